@@ -1,0 +1,107 @@
+#include "mechfuse/graph/node.h"
+
+namespace mechfuse {
+namespace {
+
+// `AnyNode` is Node or const Node, and likewise below.
+template <typename AnyBlock, typename AnyNode>
+absl::InlinedVector<AnyBlock*, 2> BodiesOf(AnyNode& node) {
+  return std::visit(
+      [](auto& kind) -> absl::InlinedVector<AnyBlock*, 2> {
+        if constexpr (requires { kind.body; }) {
+          return {&kind.body};
+        } else if constexpr (requires { kind.then_body; }) {
+          return {&kind.then_body, &kind.else_body};
+        } else {
+          return {};
+        }
+      },
+      node.kind);
+}
+
+template <typename AnyTasklet, typename Visit>
+void ForEachStoreRoot(AnyTasklet& tasklet, Visit visit) {
+  for (auto& store : tasklet.stores) {
+    visit(store.value);
+    for (auto& index : store.target.indices) visit(index);
+  }
+}
+
+template <typename AnyNode, typename Visit>
+void ForEachRoot(AnyNode& node, Visit visit) {
+  if (auto* tasklet = node.template As<Tasklet>()) {
+    ForEachStoreRoot(*tasklet, visit);
+  } else if (auto* map = node.template As<Map>()) {
+    for (auto& range : map->ranges) {
+      visit(range.begin);
+      visit(range.end);
+    }
+  } else if (auto* loop = node.template As<Loop>()) {
+    visit(loop->range.begin);
+    visit(loop->range.end);
+  } else if (auto* repeat = node.template As<While>()) {
+    visit(repeat->condition);
+  } else if (auto* branch = node.template As<Branch>()) {
+    visit(branch->condition);
+  } else if (auto* edge = node.template As<InterstateEdge>()) {
+    visit(edge->value);
+  }
+}
+
+}  // namespace
+
+Node StoreNode(Store store) {
+  SourceLocation location = store.location;
+  Tasklet tasklet;
+  tasklet.stores.push_back(std::move(store));
+  return {std::move(tasklet), std::move(location)};
+}
+
+absl::InlinedVector<Block*, 2> Bodies(Node& node) {
+  return BodiesOf<Block>(node);
+}
+
+absl::InlinedVector<const Block*, 2> Bodies(const Node& node) {
+  return BodiesOf<const Block>(node);
+}
+
+absl::Span<const Range> RangesOf(const Node& node) {
+  if (const auto* map = node.As<Map>()) return map->ranges;
+  if (const auto* loop = node.As<Loop>()) return {&loop->range, 1};
+  return {};
+}
+
+std::vector<ExprId*> MutableRoots(Node& node) {
+  std::vector<ExprId*> roots;
+  ForEachRoot(node, [&](ExprId& root) { roots.push_back(&root); });
+  return roots;
+}
+
+std::vector<ExprId> Roots(const Node& node) {
+  std::vector<ExprId> roots;
+  ForEachRoot(node, [&](ExprId root) { roots.push_back(root); });
+  return roots;
+}
+
+std::vector<ExprId> Roots(const Tasklet& tasklet) {
+  std::vector<ExprId> roots;
+  ForEachStoreRoot(tasklet, [&](ExprId root) { roots.push_back(root); });
+  return roots;
+}
+
+void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit) {
+  for (Node& node : block) {
+    visit(node);
+    for (Block* body : Bodies(node)) ForEachNode(*body, visit);
+  }
+}
+
+void ForEachNode(const Block& block,
+                 absl::FunctionRef<void(const Node&)> visit) {
+  for (const Node& node : block) {
+    visit(node);
+    for (const Block* body : Bodies(node)) ForEachNode(*body, visit);
+  }
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,149 @@
+// The nodes of a graph. They nest in three levels (adr/0001):
+//
+//   control flow    State, InterstateEdge, Loop, While, Branch
+//   in a state      Map, Tasklet
+//   in a map        Tasklet, Map, Loop, While, Branch
+//
+// A block means its nodes in the order listed. Within a state any order that
+// respects the edges of its Dataflow (dataflow.h) means the same.
+#ifndef MECHFUSE_GRAPH_NODE_H_
+#define MECHFUSE_GRAPH_NODE_H_
+
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "mechfuse/graph/diagnostic.h"
+#include "mechfuse/graph/expr.h"
+
+namespace mechfuse {
+
+struct Node;
+using Block = std::vector<Node>;
+
+// One element of a container. An index that holds a load makes it a gather or
+// a scatter. A scalar has no indices.
+struct Memlet {
+  DataId data;
+  ExprList indices;
+
+  bool operator==(const Memlet&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H hash, const Memlet& memlet) {
+    return H::combine(std::move(hash), memlet.data, memlet.indices);
+  }
+};
+
+struct Store {
+  Memlet target;
+  ExprId value;
+  // Adds to the element. Only so may iterations of a map share a target.
+  bool accumulates = false;
+  SourceLocation location;
+};
+
+// Evaluates all values and indices first, and then stores in order. So no load
+// of a tasklet sees a store of the same tasklet.
+struct Tasklet {
+  std::vector<Store> stores;
+};
+
+// `iterator` takes begin, begin + 1, ..., end - 1; nothing if end <= begin.
+// The bounds are evaluated once, on entry.
+struct Range {
+  SymbolId iterator;
+  ExprId begin;
+  ExprId end;
+
+  bool operator==(const Range&) const = default;
+};
+
+// Runs `body` at each point of a box, in no promised order. The last range
+// varies fastest in generated code.
+struct Map {
+  std::vector<Range> ranges;
+  std::vector<DataId> locals;  // Private to an iteration; zero at its start.
+  Block body;
+  std::vector<std::string> labels;  // What it computes, for people.
+};
+
+// Runs `body` over a range, in order.
+struct Loop {
+  Range range;
+  Block body;
+};
+
+struct While {
+  ExprId condition;
+  Block body;
+};
+
+struct Branch {
+  ExprId condition;
+  Block then_body;
+  Block else_body;
+};
+
+// One dataflow graph. It finishes before the next block starts.
+struct State {
+  std::string name;
+  Block body;
+};
+
+// The transition between two blocks of control flow, where it sets a variable.
+// Blocks with none between them are joined by a plain edge; an edge with a
+// condition is a Branch or a While.
+struct InterstateEdge {
+  SymbolId variable;
+  ExprId value;
+};
+
+struct Node {
+  std::variant<Tasklet, Map, Loop, While, Branch, State, InterstateEdge> kind;
+  SourceLocation location;
+
+  // Null if the node is of another kind.
+  template <typename Kind>
+  Kind* As() {
+    return std::get_if<Kind>(&kind);
+  }
+  template <typename Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&kind);
+  }
+};
+
+// For std::visit with one lambda per kind of node.
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <typename... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+// A tasklet of one store.
+Node StoreNode(Store store);
+
+// The blocks directly inside `node`.
+absl::InlinedVector<Block*, 2> Bodies(Node& node);
+absl::InlinedVector<const Block*, 2> Bodies(const Node& node);
+
+// The ranges that `node` itself opens: a map's or a loop's.
+absl::Span<const Range> RangesOf(const Node& node);
+
+// The expressions that `node` itself evaluates, without those of its bodies.
+std::vector<ExprId*> MutableRoots(Node& node);
+std::vector<ExprId> Roots(const Node& node);
+std::vector<ExprId> Roots(const Tasklet& tasklet);
+
+// Visits every node at any depth, each before its bodies.
+void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit);
+void ForEachNode(const Block& block,
+                 absl::FunctionRef<void(const Node&)> visit);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_GRAPH_NODE_H_

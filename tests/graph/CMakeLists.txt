@@ -1,0 +1,1 @@
+mechfuse_tests(graph mechfuse::graph)

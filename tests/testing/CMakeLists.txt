@@ -1,0 +1,3 @@
+mechfuse_layer(testing
+  SOURCES settings.cc
+  PUBLIC mechfuse::graph GTest::gmock)
