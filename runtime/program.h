@@ -1,0 +1,111 @@
+// A compiled graph.
+//
+//   MF_ASSIGN_OR_RETURN(const Program program, Compile(graph));
+//   MF_RETURN_IF_ERROR(program.Run(arguments));
+#ifndef MECHFUSE_RUNTIME_PROGRAM_H_
+#define MECHFUSE_RUNTIME_PROGRAM_H_
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "mechfuse/codegen/instruction_set.h"
+#include "mechfuse/graph/arguments.h"
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+struct CompileOptions {
+  std::optional<Target> target;  // By default the graph's.
+  // By default $MECHFUSE_ISA, or else the best that this CPU has.
+  std::optional<InstructionSet> instruction_set;
+  std::vector<std::string> cuda_architectures = {"sm_80", "sm_90"};
+  // Where to look for NVRTC if neither $CUDA_HOME nor the loader has it: the
+  // `lib` folders of NVIDIA's wheels, for example.
+  std::vector<std::string> nvrtc_folders;
+};
+
+struct RunOptions {
+  // The most threads to use; 0 means DefaultThreadCount(). Results do not
+  // depend on it.
+  int threads = 0;
+  // Setting this, from any thread, ends the run with absl::CancelledError.
+  const std::atomic<bool>* stop = nullptr;
+};
+
+// $MECHFUSE_THREADS, or else the number of CPUs that this process may use.
+absl::StatusOr<int> DefaultThreadCount();
+
+struct CompiledGraph;
+
+// A program bound to its arguments, with its transients allocated, for calling
+// many times. It keeps the program alive, but not the caller's buffers. Their
+// contents may change between runs; index arrays must keep their facts
+// (unique, sorted). For one thread at a time.
+class PreparedCall {
+ public:
+  PreparedCall(PreparedCall&&) noexcept;
+  PreparedCall& operator=(PreparedCall&&) noexcept;
+  ~PreparedCall();
+
+  // Changes an argument symbol that no shape or stride uses.
+  absl::Status SetSymbol(absl::string_view name, int64_t value);
+
+  // Has the meaning and the errors of Interpret.
+  absl::Status Run(const RunOptions& options = {});
+
+ private:
+  friend class Program;
+  struct Frame;
+
+  explicit PreparedCall(std::unique_ptr<Frame> frame);
+
+  std::unique_ptr<Frame> frame_;
+};
+
+// Cheap to copy, and safe to call from several threads at once. Its code is
+// unloaded when the last copy and the last prepared call have gone.
+class Program {
+ public:
+  const Graph& graph() const;
+  Target target() const;
+  const std::string& source() const;
+
+  // What a CPU program was compiled for; nothing for CUDA.
+  std::optional<InstructionSet> instruction_set() const;
+  // A CUDA program's kernels, in the order of the source, and its cubin for
+  // each architecture. Empty for the CPU.
+  const std::vector<std::string>& kernel_names() const;
+  const std::map<std::string, std::string>& cubins() const;
+
+  // Both give absl::UnimplementedError for a CUDA program.
+  absl::Status Run(const Arguments& arguments,
+                   const RunOptions& options = {}) const;
+  absl::StatusOr<PreparedCall> Prepare(const Arguments& arguments) const;
+
+ private:
+  friend absl::StatusOr<Program> Compile(const Graph&, const CompileOptions&);
+
+  explicit Program(std::shared_ptr<const CompiledGraph> compiled);
+
+  std::shared_ptr<const CompiledGraph> compiled_;
+};
+
+// Validates `graph`, and compiles it through the cache (docs/backends.md). An
+// instruction set that this CPU lacks is an error.
+absl::StatusOr<Program> Compile(const Graph& graph,
+                                const CompileOptions& options = {});
+
+// The source alone, for any instruction set. Needs no compiler.
+absl::StatusOr<std::string> GenerateSource(const Graph& graph,
+                                           const CompileOptions& options = {});
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_RUNTIME_PROGRAM_H_
