@@ -15,3 +15,4 @@ endfunction()
 
 add_subdirectory(testing)
 add_subdirectory(graph)
+add_subdirectory(mechanisms)

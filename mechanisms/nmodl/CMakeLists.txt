@@ -1,0 +1,4 @@
+target_sources(mechfuse_mechanisms PRIVATE
+  ast.cc
+  builtins.cc
+  module.cc)

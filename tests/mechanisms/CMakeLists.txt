@@ -1,0 +1,1 @@
+mechfuse_tests(mechanisms mechfuse::mechanisms)
