@@ -1,0 +1,125 @@
+// A loaded mechanism: an NMODL file that has been parsed, checked and found to
+// lower, together with the simulator whose meaning it takes.
+#ifndef MECHFUSE_MECHANISMS_MECHANISM_H_
+#define MECHFUSE_MECHANISMS_MECHANISM_H_
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "mechfuse/graph/diagnostic.h"
+
+namespace mechfuse {
+
+namespace nmodl {
+struct Module;
+}  // namespace nmodl
+
+// Whose numbers a file gives (adr/0005).
+enum class Semantics { kNeuron, kArbor };
+
+absl::string_view Name(Semantics semantics);  // "neuron", "arbor".
+// Either of those, or "auto", which gives nothing.
+absl::StatusOr<std::optional<Semantics>> SemanticsNamed(absl::string_view name);
+
+enum class MechanismKind {
+  kDensity,
+  kPoint,
+  kArtificialCell,
+  kJunction,
+  kVoltage,
+  kReversalPotential,
+};
+
+// "density", "point", "artificial cell", "junction", "voltage", ...
+absl::string_view Name(MechanismKind kind);
+
+struct ParameterInfo {
+  std::string name;
+  double default_value = 0;  // As the simulator takes it; NEURON rounds.
+  std::string unit;
+  bool is_range = false;      // One value per instance, not one for all.
+  std::optional<int> length;  // Of an array.
+};
+
+struct StateInfo {
+  std::string name;
+  std::string unit;
+  std::optional<int> length;
+};
+
+struct IonInfo {
+  std::string name;
+  std::optional<double> valence;   // If the file states it.
+  std::vector<std::string> reads;  // "eca", "cai", ...
+  std::vector<std::string> writes;
+};
+
+// Cheap to copy.
+struct Mechanism {
+  std::string name;
+  std::string file;
+  MechanismKind kind = MechanismKind::kDensity;
+  Semantics semantics = Semantics::kNeuron;
+  std::string semantics_reason;  // "only NEURON accepts it: ...".
+  std::vector<ParameterInfo> parameters;
+  std::vector<StateInfo> states;
+  std::vector<IonInfo> ions;  // In the order of the USEION lines.
+  std::vector<std::string> pointers;
+  std::vector<Diagnostic> warnings;
+  std::shared_ptr<const nmodl::Module> module;
+};
+
+// The same mechanism under another name, with ions renamed from key to value:
+// a second synapse of one type, or Arbor's `nernst` for calcium.
+absl::StatusOr<Mechanism> Derive(
+    const Mechanism& parent, absl::string_view name,
+    const std::map<std::string, std::string>& ions = {});
+
+struct LoadOptions {
+  // If unset, a file that only one simulator accepts gets that one's meaning,
+  // and any other file gets `preferred`.
+  std::optional<Semantics> semantics;
+  Semantics preferred = Semantics::kNeuron;
+};
+
+struct CheckResult {
+  std::string file;
+  std::vector<Diagnostic> diagnostics;  // Errors and warnings.
+  std::optional<Mechanism> mechanism;   // Unless there is an error.
+
+  bool ok() const { return mechanism.has_value(); }
+};
+
+// Parses, checks and lowers one file. An unreadable file is a diagnostic too.
+CheckResult CheckFile(const std::filesystem::path& path,
+                      const LoadOptions& options = {});
+CheckResult CheckText(absl::string_view text,
+                      absl::string_view file = "text.mod",
+                      const LoadOptions& options = {});
+
+// `paths` in order, each folder replaced by the .mod files (in any case)
+// directly in it, sorted. A file named twice counts once. A missing path and a
+// folder without such files are errors.
+absl::StatusOr<std::vector<std::filesystem::path>> FindModFiles(
+    absl::Span<const std::filesystem::path> paths);
+
+// Loads those files, in that order, which is NEURON's order of loading. Fails
+// with the errors of all files, or if two files define one name.
+absl::StatusOr<std::vector<Mechanism>> LoadMechanisms(
+    absl::Span<const std::filesystem::path> paths,
+    const LoadOptions& options = {});
+
+absl::StatusOr<Mechanism> ParseMechanism(absl::string_view text,
+                                         absl::string_view file = "text.mod",
+                                         const LoadOptions& options = {});
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_MECHANISMS_MECHANISM_H_

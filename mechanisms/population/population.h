@@ -1,0 +1,172 @@
+// Many single compartments with the same mechanisms, simulated with a fixed
+// step and no simulator.
+//
+//   MF_ASSIGN_OR_RETURN(auto cells, Population::Create(mechanisms, options));
+//   MF_RETURN_IF_ERROR(cells->Set("hh.gnabar", conductances));
+//   MF_RETURN_IF_ERROR(cells->AddCurrentClamp({.start = 5, .levels = {0.3}}));
+//   MF_ASSIGN_OR_RETURN(const Recording trace, cells->Run(4000, {{"v"}}));
+#ifndef MECHFUSE_MECHANISMS_POPULATION_POPULATION_H_
+#define MECHFUSE_MECHANISMS_POPULATION_POPULATION_H_
+
+#include <atomic>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "mechfuse/graph/graph.h"
+#include "mechfuse/mechanisms/lowering/lower.h"
+#include "mechfuse/mechanisms/mechanism.h"
+#include "mechfuse/mechanisms/population/array.h"
+
+namespace mechfuse {
+
+enum class Backend { kInterpreter, kUnoptimized, kOptimized };
+
+struct PopulationOptions {
+  int64_t size = 1;
+  double celsius = 6.3;
+  double dt = 0.025;    // ms
+  double v_init = -65;  // mV
+  // These three can be set per cell later, under the same names.
+  double cm = 1;       // uF/cm2
+  double diam = 500;   // um; NEURON's default. Only mechanisms read it.
+  double area = 1000;  // um2; scales stimuli and point processes.
+  uint32_t seed = 0;   // Of white noise and of random calls.
+  LowerOptions lowering;
+
+  Backend backend = Backend::kOptimized;
+  std::string math = "fast";    // A math mode, by its name.
+  std::string instruction_set;  // By its name; empty for the default.
+  int threads = 0;              // 0 for the default.
+};
+
+// Acts in the steps whose midpoint is in [start, start + duration), as NEURON's
+// IClamp does.
+struct Clamp {
+  double start = 0;
+  double duration = std::numeric_limits<double>::infinity();
+  std::vector<double> levels;  // nA or mV; one for all cells, or one for each.
+};
+
+// What NEURON calls a NetCon, with the times at which its events arrive.
+struct Connection {
+  std::string mechanism;
+  int64_t cell = 0;
+  std::vector<double> weights;  // NET_RECEIVE's arguments; the rest are 0.
+  std::vector<double> times;
+};
+
+// A call of net_event.
+struct EmittedEvent {
+  std::string mechanism;
+  int64_t cell = 0;
+  double time = 0;
+};
+
+struct RecordOptions {
+  std::vector<std::string> variables;
+  int64_t every = 1;                          // Steps between rows.
+  std::optional<std::vector<int64_t>> cells;  // By default all.
+  bool include_start = true;                  // A row before the first step.
+};
+
+struct Recording {
+  int64_t steps = 0;  // Fewer than asked for only if the run was stopped.
+  // With no variables there are no rows. After a stop, the arrays are longer
+  // than `rows` needs.
+  int64_t rows = 0;
+  int64_t cells = 0;
+  Array times;
+  std::vector<Array> values;  // Per variable; row-major, rows by cells.
+};
+
+// The part of a run that other threads may touch.
+struct RunControl {
+  std::atomic<bool> stop = false;  // Ends the run soon, at the end of a step.
+  std::atomic<int64_t> steps_done = 0;
+};
+
+struct VariableInfo {
+  std::string name;  // "v", "cai", "hh.m", "cadifus.ca[2]".
+  std::string unit;
+  bool per_cell = true;  // Otherwise one value serves all cells.
+  bool settable = true;  // False if a value set here could have no effect.
+};
+
+// For one thread at a time.
+class Population {
+ public:
+  static absl::StatusOr<std::unique_ptr<Population>> Create(
+      absl::Span<const Mechanism> mechanisms,
+      const PopulationOptions& options = {});
+  ~Population();
+
+  const PopulationOptions& options() const;
+  int64_t size() const { return options().size; }
+  double time() const;
+  bool initialized() const;
+
+  // The graph that runs, and the optimiser's report (empty if it did not run).
+  const Graph& graph() const;
+  const std::string& report() const;
+
+  const std::vector<VariableInfo>& variables() const;
+  // "t", "v", "i", every state, and both concentrations of each ion that has
+  // one written.
+  const std::vector<std::string>& columns() const;
+  // An unknown name is an absl::NotFoundError that suggests a known one.
+  absl::StatusOr<VariableInfo> Describe(absl::string_view name) const;
+
+  // The values themselves: size() of them, or one if not per cell. They stay at
+  // this address for as long as the population lives.
+  absl::StatusOr<absl::Span<double>> View(absl::string_view name);
+
+  // Takes one value for all cells or one for each. Refuses, with the reason, a
+  // value that would be ignored, such as a state's before Initialize.
+  absl::Status Set(absl::string_view name, absl::Span<const double> values);
+  absl::Status Set(absl::string_view name, double value) {
+    return Set(name, absl::MakeConstSpan(&value, 1));
+  }
+
+  // Gives a FUNCTION_TABLE its values, row-major over one increasing axis per
+  // argument. With no axes, it takes a single value and is constant.
+  absl::Status SetFunctionTable(absl::string_view name,
+                                absl::Span<const std::vector<double>> axes,
+                                absl::Span<const double> values);
+
+  // Currents add up. Of overlapping voltage clamps, the last added acts.
+  absl::Status AddCurrentClamp(Clamp clamp);
+  absl::Status AddVoltageClamp(Clamp clamp);
+  void ClearClamps();
+
+  // Once initialised, refuses times that have passed.
+  absl::Status Connect(Connection connection);
+  // Since Initialize.
+  const std::vector<EmittedEvent>& emitted_events() const;
+
+  // As NEURON's finitialize: t = 0, v = `v_init`, and the INITIAL blocks.
+  // Parameters, clamps and connections stay.
+  absl::Status Initialize();
+
+  // Initialises first, if that has not been done. A solver that fails to
+  // converge is an error that names the mechanism, its line and the cell.
+  absl::StatusOr<Recording> Run(int64_t steps, const RecordOptions& record = {},
+                                RunControl* control = nullptr);
+
+ private:
+  struct Parts;
+
+  explicit Population(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_MECHANISMS_POPULATION_POPULATION_H_
