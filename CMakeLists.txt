@@ -17,6 +17,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(graph)
+add_subdirectory(codegen)
 add_subdirectory(mechanisms)
 
 if(MECHFUSE_BUILD_TESTS)

@@ -15,4 +15,5 @@ endfunction()
 
 add_subdirectory(testing)
 add_subdirectory(graph)
+add_subdirectory(codegen)
 add_subdirectory(mechanisms)

@@ -1,0 +1,59 @@
+// The AVX2 set, through builtins that GCC and Clang share.
+#ifndef MECHFUSE_CODEGEN_SIMD_AVX2_H_
+#define MECHFUSE_CODEGEN_SIMD_AVX2_H_
+
+#include "mechfuse/codegen/simd/types.h"
+
+namespace mechfuse::simd {
+namespace {
+
+MECHFUSE_INLINE bool Any(Mask mask) {
+  return __builtin_ia32_movmskpd256(BitCast<F64>(mask)) != 0;
+}
+
+MECHFUSE_INLINE F64 Min(F64 a, F64 b) { return __builtin_ia32_minpd256(a, b); }
+MECHFUSE_INLINE F64 Max(F64 a, F64 b) { return __builtin_ia32_maxpd256(a, b); }
+MECHFUSE_INLINE F64 Floor(F64 x) { return __builtin_ia32_roundpd256(x, 9); }
+MECHFUSE_INLINE F64 Ceil(F64 x) { return __builtin_ia32_roundpd256(x, 10); }
+
+MECHFUSE_INLINE F64 Sqrt(F64 x) {
+#if __has_builtin(__builtin_elementwise_sqrt)
+  return __builtin_elementwise_sqrt(x);
+#else
+  return __builtin_ia32_sqrtpd256(x);
+#endif
+}
+
+#if !__has_builtin(__builtin_elementwise_fma)
+MECHFUSE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) {
+  return __builtin_ia32_vfmaddpd256(a, b, c);
+}
+MECHFUSE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) {
+  return __builtin_ia32_vfmaddps(a, b, c);
+}
+#endif
+
+// The builtins spell int64_t this way.
+using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
+
+MECHFUSE_INLINE F64 LoadActive(const double* from, Mask mask) {
+  return __builtin_ia32_maskloadpd256(reinterpret_cast<const F64*>(from),
+                                      BitCast<LongLongs>(mask));
+}
+MECHFUSE_INLINE F32 LoadActive(const float* from, Mask mask) {
+  return __builtin_ia32_maskloadps(reinterpret_cast<const F32*>(from),
+                                   Convert<int32_t>(mask.lanes));
+}
+MECHFUSE_INLINE void StoreActive(double* to, F64 values, Mask mask) {
+  __builtin_ia32_maskstorepd256(reinterpret_cast<F64*>(to),
+                                BitCast<LongLongs>(mask), values);
+}
+MECHFUSE_INLINE void StoreActive(float* to, F32 values, Mask mask) {
+  __builtin_ia32_maskstoreps(reinterpret_cast<F32*>(to),
+                             Convert<int32_t>(mask.lanes), values);
+}
+
+}  // namespace
+}  // namespace mechfuse::simd
+
+#endif  // MECHFUSE_CODEGEN_SIMD_AVX2_H_

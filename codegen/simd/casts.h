@@ -1,0 +1,48 @@
+// Conversions between the types, as graph/value.h's Convert defines them.
+#ifndef MECHFUSE_CODEGEN_SIMD_CASTS_H_
+#define MECHFUSE_CODEGEN_SIMD_CASTS_H_
+
+#include "mechfuse/codegen/simd/arithmetic.h"
+#include "mechfuse/codegen/simd/types.h"
+
+namespace mechfuse::simd {
+namespace {
+
+template <typename T>
+MECHFUSE_INLINE auto ToBool(T x) {
+  if constexpr (Boolean<T>) {
+    return x;
+  } else {
+    return Ne(x, T{});
+  }
+}
+
+template <typename Element, typename T>
+MECHFUSE_INLINE auto ToNumber(T x) {
+  if constexpr (Boolean<T> && !Scalar<T>) {
+    return Select(x, Broadcast(Element{1}), Vector<Element>{});
+  } else {
+    return Convert<Element>(x);
+  }
+}
+
+MECHFUSE_INLINE auto ToF64(auto x) { return ToNumber<double>(x); }
+MECHFUSE_INLINE auto ToF32(auto x) { return ToNumber<float>(x); }
+
+template <typename T>
+MECHFUSE_INLINE auto ToI64(T x) {
+  if constexpr (Float<T>) {
+    const T limit = Constant<T>(0x1p63);
+    const auto fitting = Convert<int64_t>(Select(Lt(Abs(x), limit), x, T{}));
+    using Result = decltype(Convert<int64_t>(x));
+    return Select(Ge(x, limit), Constant<Result>(INT64_MAX),
+                  Select(Le(x, -limit), Constant<Result>(INT64_MIN), fitting));
+  } else {
+    return ToNumber<int64_t>(x);
+  }
+}
+
+}  // namespace
+}  // namespace mechfuse::simd
+
+#endif  // MECHFUSE_CODEGEN_SIMD_CASTS_H_

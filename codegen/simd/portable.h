@@ -1,0 +1,17 @@
+// The portable set, which leaves the choice of instructions to the compiler.
+#ifndef MECHFUSE_CODEGEN_SIMD_PORTABLE_H_
+#define MECHFUSE_CODEGEN_SIMD_PORTABLE_H_
+
+#include "mechfuse/codegen/simd/types.h"
+
+namespace mechfuse::simd {
+namespace {
+
+MECHFUSE_INLINE bool Any(Mask mask) {
+  return (mask.lanes[0] | mask.lanes[1]) != 0;
+}
+
+}  // namespace
+}  // namespace mechfuse::simd
+
+#endif  // MECHFUSE_CODEGEN_SIMD_PORTABLE_H_

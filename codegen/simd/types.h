@@ -1,0 +1,132 @@
+// Vectors and masks, and access to their lanes.
+#ifndef MECHFUSE_CODEGEN_SIMD_TYPES_H_
+#define MECHFUSE_CODEGEN_SIMD_TYPES_H_
+
+#include <stdint.h>
+
+#ifndef MECHFUSE_LANES
+#define MECHFUSE_LANES 2
+#endif
+
+#define MECHFUSE_INLINE [[maybe_unused, gnu::always_inline]] inline
+
+namespace mechfuse::simd {
+namespace {
+
+constexpr int kLanes = MECHFUSE_LANES;
+
+#if MECHFUSE_LANES == 1
+template <typename Element>
+using Vector = Element;
+using Mask = bool;
+#else
+template <typename Element>
+struct VectorType {
+  // GCC ignores this attribute on a dependent `using`.
+  typedef Element Type  // NOLINT(modernize-use-using)
+      __attribute__((vector_size(kLanes * sizeof(Element))));
+};
+template <typename Element>
+using Vector = typename VectorType<Element>::Type;
+
+struct Mask {
+  Vector<int64_t> lanes;  // Each is 0 or -1.
+};
+#endif
+
+using F64 = Vector<double>;
+using F32 = Vector<float>;
+using I64 = Vector<int64_t>;
+using U64 = Vector<uint64_t>;
+
+template <typename T, typename... Candidates>
+concept OneOf = (__is_same(T, Candidates) || ...);
+template <typename T>
+concept Scalar = OneOf<T, bool, int32_t, int64_t, uint64_t, float, double>;
+template <typename T>
+concept Float = OneOf<T, float, double, F32, F64>;
+template <typename T>
+concept Integer = OneOf<T, int64_t, I64>;
+template <typename T>
+concept Boolean = OneOf<T, bool, Mask>;
+
+template <typename To, typename From>
+MECHFUSE_INLINE To BitCast(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+// Converts each lane, or a scalar, as static_cast does.
+template <typename Element, typename T>
+MECHFUSE_INLINE auto Convert(T x) {
+  if constexpr (Scalar<T>) {
+    return static_cast<Element>(x);
+  } else {
+    return __builtin_convertvector(x, Vector<Element>);
+  }
+}
+
+// A scalar has its value in every lane.
+template <typename T>
+MECHFUSE_INLINE auto Lane(T x, [[maybe_unused]] int lane) {
+  if constexpr (Scalar<T>) {
+    return x;
+  } else if constexpr (Boolean<T>) {
+    return x.lanes[lane] != 0;
+  } else {
+    return x[lane];
+  }
+}
+
+template <typename T, Scalar Element>
+MECHFUSE_INLINE void SetLane(T& x, [[maybe_unused]] int lane, Element value) {
+  if constexpr (Scalar<T>) {
+    x = value;
+  } else if constexpr (Boolean<T>) {
+    x.lanes[lane] = value ? -1 : 0;
+  } else {
+    x[lane] = value;
+  }
+}
+
+// Subtracting zero, unlike adding it, keeps the sign of -0.0.
+template <OneOf<int64_t, float, double> Element>
+MECHFUSE_INLINE auto Broadcast(Element value) {
+  return value - Vector<Element>{};
+}
+MECHFUSE_INLINE Mask Broadcast(OneOf<bool> auto value) {
+#if MECHFUSE_LANES == 1
+  return value;
+#else
+  return {Broadcast(-int64_t{value})};
+#endif
+}
+
+// `value` as the scalar or vector type T.
+template <typename T, Scalar Element>
+MECHFUSE_INLINE T Constant(Element value) {
+  return static_cast<decltype(Lane(T{}, 0))>(value) - T{};
+}
+
+MECHFUSE_INLINE I64 LaneIndices() {
+  constexpr int64_t kIndices[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  I64 indices;
+  __builtin_memcpy(&indices, kIndices, sizeof(indices));
+  return indices;
+}
+
+// Applies a function of scalars to each lane.
+template <typename Function, typename T, typename... Rest>
+MECHFUSE_INLINE T EachLane(Function function, T first, Rest... rest) {
+  if constexpr (Scalar<T>) {
+    return static_cast<T>(function(first, rest...));
+  } else {
+    T result{};
+    for (int k = 0; k < kLanes; ++k) result[k] = function(first[k], rest[k]...);
+    return result;
+  }
+}
+
+}  // namespace
+}  // namespace mechfuse::simd
+
+#endif  // MECHFUSE_CODEGEN_SIMD_TYPES_H_

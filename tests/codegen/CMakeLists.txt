@@ -1,0 +1,1 @@
+mechfuse_tests(codegen mechfuse::codegen)
