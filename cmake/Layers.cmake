@@ -6,6 +6,9 @@ function(mechfuse_compile_options target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
     $<$<BOOL:${MECHFUSE_WERROR}>:-Werror>)
+  # GCC gives these falsely for inlined code of Abseil and of its own library.
+  target_compile_options(${target} PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 endfunction()
 
 # Offers the current folder's headers as "mechfuse/<layer>/...".

@@ -1,14 +1,26 @@
 mechfuse_layer(graph
   SOURCES
     accesses.cc
+    affine.cc
+    arguments.cc
+    dataflow.cc
+    dependence.cc
     diagnostic.cc
+    dot.cc
     expr.cc
+    expr_parser.cc
     graph.cc
+    interpreter.cc
+    lexer.cc
     node.cc
     ops.cc
+    parser.cc
+    printer.cc
+    syntax.cc
+    validator.cc
     value.cc
   PUBLIC
     absl::flat_hash_map absl::flat_hash_set absl::function_ref
-    absl::inlined_vector absl::span absl::status absl::statusor
+    absl::inlined_vector absl::node_hash_map absl::span absl::status absl::statusor
     absl::str_format absl::strings
   PRIVATE Boost::headers)

@@ -1,5 +1,7 @@
 #include "mechfuse/graph/accesses.h"
 
+#include <algorithm>
+
 namespace mechfuse {
 namespace {
 
@@ -32,18 +34,6 @@ void Collect(const Graph& graph, absl::Span<const Node> nodes,
   }
 }
 
-void CollectWritten(absl::Span<const Node> nodes,
-                    absl::flat_hash_set<DataId>& written) {
-  for (const Node& node : nodes) {
-    if (const auto* tasklet = node.As<Tasklet>()) {
-      for (const Store& store : tasklet->stores) {
-        written.insert(store.target.data);
-      }
-    }
-    for (const Block* body : Bodies(node)) CollectWritten(*body, written);
-  }
-}
-
 }  // namespace
 
 std::vector<Access> CollectAccesses(const Graph& graph,
@@ -53,10 +43,79 @@ std::vector<Access> CollectAccesses(const Graph& graph,
   return accesses;
 }
 
+Footprint::Footprint(const Graph& graph, absl::Span<const Node> nodes) {
+  for (const Access& access : CollectAccesses(graph, nodes)) Add(access);
+}
+
+void Footprint::Add(const Access& access) {
+  const auto [position, is_new] =
+      positions_.try_emplace(access.memlet.data, entries_.size());
+  if (is_new) entries_.push_back({access.memlet.data});
+  Entry& entry = entries_[position->second];
+  for (Access& known : entry.accesses) {
+    if (known.kind == access.kind && known.memlet == access.memlet &&
+        known.scope == access.scope) {
+      known.conditional = known.conditional && access.conditional;
+      return;
+    }
+  }
+  entry.accesses.push_back(access);
+  entry.read = entry.read || access.kind != AccessKind::kWrite;
+  entry.written = entry.written || access.writes();
+}
+
+void Footprint::Add(const Footprint& other) {
+  for (const Entry& entry : other.entries_) {
+    for (const Access& access : entry.accesses) Add(access);
+  }
+}
+
+const Footprint::Entry* Footprint::Find(DataId data) const {
+  const auto found = positions_.find(data);
+  return found == positions_.end() ? nullptr : &entries_[found->second];
+}
+
+bool Footprint::Writes(DataId data) const {
+  const Entry* entry = Find(data);
+  return entry != nullptr && entry->written;
+}
+
 absl::flat_hash_set<DataId> WrittenData(absl::Span<const Node> nodes) {
   absl::flat_hash_set<DataId> written;
-  CollectWritten(nodes, written);
+  ForEachNode(nodes, [&](const Node& node) {
+    if (const auto* tasklet = node.As<Tasklet>()) {
+      for (const Store& store : tasklet->stores) {
+        written.insert(store.target.data);
+      }
+    }
+  });
   return written;
+}
+
+absl::flat_hash_set<DataId> LocalsIn(absl::Span<const Node> nodes) {
+  absl::flat_hash_set<DataId> locals;
+  ForEachNode(nodes, [&](const Node& node) {
+    if (const auto* map = node.As<Map>()) {
+      locals.insert(map->locals.begin(), map->locals.end());
+    }
+  });
+  return locals;
+}
+
+bool ReadsAny(const Graph& graph, ExprId expr,
+              const absl::flat_hash_set<DataId>& data) {
+  return graph.exprs().Contains(expr, [&](const Expr& part) {
+    return part.op == Op::kLoad && data.contains(part.data());
+  });
+}
+
+bool Mentions(const Graph& graph, ExprId expr, absl::Span<const Range> ranges) {
+  return graph.exprs().Contains(expr, [&](const Expr& part) {
+    return part.op == Op::kSymbol &&
+           std::any_of(ranges.begin(), ranges.end(), [&](const Range& range) {
+             return range.iterator == part.symbol();
+           });
+  });
 }
 
 }  // namespace mechfuse

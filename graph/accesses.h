@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
@@ -31,8 +32,42 @@ struct Access {
 std::vector<Access> CollectAccesses(const Graph& graph,
                                     absl::Span<const Node> nodes);
 
+// The distinct accesses of some nodes, by container, in order of appearance.
+class Footprint {
+ public:
+  struct Entry {
+    DataId data;
+    std::vector<Access> accesses;
+    bool read = false;  // By a load, or by adding to it.
+    bool written = false;
+  };
+
+  Footprint() = default;
+  Footprint(const Graph& graph, absl::Span<const Node> nodes);
+
+  void Add(const Access& access);
+  void Add(const Footprint& other);
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  const Entry* Find(DataId data) const;  // Null if `data` is not touched.
+  bool Writes(DataId data) const;
+
+ private:
+  std::vector<Entry> entries_;
+  absl::flat_hash_map<DataId, size_t> positions_;
+};
+
 // The containers that `nodes` store to, at any depth.
 absl::flat_hash_set<DataId> WrittenData(absl::Span<const Node> nodes);
+
+// The locals of all maps in `nodes`, at any depth.
+absl::flat_hash_set<DataId> LocalsIn(absl::Span<const Node> nodes);
+
+// Whether `expr` loads from any of `data`, or mentions any iterator of
+// `ranges`.
+bool ReadsAny(const Graph& graph, ExprId expr,
+              const absl::flat_hash_set<DataId>& data);
+bool Mentions(const Graph& graph, ExprId expr, absl::Span<const Range> ranges);
 
 // The element that a kLoad expression reads.
 inline Memlet MemletOf(const Expr& load) {

@@ -3,6 +3,9 @@
 #ifndef MECHFUSE_GRAPH_DEPENDENCE_H_
 #define MECHFUSE_GRAPH_DEPENDENCE_H_
 
+#include <optional>
+#include <string>
+
 #include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "mechfuse/graph/accesses.h"
@@ -26,6 +29,23 @@ struct IterationSpace {
 // touch the same element. Both come from CollectAccesses on the map's body.
 bool MayMeetAcrossIterations(const Graph& graph, const IterationSpace& space,
                              const Access& a, const Access& b);
+
+// Two accesses that forbid running iterations in any order.
+struct Race {
+  const Access* first;
+  const Access* second;
+};
+
+enum class SharedSums { kAllowed, kForbidden };
+
+// An access of `first` and one of `second`, to the same container, that may
+// meet across iterations while at least one of them writes.
+std::optional<Race> FindRace(const Graph& graph, const IterationSpace& space,
+                             const Footprint::Entry& first,
+                             const Footprint::Entry& second, SharedSums sums);
+
+// "one iteration may write t[i] (a.mod:3) where another would read t[i - 1]".
+std::string Describe(const Graph& graph, const Race& race);
 
 // The `changing` set of a single map.
 absl::flat_hash_set<DataId> ChangingData(const Map& map);

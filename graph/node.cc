@@ -96,9 +96,9 @@ void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit) {
   }
 }
 
-void ForEachNode(const Block& block,
+void ForEachNode(absl::Span<const Node> nodes,
                  absl::FunctionRef<void(const Node&)> visit) {
-  for (const Node& node : block) {
+  for (const Node& node : nodes) {
     visit(node);
     for (const Block* body : Bodies(node)) ForEachNode(*body, visit);
   }

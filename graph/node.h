@@ -141,7 +141,7 @@ std::vector<ExprId> Roots(const Tasklet& tasklet);
 
 // Visits every node at any depth, each before its bodies.
 void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit);
-void ForEachNode(const Block& block,
+void ForEachNode(absl::Span<const Node> nodes,
                  absl::FunctionRef<void(const Node&)> visit);
 
 }  // namespace mechfuse

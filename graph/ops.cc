@@ -4,6 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
 namespace mechfuse {
 namespace {
 
@@ -221,6 +224,14 @@ std::optional<DataType> ResultType(Op op, absl::Span<const DataType> operands) {
     }
   }
   return IsComparison(op) ? DataType::kBool : operands[0];
+}
+
+std::string DescribeMisuse(Op op, absl::Span<const DataType> operands) {
+  const auto append_name = [](std::string* out, DataType type) {
+    absl::StrAppend(out, Name(type));
+  };
+  return absl::StrCat("'", Name(op), "' does not take (",
+                      absl::StrJoin(operands, ", ", append_name), ")");
 }
 
 Value Evaluate(Op op, absl::Span<const Value> operands) {

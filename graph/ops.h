@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -90,6 +91,9 @@ bool IsComparison(Op op);
 // The type of `op` on such operands, or nothing if it does not take them. For
 // kSelect and the operations after it.
 std::optional<DataType> ResultType(Op op, absl::Span<const DataType> operands);
+
+// "'add' does not take (f64, i64)".
+std::string DescribeMisuse(Op op, absl::Span<const DataType> operands);
 
 // The meaning of those operations, on operands that ResultType accepts. A
 // float32 function is its float64 version, rounded.

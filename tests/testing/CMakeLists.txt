@@ -1,3 +1,3 @@
 mechfuse_layer(testing
-  SOURCES settings.cc
+  SOURCES sample.cc settings.cc
   PUBLIC mechfuse::graph GTest::gmock)

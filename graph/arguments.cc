@@ -1,0 +1,387 @@
+#include "mechfuse/graph/arguments.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/printer.h"
+#include "mechfuse/graph/status_macros.h"
+
+namespace mechfuse {
+namespace {
+
+using KnownSymbols = std::vector<std::optional<int64_t>>;
+
+template <typename... Parts>
+absl::Status Refuse(const Parts&... message) {
+  return absl::InvalidArgumentError(absl::StrCat(message...));
+}
+
+std::string Tuple(const std::vector<int64_t>& values) {
+  return absl::StrCat("[", absl::StrJoin(values, ", "), "]");
+}
+
+bool IsModest(int64_t value) {
+  return value >= -kMaxSymbolValue && value <= kMaxSymbolValue;
+}
+
+bool IsEmpty(const std::vector<int64_t>& shape) {
+  return std::find(shape.begin(), shape.end(), 0) != shape.end();
+}
+
+// Saturates, so that too large a layout is noticed rather than wrapped.
+int64_t Product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) || !IsModest(product)
+             ? kMaxSymbolValue + 1
+             : product;
+}
+
+std::vector<int64_t> DenseStrides(const std::vector<int64_t>& shape) {
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (size_t i = shape.size(); i > 1; --i) {
+    strides[i - 2] = Product(strides[i - 1], shape[i - 1]);
+  }
+  return strides;
+}
+
+std::vector<int64_t> StridesOf(const Buffer& buffer) {
+  return buffer.strides.empty() ? DenseStrides(buffer.shape) : buffer.strides;
+}
+
+absl::StatusOr<int64_t> EvaluateSize(const Graph& graph, ExprId size,
+                                     const KnownSymbols& symbols) {
+  absl::flat_hash_map<ExprId, Value> values;
+  for (const ExprId id : graph.exprs().PostOrder({size})) {
+    const Expr& expr = graph.exprs()[id];
+    absl::InlinedVector<Value, 3> operands;
+    for (const ExprId operand : expr.operands) {
+      operands.push_back(values[operand]);
+    }
+    if (expr.op == Op::kConstant) {
+      values[id] = expr.constant();
+    } else if (expr.op == Op::kCast) {
+      values[id] = Convert(operands[0], expr.type);
+    } else if (expr.op != Op::kSymbol) {
+      values[id] = Evaluate(expr.op, operands);
+    } else if (const auto& value = symbols[Index(expr.symbol())]) {
+      values[id] = Value::Int(*value);
+    } else {
+      return Refuse("no value for symbol '", graph.symbol(expr.symbol()).name,
+                    "'; pass it by name");
+    }
+  }
+  return values[size].integer();
+}
+
+absl::StatusOr<Layout> EvaluateLayout(const Graph& graph, const Data& data,
+                                      const KnownSymbols& symbols) {
+  Layout layout;
+  for (const ExprId extent : data.shape) {
+    MF_ASSIGN_OR_RETURN(layout.shape.emplace_back(),
+                        EvaluateSize(graph, extent, symbols));
+  }
+  for (const ExprId stride : data.strides) {
+    MF_ASSIGN_OR_RETURN(layout.strides.emplace_back(),
+                        EvaluateSize(graph, stride, symbols));
+  }
+  if (data.strides.empty()) layout.strides = DenseStrides(layout.shape);
+  for (size_t i = 0; i < layout.shape.size(); ++i) {
+    const bool fits = layout.shape[i] >= 0 && IsModest(layout.shape[i]) &&
+                      IsModest(layout.strides[i]);
+    if (fits) {
+      layout.span += Product(std::max<int64_t>(layout.shape[i] - 1, 0),
+                             std::abs(layout.strides[i]));
+    }
+    if (!fits || !IsModest(layout.span)) {
+      return Refuse("'", data.name, "' would have shape ", Tuple(layout.shape),
+                    "; extents cannot be negative, and an array holds at most "
+                    "2^40 elements");
+    }
+  }
+  if (IsEmpty(layout.shape)) layout.span = 0;
+  return layout;
+}
+
+absl::StatusOr<KnownSymbols> GivenSymbols(const Graph& graph,
+                                          const SymbolValues& given) {
+  KnownSymbols symbols(graph.symbol_count());
+  for (const auto& [name, value] : given) {
+    const std::optional<SymbolId> id = graph.FindSymbol(name);
+    if (!id || graph.symbol(*id).kind != SymbolKind::kArgument) {
+      return Refuse("the graph has no symbol '", name, "'");
+    }
+    if (!IsModest(value)) {
+      return Refuse("symbol '", name, "' is ", value, ", beyond 2^40");
+    }
+    symbols[Index(*id)] = value;
+  }
+  return symbols;
+}
+
+// Solves size = actual, if it is affine in one unknown symbol.
+bool Solve(const Graph& graph, ExprId size, int64_t actual,
+           KnownSymbols& symbols) {
+  const Affine form = Affine::Of(graph.exprs(), size);
+  std::optional<Affine::Summand> unknown;
+  int64_t rest = actual - form.constant;
+  for (const Affine::Summand& summand : form.summands) {
+    if (const auto known = EvaluateSize(graph, summand.atom, symbols);
+        known.ok()) {
+      rest -= Product(summand.coefficient, *known);
+    } else if (unknown || graph.exprs()[summand.atom].op != Op::kSymbol) {
+      return false;
+    } else {
+      unknown = summand;
+    }
+  }
+  if (!unknown || !IsModest(rest)) return false;
+  symbols[Index(graph.exprs()[unknown->atom].symbol())] =
+      rest / unknown->coefficient;
+  return true;
+}
+
+// Whether no two elements of the layout share an address.
+bool IsInjective(const Layout& layout) {
+  std::vector<std::pair<int64_t, int64_t>> strides_and_extents;
+  for (size_t i = 0; i < layout.shape.size(); ++i) {
+    if (layout.shape[i] > 1) {
+      strides_and_extents.emplace_back(std::abs(layout.strides[i]),
+                                       layout.shape[i]);
+    }
+  }
+  std::sort(strides_and_extents.begin(), strides_and_extents.end());
+  int64_t covered = 1;
+  for (const auto& [stride, extent] : strides_and_extents) {
+    if (stride < covered) return layout.span == 0;
+    covered += stride * (extent - 1);
+  }
+  return true;
+}
+
+absl::Status CheckFacts(const Data& data, const Layout& layout,
+                        const void* elements) {
+  if (!data.unique && !data.sorted) return absl::OkStatus();
+  std::vector<int64_t> values(layout.shape[0]);
+  for (int64_t i = 0; i < layout.shape[0]; ++i) {
+    values[i] =
+        ReadElement(elements, data.type, i * layout.strides[0]).integer();
+  }
+  if (const auto drop = std::is_sorted_until(values.begin(), values.end());
+      drop != values.end()) {
+    if (data.sorted) {
+      return Refuse("'", data.name, "' is declared sorted, but falls at index ",
+                    drop - values.begin());
+    }
+    std::sort(values.begin(), values.end());
+  }
+  const auto repeat = std::adjacent_find(values.begin(), values.end());
+  if (data.unique && repeat != values.end()) {
+    return Refuse("'", data.name, "' is declared unique, but repeats ",
+                  *repeat);
+  }
+  return absl::OkStatus();
+}
+
+class Binder {
+ public:
+  Binder(const Graph& graph, const Arguments& arguments)
+      : graph_(graph),
+        arguments_(arguments),
+        ids_(graph.DataIds(Storage::kArgument)),
+        written_(WrittenData(graph.body())) {}
+
+  absl::StatusOr<Binding> Bind() && {
+    MF_RETURN_IF_ERROR(CheckNamesAndTypes());
+    MF_ASSIGN_OR_RETURN(symbols_, GivenSymbols(graph_, arguments_.symbols));
+    while (InferSymbols(&Data::shape) || InferSymbols(&Data::strides)) {
+    }
+    binding_.symbols.resize(graph_.symbol_count());
+    for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {
+      const std::optional<int64_t> value = symbols_[Index(id)];
+      if (!value) {
+        return Refuse("no array's shape gives symbol '", graph_.symbol(id).name,
+                      "'; pass it by name");
+      }
+      binding_.symbols[Index(id)] = *value;
+    }
+    binding_.data.resize(graph_.data_capacity());
+    binding_.layouts.resize(graph_.data_capacity());
+    for (size_t i = 0; i < graph_.data_capacity(); ++i) {
+      const auto id = static_cast<DataId>(i);
+      if (graph_.HasData(id)) MF_RETURN_IF_ERROR(BindData(id));
+    }
+    MF_RETURN_IF_ERROR(CheckOverlaps());
+    return std::move(binding_);
+  }
+
+ private:
+  const Buffer& BufferOf(DataId id) const {
+    return arguments_.buffers.at(graph_.data(id).name);
+  }
+
+  absl::Status CheckNamesAndTypes() const {
+    for (const auto& [name, buffer] : arguments_.buffers) {
+      const std::optional<DataId> id = graph_.FindData(name);
+      if (id && graph_.data(*id).storage == Storage::kArgument) continue;
+      std::vector<std::string> names;
+      for (const DataId known : ids_) names.push_back(graph_.data(known).name);
+      return Refuse("the graph has no array or scalar argument '", name, "'; ",
+                    DidYouMean(name, names, "leave it out"));
+    }
+    for (const DataId id : ids_) {
+      const Data& data = graph_.data(id);
+      if (!arguments_.buffers.contains(data.name)) {
+        return Refuse("argument '", data.name, "' is missing");
+      }
+      const Buffer& buffer = BufferOf(id);
+      if (buffer.type != data.type) {
+        return Refuse("'", data.name, "' must be ", Name(data.type), ", not ",
+                      Name(buffer.type));
+      }
+      if (buffer.shape.size() != data.shape.size() ||
+          StridesOf(buffer).size() != data.shape.size()) {
+        return Refuse("'", data.name, "' must have ", data.shape.size(),
+                      " dimensions, not ", buffer.shape.size());
+      }
+      if (!buffer.writable && written_.contains(id)) {
+        return Refuse("the graph writes '", data.name,
+                      "'; pass a writable array");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool InferSymbols(ExprList Data::* field) {
+    bool found = false;
+    // A dimension with one element may have any stride, so those go last.
+    for (const int64_t least_extent : {2, 0}) {
+      for (const DataId id : ids_) {
+        const Buffer& buffer = BufferOf(id);
+        const ExprList& sizes = graph_.data(id).*field;
+        const std::vector<int64_t> actual =
+            field == &Data::shape ? buffer.shape : StridesOf(buffer);
+        for (size_t i = 0; i < sizes.size(); ++i) {
+          if (buffer.shape[i] < least_extent || !IsModest(actual[i])) continue;
+          found = Solve(graph_, sizes[i], actual[i], symbols_) || found;
+        }
+      }
+    }
+    return found;
+  }
+
+  absl::Status BindData(DataId id) {
+    const Data& data = graph_.data(id);
+    Layout& layout = binding_.layouts[Index(id)];
+    MF_ASSIGN_OR_RETURN(layout, EvaluateLayout(graph_, data, symbols_));
+    if (written_.contains(id) && !IsInjective(layout)) {
+      return Refuse("the graph writes '", data.name, "', but with strides ",
+                    Tuple(layout.strides), " its elements overlap");
+    }
+    if (data.storage != Storage::kArgument) {
+      const bool backwards =
+          std::any_of(layout.strides.begin(), layout.strides.end(),
+                      [](int64_t stride) { return stride < 0; });
+      return backwards ? Refuse("transient '", data.name,
+                                "' may not have a negative stride")
+                       : absl::OkStatus();
+    }
+    const Buffer& buffer = BufferOf(id);
+    MF_RETURN_IF_ERROR(CheckLayout(data, layout, buffer));
+    binding_.data[Index(id)] = buffer.data;
+    return CheckFacts(data, layout, buffer.data);
+  }
+
+  absl::Status CheckLayout(const Data& data, const Layout& layout,
+                           const Buffer& buffer) const {
+    if (buffer.shape != layout.shape) {
+      std::vector<std::string> declared;
+      for (const ExprId extent : data.shape) {
+        declared.push_back(ToString(graph_, extent));
+      }
+      return Refuse("'", data.name, "' has shape ", Tuple(buffer.shape),
+                    ", but must have [", absl::StrJoin(declared, ", "),
+                    "] = ", Tuple(layout.shape));
+    }
+    if (layout.span == 0) return absl::OkStatus();
+    const std::vector<int64_t> strides = StridesOf(buffer);
+    for (size_t i = 0; i < strides.size(); ++i) {
+      if (layout.shape[i] > 1 && strides[i] != layout.strides[i]) {
+        return Refuse("'", data.name, "' has strides ", Tuple(strides),
+                      ", but must have ", Tuple(layout.strides),
+                      "; copy it to that layout, or declare its strides");
+      }
+    }
+    if (buffer.data == nullptr ||
+        reinterpret_cast<uintptr_t>(buffer.data) % SizeOf(data.type) != 0) {
+      return Refuse("'", data.name, "' is null or misaligned; pass a copy");
+    }
+    return absl::OkStatus();
+  }
+
+  // Passes take different containers to be different memory.
+  absl::Status CheckOverlaps() const {
+    struct Extent {
+      uintptr_t begin;
+      uintptr_t end;
+      DataId id;
+      auto operator<=>(const Extent&) const = default;
+    };
+    std::vector<Extent> extents;
+    for (const DataId id : ids_) {
+      const Layout& layout = binding_.layouts[Index(id)];
+      if (layout.span == 0) continue;
+      const size_t size = SizeOf(graph_.data(id).type);
+      auto begin = reinterpret_cast<uintptr_t>(binding_.data[Index(id)]);
+      for (size_t i = 0; i < layout.shape.size(); ++i) {
+        begin -= std::max<int64_t>(-layout.strides[i], 0) *
+                 (layout.shape[i] - 1) * size;
+      }
+      extents.push_back({begin, begin + layout.span * size, id});
+    }
+    std::sort(extents.begin(), extents.end());
+    Extent farthest{};
+    Extent farthest_written{};
+    for (const Extent& extent : extents) {
+      const bool is_written = written_.contains(extent.id);
+      const Extent& rival = is_written ? farthest : farthest_written;
+      if (extent.begin < rival.end) {
+        const auto [first, second] = std::minmax(rival.id, extent.id);
+        return Refuse("'", graph_.data(first).name, "' and '",
+                      graph_.data(second).name,
+                      "' overlap or interleave in memory, and the graph "
+                      "writes one of them; pass a copy");
+      }
+      if (extent.end > farthest.end) farthest = extent;
+      if (is_written) farthest_written = extent;
+    }
+    return absl::OkStatus();
+  }
+
+  const Graph& graph_;
+  const Arguments& arguments_;
+  const std::vector<DataId> ids_;
+  const absl::flat_hash_set<DataId> written_;
+  KnownSymbols symbols_;
+  Binding binding_;
+};
+
+}  // namespace
+
+absl::StatusOr<Binding> Bind(const Graph& graph, const Arguments& arguments) {
+  return Binder(graph, arguments).Bind();
+}
+
+absl::StatusOr<Layout> LayoutOf(const Graph& graph, DataId data,
+                                const SymbolValues& symbols) {
+  MF_ASSIGN_OR_RETURN(const KnownSymbols known, GivenSymbols(graph, symbols));
+  return EvaluateLayout(graph, graph.data(data), known);
+}
+
+}  // namespace mechfuse
