@@ -1,4 +1,20 @@
 target_sources(mechfuse_mechanisms PRIVATE
   ast.cc
   builtins.cc
-  module.cc)
+  call_graph.cc
+  checker.cc
+  cursor.cc
+  declaration_parser.cc
+  dialects.cc
+  expression_parser.cc
+  lexer.cc
+  methods.cc
+  module.cc
+  parser.cc
+  reader.cc
+  reporter.cc
+  source_text.cc
+  statement_parser.cc
+  units.cc
+  variables.cc
+  verbatim.cc)

@@ -13,6 +13,7 @@ inline constexpr int kMaxIncludeDepth = 16;
 inline constexpr int kMaxIncludes = 256;
 
 inline constexpr size_t kMaxNameLength = 255;
+inline constexpr size_t kMaxIons = 256;
 inline constexpr int kMaxArrayLength = 10'000;
 inline constexpr int kMaxTableIntervals = 1'000'000;
 inline constexpr int kMaxReactantCount = 100;

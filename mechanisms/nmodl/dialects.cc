@@ -1,0 +1,184 @@
+#include "mechfuse/mechanisms/nmodl/dialects.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/nmodl/builtins.h"
+
+namespace mechfuse::nmodl {
+namespace {
+
+// Names that nocmodl keeps for itself, beside those of its functions.
+constexpr char kReservedInNeuron[] =
+    "DEL DEL2 INT STEP VS SWEEP CHARGE RANDOM EQUATION runge euler newton "
+    "simeq "
+    "sparse derivimplicit cnexp";
+
+void JudgeName(const Identifier& name, Reporter& reporter) {
+  const Builtin* builtin = FindBuiltin(name.text);
+  if ((builtin != nullptr && builtin->in_arbor) ||
+      IsOneOf(name.text, "cnexp sparse stochastic")) {
+    reporter.NotInArbor(name.location,
+                        absl::StrCat("the name ", Quote(name.text)));
+  }
+  if (IsOneOf(name.text, kReservedInNeuron)) {
+    reporter.NotInNeuron(name.location,
+                         absl::StrCat("the name ", Quote(name.text)));
+  }
+}
+
+void JudgeVariable(const Variable& variable, Reporter& reporter) {
+  const SourceLocation& location = variable.location;
+  if (!location.known()) return;
+  const std::string name = Quote(variable.name);
+  JudgeName({variable.name, location}, reporter);
+  const bool supplied =
+      variable.ion || variable.current != CurrentRole::kNone ||
+      (variable.kind == VariableKind::kBuiltin && variable.name != "t");
+  if (supplied && variable.declared_in == Section::kAssigned) {
+    reporter.NotInArbor(location, absl::StrCat(name, " in ASSIGNED"));
+  }
+  if (!supplied && !variable.declared_in) {
+    reporter.NotInArbor(location, absl::StrCat(name, " without a declaration"));
+  }
+  if (variable.kind == VariableKind::kPointer)
+    reporter.NotInArbor(location, "POINTER");
+  if (variable.current == CurrentRole::kElectrode)
+    reporter.NotInArbor(location, "ELECTRODE_CURRENT");
+  if (variable.ion && variable.ion->quantity == IonQuantity::kDiffusive) {
+    reporter.NotInNeuron(location,
+                         absl::StrCat("the diffusive concentration ", name));
+  }
+}
+
+bool IsCondition(const Expression& expression) {
+  return expression.kind >= ExpressionKind::kLess;
+}
+
+class StatementJudge {
+ public:
+  StatementJudge(const SourceLocation& location, Reporter& reporter)
+      : location_(location), reporter_(reporter) {}
+
+  void operator()(const While& /*loop*/) { NotInArbor("WHILE"); }
+  void operator()(const FromLoop& /*loop*/) { NotInArbor("FROM loops"); }
+  void operator()(const Scope& /*scope*/) { NotInArbor("bare braces"); }
+  void operator()(const Table& /*table*/) { NotInArbor("TABLE"); }
+  void operator()(const Flux& /*flux*/) { NotInArbor("'<<'"); }
+  void operator()(const If& branch) {
+    if (!IsCondition(branch.condition)) NotInArbor("a number as a condition");
+  }
+  void operator()(const Local& local) {
+    for (const LocalName& name : local.names) JudgeName(name.name, reporter_);
+  }
+  void operator()(const Reaction& reaction) {
+    if (!reaction.backward) NotInArbor("'->'");
+    if (reaction.left.empty() ||
+        reaction.right.empty() == reaction.backward.has_value()) {
+      reporter_.NotInNeuron(location_, "this form of reaction");
+    }
+  }
+  void operator()(const auto& /*in_both*/) {}
+
+ private:
+  void NotInArbor(absl::string_view what) {
+    reporter_.NotInArbor(location_, what);
+  }
+
+  const SourceLocation& location_;
+  Reporter& reporter_;
+};
+
+void JudgeSolveOrder(const Body& breakpoint, Reporter& reporter) {
+  bool computing = false;
+  for (const Statement& statement : breakpoint) {
+    if (!std::holds_alternative<Solve>(statement.node)) {
+      computing |= !std::holds_alternative<Local>(statement.node);
+    } else if (computing) {
+      reporter.NotInArbor(statement.location, "SOLVE after other statements");
+    }
+  }
+}
+
+void JudgeBlockKind(const Block& block, Reporter& reporter) {
+  switch (block.kind) {
+    case BlockKind::kBreakpoint:
+      return JudgeSolveOrder(block.body, reporter);
+    case BlockKind::kPostEvent:
+      return reporter.NotInNeuron(block.location, "POST_EVENT");
+    case BlockKind::kNetReceive:
+      if (block.arguments.size() > 1) {
+        reporter.NotInArbor(block.arguments[1].location,
+                            "a second argument of NET_RECEIVE");
+      }
+      return;
+    case BlockKind::kKinetic:
+    case BlockKind::kLinear:
+      if (!block.solve_for.empty())
+        reporter.NotInArbor(block.location, "SOLVEFOR");
+      return;
+    case BlockKind::kInitial:
+    case BlockKind::kDerivative:
+    case BlockKind::kProcedure:
+    case BlockKind::kFunction:
+      return;
+    default:
+      reporter.NotInArbor(block.location, Keyword(block.kind));
+  }
+}
+
+void JudgeBlock(const Block& block, Reporter& reporter) {
+  JudgeBlockKind(block, reporter);
+  JudgeName(block.name, reporter);
+  for (const Identifier& argument : block.arguments)
+    JudgeName(argument, reporter);
+  ForEachStatement(block.body, [&](const Statement& statement) {
+    std::visit(StatementJudge(statement.location, reporter), statement.node);
+    for (const Expression* whole : ExpressionsOf(statement)) {
+      ForEachSubexpression(*whole, [&](const Expression& part) {
+        if (part.kind == ExpressionKind::kNot)
+          reporter.NotInArbor(part.location, "'!'");
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void JudgeDialects(const Program& program, const VariableTable& variables,
+                   Reporter& reporter) {
+  const Interface& interface = program.interface;
+  if (interface.nonspecific_currents.size() > 1) {
+    reporter.NotInArbor(interface.nonspecific_currents[1].location,
+                        "a second NONSPECIFIC_CURRENT");
+  }
+  for (const Variable& variable : variables.all())
+    JudgeVariable(variable, reporter);
+  bool has_breakpoint = false;
+  for (const Block& block : program.blocks) {
+    JudgeBlock(block, reporter);
+    has_breakpoint |= block.kind == BlockKind::kBreakpoint;
+  }
+  if (!has_breakpoint)
+    reporter.NotInArbor(interface.name.location,
+                        "a mechanism without BREAKPOINT");
+}
+
+void JudgeUse(const Variable& variable, BlockKind block,
+              const SourceLocation& location, Reporter& reporter) {
+  const bool builtin = variable.kind == VariableKind::kBuiltin;
+  const bool external = (builtin && variable.name != "t") ||
+                        variable.kind == VariableKind::kIon ||
+                        variable.current != CurrentRole::kNone;
+  if (external &&
+      (block == BlockKind::kFunction || block == BlockKind::kProcedure)) {
+    reporter.NotInArbor(
+        location, absl::StrCat(Quote(variable.name), " in a ", Keyword(block),
+                               " unless it is an argument"));
+  }
+  if (!builtin || variable.declared_in) return;
+  if (IsOneOf(variable.name, "t flag f_flux b_flux"))
+    reporter.NotInArbor(location, Quote(variable.name));
+}
+
+}  // namespace mechfuse::nmodl

@@ -1,0 +1,52 @@
+// Collects what the stages of the reader have to say about a module.
+#ifndef MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
+#define MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "mechfuse/mechanisms/nmodl/limits.h"
+#include "mechfuse/mechanisms/nmodl/module.h"
+
+namespace mechfuse::nmodl {
+
+class Reporter {
+ public:
+  explicit Reporter(Module& module) : module_(module) {}
+
+  void Error(const SourceLocation& location, absl::string_view message,
+             absl::string_view hint = "");
+  void Warn(const SourceLocation& location, absl::string_view message,
+            absl::string_view hint = "");
+  // An error for valid NMODL that mechfuse does not implement.
+  void Unsupported(const SourceLocation& location, absl::string_view feature,
+                   absl::string_view hint = kUseNeuron);
+
+  // `what` is accepted here, but not by that simulator's own compiler.
+  void NotInNeuron(const SourceLocation& location, absl::string_view what);
+  void NotInArbor(const SourceLocation& location, absl::string_view what);
+
+  // Further errors would be dropped, so there is no point in looking for them.
+  bool full() const { return errors_ >= kMaxErrors; }
+
+  // Puts the diagnostics in the order of the text, and adds the source lines.
+  void Finish();
+
+ private:
+  static constexpr char kUseNeuron[] =
+      "leave this mechanism to NEURON's own compiler";
+
+  Module& module_;
+  int errors_ = 0;
+  int warnings_ = 0;
+};
+
+// `text` in single quotes, shortened if it is very long.
+std::string Quote(absl::string_view text);
+
+// Whether `word` is one of `words`, which spaces separate.
+bool IsOneOf(absl::string_view word, absl::string_view words);
+
+}  // namespace mechfuse::nmodl
+
+#endif  // MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
