@@ -7,14 +7,24 @@
 namespace mechfuse::simd {
 namespace {
 
+// The builtins spell int64_t this way.
+using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
+
+constexpr int kRoundDown = 9;
+constexpr int kRoundUp = 10;
+
 MECHFUSE_INLINE bool Any(Mask mask) {
   return __builtin_ia32_movmskpd256(BitCast<F64>(mask)) != 0;
 }
 
 MECHFUSE_INLINE F64 Min(F64 a, F64 b) { return __builtin_ia32_minpd256(a, b); }
 MECHFUSE_INLINE F64 Max(F64 a, F64 b) { return __builtin_ia32_maxpd256(a, b); }
-MECHFUSE_INLINE F64 Floor(F64 x) { return __builtin_ia32_roundpd256(x, 9); }
-MECHFUSE_INLINE F64 Ceil(F64 x) { return __builtin_ia32_roundpd256(x, 10); }
+MECHFUSE_INLINE F64 Floor(F64 x) {
+  return __builtin_ia32_roundpd256(x, kRoundDown);
+}
+MECHFUSE_INLINE F64 Ceil(F64 x) {
+  return __builtin_ia32_roundpd256(x, kRoundUp);
+}
 
 MECHFUSE_INLINE F64 Sqrt(F64 x) {
 #if __has_builtin(__builtin_elementwise_sqrt)
@@ -32,9 +42,6 @@ MECHFUSE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) {
   return __builtin_ia32_vfmaddps(a, b, c);
 }
 #endif
-
-// The builtins spell int64_t this way.
-using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
 
 MECHFUSE_INLINE F64 LoadActive(const double* from, Mask mask) {
   return __builtin_ia32_maskloadpd256(reinterpret_cast<const F64*>(from),

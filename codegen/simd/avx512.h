@@ -8,21 +8,27 @@
 namespace mechfuse::simd {
 namespace {
 
+// The builtins spell int64_t this way.
+using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
+
 constexpr uint8_t kEveryLane = 0xff;
 constexpr int kCurrentRounding = 4;
+constexpr int kRoundDown = 9;
+constexpr int kRoundUp = 10;
 
 MECHFUSE_INLINE uint8_t Bits(Mask mask) {
-  using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
   return __builtin_ia32_cvtq2mask512(BitCast<LongLongs>(mask));
 }
 
 MECHFUSE_INLINE bool Any(Mask mask) { return Bits(mask) != 0; }
 
 MECHFUSE_INLINE F64 Floor(F64 x) {
-  return __builtin_ia32_rndscalepd_mask(x, 9, x, kEveryLane, kCurrentRounding);
+  return __builtin_ia32_rndscalepd_mask(x, kRoundDown, x, kEveryLane,
+                                        kCurrentRounding);
 }
 MECHFUSE_INLINE F64 Ceil(F64 x) {
-  return __builtin_ia32_rndscalepd_mask(x, 10, x, kEveryLane, kCurrentRounding);
+  return __builtin_ia32_rndscalepd_mask(x, kRoundUp, x, kEveryLane,
+                                        kCurrentRounding);
 }
 
 #if !__has_builtin(__builtin_elementwise_fma)
@@ -34,20 +40,12 @@ MECHFUSE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) {
 }
 #endif
 
-// Lookup gives element `index` mod 16 of a table whose halves are `low` and
-// `high`. Clang finds the instructions for the generic Min and Max.
+// Clang finds the instructions for the generic Min and Max.
 #ifdef __clang__
-MECHFUSE_INLINE F64 Lookup(F64 low, F64 high, U64 index) {
-  return __builtin_ia32_vpermi2varpd512(low, Convert<long long>(index),
-                                        high);  // NOLINT(google-runtime-int)
-}
 MECHFUSE_INLINE F64 Sqrt(F64 x) {
   return __builtin_ia32_sqrtpd512(x, kCurrentRounding);
 }
 #else
-MECHFUSE_INLINE F64 Lookup(F64 low, F64 high, U64 index) {
-  return __builtin_shuffle(low, high, index);
-}
 MECHFUSE_INLINE F64 Sqrt(F64 x) {
   return __builtin_ia32_sqrtpd512_mask(x, x, kEveryLane, kCurrentRounding);
 }
@@ -58,6 +56,21 @@ MECHFUSE_INLINE F64 Max(F64 a, F64 b) {
   return __builtin_ia32_maxpd512_mask(a, b, a, kEveryLane, kCurrentRounding);
 }
 #endif
+
+// table[index % 16].
+MECHFUSE_INLINE F64 Lookup(const double (&table)[16], U64 index) {
+  struct Registers {
+    F64 low;
+    F64 high;
+  };
+  const auto halves = __builtin_bit_cast(Registers, table);
+#ifdef __clang__
+  return __builtin_ia32_vpermi2varpd512(halves.low, BitCast<LongLongs>(index),
+                                        halves.high);
+#else
+  return __builtin_shuffle(halves.low, halves.high, index);
+#endif
+}
 
 // x * 2^floor(exponent), rounded once.
 MECHFUSE_INLINE F64 Scale(F64 x, F64 exponent) {

@@ -39,4 +39,10 @@
 #include "mechfuse/codegen/simd/native.h"
 #include "mechfuse/codegen/simd/types.h"
 
+#if MECHFUSE_LANES > 1
+#include "mechfuse/codegen/simd/exp.h"
+#include "mechfuse/codegen/simd/float32.h"
+#include "mechfuse/codegen/simd/log.h"
+#endif
+
 #endif  // MECHFUSE_CODEGEN_SIMD_SIMD_H_

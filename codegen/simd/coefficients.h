@@ -1,0 +1,71 @@
+// Constants of the vector math. Written by derive_coefficients.py; do not edit.
+// Polynomials start with the constant term.
+#ifndef MECHFUSE_CODEGEN_SIMD_COEFFICIENTS_H_
+#define MECHFUSE_CODEGEN_SIMD_COEFFICIENTS_H_
+
+namespace mechfuse::simd {
+namespace {
+
+// Leading and trailing parts. An exponent times kLn2[0] is exact.
+[[maybe_unused]] constexpr double kLn2[] = {0x1.62e42fefa3800p-1,
+                                            0x1.ef35793c76730p-45};
+[[maybe_unused]] constexpr double kLog10E[] = {0x1.bcb7b1526e50ep-2,
+                                               0x1.95355baaafad3p-57};
+[[maybe_unused]] constexpr double kTwoThirds[] = {0x1.5555555555555p-1,
+                                                  0x1.5555555555555p-55};
+
+// (exp(r) - 1 - r)/r^2 for |r| <= log(2)/2.
+[[maybe_unused]] constexpr double kExpSeries[] = {
+    0x1.000000000000bp-1,  0x1.555555555550fp-3,  0x1.55555555502a6p-5,
+    0x1.1111111122b4fp-7,  0x1.6c16c18529f74p-10, 0x1.a01a014493aa0p-13,
+    0x1.a01997cd32d53p-16, 0x1.71deec77aea75p-19, 0x1.28af3b6531a8dp-22,
+    0x1.add741c837ba4p-26};
+[[maybe_unused]] constexpr double kExpm1Series[] = {
+    0x1.0000000000000p-1,  0x1.5555555555559p-3,  0x1.555555555554cp-5,
+    0x1.111111110f65bp-7,  0x1.6c16c16c1b325p-10, 0x1.a01a01afff405p-13,
+    0x1.a01a018b4298ep-16, 0x1.71ddf81dc1b73p-19, 0x1.27e5198d3040cp-22,
+    0x1.af5f0ded32356p-26, 0x1.1f1017e845ebep-29};
+
+// The same for |r| <= log(2)/32.
+[[maybe_unused]] constexpr double kShortExpSeries[] = {
+    0x1.fffffffffff7ep-2, 0x1.555555548ba35p-3, 0x1.5555555bb3df3p-5,
+    0x1.11123cefd66d7p-7, 0x1.6c12e666bf83fp-10};
+[[maybe_unused]] constexpr double kShortExpm1Series[] = {
+    0x1.0000000000003p-1, 0x1.5555555555552p-3,  0x1.55555554a08e2p-5,
+    0x1.111111113d307p-7, 0x1.6c1828b5f8b91p-10, 0x1.a01a87d47a4b5p-13};
+
+// 2^(j/16) = kRootsOfTwo[j] (1 + kRootErrors[j]).
+[[maybe_unused]] constexpr double kRootsOfTwo[] = {
+    0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0,
+    0x1.2387a6e756238p+0, 0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0,
+    0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0, 0x1.6a09e667f3bcdp+0,
+    0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f090p+0,
+    0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0,
+    0x1.ea4afa2a490dap+0};
+[[maybe_unused]] constexpr double kRootErrors[] = {0x0.0p+0,
+                                                   0x1.79aa65d837b6dp-54,
+                                                   -0x1.01b15eaa59348p-55,
+                                                   0x1.68efde3a8a894p-54,
+                                                   0x1.34d754db0abb6p-55,
+                                                   0x1.59f48a72a4c6dp-55,
+                                                   0x1.690cebb7aafb0p-56,
+                                                   0x1.063e1e21c5409p-54,
+                                                   -0x1.3b3efbf5e2228p-54,
+                                                   -0x1.b32dcb94da51dp-56,
+                                                   0x1.db72fc1f0eab4p-55,
+                                                   0x1.1affc2b91ce27p-56,
+                                                   0x1.c1a7792cb3387p-55,
+                                                   0x1.36eae30af0cb3p-56,
+                                                   0x1.4a385a63d07a7p-56,
+                                                   -0x1.ff7128fd391f0p-55};
+
+// (2 atanh(s) - 2s - 2s^3/3)/s^5 in powers of s^2, for |s| <= 0.1716.
+[[maybe_unused]] constexpr double kLogSeries[] = {
+    0x1.9999999999995p-2, 0x1.249249249314fp-2, 0x1.c71c71c56473bp-3,
+    0x1.745d183dd16d9p-3, 0x1.3b13600773d89p-3, 0x1.11211164a22c0p-3,
+    0x1.de265659247dbp-4, 0x1.eb74606ccab86p-4};
+
+}  // namespace
+}  // namespace mechfuse::simd
+
+#endif  // MECHFUSE_CODEGEN_SIMD_COEFFICIENTS_H_
