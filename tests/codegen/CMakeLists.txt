@@ -1,1 +1,3 @@
 mechfuse_tests(codegen mechfuse::codegen)
+
+include(simd/Probes.cmake)
