@@ -125,14 +125,14 @@ MECHFUSE_INLINE T Abs(T a) {
 }
 
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA)
-constexpr bool kHasFma = true;
+#define MECHFUSE_HAS_FMA 1
 #else
-constexpr bool kHasFma = false;
+#define MECHFUSE_HAS_FMA 0
 #endif
 
 template <Float T>
 MECHFUSE_INLINE T MulAdd(T a, T b, T c) {
-  if constexpr (!kHasFma) {
+  if constexpr (MECHFUSE_HAS_FMA == 0) {
     return a * b + c;
   } else if constexpr (OneOf<T, double>) {
     return __builtin_fma(a, b, c);

@@ -3,15 +3,10 @@
 #define MECHFUSE_CODEGEN_SIMD_AVX2_H_
 
 #include "mechfuse/codegen/simd/types.h"
+#include "mechfuse/codegen/simd/x86.h"
 
 namespace mechfuse::simd {
 namespace {
-
-// The builtins spell int64_t this way.
-using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
-
-constexpr int kRoundDown = 9;
-constexpr int kRoundUp = 10;
 
 MECHFUSE_INLINE bool Any(Mask mask) {
   return __builtin_ia32_movmskpd256(BitCast<F64>(mask)) != 0;

@@ -4,17 +4,13 @@
 #define MECHFUSE_CODEGEN_SIMD_AVX512_H_
 
 #include "mechfuse/codegen/simd/types.h"
+#include "mechfuse/codegen/simd/x86.h"
 
 namespace mechfuse::simd {
 namespace {
 
-// The builtins spell int64_t this way.
-using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
-
 constexpr uint8_t kEveryLane = 0xff;
 constexpr int kCurrentRounding = 4;
-constexpr int kRoundDown = 9;
-constexpr int kRoundUp = 10;
 
 MECHFUSE_INLINE uint8_t Bits(Mask mask) {
   return __builtin_ia32_cvtq2mask512(BitCast<LongLongs>(mask));
@@ -98,6 +94,11 @@ MECHFUSE_INLINE void StoreActive(double* to, F64 values, Mask mask) {
 }
 MECHFUSE_INLINE void StoreActive(float* to, F32 values, Mask mask) {
   __builtin_ia32_storeups256_mask(Address{to}, values, Bits(mask));
+}
+
+MECHFUSE_INLINE F64 Gather(const double* base, I64 indices, Mask mask) {
+  return __builtin_ia32_gatherdiv8df(F64{}, base, BitCast<LongLongs>(indices),
+                                     Bits(mask), sizeof(double));
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Exp, Expm1 and Exprelr of F64, from exp(x) = 2^n exp(r) with r = x - n log 2.
 //
 // On AVX-512, n is a multiple of 1/16, and two registers hold the table of its
-// fractional powers. Elsewhere a look-up costs more than the five polynomial
-// terms that it saves, so n is whole. No argument takes a branch.
+// fractional powers. The other sets have no such look-up, so n is whole and the
+// polynomial is longer. No argument takes a branch.
 #ifndef MECHFUSE_CODEGEN_SIMD_EXP_H_
 #define MECHFUSE_CODEGEN_SIMD_EXP_H_
 
@@ -14,9 +14,6 @@
 
 namespace mechfuse::simd {
 namespace {
-
-constexpr int kExponentShift = 52;
-constexpr int kExponentBias = 1023;
 
 // Beyond these, the rounded functions are constant.
 constexpr double kExpOverflow = 710;
@@ -52,8 +49,7 @@ MECHFUSE_INLINE F64 AddTrailingPart(Reduced x, F64 addend) {
 
 // 2^n exp(r).
 MECHFUSE_INLINE F64 Reconstruct(Reduced x, F64 r) {
-  const F64 slope =
-      MulAdd(Polynomial(kShortExpSeries, r, r * r), r, Broadcast(1.0));
+  const F64 slope = MulAdd(Polynomial(kShortExpSeries, r), r, Broadcast(1.0));
   const F64 excess = MulAdd(slope, r, Lookup(kRootErrors, x.steps));
   const F64 root = Lookup(kRootsOfTwo, x.steps);
   return Scale(MulAdd(root, excess, root), x.n);
@@ -61,8 +57,7 @@ MECHFUSE_INLINE F64 Reconstruct(Reduced x, F64 r) {
 
 // (2^n exp(r) - 1)/2, where r = x.rest + trailing.
 MECHFUSE_INLINE F64 ReconstructHalfExpm1(Reduced x, F64 r, F64 trailing) {
-  const F64 r2 = r * r;
-  const F64 small = MulAdd(Polynomial(kShortExpm1Series, r, r2), r2,
+  const F64 small = MulAdd(Polynomial(kShortExpm1Series, r), r * r,
                            trailing + Lookup(kRootErrors, x.steps));
   const F64 half = Scale(Lookup(kRootsOfTwo, x.steps), x.n - 1);
   return MulAdd(half, x.rest + small, half - 0.5);
@@ -72,8 +67,7 @@ MECHFUSE_INLINE F64 ReconstructHalfExpm1(Reduced x, F64 r, F64 trailing) {
 
 // 2^n exp(r). Two factors, since 2^n itself may be out of range.
 MECHFUSE_INLINE F64 Reconstruct(Reduced x, F64 r) {
-  const F64 r2 = r * r;
-  const F64 excess = MulAdd(Polynomial(kExpSeries, r, r2), r2, r);
+  const F64 excess = MulAdd(Polynomial(kExpSeries, r), r * r, r);
   const U64 first = x.steps >> 1 << kExponentShift;
   const U64 second = (x.steps << kExponentShift) - first;
   return MulAdd(BitCast<F64>(first), excess, BitCast<F64>(first)) *
@@ -82,8 +76,7 @@ MECHFUSE_INLINE F64 Reconstruct(Reduced x, F64 r) {
 
 // (2^n exp(r) - 1)/2, where r = x.rest + trailing.
 MECHFUSE_INLINE F64 ReconstructHalfExpm1(Reduced x, F64 r, F64 trailing) {
-  const F64 r2 = r * r;
-  const F64 small = MulAdd(Polynomial(kExpm1Series, r, r2), r2, trailing);
+  const F64 small = MulAdd(Polynomial(kExpm1Series, r), r * r, trailing);
   const F64 half =
       BitCast<F64>((x.steps - (kExponentBias + 1)) << kExponentShift);
   return MulAdd(half, small, MulAdd(half, x.rest, half - 0.5));
@@ -94,14 +87,6 @@ MECHFUSE_INLINE F64 ReconstructHalfExpm1(Reduced x, F64 r, F64 trailing) {
 MECHFUSE_INLINE F64 Exp(F64 x) {
   const Reduced reduced = Reduce(x, kExpUnderflow);
   return Reconstruct(reduced, AddTrailingPart(reduced, reduced.rest));
-}
-
-MECHFUSE_INLINE F64 ExpOfExtended(Extended x) {
-  const Reduced reduced = Reduce(x.high, kExpUnderflow);
-  // Out of range, the low part may be anything.
-  const F64 low =
-      Select(Lt(Abs(x.high), Broadcast(-kExpUnderflow)), x.low, F64{});
-  return Reconstruct(reduced, reduced.rest + AddTrailingPart(reduced, low));
 }
 
 // Goes through half the result, so that 2^n cannot overflow before the result

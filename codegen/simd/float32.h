@@ -7,6 +7,7 @@
 #include "mechfuse/codegen/simd/libm.h"
 #include "mechfuse/codegen/simd/log.h"
 #include "mechfuse/codegen/simd/native.h"
+#include "mechfuse/codegen/simd/pow.h"
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {

@@ -1,4 +1,4 @@
-// Tools of the vector math: polynomials, and sums and products without error.
+// Tools of the vector math: polynomials, and sums without error.
 #ifndef MECHFUSE_CODEGEN_SIMD_PRECISION_H_
 #define MECHFUSE_CODEGEN_SIMD_PRECISION_H_
 
@@ -9,18 +9,25 @@
 namespace mechfuse::simd {
 namespace {
 
-// The terms of a polynomial from kFirst on, by Horner's rule in x^2 over pairs
-// of terms, which takes as many operations as in x and half as long.
-template <int kFirst = 0, int kTerms>
-MECHFUSE_INLINE F64 Polynomial(const double (&terms)[kTerms], F64 x, F64 x2) {
-  F64 pair = Broadcast(terms[kFirst]);
-  if constexpr (kFirst + 1 < kTerms) {
-    pair = MulAdd(Broadcast(terms[kFirst + 1]), x, pair);
-  }
+constexpr int kExponentShift = 52;
+constexpr int kExponentBias = 1023;
+
+// Horner's rule over terms kFirst, kFirst + 2, and so on.
+template <int kFirst, int kTerms>
+MECHFUSE_INLINE F64 EveryOtherTerm(const double (&terms)[kTerms], F64 x) {
+  const F64 first = Broadcast(terms[kFirst]);
   if constexpr (kFirst + 2 < kTerms) {
-    return MulAdd(Polynomial<kFirst + 2>(terms, x, x2), x2, pair);
+    return MulAdd(EveryOtherTerm<kFirst + 2>(terms, x), x, first);
   }
-  return pair;
+  return first;
+}
+
+// Even and odd terms form two chains in x^2, which run side by side.
+template <int kTerms>
+MECHFUSE_INLINE F64 Polynomial(const double (&terms)[kTerms], F64 x) {
+  const F64 square = x * x;
+  return MulAdd(EveryOtherTerm<1>(terms, square), x,
+                EveryOtherTerm<0>(terms, square));
 }
 
 // A number with about twice the usual precision: high + low.
@@ -33,32 +40,6 @@ struct Extended {
 MECHFUSE_INLINE Extended ExactSum(F64 a, F64 b) {
   const F64 sum = a + b;
   return {sum, (a - sum) + b};
-}
-
-// Two parts of at most 26 bits each, whose products are exact.
-MECHFUSE_INLINE Extended Halves(F64 x) {
-  const F64 shifted = x * (0x1p27 + 1);
-  const F64 high = shifted - (shifted - x);
-  return {high, x - high};
-}
-
-MECHFUSE_INLINE Extended ExactProduct(F64 a, F64 b) {
-  const F64 product = a * b;
-  if constexpr (kHasFma) return {product, MulAdd(a, b, -product)};
-  const Extended x = Halves(a);
-  const Extended y = Halves(b);
-  return {product, x.high * y.high - product + x.high * y.low + x.low * y.high +
-                       x.low * y.low};
-}
-
-MECHFUSE_INLINE Extended Product(Extended a, F64 b) {
-  const Extended product = ExactProduct(a.high, b);
-  return {product.high, MulAdd(a.low, b, product.low)};
-}
-
-MECHFUSE_INLINE Extended Product(Extended a, Extended b) {
-  const Extended product = Product(a, b.high);
-  return {product.high, MulAdd(a.high, b.low, product.low)};
 }
 
 }  // namespace

@@ -43,6 +43,7 @@
 #include "mechfuse/codegen/simd/exp.h"
 #include "mechfuse/codegen/simd/float32.h"
 #include "mechfuse/codegen/simd/log.h"
+#include "mechfuse/codegen/simd/pow.h"
 #endif
 
 #endif  // MECHFUSE_CODEGEN_SIMD_SIMD_H_

@@ -24,7 +24,7 @@ struct Study {
   std::function<long double(long double, long double)> exact;
   std::function<Point()> sample;
   double bound;         // In ulps.
-  double avx512_bound;  // The table makes some errors smaller.
+  double avx512_bound;  // Its exponential uses a table.
 };
 
 int SampleCount() {
@@ -92,29 +92,32 @@ TEST_P(SimdTest, MathStaysWithinItsErrorBounds) {
   const auto log10 = [](auto x, auto) { return std::log10(x); };
   const auto pow = [](auto x, auto y) { return std::pow(x, y); };
 
+  // Without FMA, log10 is libm's.
+  const double log10_bound =
+      GetParam().set == InstructionSet::kPortable ? 2 : 0.51;
   const Study studies[] = {
       {"exp", "all", exp, between(-746, 709.78), 1.1, 0.85},
       {"exp", "normal", exp, between(-708, 709.78), 1.1, 0.7},
       {"exp", "near 0", exp, near_zero, 0.55, 0.6},
-      {"expm1", "all", expm1, between(-45, 709.78), 1.6, 1.6},
-      {"expm1", "small", expm1, between(-2, 2), 1.6, 1.6},
+      {"expm1", "all", expm1, between(-45, 709.78), 1.3, 1.3},
+      {"expm1", "small", expm1, between(-2, 2), 1.3, 1.6},
       {"expm1", "near 0", expm1, near_zero, 0.55, 0.55},
-      {"exprelr", "all", exprelr, between(-709, 709), 3, 3},
-      {"exprelr", "small", exprelr, between(-2, 2), 3, 3},
+      {"exprelr", "all", exprelr, between(-709, 709), 2.5, 2.5},
+      {"exprelr", "small", exprelr, between(-2, 2), 2.5, 3},
       {"exprelr", "near 0", exprelr, near_zero, 1.6, 1.6},
       {"log", "all", log, binades(-1074, 1023.9), 1.1, 1.1},
       {"log", "small", log, binades(-2, 2), 1.1, 1.1},
       {"log", "near 1", log, near_one, 0.55, 0.55},
-      {"log10", "all", log10, binades(-1074, 1023.9), 0.51, 0.51},
-      {"log10", "small", log10, binades(-2, 2), 0.51, 0.51},
+      {"log10", "all", log10, binades(-1074, 1023.9), log10_bound, 0.51},
+      {"log10", "small", log10, binades(-2, 2), log10_bound, 0.51},
       {"pow", "all", pow, powers(binades(-1074, 1023.9), 709), 1.2, 0.85},
       {"pow", "moderate", pow, powers(binades(-8, 8), 50), 1.2, 0.7},
-      {"pow", "huge exponent", pow, powers(binades(-1, 1), 709), 1.6, 1.2},
+      {"pow", "huge exponent", pow, powers(binades(-1, 1), 709), 1.3, 1.1},
       {"pow", "base near 1", pow, powers(near_one, 709), 1.2, 0.85},
   };
   for (const Study& study : studies) {
-    const double worst = WorstError(
-        study, Find(study.function, DataType::kFloat64).on_vectors, lanes());
+    const ProbeEntry& entry = Find(study.function, DataType::kFloat64);
+    const double worst = WorstError(study, entry.on_vectors, lanes());
     std::cout << study.function << ", " << study.range << ": " << worst << "\n";
     EXPECT_LE(worst, GetParam().set == InstructionSet::kAvx512
                          ? study.avx512_bound

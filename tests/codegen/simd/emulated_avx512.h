@@ -69,6 +69,8 @@ void Store(Element* to, Vector values, unsigned mask) {
 #define __builtin_ia32_loadups256_mask emulated::Load<float>
 #define __builtin_ia32_storeupd512_mask emulated::Store<double>
 #define __builtin_ia32_storeups256_mask emulated::Store<float>
+#define __builtin_ia32_gatherdiv8df(kept, base, index, mask, scale) \
+  EMULATE(kept, mask, base[index[k] * static_cast<int>(scale) / 8])
 #define __builtin_ia32_rndscalepd_mask(x, mode, kept, mask, rounding) \
   EMULATE(kept, mask, emulated::RoundScale(x[k], mode))
 #define __builtin_ia32_scalefpd512_mask(x, exponent, kept, mask, rounding) \
