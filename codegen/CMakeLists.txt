@@ -1,6 +1,20 @@
 mechfuse_layer(codegen
   SOURCES
+    block_emitter.cc
+    code_writer.cc
+    cpu.cc
+    cuda.cc
+    effort.cc
+    identifiers.cc
+    initialization.cc
     instruction_set.cc
+    kernel_signature.cc
+    scalar_syntax.cc
+    schedule.cc
+    source_file.cc
+    varying_locals.cc
+    vector_emitter.cc
+    vector_syntax.cc
   PUBLIC mechfuse::graph)
 
 include(simd/Embed.cmake)

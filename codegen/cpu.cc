@@ -1,0 +1,188 @@
+#include "mechfuse/codegen/cpu.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/codegen/block_emitter.h"
+#include "mechfuse/codegen/effort.h"
+#include "mechfuse/codegen/kernel_signature.h"
+#include "mechfuse/codegen/scalar_syntax.h"
+#include "mechfuse/codegen/vector_emitter.h"
+#include "mechfuse/codegen/vector_syntax.h"
+#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/status_macros.h"
+
+namespace mechfuse {
+namespace {
+
+// Threads share a vectorised range in multiples of this, so that the vectors
+// are the same however many threads there are.
+constexpr int kVectorGranule = 16;
+// The guess for a loop whose length is not known before its map starts.
+constexpr absl::string_view kAssumedTrips = "32.0";
+
+// The types are those of entry_point.h.
+constexpr absl::string_view kThreadPrelude = R"(
+namespace mf {
+
+using RangeBody = int(void* closure, i64 begin, i64 end);
+using ParallelFor = int(int threads, i64 begin, i64 end, i64 granule,
+                        double work, RangeBody* body, void* closure);
+
+template <typename Body>
+int Split(ParallelFor* parallel_for, int threads, i64 begin, i64 end,
+          i64 granule, double work, Body body) {
+  const auto call = [](void* closure, i64 from, i64 to) {
+    return (*static_cast<Body*>(closure))(from, to);
+  };
+  return parallel_for(threads, begin, end, granule, work, call, &body);
+}
+
+}  // namespace mf
+)";
+
+// Inside a top-level map.
+class KernelEmitter final : public BlockEmitter {
+ public:
+  KernelEmitter(const BlockEmitter& base, int lanes)
+      : BlockEmitter(base), lanes_(lanes) {}
+
+ private:
+  void EmitLastRange(const Map& map, const Limits& limits) override {
+    if (lanes_ > 1 && CanVectorize(graph(), map, lanes_)) {
+      VectorEmitter(*this).EmitLastRange(map, limits);
+    } else {
+      BlockEmitter::EmitLastRange(map, limits);
+    }
+  }
+
+  int lanes_;
+};
+
+// Control flow, and the tasklets outside maps.
+class HostEmitter final : public BlockEmitter {
+ public:
+  HostEmitter(SourceFile& file, CodeWriter& out, int lanes)
+      : BlockEmitter(file, out), lanes_(lanes) {}
+
+ private:
+  void EmitMap(const Node& node, const Map& map) override {
+    const std::vector<Limits> limits = EvaluateLimits(node);
+    KernelSignature signature =
+        KernelSignature::Of(file(), node, limits, scope());
+    signature.Add("const volatile bool*", "stop", "stop");
+    const std::string kernel = DefineKernel(node, map, signature);
+    if (ContendedData(graph(), map).empty()) {
+      const bool splits_vectors =
+          limits.size() == 1 && CanVectorize(graph(), map, lanes_);
+      const std::string work = WorkPerIteration(map, limits);
+      signature.arguments[0] = "begin";
+      signature.arguments[1] = "end";
+      out().Line("status = mf::Split(parallel_for, threads, ", limits[0].begin,
+                 ", ", limits[0].end, ", ", splits_vectors ? kVectorGranule : 1,
+                 ", ", work, ",");
+      out().Open("                   [&](i64 begin, i64 end)");
+      out().List("return " + kernel, signature.arguments, ";");
+      out().Close(");");
+    } else {
+      // On one thread, so that shared sums are always added in the same order.
+      out().List("status = " + kernel, signature.arguments, ";");
+    }
+    out().Line("if (status != 0) return status;");
+  }
+
+  // Not inlined, since compilers then forget __restrict__.
+  std::string DefineKernel(const Node& node, const Map& map,
+                           const KernelSignature& signature) {
+    std::string name = file().NewKernelName(node);
+    CodeWriter function;
+    function.Comment(Caption(node));
+    function.OpenFunction("[[gnu::noinline]] static int " + name,
+                          signature.parameters);
+    KernelEmitter({file(), function, scope(), signature.by_value}, lanes_)
+        .EmitLoopNest(map, signature.limits);
+    function.Line("return 0;");
+    function.Close();
+    file().AddFunction(function);
+    return name;
+  }
+
+  // A formula for the instructions of one iteration of the first range.
+  std::string WorkPerIteration(const Map& map,
+                               absl::Span<const Limits> limits) {
+    std::string work = Work(map.body);
+    for (const Limits& inner : limits.subspan(1)) {
+      work = absl::StrCat(Trips(inner), " * ", Enclosed(work));
+    }
+    return work;
+  }
+
+  std::string Work(const Block& block) {
+    int64_t fixed = 1;
+    std::string loops;
+    for (const Node& node : block) {
+      fixed += Instructions(graph(), node);
+      for (const Block* body : Bodies(node)) {
+        loops += " + ";
+        for (const Range& range : RangesOf(node)) loops += Trips(range) + " * ";
+        loops += Enclosed(Work(*body));
+      }
+    }
+    return absl::StrCat(fixed, ".0", loops);
+  }
+
+  std::string Trips(const Range& range) {
+    if (!IsKnownHere(range.begin) || !IsKnownHere(range.end)) {
+      return std::string(kAssumedTrips);
+    }
+    return Trips(
+        Limits{Evaluate(range.begin, {}).text, Evaluate(range.end, {}).text});
+  }
+
+  static std::string Trips(const Limits& limits) {
+    return absl::StrCat("double(mf::trips(", limits.begin, ", ", limits.end,
+                        "))");
+  }
+
+  bool IsKnownHere(ExprId bound) const {
+    return !graph().exprs().Contains(bound, [&](const Expr& expr) {
+      return expr.op == Op::kLoad ||
+             (expr.op == Op::kSymbol &&
+              !HasValueIn(graph(), scope(), expr.symbol()));
+    });
+  }
+
+  int lanes_;
+};
+
+}  // namespace
+
+absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
+                                            InstructionSet set) {
+  MF_RETURN_IF_ERROR(CheckLocalsFit(graph));
+  SourceFile file(graph, Target::kCpu);
+  CodeWriter entry;
+  entry.OpenFunction(
+      absl::StrCat(R"(extern "C" [[gnu::visibility("default")]] int )",
+                   kEntryPointName),
+      {"void* const* data", "const i64* symbols", "const volatile bool* stop",
+       "mf::ParallelFor* parallel_for", "int threads"});
+  file.UnpackArguments(entry);
+  HostEmitter(file, entry, Lanes(set)).EmitBlock(graph.body());
+  entry.Line("return 0;");
+  entry.Close();
+  file.AddFunction(entry);
+  return std::move(file).Finish(
+      absl::StrCat("// Compile with ", absl::StrJoin(CpuFlags(set), " "), "\n",
+                   ScalarPrelude(Target::kCpu), kThreadPrelude,
+                   Lanes(set) > 1 ? VectorPrelude(set) : ""));
+}
+
+std::vector<std::string> CpuFlags(InstructionSet set) {
+  std::vector<std::string> flags = CompilerFlags(set);
+  flags.insert(flags.end(), {"-O2", "-fwrapv", "-fno-trapping-math", "-w"});
+  return flags;
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,25 @@
+// The order in which a tasklet's operations and stores are written out.
+#ifndef MECHFUSE_CODEGEN_SCHEDULE_H_
+#define MECHFUSE_CODEGEN_SCHEDULE_H_
+
+#include <optional>
+#include <vector>
+
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+// Evaluates `expr`, which `store` is the first to need; or, if there is no
+// `expr`, performs `store`.
+struct Step {
+  const Store* store;
+  std::optional<ExprId> expr;
+};
+
+// One formula after another, which keeps few values live. Each store follows as
+// soon as it can without being seen by a load or overtaking another store.
+std::vector<Step> DepthFirst(const ExprPool& exprs, const Tasklet& tasklet);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_CODEGEN_SCHEDULE_H_
