@@ -18,6 +18,7 @@ include(cmake/Layers.cmake)
 
 add_subdirectory(graph)
 add_subdirectory(codegen)
+add_subdirectory(runtime)
 add_subdirectory(mechanisms)
 
 if(MECHFUSE_BUILD_TESTS)

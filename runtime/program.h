@@ -79,9 +79,9 @@ class Program {
 
   // What a CPU program was compiled for; nothing for CUDA.
   std::optional<InstructionSet> instruction_set() const;
-  // A CUDA program's kernels, in the order of the source, and its cubin for
-  // each architecture. Empty for the CPU.
+  // In the order of the source.
   const std::vector<std::string>& kernel_names() const;
+  // By CUDA architecture; empty for the CPU.
   const std::map<std::string, std::string>& cubins() const;
 
   // Both give absl::UnimplementedError for a CUDA program.

@@ -1,0 +1,158 @@
+#include "mechfuse/runtime/nvrtc.h"
+
+#include <filesystem>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/cache.h"
+#include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/shared_library.h"
+
+namespace mechfuse {
+namespace {
+
+// The part of nvrtc.h that is used here. Each function returns 0 for success.
+struct Nvrtc {
+  using Handle = void*;
+  static constexpr int kInvalidOption = 5;
+
+  std::vector<SharedLibrary> libraries;
+  int (*version)(int* major, int* minor);
+  const char* (*error_text)(int result);
+  int (*create)(Handle*, const char* source, const char* name, int header_count,
+                const char* const* headers, const char* const* header_names);
+  int (*compile)(Handle, int option_count, const char* const* options);
+  int (*log_size)(Handle, size_t*);
+  int (*log)(Handle, char*);
+  int (*cubin_size)(Handle, size_t*);
+  int (*cubin)(Handle, char*);
+  int (*destroy)(Handle*);
+};
+
+bool FindFunctions(const SharedLibrary& library, Nvrtc& nvrtc) {
+  const auto find = [&]<typename Function>(const char* name, Function*& slot) {
+    slot = library.Find<Function>(name);
+    return slot != nullptr;
+  };
+  return find("nvrtcVersion", nvrtc.version) &&
+         find("nvrtcGetErrorString", nvrtc.error_text) &&
+         find("nvrtcCreateProgram", nvrtc.create) &&
+         find("nvrtcCompileProgram", nvrtc.compile) &&
+         find("nvrtcGetProgramLogSize", nvrtc.log_size) &&
+         find("nvrtcGetProgramLog", nvrtc.log) &&
+         find("nvrtcGetCUBINSize", nvrtc.cubin_size) &&
+         find("nvrtcGetCUBIN", nvrtc.cubin) &&
+         find("nvrtcDestroyProgram", nvrtc.destroy);
+}
+
+// NVRTC opens this companion by its bare name, which fails in a folder that the
+// loader does not search, unless it is loaded already.
+void LoadBuiltins(const std::filesystem::path& folder, Nvrtc& nvrtc) {
+  int major = 0;
+  int minor = 0;
+  nvrtc.version(&major, &minor);
+  absl::StatusOr<SharedLibrary> builtins = SharedLibrary::Open(
+      folder / absl::StrCat("libnvrtc-builtins.so.", major, ".", minor));
+  if (builtins.ok()) nvrtc.libraries.push_back(*std::move(builtins));
+}
+
+// The empty path stands for the loader's own search.
+std::vector<std::filesystem::path> SearchPath(
+    const std::vector<std::string>& folders) {
+  std::vector<std::filesystem::path> path;
+  if (const std::filesystem::path home = Setting("CUDA_HOME"); !home.empty()) {
+    path = {home / "lib64", home / "lib"};
+  }
+  path.emplace_back();
+  path.insert(path.end(), folders.begin(), folders.end());
+  path.emplace_back("/usr/local/cuda/lib64");
+  return path;
+}
+
+// Once found, NVRTC stays loaded.
+absl::StatusOr<const Nvrtc*> FindNvrtc(
+    const std::vector<std::string>& folders) {
+  static std::mutex mutex;
+  static const Nvrtc* found = nullptr;
+  const std::lock_guard lock(mutex);
+  if (found != nullptr) return found;
+  for (const std::filesystem::path& folder : SearchPath(folders)) {
+    for (const char* name : {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
+                             "libnvrtc.so.11.2"}) {
+      absl::StatusOr<SharedLibrary> library =
+          SharedLibrary::Open(folder / name);
+      Nvrtc nvrtc{};
+      if (!library.ok() || !FindFunctions(*library, nvrtc)) continue;
+      nvrtc.libraries.push_back(*std::move(library));
+      LoadBuiltins(folder, nvrtc);
+      return found = new Nvrtc(std::move(nvrtc));
+    }
+  }
+  return absl::FailedPreconditionError(
+      "compiling CUDA needs NVRTC (libnvrtc.so), which was not found. Install "
+      "NVIDIA's wheel (pip install nvidia-cuda-nvrtc), or the CUDA Toolkit "
+      "and set CUDA_HOME to its folder.");
+}
+
+absl::StatusOr<std::string> Build(const Nvrtc& nvrtc, const std::string& source,
+                                  const std::vector<std::string>& options) {
+  std::vector<const char*> words;
+  words.reserve(options.size());
+  for (const std::string& option : options) words.push_back(option.c_str());
+
+  Nvrtc::Handle program = nullptr;
+  const auto fetch = [&](auto size_of, auto copy, std::string& bytes) {
+    size_t size = 0;
+    if (const int result = size_of(program, &size); result != 0) return result;
+    bytes.resize(size);
+    return copy(program, bytes.data());
+  };
+  std::string cubin;
+  std::string log;
+  int result =
+      nvrtc.create(&program, source.c_str(), "program.cu", 0, nullptr, nullptr);
+  if (result == 0) {
+    result =
+        nvrtc.compile(program, static_cast<int>(words.size()), words.data());
+    if (result == 0) result = fetch(nvrtc.cubin_size, nvrtc.cubin, cubin);
+    fetch(nvrtc.log_size, nvrtc.log, log);
+    nvrtc.destroy(&program);
+  }
+  if (result == 0) return cubin;
+  return absl::Status(
+      result == Nvrtc::kInvalidOption ? absl::StatusCode::kInvalidArgument
+                                      : absl::StatusCode::kInternal,
+      absl::StrCat("NVRTC failed with ", options.front(), ": ",
+                   nvrtc.error_text(result), "\n", log.c_str()));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileToCubin(
+    const std::string& source, const std::string& architecture,
+    const std::vector<std::string>& folders) {
+  // A virtual architecture, such as compute_80, would give an empty cubin.
+  if (!absl::StartsWith(architecture, "sm_")) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", architecture, "' is not a CUDA architecture such as sm_80"));
+  }
+  MF_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, FindNvrtc(folders));
+  const std::vector<std::string> options = {
+      "--gpu-architecture=" + architecture, "--std=c++17", "--fmad=false"};
+  int major = 0;
+  int minor = 0;
+  nvrtc->version(&major, &minor);
+  std::vector<std::string> inputs = options;
+  inputs.push_back(absl::StrCat("NVRTC ", major, ".", minor));
+  inputs.push_back(source);
+  MF_ASSIGN_OR_RETURN(Artifact artifact,
+                      BuildThroughCache(inputs, ".cubin", [&] {
+                        return Build(*nvrtc, source, options);
+                      }));
+  return std::move(artifact.bytes);
+}
+
+}  // namespace mechfuse

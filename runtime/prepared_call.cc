@@ -1,0 +1,203 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/compiled_graph.h"
+#include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/program.h"
+#include "mechfuse/runtime/thread_pool.h"
+
+namespace mechfuse {
+namespace {
+
+// Instructions, of one lane each, that repay the waking of a thread.
+constexpr double kMinWorkPerThread = 4e5;
+// More parts than threads, so that a thread that is held up delays no other.
+constexpr uint64_t kPartsPerThread = 4;
+// Beyond any machine's address space, and far from overflow.
+constexpr size_t kMaxWorkspaceBytes = size_t{1} << 56;
+
+uint64_t DivideRoundingUp(uint64_t a, uint64_t b) {
+  return a / b + (a % b == 0 ? 0 : 1);
+}
+
+// The ParallelFor of entry_point.h.
+int SplitRange(int threads, int64_t begin, int64_t end, int64_t granule,
+               double work, RangeBody* body, void* closure) {
+  if (end <= begin) return kFinished;
+  const auto first = static_cast<uint64_t>(begin);
+  const uint64_t trips = static_cast<uint64_t>(end) - first;
+  const auto useful = static_cast<int>(std::min<double>(
+      threads, static_cast<double>(trips) * work / kMinWorkPerThread));
+  if (useful <= 1) return body(closure, begin, end);
+
+  const auto unit = static_cast<uint64_t>(granule);
+  const uint64_t size =
+      unit * DivideRoundingUp(
+                 trips, unit * kPartsPerThread * static_cast<uint64_t>(useful));
+  std::atomic<int> status = kFinished;
+  ForEachInParallel(useful, static_cast<int64_t>(DivideRoundingUp(trips, size)),
+                    [&](int64_t part) {
+                      if (status != kFinished) return;
+                      const uint64_t from = static_cast<uint64_t>(part) * size;
+                      const uint64_t to = from + std::min(size, trips - from);
+                      const int result =
+                          body(closure, static_cast<int64_t>(first + from),
+                               static_cast<int64_t>(first + to));
+                      if (result != kFinished) status = result;
+                    });
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<int> DefaultThreadCount() {
+  if (const std::string setting = Setting("MECHFUSE_THREADS");
+      !setting.empty()) {
+    int count = 0;
+    if (absl::SimpleAtoi(setting, &count) && count > 0) return count;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "MECHFUSE_THREADS is '", setting, "', not a positive whole number"));
+  }
+#ifdef __linux__
+  if (cpu_set_t cpus; sched_getaffinity(0, sizeof(cpus), &cpus) == 0) {
+    return CPU_COUNT(&cpus);
+  }
+#endif
+  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
+struct PreparedCall::Frame {
+  ~Frame() {
+    if (workspace != nullptr) program->workspaces.Give(std::move(workspace));
+  }
+
+  absl::Status AllocateTransients(const Binding& binding);
+
+  std::shared_ptr<const CompiledGraph> program;
+  std::vector<void*> data;
+  std::vector<SymbolId> symbol_ids;
+  std::vector<int64_t> symbols;
+  std::unique_ptr<Workspace> workspace;
+  std::vector<absl::Span<char>> to_zero;
+  int default_threads = 0;  // Found on first use.
+};
+
+absl::Status PreparedCall::Frame::AllocateTransients(const Binding& binding) {
+  const Graph& graph = program->graph;
+  const std::vector<DataId> transients = graph.DataIds(Storage::kTransient);
+  std::vector<size_t> offsets = {0};
+  for (const DataId id : transients) {
+    const size_t elements =
+        std::min(static_cast<size_t>(binding.layouts[Index(id)].span),
+                 kMaxWorkspaceBytes);
+    // An odd number of cache lines, or arrays of 2^k elements would all compete
+    // for the same sets of the cache.
+    const size_t lines =
+        DivideRoundingUp(elements * SizeOf(graph.data(id).type),
+                         Workspace::kAlignment) |
+        1;
+    offsets.push_back(std::min(offsets.back() + lines * Workspace::kAlignment,
+                               kMaxWorkspaceBytes));
+  }
+  if (offsets.back() < kMaxWorkspaceBytes) {
+    workspace = program->workspaces.Take(offsets.back());
+  }
+  if (workspace == nullptr) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot allocate the transients of '", graph.name(),
+                     "', which take at least ", offsets.back(), " bytes"));
+  }
+  for (size_t i = 0; i < transients.size(); ++i) {
+    char* const memory = workspace->memory + offsets[i];
+    data.push_back(memory);
+    if (program->transients_to_zero.contains(transients[i])) {
+      to_zero.emplace_back(memory, offsets[i + 1] - offsets[i]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PreparedCall> Program::Prepare(
+    const Arguments& arguments) const {
+  if (target() == Target::kCuda) {
+    return absl::UnimplementedError(
+        "mechfuse compiles CUDA programs but cannot launch them on a GPU; "
+        "compile for the target 'cpu' to run this graph");
+  }
+  MF_ASSIGN_OR_RETURN(const Binding binding, Bind(graph(), arguments));
+  auto frame = std::make_unique<PreparedCall::Frame>();
+  frame->program = compiled_;
+  for (const DataId id : graph().DataIds(Storage::kArgument)) {
+    frame->data.push_back(binding.data[Index(id)]);
+  }
+  MF_RETURN_IF_ERROR(frame->AllocateTransients(binding));
+  frame->symbol_ids = graph().SymbolIds(SymbolKind::kArgument);
+  for (const SymbolId id : frame->symbol_ids) {
+    frame->symbols.push_back(binding.symbols[Index(id)]);
+  }
+  return PreparedCall(std::move(frame));
+}
+
+PreparedCall::PreparedCall(std::unique_ptr<Frame> frame)
+    : frame_(std::move(frame)) {}
+PreparedCall::PreparedCall(PreparedCall&&) noexcept = default;
+PreparedCall& PreparedCall::operator=(PreparedCall&&) noexcept = default;
+PreparedCall::~PreparedCall() = default;
+
+absl::Status PreparedCall::SetSymbol(absl::string_view name, int64_t value) {
+  const auto refuse = [&](absl::string_view reason) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot set '", name, "' to ", value, ": ", reason));
+  };
+  const std::vector<SymbolId>& ids = frame_->symbol_ids;
+  const auto slot = absl::c_find(ids, frame_->program->graph.FindSymbol(name));
+  if (slot == ids.end()) return refuse("the graph takes no such symbol");
+  if (frame_->program->layout_symbols.contains(*slot)) {
+    return refuse("a shape or a stride uses it, so prepare a new call");
+  }
+  if (value < -kMaxSymbolValue || value > kMaxSymbolValue) {
+    return refuse("symbols are at most 2^40 in magnitude");
+  }
+  frame_->symbols[static_cast<size_t>(slot - ids.begin())] = value;
+  return absl::OkStatus();
+}
+
+absl::Status PreparedCall::Run(const RunOptions& options) {
+  if (options.threads < 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot run on ", options.threads, " threads"));
+  }
+  if (options.threads == 0 && frame_->default_threads == 0) {
+    MF_ASSIGN_OR_RETURN(frame_->default_threads, DefaultThreadCount());
+  }
+  const int threads =
+      options.threads > 0 ? options.threads : frame_->default_threads;
+  for (const absl::Span<char> bytes : frame_->to_zero) {
+    std::memset(bytes.data(), 0, bytes.size());
+  }
+
+  // A volatile read is a relaxed load that, unlike __atomic_load, does not keep
+  // compilers from optimising the loop around it.
+  static_assert(sizeof(std::atomic<bool>) == sizeof(bool));
+  static constexpr std::atomic<bool> kNever = false;
+  const std::atomic<bool>& stop = options.stop ? *options.stop : kNever;
+  const int status = stop ? kStopped
+                          : frame_->program->entry_point(
+                                frame_->data.data(), frame_->symbols.data(),
+                                reinterpret_cast<const volatile bool*>(&stop),
+                                SplitRange, std::min(threads, kMaxThreads));
+  if (status == kFinished) return absl::OkStatus();
+  if (status == kStopped) return absl::CancelledError("the run was stopped");
+  return absl::OutOfRangeError(
+      frame_->program->source.faults[static_cast<size_t>(status) - 1]);
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,138 @@
+#include "mechfuse/runtime/program.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/codegen/cpu.h"
+#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/initialization.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/validator.h"
+#include "mechfuse/runtime/compiled_graph.h"
+#include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/host_compiler.h"
+#include "mechfuse/runtime/nvrtc.h"
+
+namespace mechfuse {
+namespace {
+
+absl::StatusOr<InstructionSet> ChooseInstructionSet(
+    const CompileOptions& options) {
+  if (options.instruction_set) return *options.instruction_set;
+  const std::string setting = Setting("MECHFUSE_ISA");
+  if (setting.empty()) return BestHostInstructionSet();
+  if (const auto set = InstructionSetNamed(setting)) return *set;
+  std::string message =
+      absl::StrCat("MECHFUSE_ISA is '", setting, "', which is not one of:");
+  for (const InstructionSet set : kInstructionSets) {
+    absl::StrAppend(&message, " ", Name(set));
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+absl::flat_hash_set<SymbolId> LayoutSymbols(const Graph& graph) {
+  std::vector<ExprId> roots;
+  for (const DataId id : DataSlots(graph)) {
+    const Data& data = graph.data(id);
+    roots.insert(roots.end(), data.shape.begin(), data.shape.end());
+    roots.insert(roots.end(), data.strides.begin(), data.strides.end());
+  }
+  absl::flat_hash_set<SymbolId> symbols;
+  for (const ExprId id : graph.exprs().PostOrder(roots)) {
+    const Expr& expr = graph.exprs()[id];
+    if (expr.op == Op::kSymbol) symbols.insert(expr.symbol());
+  }
+  return symbols;
+}
+
+absl::Status CompileForCpu(const CompileOptions& options,
+                           CompiledGraph& compiled) {
+  MF_ASSIGN_OR_RETURN(const InstructionSet set, ChooseInstructionSet(options));
+  if (!HostSupports(set)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "this CPU lacks the instruction set ", Name(set),
+        "; the best that it has is ", Name(BestHostInstructionSet())));
+  }
+  compiled.instruction_set = set;
+  MF_ASSIGN_OR_RETURN(compiled.source, GenerateCpu(compiled.graph, set));
+  MF_ASSIGN_OR_RETURN(compiled.library,
+                      CompileAndLoad(compiled.source.text, CpuFlags(set)));
+  compiled.entry_point = compiled.library->Find<EntryPoint>(kEntryPointName);
+  if (compiled.entry_point == nullptr) {
+    return absl::InternalError(
+        absl::StrCat("the compiled library lacks ", kEntryPointName));
+  }
+  compiled.transients_to_zero = TransientsToZero(compiled.graph);
+  compiled.layout_symbols = LayoutSymbols(compiled.graph);
+  return absl::OkStatus();
+}
+
+absl::Status CompileForCuda(const CompileOptions& options,
+                            CompiledGraph& compiled) {
+  if (options.cuda_architectures.empty()) {
+    return absl::InvalidArgumentError(
+        "no CUDA architecture to compile for; name one, such as sm_80");
+  }
+  MF_ASSIGN_OR_RETURN(compiled.source, GenerateCuda(compiled.graph));
+  for (const std::string& architecture : options.cuda_architectures) {
+    MF_ASSIGN_OR_RETURN(compiled.cubins[architecture],
+                        CompileToCubin(compiled.source.text, architecture,
+                                       options.nvrtc_folders));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Program::Program(std::shared_ptr<const CompiledGraph> compiled)
+    : compiled_(std::move(compiled)) {}
+
+const Graph& Program::graph() const { return compiled_->graph; }
+Target Program::target() const { return compiled_->target; }
+const std::string& Program::source() const { return compiled_->source.text; }
+
+std::optional<InstructionSet> Program::instruction_set() const {
+  return compiled_->instruction_set;
+}
+
+const std::vector<std::string>& Program::kernel_names() const {
+  return compiled_->source.kernel_names;
+}
+
+const std::map<std::string, std::string>& Program::cubins() const {
+  return compiled_->cubins;
+}
+
+absl::Status Program::Run(const Arguments& arguments,
+                          const RunOptions& options) const {
+  MF_ASSIGN_OR_RETURN(PreparedCall call, Prepare(arguments));
+  return call.Run(options);
+}
+
+absl::StatusOr<Program> Compile(const Graph& graph,
+                                const CompileOptions& options) {
+  MF_RETURN_IF_ERROR(Validate(graph));
+  auto compiled = std::make_shared<CompiledGraph>();
+  compiled->graph = graph;
+  compiled->target = options.target.value_or(graph.target());
+  MF_RETURN_IF_ERROR(compiled->target == Target::kCpu
+                         ? CompileForCpu(options, *compiled)
+                         : CompileForCuda(options, *compiled));
+  return Program(std::move(compiled));
+}
+
+absl::StatusOr<std::string> GenerateSource(const Graph& graph,
+                                           const CompileOptions& options) {
+  MF_RETURN_IF_ERROR(Validate(graph));
+  GeneratedSource source;
+  if (options.target.value_or(graph.target()) == Target::kCuda) {
+    MF_ASSIGN_OR_RETURN(source, GenerateCuda(graph));
+  } else {
+    MF_ASSIGN_OR_RETURN(const InstructionSet set,
+                        ChooseInstructionSet(options));
+    MF_ASSIGN_OR_RETURN(source, GenerateCpu(graph, set));
+  }
+  return std::move(source.text);
+}
+
+}  // namespace mechfuse

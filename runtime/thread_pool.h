@@ -1,0 +1,22 @@
+// The threads that all programs share. They start when first needed, sleep
+// when idle, and start afresh in a forked child.
+#ifndef MECHFUSE_RUNTIME_THREAD_POOL_H_
+#define MECHFUSE_RUNTIME_THREAD_POOL_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+
+namespace mechfuse {
+
+inline constexpr int kMaxThreads = 1024;
+
+// Calls `task` once with each of 0, ..., count - 1, on the caller's thread and
+// up to `threads` - 1 others. While another caller has the pool, or if the
+// system refuses threads, the caller does the work itself.
+void ForEachInParallel(int threads, int64_t count,
+                       absl::FunctionRef<void(int64_t)> task);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_RUNTIME_THREAD_POOL_H_

@@ -1,0 +1,1 @@
+mechfuse_tests(runtime mechfuse::runtime)

@@ -1,0 +1,199 @@
+#include "mechfuse/runtime/program.h"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <latch>
+#include <thread>
+
+#include "gmock/gmock.h"
+#include "mechfuse/runtime/thread_pool.h"
+#include "mechfuse/testing/sample.h"
+#include "mechfuse/testing/status.h"
+#include "scratch.h"
+
+namespace mechfuse {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+using Programs = ScratchTest;
+
+constexpr char kRelaxation[] = R"(
+  symbol n, steps
+  array v: f64[n]; scalar rate: f64; transient total: f64[n]
+  for step in 0:steps {
+    map i in 0:n { total[i] += rate; v[i] = v[i] + total[i] }
+  }
+)";
+
+TEST_F(Programs, PreparedCallsSeeNewScalarsAndSymbols) {
+  const Graph graph = Parse(kRelaxation);
+  Sample sample(graph, {{"n", 2}, {"steps", 1}});
+  sample.Set("v", {0, 1});
+  sample.Set("rate", {1});
+  // The call outlives its program.
+  ASSERT_OK_AND_ASSIGN(PreparedCall call,
+                       Compile(graph)->Prepare(sample.arguments()));
+  ASSERT_OK(call.Run());
+  sample.Set("rate", {10});
+  ASSERT_OK(call.SetSymbol("steps", 2));
+  ASSERT_OK(call.Run());
+  EXPECT_THAT(sample.Get("v"), ElementsAre(31, 32));
+
+  EXPECT_THAT(MessageOf(call.SetSymbol("n", 3)), HasSubstr("a shape"));
+  EXPECT_THAT(MessageOf(call.SetSymbol("step", 3)), HasSubstr("no such"));
+  EXPECT_THAT(MessageOf(call.SetSymbol("steps", INT64_MAX)), HasSubstr("2^40"));
+  EXPECT_THAT(MessageOf(call.Run({.threads = -1})), HasSubstr("-1 threads"));
+}
+
+TEST_F(Programs, GiveTheSameBitsOnAnyThreadsAndFromAnyThread) {
+  const Graph graph = Parse(R"(
+    symbol n, by
+    array x: f64[n]; array y: f64[n, 3]; scalar sum: f64; transient t: f64[n]
+    map i in 0:n { t[i + by] = exp(x[i]) + pow(abs(x[i]), 0.3) }
+    map i in 0:n, j in 0:3 { y[i, j] = log(t[i] + f64(j)) }
+    map i in 0:n { sum += t[i] }
+  )");
+  ASSERT_OK_AND_ASSIGN(const Program program, Compile(graph));
+  const Sample input(graph, {{"n", 100003}, {"by", 0}});
+  Sample expected = input;
+  ASSERT_OK(program.Run(expected.arguments(), {.threads = 1}));
+  EXPECT_TRUE(expected.Matches(Interpreted(graph, input), 1e-12));
+  std::vector<std::jthread> callers;
+  for (const int threads : {2, 3, 7, 100000}) {
+    callers.emplace_back([&, threads] {
+      Sample actual = input;
+      Arguments arguments = actual.arguments();
+      EXPECT_OK(program.Run(arguments, {.threads = threads}));
+      EXPECT_TRUE(actual.Matches(expected)) << threads;
+      arguments.symbols["by"] = 1;
+      EXPECT_TRUE(
+          absl::IsOutOfRange(program.Run(arguments, {.threads = threads})));
+    });
+  }
+}
+
+TEST_F(Programs, StopInEveryKindOfEndlessLoop) {
+  const Graph graph = Parse(R"(
+    symbol kind, long
+    array x: f64[8]; scalar started: i32
+    started = 1
+    while kind == 0 { x[0] += 1 }
+    if kind == 1 { for k in 0:long { map i in 0:8 { x[i] += 1 } } }
+    if kind == 2 { map i in 0:long { x[i % 8] += 1 } }
+    map i in 0:8 {
+      if kind == 3 { while x[i] == x[i] { x[i] += 1 } }
+      if kind == 4 { for k in i:long { x[i] += 1 } }
+    }
+  )");
+  ASSERT_OK_AND_ASSIGN(const Program program, Compile(graph));
+  for (int kind = 0; kind < 5; ++kind) {
+    Sample sample(graph, {{"kind", kind}, {"long", kMaxSymbolValue}});
+    Arguments arguments = sample.arguments();
+    std::atomic<int32_t> started = 0;
+    arguments.buffers["started"].data = &started;
+    std::atomic<bool> stop = false;
+    const std::jthread stopper([&] {
+      while (started == 0) std::this_thread::yield();
+      stop = true;
+    });
+    EXPECT_TRUE(absl::IsCancelled(program.Run(arguments, {.stop = &stop})));
+  }
+}
+
+TEST_F(Programs, ReportTransientsThatDoNotFit) {
+  const Graph graph = Parse(R"(
+    symbol n
+    transient t: f64[n]
+    map i in 0:n { t[i] = 1 }
+  )");
+  ASSERT_OK_AND_ASSIGN(const Program program, Compile(graph));
+  const auto run_with_little_memory = [&] {
+    const rlimit limit = {rlim_t{1} << 36, rlim_t{1} << 36};
+    setrlimit(RLIMIT_AS, &limit);
+    return absl::IsResourceExhausted(
+        program.Run({.symbols = {{"n", int64_t{1} << 39}}}));
+  };
+  EXPECT_EXIT(_exit(run_with_little_memory()), testing::ExitedWithCode(1), "");
+}
+
+TEST_F(Programs, FollowAndCheckTheSettings) {
+  const Graph graph = Parse(kRelaxation);
+  Set("MECHFUSE_ISA", "scalar");
+  ASSERT_OK_AND_ASSIGN(const Program program, Compile(graph));
+  EXPECT_EQ(program.instruction_set(), InstructionSet::kScalar);
+  Set("MECHFUSE_ISA", "mmx");
+  EXPECT_THAT(MessageOf(Compile(graph)), HasSubstr("portable avx2"));
+  for (const InstructionSet set : kInstructionSets) {
+    if (HostSupports(set)) continue;
+    EXPECT_THAT(MessageOf(Compile(graph, {.instruction_set = set})),
+                HasSubstr("this CPU lacks"));
+  }
+  Set("MECHFUSE_THREADS", "3");
+  EXPECT_EQ(DefaultThreadCount().value_or(0), 3);
+  Set("MECHFUSE_THREADS", "0");
+  EXPECT_THAT(MessageOf(DefaultThreadCount()), HasSubstr("MECHFUSE_THREADS"));
+}
+
+TEST_F(Programs, SourceNeedsNoCompiler) {
+  Set("MECHFUSE_CXX", folder_ / "missing");
+  EXPECT_THAT(GenerateSource(Parse(kRelaxation),
+                             {.instruction_set = InstructionSet::kAvx512})
+                  .value_or(""),
+              HasSubstr("-mavx512f"));
+}
+
+TEST_F(Programs, CompileToCubinsButDoNotLaunchThem) {
+  const Graph graph = Parse(R"(
+    target cuda
+    symbol n
+    array at: i32[n]; array x: f64[n]; array y: f32[n]; array k: i64[n]
+    array c: i32[n]; array m: f64[n, n]; scalar s: f64
+    s = max(s, -inf) + nan
+    map i in 0:n, j in 0:n {
+      local w: f64[3]
+      w[j % 3] = muladd(exprelr(m[i, j]), pow(s, 0.3), erfc(abs(s)))
+      while w[0] > 1 { w[0] = w[0]/2 }
+      x[at[j]] += w[0]; y[i] += atan2(f32(s), 1); k[i] += i64(s) // j; c[j] += 1
+    }
+  )");
+  const absl::StatusOr<Program> program = Compile(graph);
+  if (absl::IsFailedPrecondition(program.status())) {
+    GTEST_SKIP() << MessageOf(program);
+  }
+  ASSERT_OK(program.status());
+  EXPECT_THAT(program->kernel_names(), ElementsAre("tasklet_0", "map_1"));
+  const auto cubin = testing::AllOf(StartsWith("\177ELF"), HasSubstr("map_1"));
+  EXPECT_THAT(program->cubins(), ElementsAre(testing::Pair("sm_80", cubin),
+                                             testing::Pair("sm_90", cubin)));
+  EXPECT_TRUE(Compile(graph)->cubins() == program->cubins());
+  EXPECT_THAT(MessageOf(program->Run({})), HasSubstr("cannot launch"));
+  for (const char* architecture : {"sm_1", "compute_80"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(
+        Compile(graph, {.cuda_architectures = {architecture}}).status()));
+  }
+}
+
+TEST(ThreadPool, RunsTasksAtOnceAlsoAfterAFork) {
+  const auto meet = [] {
+    std::latch all(3);
+    std::atomic<int> sum = 0;
+    ForEachInParallel(3, 3, [&](int64_t task) {
+      all.arrive_and_wait();
+      sum += 1 << task;
+    });
+    return sum.load();
+  };
+  EXPECT_EQ(meet(), 7);
+  const pid_t child = fork();
+  if (child == 0) _exit(meet());
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 7);
+}
+
+}  // namespace
+}  // namespace mechfuse
