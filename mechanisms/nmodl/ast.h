@@ -2,6 +2,10 @@
 // time a tree exists, INCLUDEs are spliced in, DEFINEd names are numbers, and
 // units on literals (which never rescale) are gone. Its depth is bounded
 // (limits.h), so it is safe to walk by recursion.
+//
+// All arithmetic is in double. NEURON computes subscripts and the bounds of
+// FROM in integers, so there the parser puts a call of the built-in INT around
+// each quotient, and around each variable that is not a loop's index.
 #ifndef MECHFUSE_MECHANISMS_NMODL_AST_H_
 #define MECHFUSE_MECHANISMS_NMODL_AST_H_
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "mechfuse/mechanisms/nmodl/reporter.h"
+
 namespace mechfuse::nmodl {
 namespace {
 
@@ -38,6 +40,7 @@ constexpr std::array kBuiltins = {
     Arbor("min", 2),
     Arbor("max", 2),
 
+    Neuron("INT"),
     Neuron("log10"),
     Neuron("tan"),
     Neuron("asin"),
@@ -72,9 +75,22 @@ constexpr std::array kBuiltins = {
     Neuron("nrn_pointing", 1, BuiltinKind::kHost),
 };
 
+// The rest of NEURON's library.
+constexpr char kUnsupportedFunctions[] =
+    "boundary deflate derivs expfit factorial force gauss harmonic hyperbol "
+    "invert legendre nrn_random_play perpulse perstep poisson prterr pulse "
+    "ramp "
+    "random_dpick random_ipick random_negexp random_normal random_setids "
+    "random_setseq random_uniform revhyperbol revsawtooth revsigmoid romberg "
+    "sawtooth schedule setseed spline squarewave stepforce threshold";
+
 }  // namespace
 
 absl::Span<const Builtin> Builtins() { return kBuiltins; }
+
+bool IsUnsupportedFunction(absl::string_view name) {
+  return IsOneOf(name, kUnsupportedFunctions);
+}
 
 const Builtin* FindBuiltin(absl::string_view name) {
   for (const Builtin& builtin : kBuiltins) {

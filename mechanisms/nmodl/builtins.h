@@ -9,7 +9,7 @@
 namespace mechfuse::nmodl {
 
 enum class BuiltinKind {
-  kMath,    // A pure function of its arguments: exp, pow, exprelr, ...
+  kMath,    // Pure: exp, pow, exprelr, ... INT rounds toward zero.
   kEvent,   // net_send, net_move, net_event, state_discontinuity, at_time.
   kRandom,  // normrand, exprand, scop_random, set_seed, ...
   kOutput,  // printf: a string, then any number of values.
@@ -28,6 +28,9 @@ absl::Span<const Builtin> Builtins();
 
 // Null if there is none.
 const Builtin* FindBuiltin(absl::string_view name);
+
+// Whether NEURON has such a function, though it is not among the built-ins.
+bool IsUnsupportedFunction(absl::string_view name);
 
 }  // namespace mechfuse::nmodl
 

@@ -16,15 +16,6 @@
 namespace mechfuse::nmodl {
 namespace {
 
-// The rest of NEURON's library.
-constexpr char kUnsupportedFunctions[] =
-    "boundary deflate derivs expfit factorial force gauss harmonic hyperbol "
-    "invert legendre nrn_random_play perpulse perstep poisson prterr pulse "
-    "ramp "
-    "random_dpick random_ipick random_negexp random_normal random_setids "
-    "random_setseq random_uniform revhyperbol revsawtooth revsigmoid romberg "
-    "sawtooth schedule setseed spline squarewave stepforce threshold";
-
 enum class Access { kRead, kWrite };
 
 // A LOCAL, an argument, a loop index or a FUNCTION's result.
@@ -375,9 +366,6 @@ class Checker {
                       "assign to a LOCAL or an ASSIGNED variable");
     } else if (variable.kind == VariableKind::kParameter) {
       reporter_.NotInArbor(location, "assignment to a PARAMETER");
-    } else if (variable.ion && !variable.ion->written) {
-      reporter_.NotInArbor(location,
-                           "assignment to an ion variable that is only READ");
     }
   }
 
@@ -396,7 +384,7 @@ class Checker {
       CheckBuiltinCall(call, *builtin);
     } else if (known) {
       CheckBlockCall(call, callee->second, needs_value);
-    } else if (IsOneOf(call.name, kUnsupportedFunctions)) {
+    } else if (IsUnsupportedFunction(call.name)) {
       reporter_.Unsupported(
           call.location, absl::StrCat("NEURON's function ", Quote(call.name)));
     } else if (scoped_.contains(call.name) ||

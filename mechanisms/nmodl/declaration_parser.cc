@@ -80,6 +80,8 @@ void ParseIonUse(Cursor& cursor, std::vector<IonUse>& ions) {
       return;
     }
     use = ions.insert(use, {ion});
+  } else {
+    cursor.reporter().NotInNeuron(ion.location, "a second USEION of one ion");
   }
   if (!cursor.AtOneOf("READ WRITE")) {
     cursor.reporter().NotInNeuron(ion.location, "USEION without READ or WRITE");
@@ -137,7 +139,10 @@ void ParseNeuronItem(Cursor& cursor, Interface& interface) {
   } else if (cursor.Accept("THREADSAFE")) {
     interface.thread_safe = true;
     // Older versions of NEURON let it list variables, to no effect on results.
-    if (cursor.AtName() && !cursor.token().starts_line) cursor.TakeNames();
+    if (cursor.AtName() && !cursor.token().starts_line) {
+      cursor.reporter().NotInArbor(cursor.TakeNames().front().location,
+                                   "names after THREADSAFE");
+    }
   } else if (cursor.At("REPRESENTS")) {
     SkipOntologyTerm(cursor);
   } else if (cursor.AtOneOf("BBCOREPOINTER EXTERNAL RANDOM SECTION")) {
@@ -269,6 +274,7 @@ Declaration ParseVariable(Cursor& cursor, Section section) {
   declaration.unit = cursor.TakeOptionalUnit();
   if (cursor.At("FROM")) {
     cursor.reporter().NotInNeuron(cursor.location(), "FROM after a unit");
+    cursor.reporter().NotInArbor(cursor.location(), "FROM after a unit");
     ParseRangeAndStart(cursor, declaration);
   }
   SkipLimits(cursor, section);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
 
@@ -12,16 +13,24 @@ namespace {
 constexpr char kReservedInNeuron[] =
     "DEL DEL2 INT STEP VS SWEEP CHARGE RANDOM EQUATION runge euler newton "
     "simeq "
-    "sparse derivimplicit cnexp";
+    "sparse derivimplicit cnexp error first_time sigmoid step";
 
-void JudgeName(const Identifier& name, Reporter& reporter) {
+void JudgeLocalName(const Identifier& name, Reporter& reporter) {
   const Builtin* builtin = FindBuiltin(name.text);
   if ((builtin != nullptr && builtin->in_arbor) ||
       IsOneOf(name.text, "cnexp sparse stochastic")) {
     reporter.NotInArbor(name.location,
                         absl::StrCat("the name ", Quote(name.text)));
   }
-  if (IsOneOf(name.text, kReservedInNeuron)) {
+}
+
+void JudgeName(const Identifier& name, Reporter& reporter) {
+  JudgeLocalName(name, reporter);
+  const Builtin* builtin = FindBuiltin(name.text);
+  if ((builtin != nullptr && builtin->in_neuron &&
+       !IsOneOf(name.text, "fmin fmax")) ||
+      IsUnsupportedFunction(name.text) ||
+      IsOneOf(name.text, kReservedInNeuron)) {
     reporter.NotInNeuron(name.location,
                          absl::StrCat("the name ", Quote(name.text)));
   }
@@ -32,14 +41,22 @@ void JudgeVariable(const Variable& variable, Reporter& reporter) {
   if (!location.known()) return;
   const std::string name = Quote(variable.name);
   JudgeName({variable.name, location}, reporter);
-  const bool supplied =
-      variable.ion || variable.current != CurrentRole::kNone ||
-      (variable.kind == VariableKind::kBuiltin && variable.name != "t");
-  if (supplied && variable.declared_in == Section::kAssigned) {
+  const bool supplied = variable.ion ||
+                        variable.current != CurrentRole::kNone ||
+                        variable.kind == VariableKind::kBuiltin;
+  if (variable.name == "t" && variable.declared_in == Section::kAssigned) {
+    reporter.NotInNeuron(location, "'t' in ASSIGNED");
+  } else if (supplied && variable.name != "dt" &&
+             variable.declared_in == Section::kAssigned) {
     reporter.NotInArbor(location, absl::StrCat(name, " in ASSIGNED"));
   }
   if (!supplied && !variable.declared_in) {
     reporter.NotInArbor(location, absl::StrCat(name, " without a declaration"));
+    if (variable.kind == VariableKind::kAssigned &&
+        (variable.used || variable.visibility == Visibility::kGlobal)) {
+      reporter.NotInNeuron(location,
+                           absl::StrCat(name, " without a declaration"));
+    }
   }
   if (variable.kind == VariableKind::kPointer)
     reporter.NotInArbor(location, "POINTER");
@@ -69,7 +86,8 @@ class StatementJudge {
     if (!IsCondition(branch.condition)) NotInArbor("a number as a condition");
   }
   void operator()(const Local& local) {
-    for (const LocalName& name : local.names) JudgeName(name.name, reporter_);
+    for (const LocalName& name : local.names)
+      JudgeLocalName(name.name, reporter_);
   }
   void operator()(const Reaction& reaction) {
     if (!reaction.backward) NotInArbor("'->'");
@@ -93,11 +111,65 @@ void JudgeSolveOrder(const Body& breakpoint, Reporter& reporter) {
   bool computing = false;
   for (const Statement& statement : breakpoint) {
     if (!std::holds_alternative<Solve>(statement.node)) {
-      computing |= !std::holds_alternative<Local>(statement.node);
+      computing = true;
     } else if (computing) {
       reporter.NotInArbor(statement.location, "SOLVE after other statements");
     }
   }
+}
+
+void JudgeReactionOrder(const Body& kinetic, Reporter& reporter) {
+  bool reacting = false;
+  for (const Statement& statement : kinetic) {
+    if (std::holds_alternative<Reaction>(statement.node)) {
+      reacting = true;
+    } else if (reacting && !std::holds_alternative<Conserve>(statement.node)) {
+      reporter.NotInArbor(statement.location,
+                          "other statements after a reaction");
+    }
+  }
+}
+
+void ForEachAssignment(const Block& block,
+                       absl::FunctionRef<void(const Assignment&)> visit) {
+  ForEachStatement(block.body, [&](const Statement& statement) {
+    if (const auto* assignment = std::get_if<Assignment>(&statement.node))
+      visit(*assignment);
+  });
+}
+
+// Arbor wants one equation for each state, and no coupling under cnexp.
+void JudgeEquations(const Block& block, bool cnexp, Reporter& reporter) {
+  absl::flat_hash_set<std::string> states;
+  ForEachAssignment(block, [&](const Assignment& equation) {
+    const Expression& state = equation.target;
+    if (state.kind == ExpressionKind::kDerivative &&
+        !states.insert(state.name).second) {
+      reporter.NotInArbor(state.location, "a second equation for one state");
+    }
+  });
+  ForEachAssignment(block, [&](const Assignment& equation) {
+    if (!cnexp || equation.target.kind != ExpressionKind::kDerivative) return;
+    ForEachSubexpression(equation.value, [&](const Expression& part) {
+      if (part.name != equation.target.name && states.contains(part.name)) {
+        reporter.NotInArbor(part.location, "coupled equations under cnexp");
+      }
+    });
+  });
+}
+
+void JudgeResult(const Block& function, Reporter& reporter) {
+  bool assigned = false;
+  ForEachAssignment(function, [&](const Assignment& assignment) {
+    assigned |= assignment.target.name == function.name.text;
+    ForEachSubexpression(assignment.value, [&](const Expression& part) {
+      if (part.name == function.name.text)
+        reporter.NotInArbor(part.location,
+                            "reading a FUNCTION's result inside it");
+    });
+  });
+  if (!assigned)
+    reporter.NotInArbor(function.location, "a FUNCTION without a result");
 }
 
 void JudgeBlockKind(const Block& block, Reporter& reporter) {
@@ -112,7 +184,11 @@ void JudgeBlockKind(const Block& block, Reporter& reporter) {
                             "a second argument of NET_RECEIVE");
       }
       return;
+    case BlockKind::kFunction:
+      return JudgeResult(block, reporter);
     case BlockKind::kKinetic:
+      JudgeReactionOrder(block.body, reporter);
+      [[fallthrough]];
     case BlockKind::kLinear:
       if (!block.solve_for.empty())
         reporter.NotInArbor(block.location, "SOLVEFOR");
@@ -120,7 +196,6 @@ void JudgeBlockKind(const Block& block, Reporter& reporter) {
     case BlockKind::kInitial:
     case BlockKind::kDerivative:
     case BlockKind::kProcedure:
-    case BlockKind::kFunction:
       return;
     default:
       reporter.NotInArbor(block.location, Keyword(block.kind));
@@ -131,7 +206,7 @@ void JudgeBlock(const Block& block, Reporter& reporter) {
   JudgeBlockKind(block, reporter);
   JudgeName(block.name, reporter);
   for (const Identifier& argument : block.arguments)
-    JudgeName(argument, reporter);
+    JudgeLocalName(argument, reporter);
   ForEachStatement(block.body, [&](const Statement& statement) {
     std::visit(StatementJudge(statement.location, reporter), statement.node);
     for (const Expression* whole : ExpressionsOf(statement)) {
@@ -141,6 +216,18 @@ void JudgeBlock(const Block& block, Reporter& reporter) {
       });
     }
   });
+}
+
+absl::flat_hash_set<std::string> SolvedByCnexp(const Program& program) {
+  absl::flat_hash_set<std::string> names;
+  for (const Block& block : program.blocks) {
+    for (const Statement& statement : block.body) {
+      const auto* solve = std::get_if<Solve>(&statement.node);
+      if (solve != nullptr && solve->method && solve->method->text == "cnexp")
+        names.insert(solve->block.text);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -154,9 +241,16 @@ void JudgeDialects(const Program& program, const VariableTable& variables,
   }
   for (const Variable& variable : variables.all())
     JudgeVariable(variable, reporter);
+  const absl::flat_hash_set<std::string> cnexp_blocks = SolvedByCnexp(program);
   bool has_breakpoint = false;
   for (const Block& block : program.blocks) {
     JudgeBlock(block, reporter);
+    JudgeEquations(block, cnexp_blocks.contains(block.name.text), reporter);
+    if (block.kind == BlockKind::kNetReceive &&
+        interface.kind != MechanismKind::kPointProcess) {
+      reporter.NotInNeuron(block.location,
+                           "NET_RECEIVE outside a POINT_PROCESS");
+    }
     has_breakpoint |= block.kind == BlockKind::kBreakpoint;
   }
   if (!has_breakpoint)

@@ -150,12 +150,13 @@ absl::string_view Lexer::TakeBlock(const Token& opening) {
     Take(kNone);
     return "";
   }
-  const size_t end =
-      only_inline_ends_ ? kNone : FindAtLineStart(rest_, closing);
+  bool& none_left =
+      opening.text == "COMMENT" ? no_comment_end_left_ : no_verbatim_end_left_;
+  const size_t end = none_left ? kNone : FindAtLineStart(rest_, closing);
   const absl::string_view content = Take(end == kNone ? first : end);
   Take(closing.size());
   if (end == kNone) {
-    only_inline_ends_ = only_inline_ends_ || opening.text == "COMMENT";
+    none_left = true;
     reporter_.NotInNeuron(opening.location,
                           absl::StrCat(closing, " in the middle of a line"));
     return content;

@@ -54,7 +54,9 @@ class Lexer {
   absl::string_view rest_;
   SourceLocation here_;
   int last_token_line_ = 0;
-  bool only_inline_ends_ = false;  // No later line starts with ENDCOMMENT.
+  // No later line starts with that END word; saves searching again.
+  bool no_comment_end_left_ = false;
+  bool no_verbatim_end_left_ = false;
   Reporter& reporter_;
 };
 

@@ -40,7 +40,13 @@ void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
         "or a PROCEDURE without arguments");
     return;
   }
-  if (!solve.method) return;
+  if (!solve.method) {
+    if (target.kind == BlockKind::kDerivative ||
+        target.kind == BlockKind::kKinetic) {
+      reporter.NotInArbor(solve.block.location, "SOLVE without a METHOD");
+    }
+    return;
+  }
   const auto& [method, location] = *solve.method;
   const absl::string_view methods = MethodsFor(target.kind, solve.steady_state);
   const std::string choices =

@@ -69,10 +69,7 @@ Block ParseBlock(Cursor& cursor, BlockKind kind, const SourceLocation& start) {
     case BlockKind::kNetReceive:
     case BlockKind::kPostEvent:
       block.arguments = ParseArguments(cursor);
-      if (cursor.At("(")) {
-        cursor.reporter().NotInArbor(cursor.location(), "a unit on a result");
-        cursor.TakeUnit();
-      }
+      cursor.TakeOptionalUnit();
       break;
     default:
       break;
@@ -124,6 +121,8 @@ void Parser::ParseItem(Cursor& cursor, Includer include) {
     }
   } else if (cursor.At("TITLE")) {
     const absl::string_view title = cursor.TakeRestOfLine();
+    if (absl::StrContains(title, ".."))
+      reporter_.NotInArbor(start, "'..' in TITLE");
     if (program_.title.empty()) program_.title = std::string(title);
   } else if (cursor.Accept("DEFINE")) {
     reporter_.NotInArbor(start, "DEFINE");

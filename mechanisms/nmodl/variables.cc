@@ -3,12 +3,13 @@
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
 namespace mechfuse::nmodl {
 namespace {
+
+constexpr char kScopedBuiltins[] = "flag f_flux b_flux";
 
 VariableKind KindOf(Section section) {
   switch (section) {
@@ -66,15 +67,11 @@ VariableTable::VariableTable(Module& module, Reporter& reporter)
     AddCurrent(name, CurrentRole::kElectrode);
   for (const Identifier& name : interface.pointers) AddPointer(name);
 
-  // Published files list functions as RANGE or GLOBAL too, to no effect.
-  absl::flat_hash_set<std::string> blocks;
-  for (const Block& block : module.program.blocks)
-    blocks.insert(block.name.text);
   for (const Identifier& name : interface.globals) {
-    if (!blocks.contains(name.text)) SetVisibility(name, Visibility::kGlobal);
+    SetVisibility(name, Visibility::kGlobal);
   }
   for (const Identifier& name : interface.ranges) {
-    if (!blocks.contains(name.text)) SetVisibility(name, Visibility::kRange);
+    SetVisibility(name, Visibility::kRange);
   }
 }
 
@@ -94,7 +91,14 @@ Variable* VariableTable::FindOrImply(const Identifier& name, BlockKind block) {
       (block == BlockKind::kKinetic && IsOneOf(name.text, "f_flux b_flux"));
   if (Variable* known = Find(name.text)) {
     const bool scoped = known->kind == VariableKind::kBuiltin &&
-                        IsOneOf(name.text, "flag f_flux b_flux");
+                        IsOneOf(name.text, kScopedBuiltins);
+    if (in_scope && !scoped) {
+      reporter_.Error(name.location,
+                      absl::StrCat("in ", Keyword(block),
+                                   ", NEURON has its own ", Quote(name.text)),
+                      absl::StrCat("rename or remove the one declared at ",
+                                   ToString(known->location)));
+    }
     return scoped && !in_scope ? nullptr : known;
   }
   if (in_scope) return &FindOrAdd({name.text}, VariableKind::kBuiltin);
@@ -218,6 +222,7 @@ void VariableTable::AddPointer(const Identifier& name) {
 
 void VariableTable::SetVisibility(const Identifier& name,
                                   Visibility visibility) {
+  if (IsOneOf(name.text, kScopedBuiltins) && Find(name.text) == nullptr) return;
   Variable* known = FindOrImply(name, BlockKind::kInitial);
   Variable& variable =
       known != nullptr ? *known : FindOrAdd(name, VariableKind::kAssigned);
@@ -225,9 +230,11 @@ void VariableTable::SetVisibility(const Identifier& name,
       visibility == Visibility::kRange) {
     reporter_.Warn(
         name.location,
-        absl::StrCat(Quote(name.text),
-                     " is both GLOBAL and RANGE, and is taken as RANGE"),
+        absl::StrCat(
+            Quote(name.text),
+            " is both GLOBAL and RANGE, and NEURON takes it as GLOBAL"),
         "list it once");
+    return;
   }
   variable.visibility = visibility;
 }
