@@ -3,9 +3,8 @@
 // units on literals (which never rescale) are gone. Its depth is bounded
 // (limits.h), so it is safe to walk by recursion.
 //
-// All arithmetic is in double. NEURON computes subscripts and the bounds of
-// FROM in integers, so there the parser puts a call of the built-in INT around
-// each quotient, and around each variable that is not a loop's index.
+// Subscripts and the bounds of FROM are ordinary expressions here, though
+// NEURON computes them in integers.
 #ifndef MECHFUSE_MECHANISMS_NMODL_AST_H_
 #define MECHFUSE_MECHANISMS_NMODL_AST_H_
 

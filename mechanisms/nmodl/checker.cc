@@ -16,6 +16,9 @@
 namespace mechfuse::nmodl {
 namespace {
 
+// A FUNCTION's result has the outermost scope, and arguments the next.
+constexpr int kArgumentDepth = 2;
+
 enum class Access { kRead, kWrite };
 
 // A LOCAL, an argument, a loop index or a FUNCTION's result.
@@ -116,6 +119,11 @@ class Checker {
       reporter_.Error(name.location,
                       absl::StrCat(Quote(name.text), " is declared twice"),
                       "remove or rename one of them");
+    }
+    if (!meanings.empty() && meanings.back().depth <= kArgumentDepth &&
+        depth_ == kArgumentDepth + 1) {
+      reporter_.NotInArbor(name.location,
+                           "hiding an argument or a FUNCTION's result");
     }
     meaning.depth = depth_;
     meanings.push_back(meaning);

@@ -24,8 +24,6 @@ struct ParseState {
   absl::flat_hash_map<std::string, double> constants;
   // New names for top-level LOCALs that hide an earlier declaration.
   absl::flat_hash_map<std::string, std::string> renamed;
-  // The indices of the open loops, unless a LOCAL has hidden them.
-  std::vector<std::string> indices;
   // An error may have lost a declaration, so name checks would mislead.
   bool lost_declarations = false;
 };

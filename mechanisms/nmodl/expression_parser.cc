@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -46,17 +45,9 @@ class ExpressionParser {
       Tree node = TakeOperator(op->kind);
       Attach(std::move(left), node);
       Attach(Binary(op->precedence + 1), node);
-      left = op->kind == ExpressionKind::kDivide ? Truncated(std::move(node))
-                                                 : std::move(node);
+      left = std::move(node);
     }
     return left;
-  }
-
-  Tree Whole(bool integer) {
-    const bool outer = std::exchange(integer_, integer);
-    Tree whole = Binary();
-    integer_ = outer;
-    return whole;
   }
 
   Tree Reference() {
@@ -107,20 +98,6 @@ class ExpressionParser {
                  "split it, with a LOCAL for each part");
   }
 
-  Tree Truncated(Tree value) {
-    const std::vector<std::string>& indices = cursor_.state().indices;
-    const bool whole =
-        value.root.kind == ExpressionKind::kVariable
-            ? std::count(indices.begin(), indices.end(), value.root.name) > 0
-            : value.root.name == "INT";
-    if (!integer_ || whole) return value;
-    Tree call{{.kind = ExpressionKind::kCall,
-               .location = value.root.location,
-               .name = "INT"}};
-    Attach(std::move(value), call);
-    return call;
-  }
-
   Tree Prefixed() {
     const Cursor::Nested nested(cursor_);
     if (cursor_.At("+")) {
@@ -143,7 +120,7 @@ class ExpressionParser {
 
   Tree Primary() {
     if (cursor_.AtNumber()) return Number();
-    if (cursor_.AtName()) return Truncated(Reference());
+    if (cursor_.AtName()) return Reference();
     if (!cursor_.Accept("(")) {
       cursor_.FailExpecting("an expression",
                             cursor_.At("*") ? "write a power as a^b" : "");
@@ -160,11 +137,6 @@ class ExpressionParser {
   Tree Number() {
     Tree node{{.location = cursor_.location()}};
     node.root.number = cursor_.TakeNumber();
-    if (integer_ && node.root.number != std::floor(node.root.number)) {
-      cursor_.Fail(node.root.location,
-                   "a subscript or a loop's bound is a whole number",
-                   "round it with INT(...)");
-    }
     if (!cursor_.At("(")) return node;
     const SourceLocation start = cursor_.location();
     cursor_.reporter().NotInArbor(start, "a unit after a number");
@@ -187,16 +159,14 @@ class ExpressionParser {
 
   void Subscript(Tree& node) {
     if (!cursor_.Accept("[")) return;
-    Attach(Whole(/*integer=*/true), node);
+    Attach(Binary(), node);
     cursor_.Expect("]");
   }
 
   void Arguments(Tree& call) {
     if (cursor_.Accept(")")) return;
     do {
-      Attach(
-          cursor_.At(TokenKind::kString) ? String() : Whole(/*integer=*/false),
-          call);
+      Attach(cursor_.At(TokenKind::kString) ? String() : Binary(), call);
     } while (cursor_.Accept(","));
     cursor_.Expect(")", "check the parentheses and commas");
   }
@@ -209,17 +179,12 @@ class ExpressionParser {
   }
 
   Cursor& cursor_;
-  bool integer_ = false;
 };
 
 }  // namespace
 
 Expression ParseExpression(Cursor& cursor) {
   return ExpressionParser(cursor).Binary().root;
-}
-
-Expression ParseIntegerExpression(Cursor& cursor) {
-  return ExpressionParser(cursor).Whole(/*integer=*/true).root;
 }
 
 Expression ParseReference(Cursor& cursor) {

@@ -11,9 +11,6 @@ namespace mechfuse::nmodl {
 
 Expression ParseExpression(Cursor& cursor);
 
-// A subscript or a bound of FROM, with the calls of INT that ast.h describes.
-Expression ParseIntegerExpression(Cursor& cursor);
-
 // A variable, an element, a derivative or a call.
 Expression ParseReference(Cursor& cursor);
 

@@ -1,6 +1,5 @@
 #include "mechfuse/mechanisms/nmodl/statement_parser.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -104,9 +103,6 @@ class StatementParser {
     do {
       local.names.push_back(
           {cursor_.TakeVariableName(), cursor_.TakeOptionalLength()});
-      std::vector<std::string>& indices = cursor_.state().indices;
-      std::replace(indices.begin(), indices.end(), local.names.back().name.text,
-                   std::string());
     } while (cursor_.Accept(","));
     if (cursor_.failed()) cursor_.state().lost_declarations = true;
     return local;
@@ -138,18 +134,12 @@ class StatementParser {
     constexpr char kForm[] = "write FROM i = first TO last { ... }";
     FromLoop loop{cursor_.TakeVariableName()};
     cursor_.Expect("=", kForm);
-    loop.first = ParseIntegerExpression(cursor_);
+    loop.first = ParseExpression(cursor_);
     cursor_.Expect("TO", kForm);
-    loop.last = ParseIntegerExpression(cursor_);
-    if (cursor_.Accept("BY")) loop.step = ParseIntegerExpression(cursor_);
-    WithIndex(loop.index, [&] { loop.body = ParseBody(); });
+    loop.last = ParseExpression(cursor_);
+    if (cursor_.Accept("BY")) loop.step = ParseExpression(cursor_);
+    loop.body = ParseBody();
     return loop;
-  }
-
-  void WithIndex(const Identifier& index, absl::FunctionRef<void()> parse) {
-    cursor_.state().indices.push_back(index.text);
-    parse();
-    cursor_.state().indices.pop_back();
   }
 
   Solve ParseSolve() {
@@ -199,8 +189,7 @@ class StatementParser {
         first.kind == ExpressionKind::kVariable && first.operands.empty() &&
         cursor_.Accept(",")) {
       compartment.index = {first.name, first.location};
-      WithIndex(*compartment.index,
-                [&] { compartment.volume = ParseExpression(cursor_); });
+      compartment.volume = ParseExpression(cursor_);
     }
     cursor_.TakeBraces([&] {
       Identifier species = cursor_.TakeVariableName();

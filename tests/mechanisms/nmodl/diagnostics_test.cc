@@ -214,7 +214,6 @@ TEST(Diagnostics, CopeWithAnyBytes) {
   EXPECT_EQ(ToUtf8(messages), messages);
 }
 
-// Each verdict agrees with nocmodl 9.0 and modcc 0.12.
 TEST(Dialects, TellWhichSimulatorRefusesAndWhy) {
   const auto verdict = [](absl::string_view text) {
     const Module module = ReadAfterPrelude(text);
@@ -234,6 +233,8 @@ TEST(Dialects, TellWhichSimulatorRefusesAndWhy) {
     EXPECT_EQ(verdict(text), absl::StrCat("NEURON does not accept ", reason));
   }
   const Case only_neuron[] = {
+      {"PROCEDURE p(x) { LOCAL x }",
+       "hiding an argument or a FUNCTION's result"},
       {"ASSIGNED { v }", "'v' in ASSIGNED"},
       {"INITIAL { alpha = 2 }\nDEFINE N 2", "assignment to a PARAMETER"},
       {"INITIAL { m = 1 (mV) }", "a unit after a number"},

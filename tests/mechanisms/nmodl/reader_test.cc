@@ -69,7 +69,7 @@ TEST(Reader, GroupsExpressionsAsNeuronDoes) {
       {"1.e-3 + .5E+1 + 2.", "(+ (+ 0.001 5) 2)"},
       {"10 (mV/ms:?)*a", "(* 10 a)"},
       {"a : one\n + ? two\n N", "(+ a -3)"},
-      {"z[a/2 + 1]/2", "(/ (z (+ (INT (/ (INT a) 2)) 1)) 2)"},
+      {"z[a + 1]/2", "(/ (z (+ a 1)) 2)"},
       {"z[INT(a/b)]", "(z (INT (/ a b)))"},
   };
   for (const auto& [text, tree] : cases) {
@@ -80,10 +80,10 @@ TEST(Reader, GroupsExpressionsAsNeuronDoes) {
   }
 }
 
-TEST(Reader, TruncatesInLoopBoundsButNotInLoopBodies) {
+TEST(Reader, ReadsLoops) {
   EXPECT_EQ(Show(Read("ASSIGNED { n z[4] } INITIAL { FROM i = 0 TO n BY 2 { "
                       "z[i] = i/2 } }")),
-            "0; (INT n); 2; (z i); (/ i 2)");
+            "0; n; 2; (z i); (/ i 2)");
 }
 
 TEST(Reader, ReadsKineticSchemes) {
