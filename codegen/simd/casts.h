@@ -27,7 +27,19 @@ MECHFUSE_INLINE auto ToNumber(T x) {
 }
 
 MECHFUSE_INLINE auto ToF64(auto x) { return ToNumber<double>(x); }
-MECHFUSE_INLINE auto ToF32(auto x) { return ToNumber<float>(x); }
+
+// Clang on Arm converts integers through float64, which would round twice. So
+// the bits that float64 may lack are first gathered into the lowest that it
+// has.
+template <typename T>
+MECHFUSE_INLINE auto ToF32(T x) {
+  if constexpr (Integer<T>) {
+    constexpr int64_t kLowBits = 0x7ff;
+    const T gathered = (x | ((x & kLowBits) + kLowBits)) & ~kLowBits;
+    x = Select(Gt(Abs(x), Constant<T>(int64_t{1} << 53)), gathered, x);
+  }
+  return ToNumber<float>(x);
+}
 
 template <typename T>
 MECHFUSE_INLINE auto ToI64(T x) {
