@@ -1,5 +1,6 @@
 #include "mechfuse/mechanisms/nmodl/checker.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,6 +19,8 @@ namespace {
 
 // A FUNCTION's result has the outermost scope, and arguments the next.
 constexpr int kArgumentDepth = 2;
+
+constexpr size_t kMaxSuggestionCandidates = 1000;
 
 enum class Access { kRead, kWrite };
 
@@ -475,6 +478,7 @@ class Checker {
       for (const Builtin& builtin : Builtins())
         names.emplace_back(builtin.name);
     }
+    names.resize(std::min(names.size(), kMaxSuggestionCandidates));
     reporter_.Error(name.location,
                     absl::StrCat(Quote(name.text), " is not declared"),
                     DidYouMean(name.text, names, otherwise));

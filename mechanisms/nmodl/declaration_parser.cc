@@ -89,8 +89,8 @@ void ParseIonUse(Cursor& cursor, std::vector<IonUse>& ions) {
   if (cursor.Accept("READ")) AppendNames(cursor, use->reads);
   if (cursor.Accept("WRITE")) AppendNames(cursor, use->writes);
   if (cursor.At("READ")) {
-    cursor.Fail(cursor.location(), "READ is out of place",
-                "write USEION ion READ a, b WRITE c VALENCE z, in this order");
+    cursor.reporter().NotInNeuron(cursor.Take().location, "READ after WRITE");
+    AppendNames(cursor, use->reads);
   }
   if (cursor.Accept("VALENCE") || cursor.Accept("CHARGE"))
     ParseValence(cursor, *use);

@@ -15,6 +15,9 @@ constexpr char kReservedInNeuron[] =
     "simeq "
     "sparse derivimplicit cnexp error first_time sigmoid step";
 
+// nocmodl does not know these, and leaves them to the C++ compiler.
+constexpr char kUnreservedFunctions[] = "abs erfc expm1 fmax fmin";
+
 void JudgeLocalName(const Identifier& name, Reporter& reporter) {
   const Builtin* builtin = FindBuiltin(name.text);
   if ((builtin != nullptr && builtin->in_arbor) ||
@@ -28,7 +31,7 @@ void JudgeName(const Identifier& name, Reporter& reporter) {
   JudgeLocalName(name, reporter);
   const Builtin* builtin = FindBuiltin(name.text);
   if ((builtin != nullptr && builtin->in_neuron &&
-       !IsOneOf(name.text, "fmin fmax")) ||
+       !IsOneOf(name.text, kUnreservedFunctions)) ||
       IsUnsupportedFunction(name.text) ||
       IsOneOf(name.text, kReservedInNeuron)) {
     reporter.NotInNeuron(name.location,
@@ -84,6 +87,12 @@ class StatementJudge {
   void operator()(const Flux& /*flux*/) { NotInArbor("'<<'"); }
   void operator()(const If& branch) {
     if (!IsCondition(branch.condition)) NotInArbor("a number as a condition");
+    for (const Body* body : {&branch.then, &branch.otherwise}) {
+      for (const Statement& statement : *body) {
+        if (std::holds_alternative<Reaction>(statement.node))
+          NotInArbor("a reaction under IF");
+      }
+    }
   }
   void operator()(const Local& local) {
     for (const LocalName& name : local.names)

@@ -1,5 +1,8 @@
 #include "mechfuse/mechanisms/nmodl/methods.h"
 
+#include <algorithm>
+#include <string>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "mechfuse/mechanisms/nmodl/cursor.h"
@@ -7,8 +10,8 @@
 namespace mechfuse::nmodl {
 namespace {
 
-constexpr char kRetiredMethods[] =
-    "adams adeuler adrunge clsoda gear heun seidel simplex";
+constexpr char kUnsupportedMethods[] =
+    "adams adeuler adrunge clsoda gear heun matexp seidel simplex";
 
 absl::string_view MethodsFor(BlockKind kind, bool steady_state) {
   switch (kind) {
@@ -29,6 +32,18 @@ absl::string_view MethodsFor(BlockKind kind, bool steady_state) {
   }
 }
 
+bool HasDifferentialEquations(const Block& block) {
+  return block.kind == BlockKind::kKinetic ||
+         std::any_of(block.body.begin(), block.body.end(),
+                     [](const Statement& statement) {
+                       const auto* assignment =
+                           std::get_if<Assignment>(&statement.node);
+                       return assignment != nullptr &&
+                              assignment->target.kind ==
+                                  ExpressionKind::kDerivative;
+                     });
+}
+
 }  // namespace
 
 void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
@@ -41,8 +56,7 @@ void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
     return;
   }
   if (!solve.method) {
-    if (target.kind == BlockKind::kDerivative ||
-        target.kind == BlockKind::kKinetic) {
+    if (HasDifferentialEquations(target)) {
       reporter.NotInArbor(solve.block.location, "SOLVE without a METHOD");
     }
     return;
@@ -56,7 +70,7 @@ void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
                          absl::StrReplaceAll(methods, {{" ", ", "}}));
   const std::string written =
       absl::StrCat(solve.steady_state ? "STEADYSTATE " : "METHOD ", method);
-  if (IsOneOf(method, kRetiredMethods)) {
+  if (IsOneOf(method, kUnsupportedMethods)) {
     reporter.Unsupported(location, written, choices);
   } else if (!IsOneOf(method, methods)) {
     reporter.Error(location,

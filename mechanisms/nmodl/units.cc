@@ -71,6 +71,8 @@ constexpr Definition kPredefined[] = {
     {"kelvin degC", "K"},
     {"boltzmann k", "1.380649-23 joule/K"},
     {"planck", "6.62607015-34 joule-sec"},
+    {"two", "2"},
+    {"hbar", "planck/two-pi"},
     {"gasconstant R", "k-mole"},
     {"faraday", "e-mole"},
 };

@@ -90,6 +90,15 @@ Variable* VariableTable::FindOrImply(const Identifier& name, BlockKind block) {
       (block == BlockKind::kNetReceive && name.text == "flag") ||
       (block == BlockKind::kKinetic && IsOneOf(name.text, "f_flux b_flux"));
   if (Variable* known = Find(name.text)) {
+    if (in_scope && known->kind == VariableKind::kAssigned && IsPlain(*known) &&
+        !known->used) {
+      reporter_.Warn(
+          known->location,
+          absl::StrCat("this declaration is ignored, because ", Keyword(block),
+                       " has its own ", Quote(name.text)),
+          "remove it, or rename it if it is meant for something else");
+      known->kind = VariableKind::kBuiltin;
+    }
     const bool scoped = known->kind == VariableKind::kBuiltin &&
                         IsOneOf(name.text, kScopedBuiltins);
     if (in_scope && !scoped) {

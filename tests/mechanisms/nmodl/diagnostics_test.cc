@@ -94,7 +94,7 @@ TEST(Diagnostics, ExplainWrongNames) {
           {"INITIAL { SOLVE f } FUNCTION f() { }", "cannot be solved"},
           {"INITIAL { IF (1) { LOCAL x } m = x }", "'x' is not declared"},
           {"INITIAL { m = flag }", "'flag' is not declared"},
-          {"ASSIGNED { flag } NET_RECEIVE(w) { m = flag }", "its own 'flag'"},
+          {"PARAMETER { flag } NET_RECEIVE(w) { m = flag }", "its own 'flag'"},
           {"ASSIGNED { alpha }", "the one at text.mod:1:33"},
           {"PROCEDURE p(x, x) { }", "declared twice"},
           {"PROCEDURE p() { } FUNCTION p() { }", "defined twice"},
@@ -156,6 +156,7 @@ TEST(Diagnostics, WarnOfTextThatMayNotMeanWhatItSays) {
            "this value is ignored"},
           {"CONSTANT { c = 3 } INITIAL { c = 2 }", "taken as a PARAMETER"},
           {"NEURON { RANGE q GLOBAL q }", "takes it as GLOBAL"},
+          {"ASSIGNED { flag } NET_RECEIVE(w) { m = flag }", "its own 'flag'"},
           {"LOCAL q", "hides the earlier 'q'"},
           {"UNITS { F = (faraday) (volt) }", "different things"},
           {"COMMENT a ENDCOMMENT\nINITIAL { }\nCOMMENT\nENDCOMMENT",
@@ -227,6 +228,7 @@ TEST(Dialects, TellWhichSimulatorRefusesAndWhy) {
       {"INITIAL { m = 1\n LOCAL x }", "LOCAL after the start of a block"},
       {"CONSTANT { c = 1 } PARAMETER { b = -c }", "a name as a value"},
       {"UNITS { (ms) = (millisecond) }", "a new definition of the unit 'ms'"},
+      {"NEURON { USEION ca WRITE cai READ ica }", "READ after WRITE"},
       {"NEURON { USEION ca WRITE cad }", "the diffusive concentration 'cad'"},
   };
   for (const auto& [text, reason] : only_arbor) {
