@@ -73,23 +73,32 @@ void BlockEmitter::EmitMap(const Node& node, const Map& map) {
 void BlockEmitter::EmitLoopNest(const Map& map, absl::Span<const Limits> limits,
                                 size_t first) {
   if (first + 1 == limits.size()) return EmitLastRange(map, limits.back());
-  OpenFor(map.ranges[first], limits[first], {});
+  OpenFor(map.ranges[first], limits[first]);
+  EmitStopCheck();
   EmitLoopNest(map, limits, first + 1);
-  LeaveRange();
+  CloseRange();
 }
 
 void BlockEmitter::EmitLastRange(const Map& map, const Limits& limits) {
-  OpenFor(map.ranges.back(), limits, map.body);
+  OpenFor(map.ranges.back(), limits);
+  EmitIteration(map);
+}
+
+void BlockEmitter::EmitIteration(const Map& map) {
   for (const DataId local : map.locals) DeclareLocal(local);
-  EmitBlock(map.body);
-  LeaveRange();
+  EmitLoopBody(map.body);
+}
+
+void BlockEmitter::EmitLoopBody(const Block& body) {
+  if (MayRunLong(graph(), scope_.back(), body)) EmitStopCheck();
+  EmitBlock(body);
+  CloseRange();
 }
 
 void BlockEmitter::EmitLoop(const Range& range, const Operand& begin,
                             const Operand& end, const Block& body) {
-  OpenFor(range, {begin.text, end.text}, body);
-  EmitBlock(body);
-  LeaveRange();
+  OpenFor(range, {begin.text, end.text});
+  EmitLoopBody(body);
 }
 
 void BlockEmitter::EmitWhile(const Node& node, const While& loop) {
@@ -253,21 +262,15 @@ std::string BlockEmitter::ArraySuffix(DataId local) const {
   return absl::StrCat("[", LocalElements(graph(), local), "]");
 }
 
-void BlockEmitter::OpenFor(const Range& range, const Limits& limits,
-                           const Block& body) {
+void BlockEmitter::OpenFor(const Range& range, const Limits& limits) {
   const std::string& iterator = file_.name(range.iterator);
   const std::string end = out_.NewName("end");
   out_.Open("for (i64 ", iterator, " = ", limits.begin, ", ", end, " = ",
             limits.end, "; ", iterator, " < ", end, "; ++", iterator, ")");
-  EnterRange(range, body);
+  EnterRange(range);
 }
 
-void BlockEmitter::EnterRange(const Range& range, const Block& body) {
-  scope_.push_back(range);
-  if (MayRunLong(graph(), range, body)) EmitStopCheck();
-}
-
-void BlockEmitter::LeaveRange() {
+void BlockEmitter::CloseRange() {
   scope_.pop_back();
   out_.Close();
 }

@@ -86,10 +86,11 @@ class BlockEmitter {
   // "[4]" for a local array, and nothing for a scalar.
   std::string ArraySuffix(DataId local) const;
 
-  // The start and the end of a loop's body, whatever its header.
-  void EnterRange(const Range& range, const Block& body);
-  void LeaveRange();
-  void OpenFor(const Range& range, const Limits& limits, const Block& body);
+  // For loops with headers of their own: open one and enter its range, and then
+  // call one of the next two, which close it.
+  void EnterRange(const Range& range) { scope_.push_back(range); }
+  void EmitLoopBody(const Block& body);
+  void EmitIteration(const Map& map);
   void EmitStopCheck();
 
   const Graph& graph() const { return file_.graph(); }
@@ -101,6 +102,8 @@ class BlockEmitter {
   using Values = absl::flat_hash_map<ExprId, Operand>;
 
   void EmitNode(const Node& node);
+  void OpenFor(const Range& range, const Limits& limits);
+  void CloseRange();
   void Define(ExprId id, Values& values, const SourceLocation& location);
   Element Locate(const Memlet& memlet, const Values& values,
                  const SourceLocation& location);

@@ -125,6 +125,9 @@ class HostEmitter final : public BlockEmitter {
       fixed += Instructions(graph(), node);
       for (const Block* body : Bodies(node)) {
         loops += " + ";
+        if (node.As<While>() != nullptr) {
+          absl::StrAppend(&loops, kAssumedTrips, " * ");
+        }
         for (const Range& range : RangesOf(node)) loops += Trips(range) + " * ";
         loops += Enclosed(Work(*body));
       }
@@ -182,6 +185,8 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
 std::vector<std::string> CpuFlags(InstructionSet set) {
   std::vector<std::string> flags = CompilerFlags(set);
   flags.insert(flags.end(), {"-O2", "-fwrapv", "-fno-trapping-math", "-w"});
+  // Or GCC would move each operation to its use, and so undo the interleaving.
+  if (Lanes(set) > 1) flags.emplace_back("-fno-tree-ter");
   return flags;
 }
 

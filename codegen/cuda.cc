@@ -82,10 +82,8 @@ class KernelEmitter final : public BlockEmitter {
                  ");");
       if (i > 0) rest = Let("u64", absl::StrCat(rest, " / ", trips));
     }
-    for (const Range& range : map.ranges) EnterRange(range, map.body);
-    for (const DataId local : map.locals) DeclareLocal(local);
-    EmitBlock(map.body);
-    out().Close();
+    for (const Range& range : map.ranges) EnterRange(range);
+    EmitIteration(map);
   }
 
   void Assign(const Element& element, const Operand& value,

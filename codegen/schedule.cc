@@ -1,8 +1,12 @@
 #include "mechfuse/codegen/schedule.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "mechfuse/codegen/effort.h"
 
 namespace mechfuse {
 namespace {
@@ -12,6 +16,99 @@ ExprList OperandsOf(const Store& store) {
   operands.push_back(store.value);
   return operands;
 }
+
+// How far ahead of the first waiting step another may be taken from. This
+// bounds the values that interleaving keeps live.
+constexpr size_t kWindow = 128;
+
+// In the time that one instruction takes to issue, which is half a cycle.
+int Latency(Op op) {
+  if (op == Op::kDiv || op == Op::kSqrt) return 28;
+  return Instructions(op) > 1 ? 120 : 8;
+}
+
+// List scheduling for a machine that issues in order: the next step is the
+// first whose operands are ready or, failing that, the one that waits least.
+class ListScheduler {
+ public:
+  ListScheduler(const ExprPool& exprs, std::vector<Step> steps) {
+    absl::flat_hash_map<ExprId, size_t> definition;
+    absl::flat_hash_map<DataId, std::vector<size_t>> accesses;
+    for (const Step& step : steps) {
+      const size_t index = tasks_.size();
+      Task& task = tasks_.emplace_back(Task{step});
+      for (const ExprId operand :
+           step.expr ? exprs[*step.expr].operands : OperandsOf(*step.store)) {
+        task.needs.push_back(definition.at(operand));
+      }
+      if (!step.expr) {
+        std::vector<size_t>& earlier = accesses[step.store->target.data];
+        task.needs.insert(task.needs.end(), earlier.begin(), earlier.end());
+        earlier = {index};
+        continue;
+      }
+      const Expr& expr = exprs[*step.expr];
+      definition[*step.expr] = index;
+      if (expr.op == Op::kLoad) accesses[expr.data()].push_back(index);
+      task.op = expr.op;
+      task.on_demand =
+          expr.op <= Op::kLoad && absl::c_all_of(expr.operands, [&](ExprId id) {
+            return exprs[id].op < Op::kLoad;
+          });
+    }
+  }
+
+  std::vector<Step> Run() && {
+    std::vector<size_t> window;
+    for (size_t next = 0; next < tasks_.size() || !window.empty();) {
+      for (; next < tasks_.size() &&
+             (window.empty() || next < window.front() + kWindow);
+           ++next) {
+        if (!tasks_[next].on_demand) window.push_back(next);
+      }
+      const auto best = absl::c_min_element(
+          window, [&](size_t a, size_t b) { return Start(a) < Start(b); });
+      clock_ = Start(*best);
+      Issue(tasks_[*best]);
+      window.erase(best);
+    }
+    return std::move(order_);
+  }
+
+ private:
+  static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
+  struct Task {
+    Step step;
+    absl::InlinedVector<size_t, 3> needs;
+    Op op = Op::kLoad;  // A store costs as a load does.
+    // Leaves and plain loads wait for their first use, as they only fill
+    // registers.
+    bool on_demand = false;
+    int64_t finish = kNever;
+  };
+
+  int64_t Start(size_t index) const {
+    int64_t start = clock_;
+    for (const size_t need : tasks_[index].needs) {
+      if (!tasks_[need].on_demand) start = std::max(start, tasks_[need].finish);
+    }
+    return start;
+  }
+
+  void Issue(Task& task) {
+    for (const size_t need : task.needs) {
+      if (tasks_[need].finish == kNever) Issue(tasks_[need]);
+    }
+    order_.push_back(task.step);
+    task.finish = clock_ + Latency(task.op);
+    if (!task.on_demand) clock_ += Instructions(task.op);
+  }
+
+  std::vector<Task> tasks_;
+  std::vector<Step> order_;
+  int64_t clock_ = 0;
+};
 
 }  // namespace
 
@@ -50,6 +147,10 @@ std::vector<Step> DepthFirst(const ExprPool& exprs, const Tasklet& tasklet) {
     }
   }
   return steps;
+}
+
+std::vector<Step> Interleaved(const ExprPool& exprs, const Tasklet& tasklet) {
+  return ListScheduler(exprs, DepthFirst(exprs, tasklet)).Run();
 }
 
 }  // namespace mechfuse

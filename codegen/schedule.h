@@ -20,6 +20,11 @@ struct Step {
 // soon as it can without being seen by a load or overtaking another store.
 std::vector<Step> DepthFirst(const ExprPool& exprs, const Tasklet& tasklet);
 
+// The same steps, with independent formulas interleaved. A processor looks only
+// some dozens of waiting instructions ahead, which is less than one long
+// formula, so in depth-first order most of its units stand idle.
+std::vector<Step> Interleaved(const ExprPool& exprs, const Tasklet& tasklet);
+
 }  // namespace mechfuse
 
 #endif  // MECHFUSE_CODEGEN_SCHEDULE_H_

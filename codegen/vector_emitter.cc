@@ -74,24 +74,22 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
   if (size > kMaxRepeatedInstructions) {
     out().Open("for (i64 ", iterator, " = ", limits.begin, "; ", iterator,
                " < ", limits.end, "; ", iterator, " += ", count, ")");
-    return EmitIterations(map, count);
+    return EmitVector(map, count);
   }
   out().Open();
   out().Line("i64 ", iterator, " = ", limits.begin, ";");
   out().Open("for (u64 left = ", Call("mf::trips", iterator, limits.end),
              " / kLanes; left > 0; --left, ", iterator, " += kLanes)");
-  EmitIterations(map, "");
+  EmitVector(map, "");
   out().Open("if (", iterator, " < ", limits.end, ")");
-  EmitIterations(map, count);
+  EmitVector(map, count);
   out().Close();
 }
 
-void VectorEmitter::EmitIterations(const Map& map, absl::string_view count) {
-  EnterRange(map.ranges.back(), map.body);
+void VectorEmitter::EmitVector(const Map& map, absl::string_view count) {
+  EnterRange(map.ranges.back());
   active_ = {count.empty() ? "" : Let("Mask", Call("FirstLanes", count))};
-  for (const DataId local : map.locals) DeclareLocal(local);
-  EmitBlock(map.body);
-  LeaveRange();
+  EmitIteration(map);
 }
 
 void VectorEmitter::EmitLoop(const Range& range, const Operand& begin,
@@ -109,9 +107,10 @@ void VectorEmitter::EmitLoop(const Range& range, const Operand& begin,
   out().Open("for (", begin.is_vector ? "I64 " : "i64 ", name, " = ",
              begin.text, ";; ", name, " += 1)");
   EmitLoopTest(mask, Call("Lt", AsVector(iterator), AsVector(end)));
-  EnterRange(range, body);
-  EmitMasked(mask, body);
-  LeaveRange();
+  EnterRange(range);
+  const Active outer = std::exchange(active_, {mask, true});
+  EmitLoopBody(body);
+  active_ = outer;
   varying_iterators_.erase(range.iterator);
 }
 
@@ -164,6 +163,10 @@ void VectorEmitter::DeclareLocal(DataId local) {
   if (uniform_locals_.contains(local)) return BlockEmitter::DeclareLocal(local);
   out().Line(VectorTypeName(graph().data(local).type), " ", file().name(local),
              ArraySuffix(local), " = {};");
+}
+
+std::vector<Step> VectorEmitter::Schedule(const Tasklet& tasklet) const {
+  return Interleaved(graph().exprs(), tasklet);
 }
 
 Operand VectorEmitter::ValueOf(SymbolId symbol) {

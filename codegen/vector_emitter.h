@@ -38,6 +38,7 @@ class VectorEmitter final : public BlockEmitter {
   void EmitWhile(const Node& node, const While& loop) override;
   void EmitBranch(const Operand& condition, const Branch& branch) override;
   void DeclareLocal(DataId local) override;
+  std::vector<Step> Schedule(const Tasklet& tasklet) const override;
 
   Operand ValueOf(SymbolId symbol) override;
   Operand Compute(Op op, DataType type,
@@ -48,7 +49,7 @@ class VectorEmitter final : public BlockEmitter {
   std::string IsOutside(const Operand& index, const Operand& extent) override;
 
   // One vector of iterations, in a block that the caller has opened.
-  void EmitIterations(const Map& map, absl::string_view count);
+  void EmitVector(const Map& map, absl::string_view count);
   void EmitMasked(const std::string& mask, const Block& body);
   // Turns off the lanes of the loop's `mask` that fail `condition`.
   void EmitLoopTest(const std::string& mask, absl::string_view condition);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 
@@ -14,6 +15,10 @@
 
 namespace mechfuse {
 namespace {
+
+// Keeps the tests' programs out of the user's cache.
+[[maybe_unused]] const int kCacheIsSet =
+    setenv("MECHFUSE_CACHE_DIR", TEST_CACHE_DIR, /*replace=*/0);
 
 constexpr absl::string_view kCudaShim = R"(
 #include <math.h>
