@@ -14,7 +14,13 @@ MECHFUSE_INLINE auto AsBoolean(T compared) {
   if constexpr (Scalar<T>) {
     return compared;
   } else {
-    return Mask{Convert<int64_t>(compared)};
+    auto lanes = Convert<int64_t>(compared);
+#if MECHFUSE_LANES == 2 && defined(__SSE2__) && !defined(__SSE4_1__)
+    // Hides the comparison, or GCC 12 turns the bit operations on its result
+    // into selections that it cannot expand, and crashes.
+    asm("" : "+x"(lanes));
+#endif
+    return Mask{lanes};
   }
 }
 
