@@ -3,6 +3,7 @@ mechfuse_layer(graph
     accesses.cc
     affine.cc
     arguments.cc
+    budget.cc
     dataflow.cc
     dependence.cc
     diagnostic.cc
@@ -19,6 +20,7 @@ mechfuse_layer(graph
     syntax.cc
     validator.cc
     value.cc
+    visits.cc
   PUBLIC
     absl::flat_hash_map absl::flat_hash_set absl::function_ref
     absl::inlined_vector absl::node_hash_map absl::span absl::status absl::statusor

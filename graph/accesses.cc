@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mechfuse/graph/visits.h"
+
 namespace mechfuse {
 namespace {
 
@@ -52,6 +54,7 @@ void Footprint::Add(const Access& access) {
       positions_.try_emplace(access.memlet.data, entries_.size());
   if (is_new) entries_.push_back({access.memlet.data});
   Entry& entry = entries_[position->second];
+  CountVisits(1 + entry.accesses.size());
   for (Access& known : entry.accesses) {
     if (known.kind == access.kind && known.memlet == access.memlet &&
         known.scope == access.scope) {

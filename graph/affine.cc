@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/visits.h"
 
 namespace mechfuse {
 namespace {
@@ -209,6 +210,7 @@ int64_t CoefficientOf(const ExprPool& exprs, const Affine& form,
 
 std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
                            absl::Span<const Range> ranges) {
+  const OneProof proof;
   const ExprPool& exprs = graph.exprs();
   std::vector<Affine> bounds;
   AddRelaxations(exprs, form, side, bounds);
@@ -232,6 +234,7 @@ std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
 
 Answer IsNonNegative(const Graph& graph, const Affine& form,
                      absl::Span<const Range> scope) {
+  const OneProof proof;
   if (Prove(graph.exprs(), form, scope)) return Answer::kYes;
   return Prove(graph.exprs(), Affine{-1}.Plus(form, -1), scope)
              ? Answer::kNo
@@ -240,6 +243,7 @@ Answer IsNonNegative(const Graph& graph, const Affine& form,
 
 bool IsProvablyInBounds(const Graph& graph, const Memlet& memlet,
                         absl::Span<const Range> scope) {
+  const OneProof proof;
   const ExprPool& exprs = graph.exprs();
   const ExprList& shape = graph.data(memlet.data).shape;
   for (size_t i = 0; i < shape.size(); ++i) {

@@ -7,6 +7,8 @@
 #include <queue>
 #include <utility>
 
+#include "mechfuse/graph/visits.h"
+
 namespace mechfuse {
 namespace {
 
@@ -53,6 +55,7 @@ Dataflow::Dataflow(const Graph& graph, const Block& block)
       Connect(node, entry, latest_versions);
     }
   }
+  CountVisits(edges_.size());
   for (const DataflowEdge& edge : edges_) {
     boost::add_edge(edge.from, edge.to, topology_->dag);
   }
@@ -89,6 +92,7 @@ void Dataflow::Connect(size_t node, const Footprint::Entry& entry,
 
 std::vector<size_t> Dataflow::Predecessors(size_t node) const {
   const auto predecessors = topology_->Predecessors(node);
+  CountVisits(1 + boost::in_degree(node, topology_->dag));
   return {predecessors.begin(), predecessors.end()};
 }
 
@@ -107,6 +111,7 @@ std::optional<size_t> Dataflow::NodeBetween(size_t from, size_t to) const {
     const size_t next_backward = boost::in_degree(backward.back(), dag);
     if (forward_cost + next_forward < backward_cost + next_backward) {
       forward_cost += next_forward;
+      CountVisits(1 + next_forward);
       const size_t node = forward.back();
       forward.pop_back();
       for (const size_t next : topology_->Successors(node)) {
@@ -117,6 +122,7 @@ std::optional<size_t> Dataflow::NodeBetween(size_t from, size_t to) const {
       }
     } else {
       backward_cost += next_backward;
+      CountVisits(1 + next_backward);
       const size_t node = backward.back();
       backward.pop_back();
       for (const size_t next : topology_->Predecessors(node)) {
@@ -132,6 +138,7 @@ std::optional<size_t> Dataflow::NodeBetween(size_t from, size_t to) const {
 
 void Dataflow::Contract(size_t kept, size_t absorbed) {
   auto& dag = topology_->dag;
+  CountVisits(boost::out_degree(absorbed, dag));
   const auto successors = topology_->Successors(absorbed);
   for (const size_t next :
        std::vector<size_t>(successors.begin(), successors.end())) {
@@ -157,6 +164,7 @@ std::vector<size_t> Dataflow::Order(
       ready.emplace(priority(node), node);
     }
   }
+  CountVisits(size() + boost::num_edges(topology_->dag));
   std::vector<size_t> order;
   while (!ready.empty()) {
     order.push_back(ready.top().second);

@@ -8,9 +8,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/printer.h"
+#include "mechfuse/graph/visits.h"
 
 namespace mechfuse {
 namespace {
+
+// A test gives up, and so answers "may meet", after this many searches for a
+// bound or a sign.
+constexpr int kMaxSearches = 2048;
 
 Scope Joined(absl::Span<const Range> outer, const Scope& inner) {
   Scope scope(outer.begin(), outer.end());
@@ -115,8 +120,8 @@ class MeetingTest {
   }
 
   // c*p + r = c*q + s gives p = q if r and s differ by less than |c|.
-  bool Pins(const Equation& equation, SymbolId iterator,
-            const Scope& others) const {
+  bool Pins(const Equation& equation, SymbolId iterator, const Scope& others) {
+    if (--searches_left_ < 0) return false;
     const Scope left = Joined(others, a_.scope);
     const Scope right = Joined(others, b_.scope);
     for (const Affine& bound :
@@ -137,14 +142,16 @@ class MeetingTest {
 
   // Whether x - step exceeds y - step by at most `gap`, over both scopes.
   bool ExceedsByAtMost(const Affine& x, const Scope& x_scope, const Affine& y,
-                       const Scope& y_scope, const Affine& step,
-                       int64_t gap) const {
+                       const Scope& y_scope, const Affine& step, int64_t gap) {
+    if (--searches_left_ < 0) return false;
     for (const Affine& upper : Bounds(graph_, x, Side::kUpper, x_scope)) {
       const Parts high = Split(upper);
       if (high.varying != step) continue;
+      if (--searches_left_ < 0) return false;
       for (const Affine& lower : Bounds(graph_, y, Side::kLower, y_scope)) {
         const Parts low = Split(lower);
         if (low.varying != step) continue;
+        if (--searches_left_ < 0) return false;
         std::optional<Affine> slack = low.stable.Plus(high.stable, -1);
         if (slack) slack = slack->Plus({gap});
         if (slack &&
@@ -156,7 +163,7 @@ class MeetingTest {
     return false;
   }
 
-  bool FailsByRange(const Equation& equation) const {
+  bool FailsByRange(const Equation& equation) {
     const Scope left = Joined(unpinned_, a_.scope);
     const Scope right = Joined(unpinned_, b_.scope);
     return ExceedsByAtMost(equation.left, left, equation.right, right, {},
@@ -185,6 +192,7 @@ class MeetingTest {
   const Access& b_;
   Scope unpinned_;
   std::vector<Equation> equations_;
+  int searches_left_ = kMaxSearches;
 };
 
 // The usual case, settled without algebra: both name every iterator outright.
@@ -212,6 +220,7 @@ std::string Cite(const Graph& graph, const Access& access) {
 }  // namespace
 
 Answer IsSameElement(const Graph& graph, const Memlet& a, const Memlet& b) {
+  const OneProof proof;
   if (a.data != b.data) return Answer::kNo;
   Answer answer = Answer::kYes;
   for (size_t i = 0; i < a.indices.size(); ++i) {
@@ -230,6 +239,7 @@ Answer IsSameElement(const Graph& graph, const Memlet& a, const Memlet& b) {
 
 bool MayMeetAcrossIterations(const Graph& graph, const IterationSpace& space,
                              const Access& a, const Access& b) {
+  const OneProof proof;
   return a.memlet.data == b.memlet.data &&
          !AreElementwise(graph.exprs(), space.ranges, a.memlet, b.memlet) &&
          !MeetingTest(graph, space, a, b).IsImpossible();
@@ -240,6 +250,7 @@ std::optional<Race> FindRace(const Graph& graph, const IterationSpace& space,
                              const Footprint::Entry& second, SharedSums sums) {
   if (!first.written && !second.written) return std::nullopt;
   for (const Access& a : first.accesses) {
+    CountVisits(second.accesses.size());
     for (const Access& b : second.accesses) {
       if (!a.writes() && !b.writes()) continue;
       if (sums == SharedSums::kAllowed && a.kind == AccessKind::kAccumulate &&

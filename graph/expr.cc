@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "mechfuse/graph/visits.h"
 
 namespace mechfuse {
 
@@ -67,6 +68,7 @@ std::vector<ExprId> ExprPool::PostOrder(absl::Span<const ExprId> roots) const {
       }
     }
   }
+  CountVisits(1 + order.size());
   return order;
 }
 

@@ -1,5 +1,7 @@
 #include "mechfuse/graph/node.h"
 
+#include "mechfuse/graph/visits.h"
+
 namespace mechfuse {
 namespace {
 
@@ -90,6 +92,7 @@ std::vector<ExprId> Roots(const Tasklet& tasklet) {
 }
 
 void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit) {
+  CountVisits(block.size());
   for (Node& node : block) {
     visit(node);
     for (Block* body : Bodies(node)) ForEachNode(*body, visit);
@@ -98,6 +101,7 @@ void ForEachNode(Block& block, absl::FunctionRef<void(Node&)> visit) {
 
 void ForEachNode(absl::Span<const Node> nodes,
                  absl::FunctionRef<void(const Node&)> visit) {
+  CountVisits(nodes.size());
   for (const Node& node : nodes) {
     visit(node);
     for (const Block* body : Bodies(node)) ForEachNode(*body, visit);

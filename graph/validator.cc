@@ -350,18 +350,17 @@ class StructureChecker {
 Violation CheckFixedBounds(const Graph& graph, const Node& node) {
   const ExprPool& exprs = graph.exprs();
   const Block& body = *Bodies(node).front();
+  const absl::flat_hash_set<DataId> written = WrittenData(body);
+  absl::flat_hash_set<SymbolId> assigned;
+  ForEachNode(body, [&](const Node& inner) {
+    if (const auto* edge = inner.As<InterstateEdge>()) {
+      assigned.insert(edge->variable);
+    }
+  });
   for (const ExprId id : exprs.PostOrder(Roots(node))) {
     const Expr& part = exprs[id];
-    bool changes =
-        part.op == Op::kLoad && WrittenData(body).contains(part.data());
-    if (part.op == Op::kSymbol &&
-        graph.symbol(part.symbol()).kind == SymbolKind::kVariable) {
-      ForEachNode(body, [&](const Node& inner) {
-        const auto* edge = inner.As<InterstateEdge>();
-        if (edge != nullptr && edge->variable == part.symbol()) changes = true;
-      });
-    }
-    if (changes) {
+    if ((part.op == Op::kLoad && written.contains(part.data())) ||
+        (part.op == Op::kSymbol && assigned.contains(part.symbol()))) {
       return WithHint(Broken(kFixedBounds, node.location, "the bounds use ",
                              ToString(graph, id), ", which the body changes"),
                       "copy it first, or use a while loop");

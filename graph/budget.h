@@ -1,0 +1,76 @@
+// Work budgets (adr/0007). Before a step starts it declares a bound on its
+// work, from a Census of its input; a caller's limits then admit or refuse it.
+#ifndef MECHFUSE_GRAPH_BUDGET_H_
+#define MECHFUSE_GRAPH_BUDGET_H_
+
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace mechfuse {
+
+// A number whose arithmetic saturates. One that has done so exceeds any limit.
+class Count {
+ public:
+  static constexpr uint64_t kSaturated = std::numeric_limits<uint64_t>::max();
+
+  // NOLINTNEXTLINE(google-explicit-constructor): bounds read as formulas.
+  constexpr Count(uint64_t value = 0) : value_(value) {}
+
+  constexpr uint64_t value() const { return value_; }
+
+  friend constexpr Count operator+(Count a, Count b) {
+    return b.value_ > kSaturated - a.value_ ? kSaturated : a.value_ + b.value_;
+  }
+  friend constexpr Count operator*(Count a, Count b) {
+    return a.value_ != 0 && b.value_ > kSaturated / a.value_
+               ? kSaturated
+               : a.value_ * b.value_;
+  }
+  constexpr Count& operator+=(Count other) { return *this = *this + other; }
+  friend constexpr auto operator<=>(Count, Count) = default;
+
+ private:
+  uint64_t value_;
+};
+
+// The most that a vector or a hash table of `count` items holds at any moment:
+// when it doubles, it has its old memory and its new.
+template <typename Item>
+constexpr Count BytesFor(Count count) {
+  return 4 * (sizeof(Item) + 1) * (count + 4);
+}
+
+struct Work {
+  Count visits;     // See visits.h.
+  Count workspace;  // The most heap bytes held at once, beyond the input's.
+  Count retained;   // Those of them that are still held at the end.
+  Count output;     // Census::size() of a graph, or the bytes of source code.
+};
+
+// `first` and then `second`, while what `first` retains stays.
+Work operator+(const Work& first, const Work& second);
+
+// Each applies to every step alone.
+struct WorkLimits {
+  std::optional<uint64_t> visits;
+  std::optional<uint64_t> workspace;
+  std::optional<uint64_t> retained;
+  std::optional<uint64_t> output;
+
+  bool any() const { return visits || workspace || retained || output; }
+};
+
+// An absl::ResourceExhaustedError that names `step`, its bound and the limit,
+// if the bound exceeds a limit or if there are limits and no bound.
+absl::Status CheckBudget(absl::string_view step,
+                         const std::optional<Work>& bound,
+                         const WorkLimits& limits);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_GRAPH_BUDGET_H_
