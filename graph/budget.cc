@@ -8,7 +8,7 @@ namespace mechfuse {
 namespace {
 
 struct Resource {
-  Count Work::* bound;
+  Amount Work::* bound;
   std::optional<uint64_t> WorkLimits::* limit;
   const char* unit;
 };
@@ -39,7 +39,7 @@ absl::Status CheckBudget(absl::string_view step,
   for (const Resource& resource : kResources) {
     const uint64_t most = ((*bound).*resource.bound).value();
     const std::optional<uint64_t> limit = limits.*resource.limit;
-    const bool is_saturated = most == Count::kSaturated;
+    const bool is_saturated = most == Amount::kSaturated;
     if (limit && (most > *limit || is_saturated)) {
       return absl::ResourceExhaustedError(absl::StrCat(
           step, " may take ", is_saturated ? "more than " : "", most, " ",

@@ -14,25 +14,25 @@
 namespace mechfuse {
 
 // A number whose arithmetic saturates. One that has done so exceeds any limit.
-class Count {
+class Amount {
  public:
   static constexpr uint64_t kSaturated = std::numeric_limits<uint64_t>::max();
 
   // NOLINTNEXTLINE(google-explicit-constructor): bounds read as formulas.
-  constexpr Count(uint64_t value = 0) : value_(value) {}
+  constexpr Amount(uint64_t value = 0) : value_(value) {}
 
   constexpr uint64_t value() const { return value_; }
 
-  friend constexpr Count operator+(Count a, Count b) {
+  friend constexpr Amount operator+(Amount a, Amount b) {
     return b.value_ > kSaturated - a.value_ ? kSaturated : a.value_ + b.value_;
   }
-  friend constexpr Count operator*(Count a, Count b) {
+  friend constexpr Amount operator*(Amount a, Amount b) {
     return a.value_ != 0 && b.value_ > kSaturated / a.value_
                ? kSaturated
                : a.value_ * b.value_;
   }
-  constexpr Count& operator+=(Count other) { return *this = *this + other; }
-  friend constexpr auto operator<=>(Count, Count) = default;
+  constexpr Amount& operator+=(Amount other) { return *this = *this + other; }
+  friend constexpr auto operator<=>(Amount, Amount) = default;
 
  private:
   uint64_t value_;
@@ -41,15 +41,15 @@ class Count {
 // The most that a vector or a hash table of `count` items holds at any moment:
 // when it doubles, it has its old memory and its new.
 template <typename Item>
-constexpr Count BytesFor(Count count) {
+constexpr Amount BytesFor(Amount count) {
   return 4 * (sizeof(Item) + 1) * (count + 4);
 }
 
 struct Work {
-  Count visits;     // See visits.h.
-  Count workspace;  // The most heap bytes held at once, beyond the input's.
-  Count retained;   // Those of them that are still held at the end.
-  Count output;     // Census::size() of a graph, or the bytes of source code.
+  Amount visits;     // See visits.h.
+  Amount workspace;  // The most heap bytes held at once, beyond the input's.
+  Amount retained;   // Those of them that are still held at the end.
+  Amount output;     // Census::size() of a graph, or the bytes of source code.
 };
 
 // `first` and then `second`, while what `first` retains stays.
