@@ -1,4 +1,6 @@
 # Each sub-folder adds its own sources to the one library.
-mechfuse_layer(mechanisms PUBLIC mechfuse::graph)
+mechfuse_layer(mechanisms SOURCES mechanism.cc PUBLIC mechfuse::graph mechfuse::runtime)
 
 add_subdirectory(nmodl)
+add_subdirectory(lowering)
+add_subdirectory(population)

@@ -1,0 +1,394 @@
+// What Arbor and modcc do around a mechanism's blocks.
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/events.h"
+#include "mechfuse/mechanisms/lowering/hooks.h"
+#include "mechfuse/mechanisms/lowering/random.h"
+#include "mechfuse/mechanisms/lowering/tables.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+using nmodl::BlockKind;
+using nmodl::Expression;
+using nmodl::ExpressionKind;
+using nmodl::IonQuantity;
+using nmodl::Variable;
+using nmodl::VariableKind;
+
+// modcc knows no derivative of these, and then drops the whole conductance.
+bool HasUnknownDerivative(const Expression& expression) {
+  bool found = false;
+  nmodl::ForEachSubexpression(expression, [&](const Expression& part) {
+    for (const char* name : {"fabs", "exprelr", "safeinv", "min", "max"}) {
+      found |= part.kind == ExpressionKind::kCall && part.name == name;
+    }
+    found |= part.kind >= ExpressionKind::kLess;
+  });
+  return found;
+}
+
+// The conductance is the derivative by v of the text of the first assignment to
+// each current, evaluated at the end of BREAKPOINT.
+class ConductanceFinder {
+ public:
+  explicit ConductanceFinder(Translator& translator) : translator_(translator) {
+    for (const Variable* current : CurrentsOf(translator.instance().module())) {
+      unassigned_[current->name] = current;
+    }
+  }
+
+  bool Take(const nmodl::Statement& statement) {
+    const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
+    if (assignment == nullptr) return false;
+    const auto current = unassigned_.extract(assignment->target.name);
+    if (current.empty()) return false;
+    Sparse& slope = slopes_[current.key()].second;
+    slopes_[current.key()].first = current.mapped();
+    locations_[current.key()] = statement.location;
+    translator_.Assign(assignment->target, Evaluate(assignment->value, slope));
+    return true;
+  }
+
+  // By the current's name, which is the order in which modcc adds them.
+  const std::map<std::string, std::pair<const Variable*, Sparse>>& slopes()
+      const {
+    return slopes_;
+  }
+
+  void WarnOfLostConductances(const Block& breakpoint) const {
+    const ExprPool& exprs = translator_.kernel().graph().exprs();
+    DataSet follow_v = {translator_.voltage().data};
+    VisitStoresUntilStable(breakpoint, [&](const Store& store,
+                                           absl::Span<const ExprId>) {
+      return LoadsAny(exprs, store.value,
+                      [&](DataId data) { return follow_v.contains(data); }) &&
+             follow_v.insert(store.target.data).second;
+    });
+    for (const auto& [name, entry] : slopes_) {
+      const DataId current =
+          translator_.instance().ElementOf(*entry.first).data;
+      if (entry.second || !follow_v.contains(current)) continue;
+      translator_.findings().Warn(
+          locations_.at(name),
+          absl::StrCat("'", name,
+                       "' depends on v in a way that Arbor cannot "
+                       "differentiate, so it adds no conductance"),
+          "write the factor (v - e) out in this statement, without fabs, min, "
+          "max, exprelr or safeinv");
+    }
+  }
+
+ private:
+  // A call that is the whole right side is inlined before modcc differentiates,
+  // so the text that counts is then that of the function's first result.
+  Term Evaluate(const Expression& value, Sparse& slope) {
+    const nmodl::Block* callee =
+        value.kind == ExpressionKind::kCall
+            ? translator_.instance().FindBlock(value.name)
+            : nullptr;
+    const DataId v = translator_.voltage().data;
+    if (callee == nullptr || callee->kind != BlockKind::kFunction ||
+        HasTable(*callee)) {
+      const Term term = translator_.Value(value);
+      if (!HasUnknownDerivative(value)) slope = Derivative(term, v);
+      return term;
+    }
+    std::vector<Slot> arguments;
+    for (const Expression& operand : value.operands) {
+      const Term term = translator_.Value(operand);
+      const bool is_v =
+          operand.kind == ExpressionKind::kVariable && Loads(term, v);
+      arguments.push_back(translator_.Argument(*callee, arguments.size(), term,
+                                               /*by_name=*/is_v));
+    }
+    bool is_first = true;
+    return translator_.Inline(
+        *callee, std::move(arguments), [&](const nmodl::Statement& statement) {
+          const auto* result = std::get_if<nmodl::Assignment>(&statement.node);
+          if (result == nullptr || result->target.name != value.name ||
+              !std::exchange(is_first, false)) {
+            return false;
+          }
+          translator_.Assign(result->target, Evaluate(result->value, slope));
+          return true;
+        });
+  }
+
+  Translator& translator_;
+  std::map<std::string, const Variable*> unassigned_;
+  std::map<std::string, std::pair<const Variable*, Sparse>> slopes_;
+  std::map<std::string, SourceLocation> locations_;
+};
+
+class ArborHooks {
+ public:
+  explicit ArborHooks(Translator& translator)
+      : translator_(translator),
+        instance_(translator.instance()),
+        compartment_(instance_.compartment()),
+        kernel_(translator.kernel()),
+        module_(instance_.module()),
+        kind_(instance_.mechanism().kind) {
+    for (const Variable& variable : module_.variables) {
+      if (!variable.ion || variable.ion->quantity == IonQuantity::kValence) {
+        continue;
+      }
+      const bool is_own = variable.kind == VariableKind::kState &&
+                          IsConcentration(variable.ion->quantity);
+      (is_own ? concentration_states_ : ion_variables_).push_back(&variable);
+    }
+  }
+
+  bool Initial(bool is_first) {
+    if (is_first) {
+      RestartRandom(instance_, kernel_);
+      // Arbor has NaN here, which is of use to nobody.
+      for (const Variable* state : concentration_states_) {
+        kernel_.Set(instance_.ElementOf(*state),
+                    kernel_.Load(IonArray(*state)));
+      }
+    }
+    translator_.occasion().may_send_events = true;
+    translator_.occasion().dt = kernel_.Real(0);
+    Exchange([&] { RunBlocks(translator_, BlockKind::kInitial); });
+    if (module_.FindBlock(BlockKind::kPostEvent) != nullptr) {
+      kernel_.Set(LastVoltage(), compartment_.LoadShared("v"));
+    }
+    return true;
+  }
+
+  bool Currents() {
+    if (kind_ == MechanismKind::kJunction) {
+      kernel_.If(AtLeast(Peer(), 0), [&] { AddCurrents(); });
+    } else {
+      AddCurrents();
+    }
+    return true;
+  }
+
+  bool States() {
+    if (!HasSolves(module_)) return false;
+    Exchange([&] { RunSolves(translator_); });
+    return true;
+  }
+
+  bool Event() {
+    const nmodl::Block* block = module_.FindBlock(BlockKind::kNetReceive);
+    if (block == nullptr) return false;
+    Block code = kernel_.Capture(
+        [&] { ReceiveEvent(translator_, *block, [] {}, [] {}); });
+    const Term request = kernel_.Load(instance_.Auxiliary("event.request"));
+    kernel_.If(Unequal(request, static_cast<int>(EventRequest::kNone)),
+               [&] { Exchange([&] { kernel_.Append(std::move(code)); }); });
+    return true;
+  }
+
+  bool WriteIons() {
+    bool writes = false;
+    for (const Variable* state : concentration_states_) {
+      if (!state->ion->written) continue;
+      kernel_.Accumulate(IonArray(*state), Load(*state));
+      writes = true;
+    }
+    return writes;
+  }
+
+  // The argument is the time since v crossed the threshold, upwards.
+  bool PostEvent() {
+    const nmodl::Block* block = module_.FindBlock(BlockKind::kPostEvent);
+    if (block == nullptr) return false;
+    const Term before = kernel_.Load(LastVoltage());
+    const Term now = compartment_.LoadShared("v");
+    const Term threshold = compartment_.LoadShared("spike_threshold");
+    const Term crossed =
+        And(Call(Op::kLt, before, threshold), Call(Op::kGe, now, threshold));
+    kernel_.If(crossed, [&] {
+      Translator::Names names;
+      for (const nmodl::Identifier& argument : block->arguments) {
+        names[argument.text] = {{kernel_.Local(
+            argument.text,
+            translator_.occasion().dt * (now - threshold) / (now - before))}};
+      }
+      Exchange([&] { translator_.Run(block->body, names); });
+    });
+    kernel_.Set(LastVoltage(), now);
+    return true;
+  }
+
+ private:
+  Term Load(const Variable& variable) const {
+    return kernel_.Load(instance_.ElementOf(variable));
+  }
+
+  Memlet IonArray(const Variable& variable) const {
+    return instance_.ions().Array(instance_.mechanism(), *variable.ion);
+  }
+
+  Memlet LastVoltage() { return instance_.Auxiliary("spike.last_v"); }
+
+  // The number of the cell at the junction's other end; negative for none.
+  Term Peer() {
+    const Memlet peer = instance_.Auxiliary("peer", -1);
+    if (!compartment_.FindPublished(compartment_.NameOf(peer))) {
+      compartment_.Publish(peer, "").is_cell_number = true;
+    }
+    return kernel_.Load(peer);
+  }
+
+  void DefinePeerVoltage() {
+    const Term peer = Select(AtLeast(Peer(), 0), Cast(DataType::kInt64, Peer()),
+                             compartment_.cell());
+    translator_.Define(
+        "v_peer",
+        {.value = kernel_.Load({compartment_.Shared("v").data, {peer.id()}})});
+  }
+
+  // Runs `emit` between the loads and stores of shared variables.
+  void Exchange(Kernel::Emitter emit) {
+    if (kind_ == MechanismKind::kJunction) DefinePeerVoltage();
+    Block code = kernel_.Capture(emit);
+    const Flow flow = AnalyzeFlow(kernel_.graph(), code);
+    for (const Variable* variable : ion_variables_) {
+      const Memlet& copy = instance_.ElementOf(*variable);
+      if (flow.inputs.contains(copy.data) || flow.written.contains(copy.data)) {
+        kernel_.Set(copy, ValueOnEntry(*variable, flow));
+      }
+    }
+    kernel_.Append(std::move(code));
+    for (const Variable* variable : ion_variables_) {
+      if (variable->ion->written &&
+          flow.written.contains(instance_.ElementOf(*variable).data)) {
+        Publish(*variable);
+      }
+    }
+    if (kind_ == MechanismKind::kVoltage &&
+        flow.written.contains(translator_.voltage().data)) {
+      kernel_.Set(compartment_.Shared("v"),
+                  kernel_.Load(translator_.voltage()));
+    }
+  }
+
+  Term ValueOnEntry(const Variable& variable, const Flow& flow) {
+    const nmodl::IonRole& role = *variable.ion;
+    const Term shared = kernel_.Load(IonArray(variable));
+    if (role.quantity == IonQuantity::kDiffusive) return shared;
+    if (role.written) {
+      const auto read = flow.inputs.find(instance_.ElementOf(variable).data);
+      if (role.read && read != flow.inputs.end()) {
+        instance_.findings().Warn(
+            read->second,
+            absl::StrCat(
+                "'", variable.name,
+                "' is both READ and WRITten, so in Arbor it reads as 0"));
+      }
+      return kernel_.Real(0);
+    }
+    // A point sees an ion's current as Arbor stores it, in A/m2.
+    const bool is_raw =
+        role.quantity == IonQuantity::kCurrent &&
+        (kind_ == MechanismKind::kPoint || kind_ == MechanismKind::kJunction);
+    return is_raw ? 10.0 * shared : shared;
+  }
+
+  void Publish(const Variable& variable) {
+    const IonQuantity quantity = variable.ion->quantity;
+    if (IsConcentration(quantity)) {
+      instance_.findings().Warn(
+          variable.location,
+          absl::StrCat("'", variable.name,
+                       "' is written but is no STATE, so Arbor adds it to the "
+                       "ion's and wipes it at the end of the step"),
+          "declare it as a STATE");
+      kernel_.Accumulate(IonArray(variable), Load(variable));
+    } else if (quantity != IonQuantity::kCurrent) {
+      kernel_.Set(IonArray(variable), Load(variable));
+    }
+  }
+
+  void AddCurrents() {
+    const std::vector<const Variable*> currents = CurrentsOf(module_);
+    for (const Variable* current : currents) {
+      if (current->kind == VariableKind::kAssigned ||
+          current->kind == VariableKind::kIon) {
+        kernel_.Set(instance_.ElementOf(*current), kernel_.Real(0));
+      }
+    }
+    ConductanceFinder finder(translator_);
+    Exchange([&] {
+      Block code = kernel_.Capture([&] {
+        RunBreakpoint(translator_, [&](const nmodl::Statement& statement) {
+          return finder.Take(statement);
+        });
+      });
+      finder.WarnOfLostConductances(code);
+      kernel_.Append(std::move(code));
+    });
+
+    Sparse total;
+    for (const Variable* current : currents) {
+      if (current->current == nmodl::CurrentRole::kElectrode) {
+        instance_.findings().Refuse(current->location,
+                                    "Arbor has no ELECTRODE_CURRENT",
+                                    "use NEURON's semantics for this file");
+      }
+      total = Plus(total, Load(*current));
+      if (current->ion)
+        AddToSum(translator_, IonArray(*current), Load(*current));
+    }
+    Sparse conductance;
+    for (const auto& [name, entry] : finder.slopes()) {
+      const auto& [current, slope] = entry;
+      conductance = Plus(conductance, slope);
+      if (!slope || !current->ion) continue;
+      if (const auto sum = instance_.ions().Conductance(instance_.mechanism(),
+                                                        current->ion->ion)) {
+        AddToSum(translator_, *sum, *slope);
+      }
+    }
+    if (total) AddToSum(translator_, compartment_.Shared("i"), *total);
+    if (conductance)
+      AddToSum(translator_, compartment_.Shared("g"), *conductance);
+  }
+
+  Translator& translator_;
+  Instance& instance_;
+  Compartment& compartment_;
+  Kernel& kernel_;
+  const nmodl::Module& module_;
+  const MechanismKind kind_;
+  std::vector<const Variable*> concentration_states_;
+  std::vector<const Variable*> ion_variables_;  // The others.
+};
+
+}  // namespace
+
+bool EmitArborHook(Translator& translator, Hook hook) {
+  ArborHooks hooks(translator);
+  switch (hook) {
+    case Hook::kFirstInitial:
+    case Hook::kInitial:
+      return hooks.Initial(hook == Hook::kFirstInitial);
+    case Hook::kCurrents:
+      return hooks.Currents();
+    case Hook::kStates:
+      return hooks.States();
+    case Hook::kEvent:
+      return hooks.Event();
+    case Hook::kWriteIons:
+      return hooks.WriteIons();
+    case Hook::kPostEvent:
+      return hooks.PostEvent();
+    default:
+      return false;
+  }
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,152 @@
+#include "mechfuse/mechanisms/lowering/builtins.h"
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/events.h"
+#include "mechfuse/mechanisms/lowering/random.h"
+#include "mechfuse/mechanisms/nmodl/builtins.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+// As C's fmin and fmax, which prefer a number to a NaN.
+Term IgnoringNan(Op op, Term a, Term b) {
+  return Select(Call(Op::kNe, b, b), a, Call(op, a, b));
+}
+
+Term GoldmanCurrent(Term celsius, const std::vector<Term>& arguments) {
+  const auto efun = [](Term x) {
+    return Select(Less(Abs(x), 1e-4), 1.0 - x / 2.0,
+                  x / (Call(Op::kExp, x) - 1.0));
+  };
+  const Term valence = arguments[3];
+  const Term x = valence * arguments[0] / ThermalVoltage(celsius);
+  return 0.001 * valence * kFaraday *
+         (arguments[1] * efun(-x) - arguments[2] * efun(x));
+}
+
+std::optional<Term> Mathematical(const std::string& name,
+                                 const std::vector<Term>& arguments,
+                                 bool is_arbor) {
+  const Term x = arguments.front();
+  const Term y = arguments.back();
+  if (name == "exp" && !is_arbor) return NeuronExp(x);
+  if (name == "fabs") return Abs(x);
+  if (name == "INT") return Truncate(x);
+  if (name == "fmin") return IgnoringNan(Op::kMin, x, y);
+  if (name == "fmax") return IgnoringNan(Op::kMax, x, y);
+  if (name == "step_left") return AsNumber(Greater(x, 0));
+  if (name == "step_right") return AsNumber(AtLeast(x, 0));
+  if (name == "signum") return AsNumber(Greater(x, 0)) - AsNumber(Less(x, 0));
+  if (name == "step") {
+    return 0.5 * (AsNumber(Greater(x, 0)) - AsNumber(Less(x, 0)) + 1.0);
+  }
+  if (name == "sigmoid") return 1.0 / (1.0 + Call(Op::kExp, -x));
+  if (name == "relu") return Call(Op::kMax, x, x.Like(0));
+  if (name == "safeinv") {
+    return Select(Equal(1.0 + x, 1),
+                  x.Like(1 / std::numeric_limits<double>::epsilon()), 1.0 / x);
+  }
+  const std::optional<Op> op = OpNamed(name);
+  if (!op) return std::nullopt;
+  return arguments.size() == 1 ? Call(*op, x) : Call(*op, x, y);
+}
+
+std::optional<Term> OnValues(Translator& translator,
+                             const nmodl::Builtin& builtin,
+                             const nmodl::Expression& call) {
+  std::vector<Term> arguments;
+  for (const nmodl::Expression& operand : call.operands) {
+    arguments.push_back(translator.Value(operand));
+  }
+  Instance& instance = translator.instance();
+  if (builtin.kind == nmodl::BuiltinKind::kMath) {
+    return Mathematical(call.name, arguments, instance.is_arbor());
+  }
+  if (builtin.kind == nmodl::BuiltinKind::kRandom) {
+    return CallRandom(translator, call, arguments);
+  }
+  if (call.name == "nrn_ghk") {
+    return GoldmanCurrent(instance.compartment().LoadShared("celsius"),
+                          arguments);
+  }
+  if (call.name == "at_time") {
+    const Term moment = arguments[0] - 1e-11;
+    const Term now = translator.time();
+    return AsNumber(And(Call(Op::kLe, moment, now),
+                        Call(Op::kGt, moment, now - translator.occasion().dt)));
+  }
+  if (builtin.kind == nmodl::BuiltinKind::kEvent) {
+    return PostEvent(translator, call, arguments);
+  }
+  return std::nullopt;
+}
+
+// Some built-ins take a string or a variable rather than a value.
+std::optional<Term> Dispatch(Translator& translator,
+                             const nmodl::Builtin& builtin,
+                             const nmodl::Expression& call) {
+  const Term nothing = translator.kernel().Real(0);
+  if (builtin.kind == nmodl::BuiltinKind::kOutput) {
+    translator.findings().Warn(
+        call.location,
+        "printf evaluates its arguments but prints nothing, as instances run "
+        "many at a time",
+        "list the values under RANGE and record them");
+    for (const nmodl::Expression& operand : call.operands) {
+      if (operand.kind != nmodl::ExpressionKind::kString) {
+        translator.Value(operand);
+      }
+    }
+    return nothing;
+  }
+  if (call.name == "state_discontinuity") {
+    if (call.operands[0].kind != nmodl::ExpressionKind::kVariable) {
+      return std::nullopt;
+    }
+    const Term value = translator.Value(call.operands[1]);
+    if (translator.occasion().may_jump_states) {
+      translator.Assign(call.operands[0], value);
+    }
+    return nothing;
+  }
+  if (call.name == "nrn_pointing") {
+    // A POINTER is NaN until the host binds or sets it, as it now need not.
+    Instance& instance = translator.instance();
+    for (ModelVariable& variable : instance.compartment().model().variables) {
+      if (variable.name == instance.Qualify(call.operands[0].name)) {
+        variable.missing.clear();
+      }
+    }
+    const Term target = translator.Value(call.operands[0]);
+    return AsNumber(Call(Op::kEq, target, target));
+  }
+  return OnValues(translator, builtin, call);
+}
+
+}  // namespace
+
+Term CallBuiltin(Translator& translator, const nmodl::Expression& call) {
+  const nmodl::Builtin* builtin = nmodl::FindBuiltin(call.name);
+  if (builtin != nullptr) {
+    if (std::optional<Term> value = Dispatch(translator, *builtin, call)) {
+      return *value;
+    }
+  }
+  translator.findings().Refuse(
+      call.location,
+      absl::StrCat("this call of '", call.name, "' is not supported"));
+  return translator.kernel().Real(0);
+}
+
+Term NeuronExp(Term x) {
+  return Select(Less(x, -700), x.Like(0),
+                Call(Op::kExp, Call(Op::kMin, x.Like(700), x)));
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,58 @@
+// The data that the mechanisms of a compartment share, and the means to declare
+// more.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_COMPARTMENT_H_
+#define MECHFUSE_MECHANISMS_LOWERING_COMPARTMENT_H_
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "mechfuse/mechanisms/lowering/kernel.h"
+#include "mechfuse/mechanisms/lowering/model.h"
+
+namespace mechfuse::lowering {
+
+class Compartment {
+ public:
+  explicit Compartment(Model& model);
+
+  Model& model() const { return model_; }
+  Graph& graph() const { return model_.graph; }
+  const Range& cells() const { return cells_; }
+  Term cell() const;
+  const std::string& NameOf(const Memlet& memlet) const {
+    return graph().data(memlet.data).name;
+  }
+
+  // New arguments: this cell's element of an array, or a scalar.
+  Memlet AddArray(absl::string_view name, double default_value = 0,
+                  const SourceLocation& location = {});
+  Memlet AddScalar(absl::string_view name, double default_value = 0,
+                   const SourceLocation& location = {});
+  // Shows an argument to users, by default under its own name.
+  ModelVariable& Publish(const Memlet& memlet, absl::string_view unit,
+                         absl::string_view name = "");
+  std::optional<Memlet> FindPublished(absl::string_view name) const;
+
+  // One of the simulator's own variables, such as "v" or "celsius". It is
+  // declared when first asked for.
+  Memlet Shared(absl::string_view name);
+  Term LoadShared(absl::string_view name);
+  bool HasShared(absl::string_view name) const {
+    return shared_.contains(std::string(name));
+  }
+
+  // A state with a map over the cells, whose body `emit` emits.
+  Block MapOverCells(absl::string_view label, absl::string_view name,
+                     absl::FunctionRef<void(Kernel&)> emit);
+
+ private:
+  Model& model_;
+  Range cells_;
+  std::map<std::string, Memlet> shared_;
+};
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_COMPARTMENT_H_

@@ -1,0 +1,48 @@
+#include "mechfuse/mechanisms/lowering/findings.h"
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/nmodl/limits.h"
+
+namespace mechfuse::lowering {
+
+void Findings::Refuse(const SourceLocation& location, absl::string_view message,
+                      absl::string_view hint) {
+  if (halted_) return;
+  if (Add(Severity::kError, location, message, hint)) ++errors_;
+  halted_ = errors_ >= nmodl::kMaxErrors;
+}
+
+void Findings::Warn(const SourceLocation& location, absl::string_view message,
+                    absl::string_view hint) {
+  if (halted_ || warnings_ >= nmodl::kMaxWarnings) return;
+  if (Add(Severity::kWarning, location, message, hint)) ++warnings_;
+}
+
+void Findings::Halt(const SourceLocation& location, absl::string_view message,
+                    absl::string_view hint) {
+  Refuse(location, message, hint);
+  halted_ = true;
+}
+
+bool Findings::Grow(int64_t size, const SourceLocation& location) {
+  if (halted_) return false;
+  size_ += size;
+  if (size_ > kMaxGrowth) {
+    Halt(location,
+         absl::StrCat("inlining and unrolling grow this mechanism beyond ",
+                      kMaxGrowth, " operations"),
+         "use shorter loops and arrays, or fewer nested calls");
+  }
+  return !halted_;
+}
+
+bool Findings::Add(Severity severity, const SourceLocation& location,
+                   absl::string_view message, absl::string_view hint) {
+  for (const Diagnostic& known : diagnostics_) {
+    if (known.location == location && known.message == message) return false;
+  }
+  diagnostics_.push_back(module_.Diagnose(severity, location, message, hint));
+  return true;
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,39 @@
+// How values flow into and out of lowered code. There each container holds one
+// value per instance, so a store defines the whole container.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_FLOW_H_
+#define MECHFUSE_MECHANISMS_LOWERING_FLOW_H_
+
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse::lowering {
+
+using DataSet = absl::flat_hash_set<DataId>;
+
+struct Flow {
+  // What may be read before it is written, and where that first happens.
+  std::map<DataId, SourceLocation> inputs;
+  DataSet written;
+  DataSet always_written;
+};
+
+Flow AnalyzeFlow(const Graph& graph, const Block& block);
+
+// Calls `visit` with every store and the conditions that it stands under, over
+// and over until no call reports a change. This is how the analyses that ignore
+// the order of statements reach their fixed point.
+void VisitStoresUntilStable(
+    const Block& block,
+    absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
+        visit);
+
+bool LoadsAny(const ExprPool& exprs, ExprId root,
+              absl::FunctionRef<bool(DataId)> matches);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_FLOW_H_

@@ -1,0 +1,99 @@
+#include "mechfuse/mechanisms/lowering/hooks.h"
+
+#include <array>
+#include <utility>
+#include <variant>
+
+namespace mechfuse::lowering {
+namespace {
+
+constexpr auto kHookNames = std::to_array<absl::string_view>(
+    {"initial", "currents", "states", "event", "before_initial",
+     "after_initial", "before_breakpoint", "after_solve", "before_step",
+     "first_initial", "write_ions", "post_event"});
+
+bool IsSolve(const nmodl::Statement& statement) {
+  return std::holds_alternative<nmodl::Solve>(statement.node);
+}
+
+// Wherever in BREAKPOINT they stand, they run on their own and unconditionally.
+nmodl::Body SolvesOf(const nmodl::Module& module) {
+  nmodl::Body solves;
+  if (const auto* block = module.FindBlock(nmodl::BlockKind::kBreakpoint)) {
+    nmodl::ForEachStatement(block->body,
+                            [&](const nmodl::Statement& statement) {
+                              if (IsSolve(statement))
+                                solves.push_back(statement);
+                            });
+  }
+  return solves;
+}
+
+}  // namespace
+
+Block LowerHook(Instance& instance, Hook hook, const Occasion& occasion) {
+  if (instance.findings().halted()) return {};
+  // BEFORE and AFTER blocks have only the one meaning.
+  const bool is_neurons =
+      hook >= Hook::kBeforeInitial && hook <= Hook::kBeforeStep;
+  const auto emit =
+      instance.is_arbor() && !is_neurons ? EmitArborHook : EmitNeuronHook;
+  return instance.compartment().MapOverCells(
+      instance.mechanism().name, kHookNames[static_cast<size_t>(hook)],
+      [&](Kernel& kernel) {
+        kernel.set_location(instance.module().program.interface.name.location);
+        bool has_work = false;
+        Block code = kernel.Capture([&] {
+          Translator translator(instance, kernel, occasion);
+          has_work = emit(translator, hook);
+        });
+        if (has_work) kernel.Append(std::move(code));
+      });
+}
+
+std::vector<const nmodl::Variable*> CurrentsOf(const nmodl::Module& module) {
+  std::vector<const nmodl::Variable*> currents;
+  for (const nmodl::Variable& variable : module.variables) {
+    if (variable.current != nmodl::CurrentRole::kNone ||
+        (variable.ion && variable.ion->written &&
+         variable.ion->quantity == nmodl::IonQuantity::kCurrent)) {
+      currents.push_back(&variable);
+    }
+  }
+  return currents;
+}
+
+void AddToSum(Translator& translator, const Memlet& sum, Term amount) {
+  const Instance& instance = translator.instance();
+  if (instance.mechanism().kind != MechanismKind::kDensity) {
+    amount = amount * (100.0 / instance.compartment().LoadShared("area"));
+  }
+  translator.kernel().Accumulate(sum, amount);
+}
+
+void RunBlocks(Translator& translator, nmodl::BlockKind kind) {
+  for (const nmodl::Block& block :
+       translator.instance().module().program.blocks) {
+    if (block.kind == kind) translator.Run(block.body);
+  }
+}
+
+void RunSolves(Translator& translator) {
+  translator.Run(SolvesOf(translator.instance().module()));
+}
+
+void RunBreakpoint(Translator& translator,
+                   const Translator::Interceptor& interceptor) {
+  const nmodl::Block* block =
+      translator.instance().module().FindBlock(nmodl::BlockKind::kBreakpoint);
+  if (block == nullptr) return;
+  translator.Run(block->body, {}, [&](const nmodl::Statement& statement) {
+    return IsSolve(statement) || (interceptor && interceptor(statement));
+  });
+}
+
+bool HasSolves(const nmodl::Module& module) {
+  return !SolvesOf(module).empty();
+}
+
+}  // namespace mechfuse::lowering

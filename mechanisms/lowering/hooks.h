@@ -1,0 +1,54 @@
+// The entry points that a simulator calls in a mechanism. Each becomes one map,
+// and each simulator wraps its own exchange with the compartment around the
+// file's block.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_HOOKS_H_
+#define MECHFUSE_MECHANISMS_LOWERING_HOOKS_H_
+
+#include "mechfuse/mechanisms/lowering/translator.h"
+
+namespace mechfuse::lowering {
+
+enum class Hook {
+  kInitial,
+  kCurrents,
+  kStates,
+  kEvent,
+  // NEURON's alone.
+  kBeforeInitial,
+  kAfterInitial,
+  kBeforeBreakpoint,
+  kAfterSolve,
+  kBeforeStep,
+  // Arbor's alone.
+  kFirstInitial,
+  kWriteIons,
+  kPostEvent,
+};
+
+// A state with the hook's map; nothing if the mechanism has no such work.
+Block LowerHook(Instance& instance, Hook hook, const Occasion& occasion);
+
+// What the two semantics have in common, for the two functions at the end.
+
+// The variables that are summed into the membrane current.
+std::vector<const nmodl::Variable*> CurrentsOf(const nmodl::Module& module);
+
+// Adds to a sum over mechanisms, turning a point's nA or uS into a density.
+void AddToSum(Translator& translator, const Memlet& sum, Term amount);
+
+// Runs the module's blocks of this kind.
+void RunBlocks(Translator& translator, nmodl::BlockKind kind);
+
+// BREAKPOINT's SOLVE statements, and all but these.
+void RunSolves(Translator& translator);
+void RunBreakpoint(Translator& translator,
+                   const Translator::Interceptor& interceptor = nullptr);
+bool HasSolves(const nmodl::Module& module);
+
+// These return false if there is nothing to do.
+bool EmitNeuronHook(Translator& translator, Hook hook);
+bool EmitArborHook(Translator& translator, Hook hook);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_HOOKS_H_

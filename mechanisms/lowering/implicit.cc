@@ -1,0 +1,299 @@
+#include "mechfuse/mechanisms/lowering/implicit.h"
+
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+// NEURON's tolerances and limits.
+constexpr double kConverged = 1e-6;
+constexpr double kNegligible = 1e-8;
+constexpr int kMaxNewtonIterations = 50;
+constexpr int kMaxSparseIterations = 22;
+constexpr int kMaxSettlingSteps = 7;
+// An update this small is rounding, whatever the size of the residual.
+constexpr double kRounding = 1e-14;
+constexpr int kArborIterations = 3;
+
+class Newton {
+ public:
+  Newton(Translator& translator, const System& system, Pivoting pivoting)
+      : translator_(translator), kernel_(translator.kernel()), system_(system) {
+    Linearization linear = Linearize(kernel_, translator.findings(), system);
+    with_jacobian_ = std::move(linear.evaluation);
+    update_ = SolveLinearSystem(std::move(linear.rows), pivoting,
+                                translator.findings(), kernel_.location())
+                  .value_or(std::vector<Term>());
+  }
+
+  void Evaluate() { translator_.Repeat(system_.evaluation); }
+  void EvaluateWithJacobian() { translator_.Repeat(with_jacobian_); }
+
+  // Moves the unknowns, after EvaluateWithJacobian, and returns by how much.
+  std::vector<Term> Move(bool keep_positive = false) {
+    std::vector<Kernel::Update> updates;
+    for (const Term& update : update_) {
+      updates.emplace_back(kernel_.Local("update"), update);
+    }
+    kernel_.SetAll(updates);
+    std::vector<Term> moves;
+    for (size_t j = 0; j < updates.size(); ++j) {
+      moves.push_back(kernel_.Load(updates[j].first));
+      const Term moved = kernel_.Load(system_.unknowns[j]) + moves.back();
+      kernel_.Set(
+          system_.unknowns[j],
+          keep_positive ? Call(Op::kMax, kernel_.Real(0), moved) : moved);
+    }
+    return moves;
+  }
+
+  void Step() {
+    EvaluateWithJacobian();
+    Move();
+  }
+
+  // Repeats `pass`, which returns whether the work is done.
+  void Iterate(int limit, absl::FunctionRef<Term()> pass) {
+    const Memlet done = kernel_.Local("done", kernel_.Bool(false));
+    const Memlet count = kernel_.Local("iterations", kernel_.Real(0));
+    const Term unfinished = Not(kernel_.Load(done));
+    kernel_.While(And(unfinished, Less(kernel_.Load(count), limit)), [&] {
+      kernel_.Set(done, pass());
+      kernel_.Set(count, kernel_.Load(count) + 1.0);
+    });
+    kernel_.If(unfinished, [&] {
+      translator_.instance().Fail(
+          kernel_, absl::StrCat("this SOLVE did not converge in ", limit,
+                                " iterations"));
+    });
+  }
+
+  // Ends with an evaluation at the solution.
+  void Converge() {
+    const Memlet small = kernel_.Local("small", kernel_.Bool(false));
+    const Memlet stalled = kernel_.Local("stalled", kernel_.Bool(false));
+    Iterate(kMaxNewtonIterations, [&] {
+      EvaluateWithJacobian();
+      Term solved = kernel_.Load(small);
+      for (const Memlet& residual : system_.residuals) {
+        solved = And(solved, AtMost(Abs(kernel_.Load(residual)), kNegligible));
+      }
+      solved = kernel_.Pin("solved", Or(solved, kernel_.Load(stalled)));
+      kernel_.If(Not(solved), [&] {
+        const std::vector<Term> moves = Move();
+        kernel_.Set(small, AreWithin(moves, kConverged, kNegligible));
+        kernel_.Set(stalled, AreWithin(moves, kRounding, 0));
+      });
+      return solved;
+    });
+  }
+
+  // Sparse's own rule: an absolute tolerance, and no negative amounts.
+  void ConvergeKinetically() {
+    Iterate(kMaxSparseIterations, [&] {
+      EvaluateWithJacobian();
+      Term sum = kernel_.Real(0);
+      for (const Term& move : Move(true)) sum = sum + Abs(move);
+      return AtMost(sum, kConverged);
+    });
+    Evaluate();
+  }
+
+ private:
+  // Unknowns no larger than `floor` are exempt.
+  Term AreWithin(const std::vector<Term>& moves, double share,
+                 double floor) const {
+    Term all = kernel_.Bool(true);
+    for (size_t j = 0; j < moves.size(); ++j) {
+      const Term size = Abs(kernel_.Load(system_.unknowns[j]));
+      all = And(all, Or(Call(Op::kLe, Abs(moves[j]), share * size),
+                        Less(size, floor)));
+    }
+    return all;
+  }
+
+  Translator& translator_;
+  Kernel& kernel_;
+  const System& system_;
+  Block with_jacobian_;
+  std::vector<Term> update_;
+};
+
+struct BackwardEuler {
+  System system;
+  Block start;  // Takes the present states as those before the step.
+};
+
+// With no `dt`, the equations are those of the steady state.
+BackwardEuler Discretize(Kernel& kernel, const Dynamics& dynamics, Sparse dt) {
+  BackwardEuler step{{dynamics.evaluation}};
+  std::vector<Term> residuals;
+  step.start = kernel.Capture([&] {
+    for (const auto& [state, rate, level, volume] : dynamics.evolutions) {
+      step.system.unknowns.push_back(state);
+      Sparse inertia;
+      if (dt) {
+        const Term before = kernel.Pin("before", kernel.Load(state));
+        inertia = Times(volume.value_or(kernel.Real(1)),
+                        (level - before) * (1.0 / *dt));
+      }
+      residuals.push_back(*Minus(kernel.Load(rate), inertia));
+    }
+  });
+  for (const auto& [replaced, defect] : dynamics.conservations) {
+    residuals[replaced] = defect;
+  }
+  Extend(step.system.evaluation, kernel.Capture([&] {
+    for (const Term& residual : residuals) {
+      step.system.residuals.push_back(kernel.Local("residual", residual));
+    }
+  }));
+  return step;
+}
+
+// NEURON's sparse takes rates and sources as constants in its Jacobian.
+BackwardEuler DiscretizeScheme(Translator& translator, const Dynamics& scheme) {
+  BackwardEuler step =
+      Discretize(translator.kernel(), scheme, translator.occasion().dt);
+  step.system.differentiable = scheme.mass_action;
+  for (const Memlet& residual : step.system.residuals) {
+    step.system.differentiable->insert(residual.data);
+  }
+  return step;
+}
+
+void StartAtZero(Kernel& kernel, const System& system) {
+  for (const Memlet& unknown : system.unknowns) {
+    kernel.Set(unknown, kernel.Real(0));
+  }
+}
+
+void SolveFromZero(Translator& translator, const System& system) {
+  Kernel& kernel = translator.kernel();
+  StartAtZero(kernel, system);
+  Newton(translator, system, Pivoting::kPartial).Step();
+  Term sum = kernel.Real(0);
+  for (const Memlet& unknown : system.unknowns) {
+    sum = sum + Abs(kernel.Load(unknown));
+  }
+  kernel.If(Not(Less(sum, std::numeric_limits<double>::infinity())), [&] {
+    translator.instance().Fail(kernel, "this SOLVE has no finite solution");
+  });
+}
+
+}  // namespace
+
+void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
+  Kernel& kernel = translator.kernel();
+  const BackwardEuler step =
+      Discretize(kernel, dynamics, translator.occasion().dt);
+  Newton newton(translator, step.system, Pivoting::kDiagonal);
+  translator.Repeat(step.start);
+  if (IsAffine(kernel.graph(), step.system)) {
+    newton.Step();
+    newton.Evaluate();
+  } else {
+    newton.Converge();
+  }
+}
+
+void StepSparse(Translator& translator, const Dynamics& scheme) {
+  const BackwardEuler step = DiscretizeScheme(translator, scheme);
+  Newton newton(translator, step.system, Pivoting::kDiagonal);
+  translator.Repeat(step.start);
+  if (scheme.is_first_order) {
+    newton.Step();
+    newton.Evaluate();
+  } else {
+    newton.ConvergeKinetically();
+  }
+}
+
+void SettleSparse(Translator& translator, const Dynamics& scheme) {
+  Kernel& kernel = translator.kernel();
+  const BackwardEuler step = DiscretizeScheme(translator, scheme);
+  Newton newton(translator, step.system, Pivoting::kDiagonal);
+  if (!scheme.is_first_order) {
+    newton.Iterate(kMaxSettlingSteps, [&] {
+      translator.Repeat(step.start);
+      newton.Step();
+      newton.Evaluate();
+      Term positive = kernel.Bool(true);
+      std::vector<Kernel::Update> clipped;
+      for (const Memlet& state : step.system.unknowns) {
+        const Term negative = Less(kernel.Load(state), -kConverged);
+        positive = And(positive, Not(negative));
+        clipped.emplace_back(
+            state, Select(negative, kernel.Real(0), kernel.Load(state)));
+      }
+      positive = kernel.Pin("positive", positive);
+      kernel.SetAll(clipped);
+      return positive;
+    });
+  }
+  translator.Repeat(step.start);
+  newton.ConvergeKinetically();
+}
+
+void StepArborSparse(Translator& translator, Dynamics dynamics,
+                     bool to_steady_state) {
+  Kernel& kernel = translator.kernel();
+  Findings& findings = translator.findings();
+  const bool is_linear = IsAffine(
+      kernel.graph(), Discretize(kernel, dynamics, std::nullopt).system,
+      /*runs_once=*/true);
+  if (is_linear && !dynamics.has_one_volume) {
+    findings.Refuse(kernel.location(),
+                    "Arbor divides each flux of a linear scheme by the volume "
+                    "that it leaves, so COMPARTMENTs of different sizes do not "
+                    "conserve mass",
+                    "use NEURON's semantics for this file");
+  }
+  if (to_steady_state) {
+    if (!is_linear || dynamics.conservations.empty()) {
+      findings.Refuse(kernel.location(),
+                      "under Arbor's semantics STEADYSTATE needs a linear "
+                      "scheme with a CONSERVE statement");
+      return;
+    }
+    SolveFromZero(translator,
+                  Discretize(kernel, dynamics, std::nullopt).system);
+    return;
+  }
+  if (!is_linear && !dynamics.conservations.empty()) {
+    findings.Warn(kernel.location(),
+                  "Arbor ignores CONSERVE in a scheme that is not linear");
+    dynamics.conservations.clear();
+  }
+  const BackwardEuler step =
+      Discretize(kernel, dynamics, translator.occasion().dt);
+  Newton newton(translator, step.system, Pivoting::kDiagonal);
+  translator.Repeat(step.start);
+  for (int k = 0; k < (is_linear ? 1 : kArborIterations); ++k) newton.Step();
+}
+
+void SolveLinear(Translator& translator, const Equations& equations) {
+  Kernel& kernel = translator.kernel();
+  const System& system = equations.system;
+  if (!IsAffine(kernel.graph(), system, /*runs_once=*/true)) {
+    translator.findings().Refuse(
+        kernel.location(), "these equations are not linear in their states",
+        "use a NONLINEAR block");
+    return;
+  }
+  SolveFromZero(translator, system);
+  for (size_t j = 0; j < system.unknowns.size(); ++j) {
+    kernel.Set(equations.states[j], kernel.Load(system.unknowns[j]));
+  }
+}
+
+void SolveNonlinear(Translator& translator, const Equations& equations) {
+  Newton(translator, equations.system, Pivoting::kPartial).Converge();
+}
+
+}  // namespace mechfuse::lowering

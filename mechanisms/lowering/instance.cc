@@ -1,0 +1,215 @@
+#include "mechfuse/mechanisms/lowering/instance.h"
+
+#include <limits>
+#include <variant>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+using nmodl::IonQuantity;
+using nmodl::Variable;
+using nmodl::VariableKind;
+using nmodl::Visibility;
+
+// The names that `statement` writes without an `=`.
+std::vector<std::string> IndirectTargets(const nmodl::Statement& statement) {
+  std::vector<std::string> names;
+  if (const auto* table = std::get_if<nmodl::Table>(&statement.node)) {
+    for (const nmodl::Identifier& name : table->variables) {
+      names.push_back(name.text);
+    }
+  }
+  for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
+    nmodl::ForEachSubexpression(*root, [&](const nmodl::Expression& call) {
+      if (call.kind == nmodl::ExpressionKind::kCall &&
+          call.name == "state_discontinuity" && !call.operands.empty()) {
+        names.push_back(call.operands[0].name);
+      }
+    });
+  }
+  return names;
+}
+
+bool HasOneValue(const Variable& variable) {
+  if (variable.ion || variable.current != nmodl::CurrentRole::kNone) {
+    return false;
+  }
+  switch (variable.kind) {
+    case VariableKind::kParameter:
+      return variable.visibility != Visibility::kRange;
+    case VariableKind::kAssigned:
+      return variable.visibility == Visibility::kGlobal;
+    default:
+      return variable.kind == VariableKind::kFileLocal;
+  }
+}
+
+}  // namespace
+
+double DefaultValue(const Variable& variable, Semantics semantics) {
+  const double exact = variable.value.value_or(0);
+  double rounded = 0;
+  // NEURON's translator prints these with "%g".
+  return semantics == Semantics::kNeuron &&
+                 absl::SimpleAtod(absl::StrFormat("%g", exact), &rounded)
+             ? rounded
+             : exact;
+}
+
+Instance::Instance(const Mechanism& mechanism, Compartment& compartment,
+                   const Ions& ions, const LowerOptions& options)
+    : mechanism_(mechanism),
+      compartment_(compartment),
+      ions_(ions),
+      options_(options),
+      findings_(*mechanism.module) {
+  for (const nmodl::Block& block : module().program.blocks) {
+    blocks_[block.name.text] = &block;
+    nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
+      for (const std::string& name : IndirectTargets(statement)) {
+        written_indirectly_.insert(name);
+      }
+    });
+  }
+  for (const Variable& variable : module().variables) Declare(variable);
+}
+
+void Instance::Declare(const Variable& variable) {
+  ExprPool& exprs = compartment_.graph().exprs();
+  if (variable.ion && variable.length) {
+    findings_.Halt(variable.location, "an ion's variable cannot be an array");
+  } else if (variable.ion && variable.ion->quantity == IonQuantity::kValence) {
+    slots_[variable.name].value = ions_.Valence(mechanism_, variable.ion->ion);
+  } else if (variable.ion &&
+             variable.ion->quantity == IonQuantity::kCurrentSlope) {
+    findings_.Halt(variable.location,
+                   absl::StrCat("access to an ion's dI/dv ('", variable.name,
+                                "') is not supported"));
+  } else if (variable.kind == VariableKind::kConstant) {
+    slots_[variable.name].value =
+        Term(exprs, exprs.Real(variable.value.value_or(0)));
+  } else if (variable.kind == VariableKind::kBuiltin) {
+    DeclareBuiltin(variable);
+  } else if (variable.kind != VariableKind::kWhiteNoise) {
+    DeclareElements(variable);
+  }
+}
+
+void Instance::DeclareBuiltin(const Variable& variable) {
+  const std::string& name = variable.name;
+  if (variable.used &&
+      (name == "celsius" || name == "diam" || name == "area")) {
+    slots_[name] = {{compartment_.Shared(name)}, std::nullopt, &variable};
+  }
+}
+
+void Instance::DeclareElements(const Variable& variable) {
+  if (!findings_.Grow(variable.length.value_or(1), variable.location)) return;
+  const bool is_pointer = variable.kind == VariableKind::kPointer;
+  const bool is_parameter = variable.kind == VariableKind::kParameter;
+  // In NEURON a concentration that is a STATE is only a copy of the ion's.
+  const bool is_state =
+      variable.kind == VariableKind::kState &&
+      (is_arbor() || !variable.ion || !IsConcentration(variable.ion->quantity));
+  const bool is_scalar = HasOneValue(variable) && !IsWritten(variable);
+  const bool is_public = is_parameter || is_state || is_pointer || is_scalar ||
+                         variable.visibility == Visibility::kRange;
+  double value = 0;
+  if (is_parameter) value = DefaultValue(variable, mechanism_.semantics);
+  if (is_pointer) value = std::numeric_limits<double>::quiet_NaN();
+
+  Slot& slot = slots_[variable.name];
+  slot.variable = &variable;
+  for (int k = 0; k < variable.length.value_or(1); ++k) {
+    std::string name = Qualify(variable.name);
+    std::string spelling = name;
+    if (variable.length) {
+      absl::StrAppend(&name, ".", k);
+      absl::StrAppend(&spelling, "[", k, "]");
+    }
+    const Memlet element =
+        is_scalar ? compartment_.AddScalar(name, value, variable.location)
+                  : compartment_.AddArray(name, value, variable.location);
+    slot.elements.push_back(element);
+    ModelVariable& published =
+        compartment_.Publish(element, variable.unit, spelling);
+    if (is_pointer && variable.used) {
+      published.missing = "it is a POINTER that is bound to no variable";
+    }
+    if (is_state) compartment_.model().columns.push_back(spelling);
+    if (!is_public) private_arrays_.push_back(element.data);
+    if (HasOneValue(variable) && !is_scalar && !is_arbor()) {
+      shared_in_neuron_[element.data] = &variable;
+    }
+  }
+}
+
+const Slot* Instance::Find(const std::string& name) const {
+  const auto found = slots_.find(name);
+  return found == slots_.end() ? nullptr : &found->second;
+}
+
+const nmodl::Block* Instance::FindBlock(const std::string& name) const {
+  const auto found = blocks_.find(name);
+  return found == blocks_.end() ? nullptr : found->second;
+}
+
+void Instance::BindPointer(const std::string& name, const Memlet& target) {
+  Memlet& element = slots_.at(name).elements.front();
+  private_arrays_.push_back(element.data);
+  element = target;
+}
+
+bool Instance::IsWritten(const Variable& variable) const {
+  return variable.assigned || written_indirectly_.contains(variable.name);
+}
+
+std::string Instance::Qualify(absl::string_view name) const {
+  return absl::StrCat(mechanism_.name, ".", name);
+}
+
+Memlet Instance::Auxiliary(const std::string& name, double default_value) {
+  const auto [entry, is_new] = auxiliaries_.try_emplace(name);
+  if (is_new)
+    entry->second = compartment_.AddArray(Qualify(name), default_value);
+  return entry->second;
+}
+
+Memlet Instance::RateOf(const Memlet& state) {
+  const auto [entry, is_new] = rates_.try_emplace(state.data);
+  if (is_new) {
+    entry->second = compartment_.AddArray(compartment_.NameOf(state) + ".rate");
+    private_arrays_.push_back(entry->second.data);
+  }
+  return entry->second;
+}
+
+void Instance::Fail(Kernel& kernel, absl::string_view message) {
+  const Memlet flag = Auxiliary("failure.line");
+  kernel.Set(flag, kernel.Real(kernel.location().line));
+  compartment_.model().failure_sites.push_back(
+      {compartment_.NameOf(flag),
+       module().Diagnose(
+           Severity::kError, kernel.location(),
+           absl::StrCat("in '", mechanism_.name, "', ", message))});
+}
+
+Term Instance::HasFailed(const Kernel& kernel) {
+  return Unequal(kernel.Load(Auxiliary("failure.line")), 0);
+}
+
+EventPort& Instance::event_port() {
+  std::vector<EventPort>& ports = compartment_.model().event_ports;
+  if (!event_port_) {
+    event_port_ = ports.size();
+    ports.push_back({mechanism_.name, mechanism_.semantics});
+  }
+  return ports[*event_port_];
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,109 @@
+// One mechanism in the graph: where its variables live, and what else its maps
+// have declared so far.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
+#define MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "mechfuse/mechanisms/lowering/compartment.h"
+#include "mechfuse/mechanisms/lowering/findings.h"
+#include "mechfuse/mechanisms/lowering/flow.h"
+#include "mechfuse/mechanisms/lowering/ions.h"
+#include "mechfuse/mechanisms/nmodl/module.h"
+
+namespace mechfuse::lowering {
+
+// What a name stands for: a read-only value, or one container per element.
+struct Slot {
+  std::vector<Memlet> elements;
+  std::optional<Term> value;
+  const nmodl::Variable* variable = nullptr;  // If the module declares it.
+};
+
+// The nodes of a TABLE, and the columns that all instances share.
+struct TableArrays {
+  DataId nodes;
+  std::vector<DataId> columns;  // None if each instance has values of its own.
+};
+
+// A PARAMETER's default or a STATE's START, as the simulator takes it.
+double DefaultValue(const nmodl::Variable& variable, Semantics semantics);
+
+class Instance {
+ public:
+  // Declares every variable as an argument. Which of them can be transient is
+  // known only when all maps exist (storage.h).
+  Instance(const Mechanism& mechanism, Compartment& compartment,
+           const Ions& ions, const LowerOptions& options);
+
+  const Mechanism& mechanism() const { return mechanism_; }
+  const nmodl::Module& module() const { return *mechanism_.module; }
+  bool is_arbor() const { return mechanism_.semantics == Semantics::kArbor; }
+  Compartment& compartment() const { return compartment_; }
+  const Ions& ions() const { return ions_; }
+  const LowerOptions& options() const { return options_; }
+  Findings& findings() { return findings_; }
+
+  // Null for what differs from map to map: v, t, dt and white noise.
+  const Slot* Find(const std::string& name) const;
+  // The container of one of the module's scalar variables.
+  const Memlet& ElementOf(const nmodl::Variable& variable) const {
+    return Find(variable.name)->elements.front();
+  }
+  // Null if the module has none.
+  const nmodl::Block* FindBlock(const std::string& name) const;
+
+  void BindPointer(const std::string& name, const Memlet& target);
+  bool IsWritten(const nmodl::Variable& variable) const;
+
+  // `<mechanism>.<name>`.
+  std::string Qualify(absl::string_view name) const;
+  // An array that lowering itself needs; the same one for the same name.
+  Memlet Auxiliary(const std::string& name, double default_value = 0);
+  // Holds `state'`.
+  Memlet RateOf(const Memlet& state);
+
+  // Marks this instance as failed, which its host reports with `message`.
+  void Fail(Kernel& kernel, absl::string_view message);
+  Term HasFailed(const Kernel& kernel);
+
+  // Declared on first use.
+  EventPort& event_port();
+
+  // Arrays that users have no claim to, and so may become transient.
+  const std::vector<DataId>& private_arrays() const { return private_arrays_; }
+  // Written GLOBALs and file LOCALs: NEURON has one value for all instances.
+  const std::map<DataId, const nmodl::Variable*>& shared_in_neuron() const {
+    return shared_in_neuron_;
+  }
+
+  std::map<std::string, TableArrays> tables;  // By the name of their block.
+  Block table_states;                         // These fill them.
+
+ private:
+  void Declare(const nmodl::Variable& variable);
+  void DeclareBuiltin(const nmodl::Variable& variable);
+  void DeclareElements(const nmodl::Variable& variable);
+
+  const Mechanism& mechanism_;
+  Compartment& compartment_;
+  const Ions& ions_;
+  const LowerOptions& options_;
+  Findings findings_;
+  absl::flat_hash_set<std::string> written_indirectly_;
+  std::map<std::string, const nmodl::Block*> blocks_;
+  std::map<std::string, Slot> slots_;
+  std::map<std::string, Memlet> auxiliaries_;
+  std::map<DataId, Memlet> rates_;
+  std::vector<DataId> private_arrays_;
+  std::map<DataId, const nmodl::Variable*> shared_in_neuron_;
+  std::optional<size_t> event_port_;
+};
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_

@@ -1,0 +1,273 @@
+#include "mechfuse/mechanisms/lowering/lower.h"
+
+#include <deque>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/function_tables.h"
+#include "mechfuse/mechanisms/lowering/model.h"
+#include "mechfuse/mechanisms/lowering/oddities.h"
+#include "mechfuse/mechanisms/lowering/phases.h"
+#include "mechfuse/mechanisms/lowering/storage.h"
+#include "mechfuse/mechanisms/lowering/tables.h"
+
+namespace mechfuse {
+namespace lowering {
+namespace {
+
+absl::Status CheckNames(absl::Span<const Mechanism> mechanisms) {
+  std::map<std::string, const Mechanism*> by_name;
+  for (const Mechanism& mechanism : mechanisms) {
+    if (mechanism.module == nullptr) {
+      return absl::InvalidArgumentError("a mechanism has not been loaded");
+    }
+    const auto [other, is_new] = by_name.emplace(mechanism.name, &mechanism);
+    if (!is_new) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", mechanism.name, "' is defined by both ",
+                       other->second->file, " and ", mechanism.file));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BindPointer(const std::string& pointer, const std::string& target,
+                         Compartment& compartment,
+                         std::deque<Instance>& instances) {
+  const auto refuse = [&](absl::string_view why) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot bind '", pointer, "' to '", target, "': ", why));
+  };
+  const std::optional<Memlet> place = compartment.FindPublished(target);
+  if (!place) return refuse("there is no such variable");
+  for (Instance& instance : instances) {
+    for (const std::string& name : instance.mechanism().pointers) {
+      if (instance.Qualify(name) != pointer) continue;
+      const nmodl::Variable& variable = *instance.module().FindVariable(name);
+      if (variable.length) return refuse("it is an array");
+      if (place->indices.empty() && instance.IsWritten(variable)) {
+        return refuse("it is assigned to, and the variable is not per cell");
+      }
+      instance.BindPointer(name, *place);
+      return absl::OkStatus();
+    }
+  }
+  return refuse("there is no such POINTER");
+}
+
+// Puts the phases together in one of the two forms.
+class Assembler {
+ public:
+  Assembler(Compartment& compartment, const Ions& ions,
+            std::deque<Instance>& instances)
+      : compartment_(compartment),
+        graph_(compartment.graph()),
+        instances_(instances),
+        phases_(compartment, ions, instances),
+        phase_(Symbol("phase")),
+        t_(compartment.LoadShared("t")) {}
+
+  void HostDriven() {
+    cases_.push_back(phases_.Initialization(t_));
+    cases_.push_back(phases_.Currents(t_));
+    cases_.push_back(phases_.States(t_));
+    Finish();
+  }
+
+  void StandAlone() {
+    compartment_.Shared("diam");
+    Block start = Scalars("start", {{compartment_.Shared("t"), t_.Like(0)}});
+    Extend(start, SetVoltage("start", [&](Term) { return Load("v_init"); }));
+    Extend(start, phases_.Initialization(t_));
+    cases_.push_back(std::move(start));
+
+    const Range steps{graph_.Iterator("step"), graph_.exprs().Int(0),
+                      Symbol("steps").id()};
+    Block step = Step();
+    steps_ = AnalyzeFlow(graph_, step);
+    cases_.emplace_back().push_back({Loop{steps, std::move(step)}});
+    cases_.emplace_back();
+    Finish();
+  }
+
+ private:
+  Term Symbol(absl::string_view name) {
+    return {graph_.exprs(), graph_.exprs().Symbol(
+                                graph_.AddSymbol(name, SymbolKind::kArgument))};
+  }
+
+  Term Load(absl::string_view name) { return compartment_.LoadShared(name); }
+
+  static Block Scalars(absl::string_view name,
+                       absl::Span<const Kernel::Update> updates) {
+    Tasklet tasklet;
+    for (const auto& [target, value] : updates) {
+      tasklet.stores.push_back({target, value.id()});
+    }
+    State state{absl::StrCat("clock.", name)};
+    state.body.push_back({std::move(tasklet)});
+    Block block;
+    block.push_back({std::move(state)});
+    return block;
+  }
+
+  Block SetVoltage(absl::string_view name,
+                   absl::FunctionRef<Term(Term)> from_old) {
+    return compartment_.MapOverCells("membrane", name, [&](Kernel& kernel) {
+      kernel.Set(compartment_.Shared("v"), from_old(Load("v")));
+    });
+  }
+
+  Term BackwardEuler(Term v) {
+    const Term stimulus = Load("stimulus");
+    Term inward = stimulus * (100.0 / Load("area")) - Load("i");
+    if (compartment_.HasShared("i_electrode")) {
+      inward = inward + Load("i_electrode");
+    }
+    const Term capacitance = 1e-3 / Load("dt") * Load("cm");
+    return v + inward / (capacitance + Load("g"));
+  }
+
+  // Time grows by two half steps, and so rounds as NEURON's does.
+  Block Step() {
+    const Memlet midpoint{
+        graph_.AddData({.name = "t_midpoint", .storage = Storage::kTransient})};
+    const Term half = 0.5 * Load("dt");
+    Block step = Scalars(
+        "tick",
+        {{midpoint, t_ + half}, {compartment_.Shared("t"), t_ + half + half}});
+    const Term clamped = Unequal(Load("clamped"), 0);
+    Extend(step, SetVoltage("clamp", [&](Term v) {
+             return Select(clamped, Load("clamp"), v);
+           }));
+    Extend(step, phases_.Currents({graph_.exprs(), graph_.Load(midpoint)}));
+    Extend(step, SetVoltage("voltage", [&](Term v) {
+             return Select(clamped, v, BackwardEuler(v));
+           }));
+    Extend(step, phases_.States(t_));
+    return step;
+  }
+
+  void Finish() {
+    cases_.push_back(phases_.Events(t_));
+    const Term initializes =
+        Equal(phase_, static_cast<int>(Phase::kInitialize));
+    Block tables;
+    for (Instance& instance : instances_) {
+      Extend(tables, RefreshTables(instance, initializes));
+    }
+    DescribeVariables(tables);
+
+    Block chosen;
+    for (size_t k = cases_.size(); k-- > 0;) {
+      if (cases_[k].empty()) continue;
+      Branch branch{Equal(phase_, static_cast<double>(k)).id(),
+                    std::move(cases_[k]), std::exchange(chosen, {})};
+      chosen.push_back({std::move(branch)});
+    }
+    graph_.body() = std::move(tables);
+    Extend(graph_.body(), std::move(chosen));
+  }
+
+  void DescribeVariables(const Block& tables) {
+    if (!steps_) return;
+    // A change to what tables read takes effect whenever it is made.
+    Block others = tables;
+    Extend(others, cases_.back());
+    Flow initialization = AnalyzeFlow(graph_, cases_.front());
+    const Flow of_tables = AnalyzeFlow(graph_, tables);
+    initialization.inputs.insert(of_tables.inputs.begin(),
+                                 of_tables.inputs.end());
+    // The voltage is the one input of a table's map that never matters to it.
+    initialization.inputs.erase(compartment_.Shared("v").data);
+    DescribeUses(compartment_.model(), initialization, *steps_,
+                 AnalyzeFlow(graph_, others));
+  }
+
+  Compartment& compartment_;
+  Graph& graph_;
+  std::deque<Instance>& instances_;
+  Phases phases_;
+  const Term phase_;
+  const Term t_;
+  std::vector<Block> cases_;  // By the value of `phase`.
+  std::optional<Flow> steps_;
+};
+
+absl::Status Report(std::deque<Instance>& instances,
+                    std::vector<Diagnostic>* diagnostics) {
+  std::vector<std::string> errors;
+  for (Instance& instance : instances) {
+    for (const Diagnostic& diagnostic : instance.findings().diagnostics()) {
+      if (diagnostics != nullptr) diagnostics->push_back(diagnostic);
+      if (diagnostic.severity == Severity::kError) {
+        errors.push_back(ToString(diagnostic));
+      }
+    }
+  }
+  return errors.empty()
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
+}
+
+}  // namespace
+
+absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
+                                 const LowerOptions& options, Form form,
+                                 std::vector<Diagnostic>* diagnostics) {
+  MF_RETURN_IF_ERROR(CheckNames(mechanisms));
+  Model model{Graph(form == Form::kStandAlone ? "population" : "mechanisms")};
+  Compartment compartment(model);
+  MF_ASSIGN_OR_RETURN(const Ions ions, Ions::Declare(compartment, mechanisms,
+                                                     options.ion_conductances));
+  std::deque<Instance> instances;
+  for (const Mechanism& mechanism : mechanisms) {
+    ReportOddities(
+        instances.emplace_back(mechanism, compartment, ions, options));
+  }
+  for (Instance& instance : instances) DeclareFunctionTables(instance);
+  for (const auto& [pointer, target] : options.pointers) {
+    if (options.pointers.contains(target)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("cannot bind '", pointer, "' to '", target,
+                       "', which is itself bound"));
+    }
+    MF_RETURN_IF_ERROR(BindPointer(pointer, target, compartment, instances));
+  }
+
+  Assembler assembler(compartment, ions, instances);
+  if (form == Form::kStandAlone) {
+    assembler.StandAlone();
+  } else {
+    assembler.HostDriven();
+  }
+  if (Report(instances, nullptr).ok()) SettleStorage(compartment, instances);
+  MF_RETURN_IF_ERROR(Report(instances, diagnostics));
+  RemoveUnusedData(model);
+  return model;
+}
+
+}  // namespace lowering
+
+absl::StatusOr<Graph> Lower(absl::Span<const Mechanism> mechanisms,
+                            const LowerOptions& options) {
+  MF_ASSIGN_OR_RETURN(
+      lowering::Model model,
+      lowering::LowerModel(mechanisms, options, lowering::Form::kHostDriven));
+  return std::move(model.graph);
+}
+
+absl::StatusOr<Graph> LowerStandAlone(absl::Span<const Mechanism> mechanisms,
+                                      const LowerOptions& options) {
+  MF_ASSIGN_OR_RETURN(
+      lowering::Model model,
+      lowering::LowerModel(mechanisms, options, lowering::Form::kStandAlone));
+  return std::move(model.graph);
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,90 @@
+// A lowered graph, with what a host must know to drive it. All names are those
+// of the graph's arguments, unless noted.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_MODEL_H_
+#define MECHFUSE_MECHANISMS_LOWERING_MODEL_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "mechfuse/graph/graph.h"
+#include "mechfuse/mechanisms/lowering/lower.h"
+#include "mechfuse/mechanisms/mechanism.h"
+
+namespace mechfuse::lowering {
+
+// A value that users may read and, within these limits, set.
+struct ModelVariable {
+  std::string name;  // As users spell it: "cadifus.ca[2]".
+  std::string data;
+  std::string unit;
+  // What to tell a user who leaves it NaN, if it has no default.
+  std::string missing;
+  bool is_cell_number = false;
+
+  bool read_by_initialization = false;
+  bool read_by_steps = false;
+  bool set_by_initialization = false;  // Whatever it was before.
+  bool computed = false;  // Always overwritten before anything reads it.
+};
+
+// An instance that fails at run time leaves the site's line in its element of
+// `flag`, which is otherwise 0.
+struct FailureSite {
+  std::string flag;
+  Diagnostic diagnostic;
+};
+
+// One call of net_send, net_move or net_event. Making it sets `time`, which the
+// host reads and then resets to NaN.
+struct Outbox {
+  enum class Kind { kSend, kMove, kEmit };
+
+  Kind kind = Kind::kSend;
+  std::string time;
+  std::string flag;  // Of kSend only.
+};
+
+// What the host puts in EventPort::request, for each instance.
+enum class EventRequest { kNone, kDeliver, kInitializeConnection };
+
+// How events reach a NET_RECEIVE block: one per instance and run of the graph.
+struct EventPort {
+  std::string mechanism;
+  Semantics semantics = Semantics::kNeuron;
+  std::string request;
+  std::string time;
+  std::string flag;
+  std::vector<std::string> weights;  // The block may change them.
+  bool initializes_connections = false;
+  std::vector<Outbox> outboxes;  // In the order of the calls.
+};
+
+struct FunctionTablePort {
+  std::string name;  // As users spell it.
+  std::vector<std::string> axes;
+  std::string values;
+  bool is_used = false;
+};
+
+struct Model {
+  Graph graph;
+  std::vector<ModelVariable> variables;
+  std::vector<std::string> columns;  // States and written concentrations.
+  std::vector<FailureSite> failure_sites;
+  std::vector<EventPort> event_ports;
+  std::vector<FunctionTablePort> function_tables;
+};
+
+enum class Form { kHostDriven, kStandAlone };
+
+// Adds the errors and warnings that have a line to `diagnostics`, if given.
+absl::StatusOr<Model> LowerModel(
+    absl::Span<const Mechanism> mechanisms, const LowerOptions& options,
+    Form form, std::vector<Diagnostic>* diagnostics = nullptr);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_MODEL_H_

@@ -1,0 +1,304 @@
+// What NEURON does around a mechanism's blocks. The mechanism works on copies
+// of its ions' variables, which are loaded on entry and stored on exit.
+#include <algorithm>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/events.h"
+#include "mechfuse/mechanisms/lowering/hooks.h"
+#include "mechfuse/mechanisms/lowering/random.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+using nmodl::BlockKind;
+using nmodl::IonQuantity;
+using nmodl::Variable;
+using nmodl::VariableKind;
+
+// The step in v, in mV, over which a conductance is found.
+constexpr double kProbe = 0.001;
+
+// Whether a statement of `body` itself, not of a callee, names the variable.
+bool Names(const nmodl::Body& body, const std::string& name) {
+  bool found = false;
+  nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
+    for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
+      nmodl::ForEachSubexpression(*root, [&](const nmodl::Expression& part) {
+        found |=
+            part.kind == nmodl::ExpressionKind::kVariable && part.name == name;
+      });
+    }
+  });
+  return found;
+}
+
+class NeuronHooks {
+ public:
+  explicit NeuronHooks(Translator& translator)
+      : translator_(translator),
+        instance_(translator.instance()),
+        kernel_(translator.kernel()),
+        module_(instance_.module()),
+        currents_(CurrentsOf(module_)) {
+    for (const Variable& variable : module_.variables) {
+      if (variable.ion && variable.ion->quantity != IonQuantity::kValence) {
+        ion_variables_.push_back(&variable);
+      }
+    }
+  }
+
+  bool Initial() {
+    translator_.occasion().may_send_events = true;
+    RestartRandom(instance_, kernel_);
+    LoadIons();
+    for (const Variable& variable : module_.variables) {
+      if (variable.kind == VariableKind::kState && !IsIonAmount(variable)) {
+        ResetState(variable);
+      }
+    }
+    RunBlocks(translator_, BlockKind::kInitial);
+    StoreIons();
+    for (const Variable* variable : ion_variables_) {
+      if (IsIonAmount(*variable) && variable->ion->written) {
+        instance_.ions().UpdateReversal(kernel_, instance_.mechanism(),
+                                        variable->ion->ion);
+      }
+    }
+    return true;
+  }
+
+  bool Currents() {
+    if (currents_.empty() || !Has(BlockKind::kBreakpoint)) return false;
+    LoadIons();
+    const bool may_jump = translator_.occasion().may_jump_states;
+    translator_.occasion().may_jump_states = false;
+    const Flows flows = StatesConductances() ? RunOnce() : RunTwice(may_jump);
+
+    Compartment& compartment = instance_.compartment();
+    const bool is_electrode =
+        !module_.program.interface.electrode_currents.empty();
+    AddToSum(translator_,
+             compartment.Shared(is_electrode ? "i_electrode" : "i"),
+             Sum(flows.currents));
+    AddToSum(translator_, compartment.Shared("g"),
+             is_electrode ? -flows.conductance : flows.conductance);
+    for (size_t k = 0; k < currents_.size(); ++k) {
+      if (currents_[k]->ion) {
+        AddToSum(translator_, IonArray(*currents_[k]), flows.currents[k]);
+      }
+    }
+    for (const auto& [ion, conductance] : flows.by_ion) {
+      if (const auto sum =
+              instance_.ions().Conductance(instance_.mechanism(), ion)) {
+        AddToSum(translator_, *sum, conductance);
+      }
+    }
+    StoreIons();
+    return true;
+  }
+
+  // A BREAKPOINT that yields no current runs here, after the SOLVEs.
+  bool States() {
+    if (!HasSolves(module_) && !currents_.empty()) return false;
+    LoadIons();
+    RunSolves(translator_);
+    if (currents_.empty()) RunBreakpoint(translator_);
+    StoreIons();
+    return true;
+  }
+
+  // Only the concentrations that the block itself names are exchanged, and what
+  // it assigns to v does reach the membrane.
+  bool Event() {
+    const nmodl::Block* block = module_.FindBlock(BlockKind::kNetReceive);
+    if (block == nullptr) return false;
+    std::erase_if(ion_variables_, [&](const Variable* variable) {
+      return !IsIonAmount(*variable) || !Names(block->body, variable->name);
+    });
+    ReceiveEvent(
+        translator_, *block, [&] { LoadIons(); },
+        [&] {
+          std::erase_if(ion_variables_, [](const Variable* variable) {
+            return variable->kind != VariableKind::kState;
+          });
+          StoreIons();
+          const Variable* v = module_.FindVariable("v");
+          if (v != nullptr && instance_.IsWritten(*v) &&
+              Names(block->body, "v")) {
+            kernel_.Set(instance_.compartment().Shared("v"),
+                        kernel_.Load(translator_.voltage()));
+          }
+        });
+    return true;
+  }
+
+  bool Plain(BlockKind kind) {
+    if (!Has(kind)) return false;
+    LoadIons();
+    RunBlocks(translator_, kind);
+    StoreIons();
+    return true;
+  }
+
+ private:
+  struct Flows {
+    std::vector<Term> currents;  // As `currents_`.
+    Term conductance;
+    std::vector<std::pair<std::string, Term>> by_ion;
+  };
+
+  static bool IsIonAmount(const Variable& variable) {
+    return variable.ion && (IsConcentration(variable.ion->quantity) ||
+                            variable.ion->quantity == IonQuantity::kDiffusive);
+  }
+
+  static Term Sum(const std::vector<Term>& terms) {
+    Sparse sum;
+    for (const Term& term : terms) sum = Plus(sum, term);
+    return *sum;
+  }
+
+  bool Has(BlockKind kind) const { return module_.FindBlock(kind) != nullptr; }
+
+  Term Load(const Variable& variable) const {
+    return kernel_.Load(instance_.ElementOf(variable));
+  }
+
+  Memlet IonArray(const Variable& variable) const {
+    return instance_.ions().Array(instance_.mechanism(), *variable.ion);
+  }
+
+  void LoadIons() {
+    for (const Variable* variable : ion_variables_) {
+      if (variable->ion->read || IsIonAmount(*variable)) {
+        kernel_.Set(instance_.ElementOf(*variable),
+                    kernel_.Load(IonArray(*variable)));
+      }
+    }
+  }
+
+  void StoreIons() {
+    for (const Variable* variable : ion_variables_) {
+      if (variable->ion->written &&
+          variable->ion->quantity != IonQuantity::kCurrent) {
+        kernel_.Set(IonArray(*variable), Load(*variable));
+      }
+    }
+  }
+
+  // State `m` starts as the variable `m0`, or else as its START value.
+  void ResetState(const Variable& state) {
+    Term start = kernel_.Real(DefaultValue(state, Semantics::kNeuron));
+    const Slot* named = instance_.Find(state.name + "0");
+    if (named != nullptr && named->value) {
+      start = *named->value;
+    } else if (named != nullptr && !named->variable->length &&
+               named->variable->kind != VariableKind::kState) {
+      start = kernel_.Load(named->elements.front());
+    }
+    for (const Memlet& element : instance_.Find(state.name)->elements) {
+      kernel_.Set(element, start);
+    }
+  }
+
+  bool StatesConductances() const {
+    bool found = false;
+    nmodl::ForEachStatement(
+        module_.FindBlock(BlockKind::kBreakpoint)->body,
+        [&](const nmodl::Statement& statement) {
+          found |= std::holds_alternative<nmodl::Conductance>(statement.node);
+        });
+    return found;
+  }
+
+  // With CONDUCTANCE, the currents and conductances may be BREAKPOINT's LOCALs.
+  Flows RunOnce() {
+    Flows flows{std::vector(currents_.size(), kernel_.Real(0)),
+                kernel_.Real(0)};
+    const auto value_of = [&](const std::string& name,
+                              const SourceLocation& location) {
+      return translator_.Value({.kind = nmodl::ExpressionKind::kVariable,
+                                .location = location,
+                                .name = name});
+    };
+    RunBreakpoint(translator_, [&](const nmodl::Statement& statement) {
+      const auto* stated = std::get_if<nmodl::Conductance>(&statement.node);
+      if (stated == nullptr) return false;
+      const Term g = value_of(stated->variable.text, stated->variable.location);
+      flows.conductance = flows.conductance + g;
+      if (stated->ion) flows.by_ion.emplace_back(stated->ion->text, g);
+      for (size_t k = 0; k < currents_.size(); ++k) {
+        flows.currents[k] = value_of(currents_[k]->name, statement.location);
+      }
+      return true;
+    });
+    return flows;
+  }
+
+  // Nothing but v is restored between the runs.
+  Flows RunTwice(bool may_jump) {
+    const Term v = instance_.compartment().LoadShared("v");
+    kernel_.Set(translator_.voltage(), v + kProbe);
+    RunBreakpoint(translator_);
+    std::vector<Term> probed;
+    std::vector<Term> currents;
+    for (const Variable* current : currents_) {
+      currents.push_back(Load(*current));
+      probed.push_back(kernel_.Pin(current->name + ".probed", currents.back()));
+    }
+    kernel_.Set(translator_.voltage(), v);
+    translator_.occasion().may_jump_states = may_jump;
+    RunBreakpoint(translator_);
+
+    Flows flows{currents, (Sum(probed) - Sum(currents)) / kProbe};
+    for (size_t k = 0; k < currents_.size(); ++k) {
+      if (currents_[k]->ion) {
+        flows.by_ion.emplace_back(currents_[k]->ion->ion,
+                                  (probed[k] - currents[k]) / kProbe);
+      }
+    }
+    return flows;
+  }
+
+  Translator& translator_;
+  Instance& instance_;
+  Kernel& kernel_;
+  const nmodl::Module& module_;
+  const std::vector<const Variable*> currents_;
+  std::vector<const Variable*> ion_variables_;
+};
+
+}  // namespace
+
+bool EmitNeuronHook(Translator& translator, Hook hook) {
+  NeuronHooks hooks(translator);
+  switch (hook) {
+    case Hook::kInitial:
+      return hooks.Initial();
+    case Hook::kCurrents:
+      return hooks.Currents();
+    case Hook::kStates:
+      return hooks.States();
+    case Hook::kEvent:
+      return hooks.Event();
+    case Hook::kBeforeInitial:
+      return hooks.Plain(BlockKind::kBeforeInitial);
+    case Hook::kAfterInitial:
+      return hooks.Plain(BlockKind::kAfterInitial);
+    case Hook::kBeforeBreakpoint:
+      return hooks.Plain(BlockKind::kBeforeBreakpoint);
+    case Hook::kAfterSolve:
+      return hooks.Plain(BlockKind::kAfterSolve);
+    case Hook::kBeforeStep:
+      return hooks.Plain(BlockKind::kBeforeStep);
+    default:
+      return false;
+  }
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,107 @@
+#include "mechfuse/mechanisms/lowering/oddities.h"
+
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mechfuse/mechanisms/lowering/hooks.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+using nmodl::BlockKind;
+using nmodl::Variable;
+using nmodl::VariableKind;
+
+void RefuseForeignFeatures(Instance& instance) {
+  const nmodl::Module& module = instance.module();
+  const MechanismKind kind = instance.mechanism().kind;
+  const char* hint = "use Arbor's semantics for this file";
+  if (!instance.is_arbor() &&
+      (kind == MechanismKind::kJunction || kind == MechanismKind::kVoltage)) {
+    instance.findings().Halt(
+        module.program.interface.name.location,
+        absl::StrCat("NEURON has no ", Name(kind), " mechanisms"), hint);
+  }
+  for (const nmodl::Block& block : module.program.blocks) {
+    if (block.kind == BlockKind::kPostEvent && !instance.is_arbor()) {
+      instance.findings().Refuse(block.location, "NEURON has no POST_EVENT",
+                                 hint);
+    }
+    if (block.kind == BlockKind::kConstructor && !block.body.empty()) {
+      instance.findings().Refuse(block.location, "CONSTRUCTOR is not supported",
+                                 "move its statements to INITIAL");
+    }
+  }
+  for (const Variable* current : CurrentsOf(module)) {
+    if (current->length || current->kind == VariableKind::kConstant ||
+        current->kind == VariableKind::kBuiltin ||
+        current->kind == VariableKind::kWhiteNoise) {
+      instance.findings().Halt(
+          current->location,
+          absl::StrCat("the current '", current->name,
+                       "' must be a scalar variable of the mechanism's own"));
+    }
+  }
+}
+
+void WarnOfRounding(Instance& instance) {
+  for (const Variable& variable : instance.module().variables) {
+    if (!variable.value || (variable.kind != VariableKind::kParameter &&
+                            variable.kind != VariableKind::kState)) {
+      continue;
+    }
+    const double taken = DefaultValue(variable, instance.mechanism().semantics);
+    if (taken == *variable.value) continue;
+    instance.findings().Warn(
+        variable.location,
+        absl::StrFormat(
+            "NEURON rounds this to 6 significant digits, so '%s' is %g",
+            variable.name, taken),
+        "to keep all digits, set it at run time or declare it as a CONSTANT");
+  }
+}
+
+void CheckBreakpoint(Instance& instance) {
+  const nmodl::Block* block =
+      instance.module().FindBlock(BlockKind::kBreakpoint);
+  if (block == nullptr) return;
+  bool states_conductance = false;
+  for (const nmodl::Statement& outer : block->body) {
+    states_conductance |=
+        std::holds_alternative<nmodl::Conductance>(outer.node);
+    for (const nmodl::Body* body : nmodl::BodiesOf(outer)) {
+      nmodl::ForEachStatement(*body, [&](const nmodl::Statement& inner) {
+        if (std::holds_alternative<nmodl::Solve>(inner.node)) {
+          instance.findings().Warn(inner.location,
+                                   "a SOLVE in BREAKPOINT runs once in every "
+                                   "step, whatever statement encloses it");
+        }
+      });
+    }
+  }
+  if (states_conductance && !instance.is_arbor()) return;
+  for (const nmodl::Statement& statement : block->body) {
+    const auto* local = std::get_if<nmodl::Local>(&statement.node);
+    if (local == nullptr) continue;
+    for (const Variable* current : CurrentsOf(instance.module())) {
+      for (const auto& [name, length] : local->names) {
+        if (name.text != current->name) continue;
+        instance.findings().Refuse(
+            name.location,
+            absl::StrCat("this LOCAL hides the current '", name.text, "'"),
+            "remove it");
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void ReportOddities(Instance& instance) {
+  RefuseForeignFeatures(instance);
+  WarnOfRounding(instance);
+  CheckBreakpoint(instance);
+}
+
+}  // namespace mechfuse::lowering

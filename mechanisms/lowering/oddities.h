@@ -1,0 +1,13 @@
+// Faults and traps that show in a file's text, without lowering it.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_ODDITIES_H_
+#define MECHFUSE_MECHANISMS_LOWERING_ODDITIES_H_
+
+#include "mechfuse/mechanisms/lowering/instance.h"
+
+namespace mechfuse::lowering {
+
+void ReportOddities(Instance& instance);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_ODDITIES_H_

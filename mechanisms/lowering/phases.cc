@@ -1,0 +1,148 @@
+#include "mechfuse/mechanisms/lowering/phases.h"
+
+#include <algorithm>
+
+namespace mechfuse::lowering {
+namespace {
+
+bool WritesConcentration(const Instance* instance) {
+  const std::vector<nmodl::Variable>& variables = instance->module().variables;
+  return std::any_of(variables.begin(), variables.end(),
+                     [](const nmodl::Variable& variable) {
+                       return variable.ion && variable.ion->written &&
+                              IsConcentration(variable.ion->quantity);
+                     });
+}
+
+}  // namespace
+
+Phases::Phases(Compartment& compartment, const Ions& ions,
+               std::deque<Instance>& instances)
+    : compartment_(compartment), ions_(ions) {
+  for (Instance& instance : instances) {
+    const MechanismKind kind = instance.mechanism().kind;
+    if (!instance.is_arbor()) {
+      neuron_.push_back(&instance);
+    } else if (kind == MechanismKind::kReversalPotential) {
+      reversal_.push_back(&instance);
+    } else {
+      (kind == MechanismKind::kVoltage ? voltage_ : arbor_)
+          .push_back(&instance);
+    }
+    if (!instance.module().program.interface.electrode_currents.empty()) {
+      compartment.Shared("i_electrode");
+    }
+  }
+  // NEURON puts the writers of concentrations first, the last loaded foremost.
+  std::reverse(neuron_.begin(),
+               std::stable_partition(neuron_.begin(), neuron_.end(),
+                                     WritesConcentration));
+  all_ = neuron_;
+  for (Group* group : {&reversal_, &arbor_, &voltage_}) {
+    std::sort(group->begin(), group->end(),
+              [](const Instance* a, const Instance* b) {
+                return a->mechanism().name < b->mechanism().name;
+              });
+    all_.insert(all_.end(), group->begin(), group->end());
+  }
+}
+
+Block Phases::Initialization(Term t) {
+  Block block;
+  Call(all_, Hook::kBeforeInitial, t, block);
+  Update(
+      "reset",
+      [&](Kernel& kernel) {
+        ions_.ResetConcentrations(kernel);
+        ions_.ClearCurrents(kernel);
+      },
+      block);
+  // Arbor initialises twice, so that readers see what the writers produced.
+  for (const Group* group : {&voltage_, &reversal_, &arbor_}) {
+    Call(*group, Hook::kFirstInitial, t, block);
+  }
+  WriteArborIons(t, block);
+  Update(
+      "nernst", [&](Kernel& kernel) { ions_.InitializeReversals(kernel); },
+      block);
+  for (const Group* group : {&neuron_, &reversal_, &arbor_, &voltage_}) {
+    Call(*group, Hook::kInitial, t, block);
+  }
+  Call(all_, Hook::kAfterInitial, t, block);
+
+  Call(all_, Hook::kBeforeBreakpoint, t, block);
+  ClearSums(block);
+  Call(neuron_, Hook::kCurrents, t, block);
+  Call(all_, Hook::kBeforeStep, t, block);
+  return block;
+}
+
+Block Phases::Currents(Term t) {
+  Block block;
+  Call(all_, Hook::kBeforeBreakpoint, t, block);
+  Call(reversal_, Hook::kCurrents, t, block);
+  ClearSums(block);
+  is_stepping_ = true;
+  Call(neuron_, Hook::kCurrents, t, block);
+  is_stepping_ = false;
+  Call(arbor_, Hook::kCurrents, t, block);
+  return block;
+}
+
+Block Phases::States(Term t) {
+  Block block;
+  // Arbor's readers expect the old concentrations, and NEURON's the new ones.
+  Call(arbor_, Hook::kStates, t, block);
+  WriteArborIons(t, block);
+  Call(neuron_, Hook::kStates, t, block);
+  Call(voltage_, Hook::kCurrents, t, block);
+  Call(voltage_, Hook::kStates, t, block);
+  Call(arbor_, Hook::kPostEvent, t, block);
+  Call(all_, Hook::kAfterSolve, t, block);
+  Call(all_, Hook::kBeforeStep, t, block);
+  return block;
+}
+
+Block Phases::Events(Term t) {
+  Block block;
+  Call(all_, Hook::kEvent, t, block);
+  return block;
+}
+
+void Phases::Call(const Group& group, Hook hook, Term t, Block& block) {
+  const Occasion occasion{.t = t,
+                          .dt = compartment_.LoadShared("dt"),
+                          .may_jump_states = is_stepping_};
+  for (Instance* instance : group) {
+    Extend(block, LowerHook(*instance, hook, occasion));
+  }
+}
+
+void Phases::Update(absl::string_view name,
+                    absl::FunctionRef<void(Kernel&)> emit, Block& block) {
+  Extend(block, compartment_.MapOverCells("membrane", name, emit));
+}
+
+void Phases::ClearSums(Block& block) {
+  Update(
+      "clear",
+      [&](Kernel& kernel) {
+        for (const char* sum : {"i", "g", "i_electrode"}) {
+          if (compartment_.HasShared(sum)) {
+            kernel.Set(compartment_.Shared(sum), kernel.Real(0));
+          }
+        }
+        ions_.ClearCurrents(kernel);
+        ions_.AdvanceReversals(kernel);
+      },
+      block);
+}
+
+void Phases::WriteArborIons(Term t, Block& block) {
+  Update(
+      "base", [&](Kernel& kernel) { ions_.ClearForArborWriters(kernel); },
+      block);
+  Call(arbor_, Hook::kWriteIons, t, block);
+}
+
+}  // namespace mechfuse::lowering

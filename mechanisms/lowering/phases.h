@@ -1,0 +1,46 @@
+// The order in which the simulators call their mechanisms, as lists of states.
+// Both forms of the graph are put together from these.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_PHASES_H_
+#define MECHFUSE_MECHANISMS_LOWERING_PHASES_H_
+
+#include <deque>
+#include <vector>
+
+#include "mechfuse/mechanisms/lowering/hooks.h"
+
+namespace mechfuse::lowering {
+
+class Phases {
+ public:
+  // `instances` are in the order of loading.
+  Phases(Compartment& compartment, const Ions& ions,
+         std::deque<Instance>& instances);
+
+  // Includes NEURON's one evaluation of the currents.
+  Block Initialization(Term t);
+  Block Currents(Term t);
+  Block States(Term t);
+  Block Events(Term t);
+
+ private:
+  using Group = std::vector<Instance*>;
+
+  void Call(const Group& group, Hook hook, Term t, Block& block);
+  void Update(absl::string_view name, absl::FunctionRef<void(Kernel&)> emit,
+              Block& block);
+  void ClearSums(Block& block);
+  void WriteArborIons(Term t, Block& block);
+
+  Compartment& compartment_;
+  const Ions& ions_;
+  Group neuron_;
+  Group arbor_;  // Density, point and junction mechanisms.
+  Group reversal_;
+  Group voltage_;
+  Group all_;
+  bool is_stepping_ = false;
+};
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_PHASES_H_

@@ -1,0 +1,210 @@
+#include "mechfuse/mechanisms/lowering/solvers.h"
+
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/lowering/cnexp.h"
+#include "mechfuse/mechanisms/lowering/implicit.h"
+#include "mechfuse/mechanisms/lowering/random.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+using nmodl::BlockKind;
+
+// NEURON reaches a steady state by one implicit step of this length, in ms.
+constexpr double kSettlingTime = 1e9;
+
+Term Slope(const Kernel& kernel, const Evolution& evolution) {
+  const Term rate = kernel.Load(evolution.rate);
+  return evolution.volume ? rate / *evolution.volume : rate;
+}
+
+void StepEuler(Translator& translator, const Dynamics& dynamics) {
+  Kernel& kernel = translator.kernel();
+  translator.Repeat(dynamics.evaluation);
+  for (const Evolution& evolution : dynamics.evolutions) {
+    kernel.Set(evolution.state,
+               kernel.Load(evolution.state) +
+                   translator.occasion().dt * Slope(kernel, evolution));
+  }
+}
+
+// Euler-Maruyama, in place. An equation is linear in its noise, so giving that
+// the variance 1/dt turns the method into Euler's.
+void StepStochastic(Translator& translator, const nmodl::Block& block) {
+  Kernel& kernel = translator.kernel();
+  const Term dt = translator.occasion().dt;
+  System noisy;
+  std::vector<std::string> names;
+  for (const nmodl::Variable& noise :
+       translator.instance().module().variables) {
+    if (noise.kind != nmodl::VariableKind::kWhiteNoise || !noise.used) continue;
+    noisy.unknowns.push_back(
+        kernel.Local(noise.name, DrawNormal(translator) / Call(Op::kSqrt, dt)));
+    translator.Define(noise.name, {{noisy.unknowns.back()}});
+    names.push_back(noise.name);
+  }
+  const auto advance = [&](const nmodl::Statement& statement) {
+    const nmodl::Assignment* equation = AsDifferentialEquation(statement);
+    if (equation == nullptr) return false;
+    const Memlet rate = kernel.Local("rate", translator.Value(equation->value));
+    noisy.residuals.push_back(rate);
+    if (const auto state = translator.Element(equation->target)) {
+      kernel.Set(*state, kernel.Load(*state) + dt * kernel.Load(rate));
+    }
+    return true;
+  };
+  Block code = kernel.Capture([&] { translator.Run(block.body, {}, advance); });
+  for (const std::string& name : names) translator.Undefine(name);
+
+  // The updates themselves would make every state depend on the noise.
+  noisy.evaluation = code;
+  ForEachNode(noisy.evaluation, [&](Node& node) {
+    if (auto* tasklet = node.As<Tasklet>()) {
+      std::erase_if(tasklet->stores, [&](const Store& store) {
+        return kernel.graph().data(store.target.data).storage !=
+               Storage::kLocal;
+      });
+    }
+  });
+  if (!IsAffine(kernel.graph(), noisy, /*runs_once=*/true)) {
+    translator.findings().Refuse(
+        block.location, "a stochastic equation must be linear in its noise");
+  }
+  kernel.Append(std::move(code));
+}
+
+// Whether NEURON's translator would take the file as thread-safe.
+bool IsThreadSafe(const Instance& instance) {
+  const nmodl::Program& program = instance.module().program;
+  bool safe = program.interface.pointers.empty();
+  for (const auto& [data, variable] : instance.shared_in_neuron()) {
+    safe &= variable->kind == nmodl::VariableKind::kFileLocal;
+  }
+  bool has_static_solver = false;
+  for (const nmodl::Block& block : program.blocks) {
+    has_static_solver |=
+        block.kind == BlockKind::kLinear || block.kind == BlockKind::kNonlinear;
+    nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
+      safe &= !std::holds_alternative<nmodl::Return>(statement.node) &&
+              !std::holds_alternative<nmodl::IonReload>(statement.node);
+    });
+  }
+  return (safe || program.interface.thread_safe) && !has_static_solver;
+}
+
+bool Settle(Translator& translator, const nmodl::Block& block,
+            const std::string& method) {
+  Kernel& kernel = translator.kernel();
+  if (method == "sparse" && translator.instance().is_arbor()) {
+    StepArborSparse(translator, ReadDynamics(translator, block), true);
+    return true;
+  }
+  const bool is_sparse =
+      method == "sparse" && block.kind == BlockKind::kKinetic;
+  if (!is_sparse && method != "derivimplicit") return false;
+  double length = kSettlingTime;
+  if (!is_sparse && IsThreadSafe(translator.instance())) {
+    length = 1 / kSettlingTime;
+    translator.findings().Warn(
+        kernel.location(),
+        "in a thread-safe file NEURON's STEADYSTATE derivimplicit, which is "
+        "followed here, takes a step of 1e-9 ms and so barely moves the states",
+        "set the states in INITIAL, or use a KINETIC block with sparse");
+  }
+  const Term dt = std::exchange(translator.occasion().dt, kernel.Real(length));
+  if (is_sparse) {
+    SettleSparse(translator, ReadDynamics(translator, block));
+  } else {
+    StepDerivimplicit(translator, ReadDynamics(translator, block));
+  }
+  translator.occasion().dt = dt;
+  return true;
+}
+
+// The methods that need only the rates take no notice of CONSERVE.
+Dynamics RatesAlone(Translator& translator, const nmodl::Block& block) {
+  Dynamics dynamics = ReadDynamics(translator, block);
+  if (!std::exchange(dynamics.conservations, {}).empty()) {
+    translator.findings().Warn(translator.kernel().location(),
+                               "only METHOD sparse heeds CONSERVE");
+  }
+  return dynamics;
+}
+
+bool Step(Translator& translator, const nmodl::Block& block,
+          std::string method) {
+  const bool is_arbor = translator.instance().is_arbor();
+  const bool is_kinetic = block.kind == BlockKind::kKinetic;
+  if (method.empty() && !is_kinetic) method = "derivimplicit";
+  if (method == "sparse" && !is_kinetic && !is_arbor) method = "derivimplicit";
+  if (method == "cnexp" && !is_arbor) {
+    if (const nmodl::Statement* obstacle = FindObstacleToCnexp(block)) {
+      translator.findings().Warn(obstacle->location,
+                                 "cnexp cannot take this equation, so as in "
+                                 "NEURON the block is solved by derivimplicit");
+      method = "derivimplicit";
+    }
+  }
+
+  if (method == "cnexp" && !is_kinetic) {
+    StepCnexp(translator, block);
+  } else if (method == "stochastic" && !is_kinetic) {
+    StepStochastic(translator, block);
+  } else if (method == "euler") {
+    StepEuler(translator, RatesAlone(translator, block));
+  } else if (method == "derivimplicit") {
+    StepDerivimplicit(translator, RatesAlone(translator, block));
+  } else if (method == "sparse" && is_arbor) {
+    StepArborSparse(translator, ReadDynamics(translator, block), false);
+  } else if (method == "sparse") {
+    StepSparse(translator, ReadDynamics(translator, block));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool SolveBlock(Translator& translator, const nmodl::Block& block,
+                const nmodl::Solve& solve) {
+  const std::string method = solve.method ? solve.method->text : "";
+  if (block.kind == BlockKind::kProcedure) {
+    if (!block.arguments.empty()) return false;
+    translator.Inline(block, {});
+    return true;
+  }
+  if (block.kind == BlockKind::kDerivative ||
+      block.kind == BlockKind::kKinetic) {
+    return solve.steady_state ? Settle(translator, block, method)
+                              : Step(translator, block, method);
+  }
+  const Equations equations = ReadEquations(translator, block);
+  if (translator.findings().failed()) return true;
+  if (block.kind == BlockKind::kLinear) {
+    SolveLinear(translator, equations);
+  } else {
+    SolveNonlinear(translator, equations);
+  }
+  return true;
+}
+
+}  // namespace
+
+void Solve(Translator& translator, const nmodl::Solve& solve) {
+  const nmodl::Block& block =
+      *translator.instance().FindBlock(solve.block.text);
+  if (SolveBlock(translator, block, solve)) return;
+  translator.findings().Refuse(
+      solve.method ? solve.method->location : solve.block.location,
+      absl::StrCat("solving this ", nmodl::Keyword(block.kind), " block ",
+                   solve.method ? "by " + solve.method->text : "with no METHOD",
+                   " is not supported"),
+      block.kind == BlockKind::kKinetic ? "use sparse"
+                                        : "use cnexp, derivimplicit or euler");
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,25 @@
+// What can be said of the variables only when all maps exist.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_
+#define MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_
+
+#include <deque>
+
+#include "mechfuse/mechanisms/lowering/instance.h"
+
+namespace mechfuse::lowering {
+
+// Makes transient the private arrays that no map reads before it writes them,
+// and warns where a value that NEURON shares may differ between instances.
+void SettleStorage(Compartment& compartment, std::deque<Instance>& instances);
+
+// Drops the transients and locals that nothing uses, and leaves in the model's
+// list of variables only the arguments.
+void RemoveUnusedData(Model& model);
+
+// Notes, for each of the model's variables, who reads and overwrites it.
+void DescribeUses(Model& model, const Flow& initialization, const Flow& steps,
+                  const Flow& others);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_

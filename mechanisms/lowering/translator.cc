@@ -1,0 +1,294 @@
+#include "mechfuse/mechanisms/lowering/translator.h"
+
+#include <cmath>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/solvers.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+template <typename Kind>
+bool Is(const nmodl::Statement& statement) {
+  return std::holds_alternative<Kind>(statement.node);
+}
+
+bool HasNestedReturn(const nmodl::Body& body) {
+  bool found = false;
+  for (const nmodl::Statement& statement : body) {
+    for (const nmodl::Body* nested : nmodl::BodiesOf(statement)) {
+      nmodl::ForEachStatement(*nested, [&](const nmodl::Statement& inner) {
+        found |= Is<nmodl::Return>(inner);
+      });
+    }
+  }
+  return found;
+}
+
+// Errs towards yes, as it knows nothing of scopes.
+bool MayAssign(const nmodl::Body& body, const std::string& name) {
+  bool found = false;
+  nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
+    const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
+    found |= assignment != nullptr && assignment->target.name == name;
+  });
+  return found;
+}
+
+}  // namespace
+
+Translator::Translator(Instance& instance, Kernel& kernel,
+                       const Occasion& occasion)
+    : instance_(instance), kernel_(kernel), occasion_(occasion) {
+  Define("v", {{kernel.Local("v", instance.compartment().LoadShared("v"))}});
+  const nmodl::Variable* time = instance.module().FindVariable("t");
+  Define("t", time != nullptr && time->used
+                  ? Slot{{kernel.Local("t", occasion.t)}}
+                  : Slot{.value = occasion.t});
+  frames_.emplace_back();
+}
+
+void Translator::Define(const std::string& name, Slot slot) {
+  slot.variable = instance_.module().FindVariable(name);
+  private_[name] = std::move(slot);
+}
+
+void Translator::Run(const nmodl::Body& body, Names names,
+                     Interceptor interceptor) {
+  RunFrame(body, {{std::move(names)}, std::move(interceptor)});
+}
+
+Term Translator::Inline(const nmodl::Block& callee, std::vector<Slot> arguments,
+                        Interceptor interceptor) {
+  Frame frame{{Names()}, std::move(interceptor)};
+  if (callee.kind == nmodl::BlockKind::kFunction) {
+    frame.result = kernel_.Local(callee.name.text);
+    frame.scopes[0][callee.name.text] = {{*frame.result}};
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    frame.scopes[0][callee.arguments[i].text] = std::move(arguments[i]);
+  }
+  const Term result =
+      frame.result ? kernel_.Load(*frame.result) : kernel_.Real(0);
+  RunFrame(callee.body, std::move(frame));
+  return result;
+}
+
+Slot Translator::Argument(const nmodl::Block& callee, size_t position,
+                          Term value, bool by_name) {
+  const std::string& name = callee.arguments[position].text;
+  // Constants stay constants, for they may index an array.
+  const std::optional<double> constant = ConstantValue(value);
+  if ((constant || by_name) && !MayAssign(callee.body, name)) {
+    return {.value = constant ? kernel_.Real(*constant) : value};
+  }
+  return {{kernel_.Local(name, value)}};
+}
+
+void Translator::WithNames(Names names, Kernel::Emitter emit) {
+  frames_.back().scopes.push_back(std::move(names));
+  emit();
+  frames_.back().scopes.pop_back();
+}
+
+void Translator::InGlobalScope(Kernel::Emitter emit) {
+  frames_.emplace_back();
+  emit();
+  frames_.pop_back();
+}
+
+Translator::Sandbox Translator::InSandbox(Kernel::Emitter emit) {
+  sandboxes_.emplace_back();
+  Block code = kernel_.Capture(emit);
+  Sandbox sandbox = std::move(sandboxes_.back());
+  sandboxes_.pop_back();
+  sandbox.code = std::move(code);
+  return sandbox;
+}
+
+void Translator::Repeat(const Block& code) {
+  int64_t size = 0;
+  ForEachNode(code, [&](const Node&) { ++size; });
+  if (findings().Grow(size, kernel_.location())) kernel_.Append(code);
+}
+
+void Translator::RunFrame(const nmodl::Body& body, Frame frame) {
+  const SourceLocation caller = kernel_.location();
+  if (HasNestedReturn(body)) {
+    frame.returned = kernel_.Local("returned", kernel_.Bool(false));
+  }
+  frames_.push_back(std::move(frame));
+  RunBody(body);
+  frames_.pop_back();
+  kernel_.set_location(caller);
+}
+
+void Translator::RunBody(const nmodl::Body& body) {
+  WithNames({}, [&] {
+    for (const nmodl::Statement& statement : body) {
+      if (!Enter(statement.location)) return;
+      const SourceLocation outer = kernel_.location();
+      kernel_.set_location(statement.location);
+      if (const Frame& frame = frames_.back(); frame.may_have_returned) {
+        kernel_.If(Not(kernel_.Load(*frame.returned)),
+                   [&] { RunStatement(statement); });
+      } else {
+        RunStatement(statement);
+      }
+      kernel_.set_location(outer);
+      --depth_;
+      if (Is<nmodl::Return>(statement)) return;
+    }
+  });
+}
+
+void Translator::RunStatement(const nmodl::Statement& statement) {
+  const Interceptor& interceptor = frames_.back().interceptor;
+  if (interceptor && interceptor(statement)) return;
+  std::visit(
+      Overloaded{
+          [&](const nmodl::Assignment& assignment) {
+            Assign(assignment.target, Value(assignment.value));
+          },
+          [&](const nmodl::CallStatement& call) { Value(call.call); },
+          [&](const nmodl::Local& local) { Declare(local); },
+          [&](const nmodl::If& branch) { RunIf(branch); },
+          [&](const nmodl::While& loop) {
+            RunLoop([&] { return Condition(loop.condition); },
+                    [&] { RunBody(loop.body); });
+          },
+          [&](const nmodl::FromLoop& loop) { RunFrom(loop); },
+          [&](const nmodl::Scope& scope) { RunBody(scope.body); },
+          [&](const nmodl::Solve& solve) { Solve(*this, solve); },
+          [&](const nmodl::Return& exit) { RunReturn(exit); },
+          [&](const nmodl::IonReload& reload) { Reload(reload.variable); },
+          // These act elsewhere than where they stand.
+          [](const nmodl::Table&) {}, [](const nmodl::Conductance&) {},
+          [](const nmodl::ConnectionInitial&) {},
+          [&](const auto&) {
+            findings().Refuse(statement.location,
+                              "this statement has a meaning only where its "
+                              "block is the subject of a SOLVE");
+          }},
+      statement.node);
+}
+
+void Translator::Declare(const nmodl::Local& local) {
+  for (const auto& [name, length] : local.names) {
+    if (!findings().Grow(length.value_or(1), name.location)) return;
+    Slot slot;
+    for (int k = 0; k < length.value_or(1); ++k) {
+      slot.elements.push_back(
+          kernel_.Local(length ? absl::StrCat(name.text, ".", k) : name.text));
+    }
+    frames_.back().scopes.back()[name.text] = std::move(slot);
+  }
+}
+
+void Translator::RunIf(const nmodl::If& branch) {
+  const Term condition = Condition(branch.condition);
+  // In an unrolled loop the other arm may well index out of bounds.
+  if (const std::optional<double> known = ConstantValue(condition)) {
+    RunBody(*known != 0 ? branch.then : branch.otherwise);
+    return;
+  }
+  kernel_.If(
+      condition, [&] { RunBody(branch.then); },
+      [&] { RunBody(branch.otherwise); });
+}
+
+void Translator::RunFrom(const nmodl::FromLoop& loop) {
+  const std::string& name = loop.index.text;
+  const auto step_value = [&] {
+    return loop.step ? Integer(*loop.step) : kernel_.Real(1);
+  };
+  const Term start = Integer(loop.first);
+  std::optional<double> last;
+  std::optional<double> step;
+  kernel_.Capture([&] {
+    last = ConstantValue(Integer(loop.last));
+    step = ConstantValue(step_value());
+  });
+  if (step && *step <= 0) {
+    findings().Refuse(loop.step->location,
+                      "the step of a FROM loop must be at least 1");
+    return;
+  }
+
+  const std::optional<double> first = ConstantValue(start);
+  if (first && last && step && !MayAssign(loop.body, name)) {
+    for (double k = *first;
+         k <= *last && findings().Grow(1, kernel_.location()); k += *step) {
+      WithNames({{name, {.value = kernel_.Real(k)}}},
+                [&] { RunBody(loop.body); });
+    }
+    return;
+  }
+  const Memlet index = kernel_.Local(name, start);
+  RunLoop(
+      [&] { return Call(Op::kLe, kernel_.Load(index), Integer(loop.last)); },
+      [&] {
+        WithNames({{name, {{index}}}}, [&] { RunBody(loop.body); });
+        kernel_.Set(index,
+                    Call(Op::kFloor, kernel_.Load(index)) + step_value());
+      });
+}
+
+// A loop that never ends would hang its host, so passes are counted.
+void Translator::RunLoop(absl::FunctionRef<Term()> condition,
+                         Kernel::Emitter body) {
+  if (!loop_passes_) loop_passes_ = kernel_.Local("passes");
+  const Term passes = kernel_.Load(*loop_passes_);
+  const Memlet again = kernel_.Local("again", condition());
+  Term goes_on = And(kernel_.Load(again), Not(instance_.HasFailed(kernel_)));
+  if (const std::optional<Memlet>& returned = frames_.back().returned) {
+    goes_on = And(goes_on, Not(kernel_.Load(*returned)));
+  }
+  kernel_.While(goes_on, [&] {
+    body();
+    kernel_.Set(again, condition());
+    kernel_.Set(*loop_passes_, passes + 1.0);
+    kernel_.If(Greater(passes, kMaxLoopPasses), [&] {
+      instance_.Fail(kernel_, absl::StrCat("this loop did not end within ",
+                                           kMaxLoopPasses, " passes"));
+    });
+  });
+}
+
+void Translator::RunReturn(const nmodl::Return& exit) {
+  Frame& frame = frames_.back();
+  if (frame.result) kernel_.Set(*frame.result, kernel_.Real(exit.value));
+  if (frame.returned) {
+    kernel_.Set(*frame.returned, kernel_.Bool(true));
+    frame.may_have_returned = true;
+  }
+}
+
+void Translator::Reload(const nmodl::Identifier& name) {
+  const Slot* slot = instance_.Find(name.text);
+  if (slot == nullptr || slot->variable == nullptr || !slot->variable->ion) {
+    findings().Refuse(
+        name.location,
+        absl::StrCat("'", name.text, "' is not an ion's variable"));
+    return;
+  }
+  const Memlet shared =
+      instance_.ions().Array(instance_.mechanism(), *slot->variable->ion);
+  kernel_.Set(Place(*slot, 0), kernel_.Load(shared));
+}
+
+// If this succeeds, the caller decrements `depth_` when it is done.
+bool Translator::Enter(const SourceLocation& location) {
+  if (depth_ >= kMaxInlinedDepth || kernel_.depth() >= kMaxControlDepth) {
+    findings().Halt(location,
+                    "once calls are inlined, this is nested too deeply",
+                    "use fewer nested calls, branches or ELSE IFs");
+  }
+  if (!findings().Grow(1, location)) return false;
+  ++depth_;
+  return true;
+}
+
+}  // namespace mechfuse::lowering

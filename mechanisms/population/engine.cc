@@ -1,0 +1,155 @@
+#include "mechfuse/mechanisms/population/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/interpreter.h"
+#include "mechfuse/graph/status_macros.h"
+
+namespace mechfuse {
+namespace {
+
+// An odd number of cache lines, so that arrays do not meet in one cache set.
+int64_t Padded(int64_t size) { return ((size + 7) / 8 | 1) * 8; }
+
+}  // namespace
+
+Engine::Engine(lowering::Model model, const PopulationOptions& options)
+    : model_(std::move(model)), threads_(options.threads) {
+  arguments_.symbols = {{"n", options.size}, {"phase", 0}, {"steps", 0}};
+  for (const lowering::FailureSite& site : model_.failure_sites) {
+    if (failure_flags_.end() ==
+        std::find(failure_flags_.begin(), failure_flags_.end(), site.flag)) {
+      failure_flags_.push_back(site.flag);
+    }
+  }
+}
+
+absl::StatusOr<Engine> Engine::Create(lowering::Model model,
+                                      const PopulationOptions& options) {
+  Engine engine(std::move(model), options);
+  MF_RETURN_IF_ERROR(engine.Optimize(options));
+  MF_RETURN_IF_ERROR(engine.Allocate());
+  MF_RETURN_IF_ERROR(engine.Compile(options));
+  return engine;
+}
+
+absl::Status Engine::Optimize(const PopulationOptions&) {
+  return absl::OkStatus();
+}
+
+absl::Status Engine::Allocate() {
+  const Graph& graph = model_.graph;
+  // The symbols other than these are the sizes of function tables.
+  SymbolValues symbols = arguments_.symbols;
+  for (const SymbolId symbol : graph.SymbolIds(SymbolKind::kArgument)) {
+    symbols.emplace(graph.symbol(symbol).name, 1);
+  }
+  double total = 0;
+  std::vector<std::pair<DataId, Layout>> layouts;
+  for (const Storage storage : {Storage::kArgument, Storage::kTransient}) {
+    for (const DataId data : graph.DataIds(storage)) {
+      MF_ASSIGN_OR_RETURN(Layout layout, LayoutOf(graph, data, symbols));
+      total += static_cast<double>(layout.span);
+      if (storage == Storage::kArgument)
+        layouts.emplace_back(data, std::move(layout));
+    }
+  }
+  MF_RETURN_IF_ERROR(
+      CheckFitsInMemory(total, absl::StrCat("a population of ", size())));
+
+  int64_t length = 0;
+  for (const auto& [data, layout] : layouts) length += Padded(layout.span);
+  MF_ASSIGN_OR_RETURN(arena_, Array::Filled(length, 0));
+  double* next = arena_.data();
+  for (const auto& [id, layout] : layouts) {
+    const Data& data = graph.data(id);
+    std::fill_n(next, layout.span, data.default_value.value_or(0));
+    arguments_.buffers[data.name] = {.data = next, .shape = layout.shape};
+    next += Padded(layout.span);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Engine::Compile(const PopulationOptions& options) {
+  CompileOptions how{.target = Target::kCpu};
+  if (!options.instruction_set.empty()) {
+    how.instruction_set = InstructionSetNamed(options.instruction_set);
+    if (!how.instruction_set) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("unknown instruction set '", options.instruction_set,
+                       "'; use 'scalar', 'portable', 'avx2' or 'avx512'"));
+    }
+  }
+  if (options.backend == Backend::kInterpreter) return absl::OkStatus();
+  MF_ASSIGN_OR_RETURN(program_, mechfuse::Compile(model_.graph, how));
+  return absl::OkStatus();
+}
+
+absl::Span<double> Engine::operator[](const std::string& data) const {
+  const Buffer& buffer = arguments_.buffers.at(data);
+  size_t size = 1;
+  for (const int64_t extent : buffer.shape) size *= static_cast<size_t>(extent);
+  return {static_cast<double*>(buffer.data), size};
+}
+
+absl::Status Engine::Replace(const std::string& data,
+                             std::vector<int64_t> shape,
+                             absl::Span<const double> values) {
+  MF_ASSIGN_OR_RETURN(Array array,
+                      Array::Filled(static_cast<int64_t>(values.size()), 0));
+  std::copy(values.begin(), values.end(), array.data());
+  call_.reset();
+  arguments_.buffers[data] = {.data = array.data(), .shape = std::move(shape)};
+  replacements_[data] = std::move(array);
+  return absl::OkStatus();
+}
+
+absl::Status Engine::Run(Phase phase, int64_t steps) {
+  MF_RETURN_IF_ERROR(Execute(phase, steps));
+  return FirstFailure();
+}
+
+absl::Status Engine::Execute(Phase phase, int64_t steps) {
+  const std::pair<const char*, int64_t> symbols[] = {
+      {"phase", static_cast<int64_t>(phase)}, {"steps", steps}};
+  if (!program_) {
+    for (const auto& [name, value] : symbols) arguments_.symbols[name] = value;
+    return Interpret(model_.graph, arguments_);
+  }
+  if (!call_) {
+    MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments_));
+  }
+  for (const auto& [name, value] : symbols) {
+    MF_RETURN_IF_ERROR(call_->SetSymbol(name, value));
+  }
+  return call_->Run({.threads = threads_});
+}
+
+void Engine::ForgetFailures() {
+  for (const std::string& flag : failure_flags_) {
+    const absl::Span<double> lines = (*this)[flag];
+    std::fill(lines.begin(), lines.end(), 0);
+  }
+}
+
+absl::Status Engine::FirstFailure() const {
+  for (const std::string& flag : failure_flags_) {
+    const absl::Span<double> lines = (*this)[flag];
+    const double* failed = std::find_if(lines.begin(), lines.end(),
+                                        [](double line) { return line != 0; });
+    if (failed == lines.end()) continue;
+    for (const lowering::FailureSite& site : model_.failure_sites) {
+      if (site.flag != flag || site.diagnostic.location.line != *failed)
+        continue;
+      Diagnostic diagnostic = site.diagnostic;
+      absl::StrAppend(&diagnostic.message, " (cell ", failed - lines.begin(),
+                      ")");
+      return absl::AbortedError(ToString(diagnostic));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace mechfuse

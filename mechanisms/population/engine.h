@@ -1,0 +1,62 @@
+// A lowered model with memory for its arguments, and the means to run it.
+#ifndef MECHFUSE_MECHANISMS_POPULATION_ENGINE_H_
+#define MECHFUSE_MECHANISMS_POPULATION_ENGINE_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "mechfuse/graph/arguments.h"
+#include "mechfuse/mechanisms/lowering/model.h"
+#include "mechfuse/mechanisms/population/population.h"
+#include "mechfuse/runtime/program.h"
+
+namespace mechfuse {
+
+class Engine {
+ public:
+  static absl::StatusOr<Engine> Create(lowering::Model model,
+                                       const PopulationOptions& options);
+
+  // Its graph is the one that runs.
+  const lowering::Model& model() const { return model_; }
+  const std::string& report() const { return report_; }
+  int64_t size() const { return arguments_.symbols.at("n"); }
+
+  // The values of an argument.
+  absl::Span<double> operator[](const std::string& data) const;
+  // Gives one of a function table's arrays another shape and other values.
+  absl::Status Replace(const std::string& data, std::vector<int64_t> shape,
+                       absl::Span<const double> values);
+
+  // Fails if an instance does.
+  absl::Status Run(Phase phase, int64_t steps = 0);
+  void ForgetFailures();
+
+ private:
+  Engine(lowering::Model model, const PopulationOptions& options);
+
+  absl::Status Optimize(const PopulationOptions& options);
+  absl::Status Allocate();
+  absl::Status Compile(const PopulationOptions& options);
+  absl::Status Execute(Phase phase, int64_t steps);
+  absl::Status FirstFailure() const;
+
+  lowering::Model model_;
+  std::string report_;
+  int threads_;
+  Array arena_;
+  std::map<std::string, Array> replacements_;
+  Arguments arguments_;
+  std::vector<std::string> failure_flags_;
+  std::optional<Program> program_;  // None for the interpreter.
+  std::optional<PreparedCall> call_;
+};
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_MECHANISMS_POPULATION_ENGINE_H_

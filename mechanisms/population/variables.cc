@@ -1,0 +1,218 @@
+#include "mechfuse/mechanisms/population/variables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+
+namespace mechfuse {
+namespace {
+
+using lowering::ModelVariable;
+
+template <typename... Parts>
+absl::Status CannotSet(absl::string_view name, const Parts&... why) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot set '", name, "': ", why...));
+}
+
+bool AreFinite(absl::Span<const double> values) {
+  return std::all_of(values.begin(), values.end(),
+                     [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+Variables::Variables(Engine& engine) : engine_(engine) {
+  const Graph& graph = engine.model().graph;
+  for (const ModelVariable& variable : engine.model().variables) {
+    positions_.emplace(variable.name, infos_.size());
+    infos_.push_back({variable.name, variable.unit,
+                      !graph.data(*graph.FindData(variable.data)).shape.empty(),
+                      WhyNotSettable(variable).empty()});
+  }
+}
+
+absl::StatusOr<size_t> Variables::Find(absl::string_view name) const {
+  const auto found = positions_.find(std::string(name));
+  if (found != positions_.end()) return found->second;
+  std::vector<std::string> names;
+  std::string hint;
+  for (const VariableInfo& info : infos_) {
+    names.push_back(info.name);
+    if (hint.empty() && (absl::EndsWith(info.name, absl::StrCat(".", name)) ||
+                         info.name == absl::StrCat(name, "[0]"))) {
+      hint = absl::StrCat("did you mean '", info.name, "'?");
+    }
+  }
+  if (hint.empty()) {
+    hint = DidYouMean(name, names,
+                      "names are '<mechanism>.<variable>', and an ASSIGNED "
+                      "variable must be listed under RANGE");
+  }
+  return absl::NotFoundError(
+      absl::StrCat("there is no variable '", name, "'; ", hint));
+}
+
+absl::StatusOr<VariableInfo> Variables::Describe(absl::string_view name) const {
+  MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
+  return infos_[position];
+}
+
+absl::StatusOr<absl::Span<double>> Variables::View(
+    absl::string_view name) const {
+  MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
+  return engine_[engine_.model().variables[position].data];
+}
+
+std::string Variables::WhyNotSettable(const ModelVariable& variable) const {
+  if (variable.name == "t") return "it is the population's clock";
+  if (variable.name == "dt" || variable.name == "seed") {
+    return "it is fixed when the population is created";
+  }
+  const std::vector<std::string>& columns = engine_.model().columns;
+  if (!variable.computed || std::find(columns.begin(), columns.end(),
+                                      variable.name) != columns.end()) {
+    return "";
+  }
+  return "the simulation computes it anew before every use";
+}
+
+std::string Variables::WhyNotAllowed(const ModelVariable& variable,
+                                     double value) const {
+  const std::string& name = variable.name;
+  if (name == "cm" || name == "area" || name == "diam") {
+    return value > 0 && std::isfinite(value) ? "" : "a finite number above 0";
+  }
+  if (variable.is_cell_number) {
+    return value >= -1 && value < static_cast<double>(engine_.size()) &&
+                   value == std::floor(value)
+               ? ""
+               : "the number of a cell, or -1 for none";
+  }
+  if (!absl::StrContains(name, "."))
+    return std::isfinite(value) ? "" : "finite";
+  return std::isnan(value) ? "a number" : "";
+}
+
+absl::Status Variables::Set(absl::string_view name,
+                            absl::Span<const double> values, bool initialized) {
+  MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
+  const ModelVariable& variable = engine_.model().variables[position];
+  const bool per_cell = infos_[position].per_cell;
+  if (!infos_[position].settable)
+    return CannotSet(name, WhyNotSettable(variable));
+  if (variable.set_by_initialization && !initialized) {
+    const std::string start = name == "v" ? "v_init" : absl::StrCat(name, "0");
+    return CannotSet(name,
+                     "initialisation would overwrite it; initialise first",
+                     Has(start) ? absl::StrCat(", or set '", start, "'") : "");
+  }
+  if (values.size() != 1 &&
+      static_cast<int64_t>(values.size()) != engine_.size()) {
+    return CannotSet(name, "it takes one value, or one for each of the ",
+                     engine_.size(), " cells, not ", values.size());
+  }
+  for (const double value : values) {
+    if (const std::string need = WhyNotAllowed(variable, value);
+        !need.empty()) {
+      return CannotSet(name, "it must be ", need, ", not ", value);
+    }
+    if (!per_cell && value != values[0]) {
+      return CannotSet(name, "all cells share one value",
+                       absl::StrContains(name, ".")
+                           ? "; list it under RANGE to give each its own"
+                           : "");
+    }
+  }
+  const absl::Span<double> target = engine_[variable.data];
+  bool changes = false;
+  for (size_t c = 0; c < target.size() && !values.empty(); ++c) {
+    const double value = values[values.size() == 1 ? 0 : c];
+    changes |= std::exchange(target[c], value) != value;
+  }
+  if (changes && initialized && variable.read_by_initialization &&
+      !variable.read_by_steps) {
+    awaits_initialization_ = variable.name;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Variables::SetFunctionTable(
+    absl::string_view name, absl::Span<const std::vector<double>> axes,
+    absl::Span<const double> values) {
+  const lowering::FunctionTablePort* port = nullptr;
+  std::vector<std::string> names;
+  for (const lowering::FunctionTablePort& table :
+       engine_.model().function_tables) {
+    names.push_back(table.name);
+    if (table.name == name) port = &table;
+  }
+  if (port == nullptr) {
+    return absl::NotFoundError(absl::StrCat(
+        "there is no FUNCTION_TABLE '", name, "'; ",
+        DidYouMean(name, names, "names are '<mechanism>.<function>'")));
+  }
+  std::vector<std::vector<double>> grid(axes.begin(), axes.end());
+  if (grid.empty()) grid.assign(port->axes.size(), {0});
+  if (grid.size() != port->axes.size()) {
+    return CannotSet(name, "it needs one axis for each of its ",
+                     port->axes.size(), " arguments, not ", grid.size());
+  }
+  std::vector<int64_t> shape;
+  double nodes = 1;
+  for (const std::vector<double>& axis : grid) {
+    if (axis.empty() || !AreFinite(axis) ||
+        std::adjacent_find(axis.begin(), axis.end(), std::greater_equal()) !=
+            axis.end()) {
+      return CannotSet(name, "each axis must hold finite, increasing numbers");
+    }
+    shape.push_back(static_cast<int64_t>(axis.size()));
+    nodes *= static_cast<double>(axis.size());
+  }
+  if (static_cast<double>(values.size()) != nodes || !AreFinite(values)) {
+    return CannotSet(name, "it needs a finite value at each of its ", nodes,
+                     " nodes");
+  }
+  for (size_t d = 0; d < grid.size(); ++d) {
+    MF_RETURN_IF_ERROR(engine_.Replace(port->axes[d], {shape[d]}, grid[d]));
+  }
+  MF_RETURN_IF_ERROR(engine_.Replace(port->values, shape, values));
+  given_tables_.insert(port->name);
+  return absl::OkStatus();
+}
+
+absl::Status Variables::BeginInitialization() {
+  for (const ModelVariable& variable : engine_.model().variables) {
+    const absl::Span<double> values = engine_[variable.data];
+    if (!variable.missing.empty() &&
+        std::any_of(values.begin(), values.end(),
+                    [](double value) { return std::isnan(value); })) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "'", variable.name, "' must be set: ", variable.missing));
+    }
+  }
+  for (const lowering::FunctionTablePort& table :
+       engine_.model().function_tables) {
+    if (table.is_used && !given_tables_.contains(table.name)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the FUNCTION_TABLE '", table.name,
+                       "' has not been given its values"));
+    }
+  }
+  awaits_initialization_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status Variables::BeginRun() const {
+  if (awaits_initialization_.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("'", awaits_initialization_,
+                   "' was changed after initialisation, and is read only then; "
+                   "initialise again"));
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,50 @@
+// A population's variables by name, and the rules for setting them: a value
+// that could have no effect is refused, not ignored.
+#ifndef MECHFUSE_MECHANISMS_POPULATION_VARIABLES_H_
+#define MECHFUSE_MECHANISMS_POPULATION_VARIABLES_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "mechfuse/mechanisms/population/engine.h"
+
+namespace mechfuse {
+
+class Variables {
+ public:
+  explicit Variables(Engine& engine);
+
+  const std::vector<VariableInfo>& all() const { return infos_; }
+  bool Has(const std::string& name) const { return positions_.contains(name); }
+  absl::StatusOr<VariableInfo> Describe(absl::string_view name) const;
+  absl::StatusOr<absl::Span<double>> View(absl::string_view name) const;
+
+  absl::Status Set(absl::string_view name, absl::Span<const double> values,
+                   bool initialized);
+  absl::Status SetFunctionTable(absl::string_view name,
+                                absl::Span<const std::vector<double>> axes,
+                                absl::Span<const double> values);
+
+  // Checks that all that has no default has been given.
+  absl::Status BeginInitialization();
+  // Checks that nothing that was set still waits for an initialisation.
+  absl::Status BeginRun() const;
+
+ private:
+  absl::StatusOr<size_t> Find(absl::string_view name) const;
+  std::string WhyNotSettable(const lowering::ModelVariable& variable) const;
+  std::string WhyNotAllowed(const lowering::ModelVariable& variable,
+                            double value) const;
+
+  Engine& engine_;
+  std::vector<VariableInfo> infos_;  // As the model's variables.
+  std::map<std::string, size_t> positions_;
+  std::set<std::string> given_tables_;
+  std::string awaits_initialization_;
+};
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_MECHANISMS_POPULATION_VARIABLES_H_
