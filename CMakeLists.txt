@@ -21,6 +21,7 @@ if(MECHFUSE_BUILD_FUZZERS)
 endif()
 
 add_subdirectory(graph)
+add_subdirectory(transforms)
 add_subdirectory(codegen)
 add_subdirectory(runtime)
 add_subdirectory(mechanisms)

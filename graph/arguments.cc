@@ -122,6 +122,16 @@ absl::StatusOr<KnownSymbols> GivenSymbols(const Graph& graph,
     }
     symbols[Index(*id)] = value;
   }
+  for (const SymbolId id : graph.SymbolIds(SymbolKind::kArgument)) {
+    const Symbol& symbol = graph.symbol(id);
+    if (!symbol.fixed_value) continue;
+    if (symbols[Index(id)].value_or(*symbol.fixed_value) !=
+        symbol.fixed_value) {
+      return Refuse("symbol '", symbol.name, "' is bound to ",
+                    *symbol.fixed_value, "; optimise again for another value");
+    }
+    symbols[Index(id)] = symbol.fixed_value;
+  }
   return symbols;
 }
 
@@ -165,8 +175,29 @@ bool IsInjective(const Layout& layout) {
   return true;
 }
 
+// Whether all elements from `offset` on, in `dimension` and those after it, are
+// `value`.
+bool AreAll(Value value, const Data& data, const Layout& layout,
+            const void* elements, size_t dimension = 0, int64_t offset = 0) {
+  if (dimension == layout.shape.size()) {
+    return ReadElement(elements, data.type, offset) == value;
+  }
+  for (int64_t i = 0; i < layout.shape[dimension] && layout.span > 0; ++i) {
+    if (!AreAll(value, data, layout, elements, dimension + 1,
+                offset + i * layout.strides[dimension])) {
+      return false;
+    }
+  }
+  return true;
+}
+
 absl::Status CheckFacts(const Data& data, const Layout& layout,
                         const void* elements) {
+  if (const std::optional<Value> value = FixedValue(data);
+      value && !AreAll(*value, data, layout, elements)) {
+    return Refuse("'", data.name, "' is bound to ", ToString(*value),
+                  "; pass that, or optimise again for another value");
+  }
   if (!data.unique && !data.sorted) return absl::OkStatus();
   std::vector<int64_t> values(layout.shape[0]);
   for (int64_t i = 0; i < layout.shape[0]; ++i) {

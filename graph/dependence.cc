@@ -217,6 +217,22 @@ std::string Cite(const Graph& graph, const Access& access) {
   return text;
 }
 
+// Visits one race of each container that has any.
+void ForEachRace(const Graph& graph, const Map& map, SharedSums sums,
+                 absl::FunctionRef<void(const Race&)> visit) {
+  absl::flat_hash_set<DataId> locals = LocalsIn(map.body);
+  locals.insert(map.locals.begin(), map.locals.end());
+  const absl::flat_hash_set<DataId> changing = ChangingData(map);
+  const Footprint footprint(graph, map.body);
+  for (const Footprint::Entry& entry : footprint.entries()) {
+    if (locals.contains(entry.data)) continue;
+    if (const std::optional<Race> race =
+            FindRace(graph, {map.ranges, &changing}, entry, entry, sums)) {
+      visit(*race);
+    }
+  }
+}
+
 }  // namespace
 
 Answer IsSameElement(const Graph& graph, const Memlet& a, const Memlet& b) {
@@ -279,19 +295,20 @@ absl::flat_hash_set<DataId> ChangingData(const Map& map) {
   return changing;
 }
 
+std::optional<std::string> DescribeRace(const Graph& graph, const Map& map,
+                                        SharedSums sums) {
+  std::optional<std::string> first;
+  ForEachRace(graph, map, sums, [&](const Race& race) {
+    if (!first) first = Describe(graph, race);
+  });
+  return first;
+}
+
 absl::flat_hash_set<DataId> ContendedData(const Graph& graph, const Map& map) {
-  absl::flat_hash_set<DataId> locals = LocalsIn(map.body);
-  locals.insert(map.locals.begin(), map.locals.end());
-  const absl::flat_hash_set<DataId> changing = ChangingData(map);
-  const Footprint footprint(graph, map.body);
   absl::flat_hash_set<DataId> contended;
-  for (const Footprint::Entry& entry : footprint.entries()) {
-    if (!locals.contains(entry.data) &&
-        FindRace(graph, {map.ranges, &changing}, entry, entry,
-                 SharedSums::kForbidden)) {
-      contended.insert(entry.data);
-    }
-  }
+  ForEachRace(graph, map, SharedSums::kForbidden, [&](const Race& race) {
+    contended.insert(race.first->memlet.data);
+  });
   return contended;
 }
 

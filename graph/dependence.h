@@ -47,6 +47,10 @@ std::optional<Race> FindRace(const Graph& graph, const IterationSpace& space,
 // "one iteration may write t[i] (a.mod:3) where another would read t[i - 1]".
 std::string Describe(const Graph& graph, const Race& race);
 
+// The first race among the iterations of `map`, described so.
+std::optional<std::string> DescribeRace(const Graph& graph, const Map& map,
+                                        SharedSums sums);
+
 // The `changing` set of a single map.
 absl::flat_hash_set<DataId> ChangingData(const Map& map);
 

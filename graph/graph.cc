@@ -28,6 +28,11 @@ bool IsValidName(absl::string_view name) {
   });
 }
 
+std::optional<Value> FixedValue(const Data& data) {
+  if (!data.fixed || !data.default_value) return std::nullopt;
+  return Convert(Value::Real(*data.default_value), data.type);
+}
+
 DataId Graph::AddData(Data data) {
   const auto id = static_cast<DataId>(data_.size());
   data.name = UnusedName(data.name);

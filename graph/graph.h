@@ -41,8 +41,13 @@ struct Data {
 
   // What to fill an argument with when allocating it for the caller.
   std::optional<double> default_value;
+  // A fact like those above: every element has the default value.
+  bool fixed = false;
   SourceLocation location;
 };
+
+// The value of every element of `data`, if it is fixed.
+std::optional<Value> FixedValue(const Data& data);
 
 // All symbols are 64-bit integers.
 enum class SymbolKind {
@@ -54,6 +59,7 @@ enum class SymbolKind {
 struct Symbol {
   std::string name;
   SymbolKind kind;
+  std::optional<int64_t> fixed_value;  // Of an argument; each call checks it.
 };
 
 // Letters, digits, '_' and '.', starting with a letter or '_'. Holds for the
@@ -81,6 +87,9 @@ class Graph {
   SymbolId AddSymbol(absl::string_view name, SymbolKind kind);
   // The iterator of this name, added if there is none.
   SymbolId Iterator(absl::string_view name);
+  void FixSymbol(SymbolId id, int64_t value) {
+    symbols_[Index(id)].fixed_value = value;
+  }
   // Nothing may still use `id`. Other ids stay valid.
   void RemoveData(DataId id);
 

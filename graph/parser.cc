@@ -126,9 +126,26 @@ class Parser {
   absl::Status ParseSymbols(SymbolKind kind) {
     do {
       MF_ASSIGN_OR_RETURN(const Token name, lexer_.ExpectName("a name"));
-      MF_RETURN_IF_ERROR(Declare(name, graph_.AddSymbol(name.text, kind)));
+      const SymbolId id = graph_.AddSymbol(name.text, kind);
+      MF_RETURN_IF_ERROR(Declare(name, id));
+      if (kind == SymbolKind::kArgument && lexer_.Accept("==")) {
+        const Token& at = lexer_.Peek();
+        MF_ASSIGN_OR_RETURN(const Value value, ParseLiteral());
+        if (value.type() != DataType::kInt64) {
+          return lexer_.Error(at, "a symbol is a whole number");
+        }
+        graph_.FixSymbol(id, value.integer());
+      }
     } while (lexer_.Accept(","));
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Value> ParseLiteral() {
+    const Token& at = lexer_.Peek();
+    MF_ASSIGN_OR_RETURN(const ExprId value, exprs_.Parse());
+    const std::optional<Value> literal = graph_.exprs().AsConstant(value);
+    if (!literal) return lexer_.Error(at, "this must be a plain number");
+    return *literal;
   }
 
   absl::Status Declare(const Token& name, SymbolId symbol) {
@@ -155,12 +172,10 @@ class Parser {
     data.sorted = lexer_.AcceptWord("sorted");
     data.unique = lexer_.AcceptWord("unique");
     data.sorted = lexer_.AcceptWord("sorted") || data.sorted;
-    if (lexer_.Accept("=")) {
-      const Token& at = lexer_.Peek();
-      MF_ASSIGN_OR_RETURN(const ExprId value, exprs_.Parse());
-      const std::optional<Value> literal = graph_.exprs().AsConstant(value);
-      if (!literal) return lexer_.Error(at, "a default must be a number");
-      data.default_value = Convert(*literal, DataType::kFloat64).real();
+    data.fixed = lexer_.Accept("==");
+    if (data.fixed || lexer_.Accept("=")) {
+      MF_ASSIGN_OR_RETURN(const Value value, ParseLiteral());
+      data.default_value = Convert(value, DataType::kFloat64).real();
     }
     const DataId id = graph_.AddData(std::move(data));
     MF_RETURN_IF_ERROR(exprs_.Declare(name, id));

@@ -159,7 +159,11 @@ class Printer {
   void PrintSymbols(absl::string_view keyword, SymbolKind kind) {
     std::vector<std::string> names;
     for (const SymbolId id : graph_.SymbolIds(kind)) {
-      names.push_back(Escaped(graph_.symbol(id).name));
+      const Symbol& symbol = graph_.symbol(id);
+      names.push_back(Escaped(symbol.name));
+      if (symbol.fixed_value) {
+        absl::StrAppend(&names.back(), " == ", *symbol.fixed_value);
+      }
     }
     if (!names.empty()) Line(keyword, " ", absl::StrJoin(names, ", "));
   }
@@ -180,7 +184,8 @@ class Printer {
     if (data.unique) type += " unique";
     if (data.sorted) type += " sorted";
     if (data.default_value) {
-      absl::StrAppend(&type, " = ", ToString(Value::Real(*data.default_value)));
+      absl::StrAppend(&type, data.fixed ? " == " : " = ",
+                      ToString(Value::Real(*data.default_value)));
     }
     Line(keyword, " ", Escaped(data.name), ": ", type);
   }

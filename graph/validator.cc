@@ -254,7 +254,7 @@ class StructureChecker {
         return Broken(kTypes, where, "cannot add to the bool '", data.name,
                       "'");
       }
-      if (data.unique || data.sorted) {
+      if (data.unique || data.sorted || data.fixed) {
         return Broken(kFacts, where, "'", data.name,
                       "' has facts, so nothing may write it");
       }
@@ -370,24 +370,14 @@ Violation CheckFixedBounds(const Graph& graph, const Node& node) {
 }
 
 Violation CheckIndependence(const Graph& graph, const Node& node) {
-  const Map& map = *node.As<Map>();
-  const absl::flat_hash_set<DataId> locals = LocalsIn({&node, 1});
-  const absl::flat_hash_set<DataId> changing = ChangingData(map);
-  const Footprint footprint(graph, map.body);
-  for (const Footprint::Entry& entry : footprint.entries()) {
-    if (locals.contains(entry.data)) continue;
-    if (const std::optional<Race> race =
-            FindRace(graph, {map.ranges, &changing}, entry, entry,
-                     SharedSums::kAllowed)) {
-      return WithHint(
-          Broken(kIndependence, race->second->location,
-                 "the map's iterations are not provably independent: ",
-                 Describe(graph, *race)),
-          "write to another array, add with +=, index by each iterator or by "
-          "a unique index array, or use a for loop");
-    }
-  }
-  return {};
+  const std::optional<std::string> race =
+      DescribeRace(graph, *node.As<Map>(), SharedSums::kAllowed);
+  if (!race) return {};
+  return WithHint(
+      Broken(kIndependence, node.location,
+             "the map's iterations are not provably independent: ", *race),
+      "write to another array, add with +=, index by each iterator or by a "
+      "unique index array, or use a for loop");
 }
 
 }  // namespace

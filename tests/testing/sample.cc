@@ -25,6 +25,7 @@ T OrDie(absl::StatusOr<T> result) {
 std::vector<double> RandomValues(const Data& data, int64_t count,
                                  int64_t index_limit, std::mt19937_64& random) {
   std::vector<double> values(count);
+  if (data.fixed) return std::vector<double>(count, *data.default_value);
   if (data.unique) {
     values.resize(std::max(count, index_limit));
     std::iota(values.begin(), values.end(), 0);

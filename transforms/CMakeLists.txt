@@ -1,0 +1,36 @@
+mechfuse_layer(transforms
+  SOURCES
+    analysis/coverage.cc
+    analysis/invariants.cc
+    analysis/sensitivity.cc
+    analysis/users.cc
+    auto_optimize.cc
+    cost_model.cc
+    decision.cc
+    dumper.cc
+    interstate/constant_binding.cc
+    interstate/loop_hoisting.cc
+    interstate/simplify.cc
+    interstate/state_fusion.cc
+    interstate/time_blocking.cc
+    intrastate/common_subexpressions.cc
+    intrastate/constant_folding.cc
+    intrastate/contraction.cc
+    intrastate/dead_code.cc
+    intrastate/fast_math.cc
+    intrastate/hoisting.cc
+    intrastate/loop_forwarding.cc
+    intrastate/map_fusion.cc
+    intrastate/map_groups.cc
+    intrastate/privatization.cc
+    intrastate/store_forwarding.cc
+    intrastate/tasklet_builder.cc
+    pass.cc
+    policy.cc
+    prune.cc
+    report.cc
+    result_check.cc
+    rewrite.cc
+    runner.cc
+  PUBLIC mechfuse::graph
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,134 @@
+#include "mechfuse/transforms/analysis/invariants.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "mechfuse/graph/affine.h"
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse {
+namespace {
+
+// Stored values and conditions. Bounds and the indices of stores stay as they
+// are, for the sake of the proofs that rest on them.
+template <typename AnyNode, typename Visit>
+void ForEachValue(AnyNode& repeater, Visit visit) {
+  const auto visit_node = [&](AnyNode& node) {
+    if (auto* tasklet = node.template As<Tasklet>()) {
+      for (auto& store : tasklet->stores) visit(store.value);
+    } else if (auto* branch = node.template As<Branch>()) {
+      visit(branch->condition);
+    } else if (auto* loop = node.template As<While>()) {
+      visit(loop->condition);
+    }
+  };
+  visit_node(repeater);
+  ForEachNode(*Bodies(repeater).front(), visit_node);
+}
+
+bool KeepsIndices(const Expr& expr, const HoistRules& rules) {
+  return expr.op == Op::kLoad &&
+         (!rules.hoist_loads || rules.keep_indices.contains(expr.data()));
+}
+
+class Finder {
+ public:
+  Finder(const Graph& graph, const Node& repeater, const HoistRules& rules)
+      : graph_(graph), exprs_(graph.exprs()), rules_(rules) {
+    const Block& body = *Bodies(repeater).front();
+    changing_ = WrittenData(body);
+    for (const DataId id : LocalsIn({&repeater, 1})) changing_.insert(id);
+    ForEachNode(body, [&](const Node& node) {
+      if (const auto* edge = node.As<InterstateEdge>()) {
+        assigned_.insert(edge->variable);
+      }
+    });
+    for (const Node& node : body) {
+      if (!rules.body_runs) break;
+      for (const ExprId id : exprs_.PostOrder(Roots(node))) certain_.insert(id);
+    }
+    ForEachValue(repeater, [&](ExprId value) { roots_.push_back(value); });
+  }
+
+  std::vector<ExprId> Find() {
+    const std::vector<ExprId> order = exprs_.PostOrder(roots_);
+    for (const ExprId id : order) {
+      if (IsInvariant(id)) invariant_.insert(id);
+    }
+    absl::flat_hash_set<ExprId> needed(roots_.begin(), roots_.end());
+    std::vector<ExprId> terms;
+    for (auto id = order.rbegin(); id != order.rend(); ++id) {
+      if (!needed.contains(*id)) continue;
+      const Expr& expr = exprs_[*id];
+      if (invariant_.contains(*id) && IsWorthARegister(expr)) {
+        terms.push_back(*id);
+      } else if (!KeepsIndices(expr, rules_)) {
+        needed.insert(expr.operands.begin(), expr.operands.end());
+      }
+    }
+    std::reverse(terms.begin(), terms.end());
+    return terms;
+  }
+
+ private:
+  bool IsInvariant(ExprId id) const {
+    const Expr& expr = exprs_[id];
+    if (expr.op == Op::kSymbol) {
+      return graph_.symbol(expr.symbol()).kind == SymbolKind::kIterator
+                 ? FindRange(rules_.fixed, expr.symbol()) != nullptr
+                 : !assigned_.contains(expr.symbol());
+    }
+    for (const ExprId operand : expr.operands) {
+      if (!invariant_.contains(operand)) return false;
+    }
+    return expr.op != Op::kLoad ||
+           (!changing_.contains(expr.data()) &&
+            (certain_.contains(id) ||
+             IsProvablyInBounds(graph_, MemletOf(expr), rules_.fixed)));
+  }
+
+  bool IsWorthARegister(const Expr& expr) const {
+    if (expr.operands.empty() || expr.op == Op::kNeg) return false;
+    return expr.op == Op::kLoad ? rules_.hoist_loads : IsFloat(expr.type);
+  }
+
+  const Graph& graph_;
+  const ExprPool& exprs_;
+  const HoistRules& rules_;
+  std::vector<ExprId> roots_;
+  absl::flat_hash_set<DataId> changing_;
+  absl::flat_hash_set<SymbolId> assigned_;
+  absl::flat_hash_set<ExprId> certain_;
+  absl::flat_hash_set<ExprId> invariant_;
+};
+
+}  // namespace
+
+std::vector<ExprId> InvariantTerms(const Graph& graph, const Node& repeater,
+                                   const HoistRules& rules) {
+  return Finder(graph, repeater, rules).Find();
+}
+
+Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
+           const HoistRules& rules, Map* owner) {
+  Tasklet tasklet;
+  absl::flat_hash_map<ExprId, ExprId> loads;
+  for (const ExprId term : terms) {
+    const DataId scalar =
+        AddScalar(graph, "hoisted", graph.exprs()[term].type, owner);
+    tasklet.stores.push_back({{scalar}, term, false, repeater.location});
+    loads[term] = graph.Load(scalar);
+  }
+  std::vector<ExprId*> values;
+  ForEachValue(repeater, [&](ExprId& value) { values.push_back(&value); });
+  graph.exprs().Rewrite(values, [&](ExprId original, ExprId rebuilt) {
+    if (const auto load = loads.find(original); load != loads.end()) {
+      return load->second;
+    }
+    return KeepsIndices(graph.exprs()[original], rules) ? original : rebuilt;
+  });
+  return {std::move(tasklet), repeater.location};
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,144 @@
+#include "mechfuse/transforms/auto_optimize.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/transforms/interstate/constant_binding.h"
+#include "mechfuse/transforms/interstate/loop_hoisting.h"
+#include "mechfuse/transforms/interstate/simplify.h"
+#include "mechfuse/transforms/interstate/state_fusion.h"
+#include "mechfuse/transforms/interstate/time_blocking.h"
+#include "mechfuse/transforms/intrastate/common_subexpressions.h"
+#include "mechfuse/transforms/intrastate/constant_folding.h"
+#include "mechfuse/transforms/intrastate/contraction.h"
+#include "mechfuse/transforms/intrastate/dead_code.h"
+#include "mechfuse/transforms/intrastate/fast_math.h"
+#include "mechfuse/transforms/intrastate/hoisting.h"
+#include "mechfuse/transforms/intrastate/loop_forwarding.h"
+#include "mechfuse/transforms/intrastate/map_fusion.h"
+#include "mechfuse/transforms/intrastate/privatization.h"
+#include "mechfuse/transforms/intrastate/store_forwarding.h"
+
+namespace mechfuse {
+namespace {
+
+constexpr PassKind kIntra = PassKind::kIntrastate;
+constexpr PassKind kInter = PassKind::kInterstate;
+
+bool PromoteToRegisters(Graph& graph, PassContext& context) {
+  bool changed = PrivatizeTransients(graph, context);
+  changed = ForwardAcrossLoops(graph, context) || changed;
+  return ForwardStores(graph, context) || changed;
+}
+
+absl::StatusOr<Pass> FindPass(const std::string& name,
+                              const std::vector<Pass>& known) {
+  std::vector<std::string> names;
+  for (const Pass& pass : known) {
+    if (pass.name == name) return pass;
+    names.push_back(pass.name);
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "there is no pass '", name, "'; ",
+      DidYouMean(name, names, "choose from " + absl::StrJoin(names, ", "))));
+}
+
+absl::StatusOr<Pipeline> Assemble(const OptimizeOptions& options) {
+  Pipeline pipeline = DefaultPipeline();
+  std::vector<Pass> known = BuiltInPasses();
+  for (const Pass& pass : options.extra_passes) {
+    if (FindPass(pass.name, known).ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("two passes are named '", pass.name, "'"));
+    }
+    known.push_back(pass);
+    pipeline.rounds.front().push_back({pass.name, {pass}});
+  }
+  if (options.passes) {
+    Round chosen;
+    // Constants that were asked for are bound whichever passes run.
+    if (!options.settings.constants.empty()) {
+      chosen.push_back({"constants", {known.front()}});
+    }
+    for (const std::string& name : *options.passes) {
+      MF_ASSIGN_OR_RETURN(const Pass pass, FindPass(name, known));
+      chosen.push_back({name, {pass}});
+    }
+    pipeline = {{std::move(chosen)}, /*repeat=*/false};
+  }
+  for (const std::string& name : options.disable) {
+    MF_RETURN_IF_ERROR(FindPass(name, known).status());
+    for (Round& round : pipeline.rounds) {
+      for (Stage& stage : round) {
+        std::erase_if(stage.passes,
+                      [&](const Pass& pass) { return pass.name == name; });
+      }
+    }
+  }
+  return pipeline;
+}
+
+}  // namespace
+
+Pipeline DefaultPipeline() {
+  // clang-format off
+  const Pass bind{"constant-binding", kInter, "binds arguments to given constants", BindConstants};
+  const Pass simplify{"simplify", kInter, "removes idle control flow", Simplify};
+  const Pass states{"state-fusion", kInter, "joins consecutive states", FuseStates};
+  const Pass registers{"register-promotion", kIntra, "keeps data in registers instead of arrays", PromoteToRegisters};
+  const Pass fold{"constant-folding", kIntra, "evaluates constants and exact identities", FoldConstants};
+  const Pass dead{"dead-code-elimination", kIntra, "removes what no result depends on", EliminateDeadCode};
+  const Pass maps{"map-fusion", kIntra, "fuses producers into their consumers", FuseMaps};
+  const Pass parallel{"parallel-map-fusion", kIntra, "fuses independent maps over the same points", FuseParallelMaps};
+  const Pass time{"time-blocking", kInter, "moves a time loop into its map", BlockTimeLoops};
+  const Pass algebra{"fast-math", kIntra, "trades divisions and powers for products", SimplifyAlgebra};
+  const Pass common{"common-subexpression-elimination", kIntra, "shares terms that differ in operand order", EliminateCommonSubexpressions};
+  const Pass loops{"loop-hoisting", kInter, "moves invariant terms out of loops of states", HoistFromLoops};
+  const Pass hoist{"uniform-hoisting", kIntra, "moves uniform terms out of maps and their loops", HoistUniformTerms};
+  const Pass contract{"contraction", kIntra, "forms fused multiply-adds", ContractProducts};
+  // clang-format on
+
+  const Round structure = {
+      {"control", {bind, simplify, states}},
+      // Before fusion, so that dead work neither forbids nor weighs on it.
+      {"clean", {registers, fold, dead}},
+      {"fuse", {maps, parallel}},
+  };
+  // Once the loop's body has become one map.
+  const Round steps = {{"block", {time}}, {"clean", {registers, dead}}};
+  const Round arithmetic = {{"algebra", {algebra, fold, common}}};
+  const Round schedule = {
+      // Out of loops first, so that a term moves only once.
+      {"hoist from loops", {loops}},
+      // Contraction last: it hides the products that the others look for.
+      {"finish", {hoist, contract}},
+  };
+  return {{structure, steps, arithmetic, schedule}};
+}
+
+std::vector<Pass> BuiltInPasses() {
+  std::vector<Pass> passes;
+  for (const Round& round : DefaultPipeline().rounds) {
+    for (const Stage& stage : round) {
+      for (const Pass& pass : stage.passes) {
+        if (std::none_of(passes.begin(), passes.end(), [&](const Pass& seen) {
+              return seen.name == pass.name;
+            })) {
+          passes.push_back(pass);
+        }
+      }
+    }
+  }
+  return passes;
+}
+
+absl::StatusOr<Optimized> AutoOptimize(const Graph& graph,
+                                       const OptimizeOptions& options) {
+  MF_ASSIGN_OR_RETURN(const Pipeline pipeline, Assemble(options));
+  return RunPipeline(graph, pipeline, options);
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,25 @@
+#include "mechfuse/transforms/decision.h"
+
+namespace mechfuse {
+
+absl::string_view Name(Reason reason) {
+  // clang-format off
+  switch (reason) {
+    case Reason::kRace: return "race";
+    case Reason::kDifferentRanges: return "different-ranges";
+    case Reason::kNodeBetween: return "node-between";
+    case Reason::kBoundsChange: return "bounds-change";
+    case Reason::kSumOrder: return "sum-order";
+    case Reason::kEdgeAssignment: return "edge-assignment";
+    case Reason::kLiveOutside: return "live-outside";
+    case Reason::kNotConstantSize: return "not-constant-size";
+    case Reason::kSourceChanges: return "source-changes";
+    case Reason::kPartialCopy: return "partial-copy";
+    case Reason::kNothingToHoist: return "nothing-to-hoist";
+    case Reason::kShape: break;
+  }
+  // clang-format on
+  return "shape";
+}
+
+}  // namespace mechfuse

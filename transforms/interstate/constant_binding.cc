@@ -1,0 +1,92 @@
+#include "mechfuse/transforms/interstate/constant_binding.h"
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/arguments.h"
+#include "mechfuse/graph/status_macros.h"
+
+namespace mechfuse {
+namespace {
+
+absl::Status CannotBind(absl::string_view name, absl::string_view why) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot bind '", name, "' to a constant: ", why));
+}
+
+bool IsWholeWithin(double value, int64_t limit) {
+  return value == std::floor(value) &&
+         std::abs(value) <= static_cast<double>(limit);
+}
+
+absl::StatusOr<bool> BindSymbol(Graph& graph, SymbolId id, double value) {
+  const Symbol& symbol = graph.symbol(id);
+  if (!IsWholeWithin(value, kMaxSymbolValue)) {
+    return CannotBind(symbol.name, "a symbol is a whole number within 2^40");
+  }
+  const auto whole = static_cast<int64_t>(value);
+  if (symbol.fixed_value == whole) return false;
+  if (symbol.fixed_value)
+    return CannotBind(symbol.name, "it has another value");
+  graph.FixSymbol(id, whole);
+  return true;
+}
+
+absl::StatusOr<bool> BindData(Graph& graph, DataId id, double value) {
+  Data& data = graph.data(id);
+  if (!IsFloat(data.type) &&
+      !IsWholeWithin(
+          value, data.type == DataType::kInt32 ? INT32_MAX : kMaxSymbolValue)) {
+    return CannotBind(data.name, "the value does not fit its type");
+  }
+  if (data.fixed) {
+    if (FixedValue(data) == Convert(Value::Real(value), data.type))
+      return false;
+    return CannotBind(data.name, "it has another value");
+  }
+  if (WrittenData(graph.body()).contains(id)) {
+    return CannotBind(data.name, "the graph writes it");
+  }
+  data.default_value = value;
+  data.fixed = true;
+  return true;
+}
+
+absl::StatusOr<bool> BindName(Graph& graph, const std::string& name,
+                              double value) {
+  if (const std::optional<SymbolId> id = graph.FindSymbol(name);
+      id && graph.symbol(*id).kind == SymbolKind::kArgument) {
+    return BindSymbol(graph, *id, value);
+  }
+  if (const std::optional<DataId> id = graph.FindData(name);
+      id && graph.data(*id).storage == Storage::kArgument) {
+    return BindData(graph, *id, value);
+  }
+  std::vector<std::string> names;
+  for (const SymbolId id : graph.SymbolIds(SymbolKind::kArgument)) {
+    names.push_back(graph.symbol(id).name);
+  }
+  for (const DataId id : graph.DataIds(Storage::kArgument)) {
+    names.push_back(graph.data(id).name);
+  }
+  return CannotBind(name,
+                    absl::StrCat("it is not an argument; ",
+                                 DidYouMean(name, names, "leave it out")));
+}
+
+}  // namespace
+
+absl::StatusOr<bool> BindConstants(Graph& graph, PassContext& context) {
+  bool changed = false;
+  for (const auto& [name, value] : context.settings().constants) {
+    MF_ASSIGN_OR_RETURN(const bool bound, BindName(graph, name, value));
+    if (bound) context.Note(absl::StrCat("bind '", name, "' to ", value));
+    changed = changed || bound;
+  }
+  return changed;
+}
+
+}  // namespace mechfuse

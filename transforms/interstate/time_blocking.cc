@@ -1,0 +1,170 @@
+#include "mechfuse/transforms/interstate/time_blocking.h"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/printer.h"
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse {
+namespace {
+
+// For the cost model, which does not know how long a loop runs.
+constexpr double kTypicalSteps = 16;
+
+struct TimeBlockingPlan {
+  Proposal proposal;
+  size_t map;                   // Its position in the loop's only state.
+  std::vector<DataId> scalars;  // Those that the state's tasklets write.
+  Node reset;
+};
+
+bool IsMap(const Node& node) { return node.As<Map>() != nullptr; }
+
+// Each point will repeat the tasklets on copies of their scalars, so they may
+// not depend on the points.
+std::optional<std::string> FindObstacle(const Graph& graph, const Block& nodes,
+                                        const Map& map,
+                                        std::vector<DataId>& scalars) {
+  const absl::flat_hash_set<DataId> written_by_map = WrittenData(map.body);
+  for (const Node& node : nodes) {
+    if (IsMap(node)) continue;
+    for (const Access& access : CollectAccesses(graph, {&node, 1})) {
+      const DataId data = access.memlet.data;
+      if (written_by_map.contains(data) ||
+          (access.writes() && !access.memlet.indices.empty())) {
+        return absl::StrCat("a tasklet beside the map ",
+                            access.writes() ? "writes " : "reads ",
+                            ToString(graph, access.memlet));
+      }
+      if (access.writes() &&
+          std::find(scalars.begin(), scalars.end(), data) == scalars.end()) {
+        scalars.push_back(data);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
+                                const PassContext& context) {
+  const Loop& loop = *node.As<Loop>();
+  const std::string subject = absl::StrCat(
+      "the loop over '", graph.symbol(loop.range.iterator).name, "'");
+  const auto refuse = [&](Reason reason, absl::string_view why) {
+    return Refusal{reason,
+                   absl::StrCat(subject, " is not blocked: ", why),
+                   {node.location}};
+  };
+  const State* state =
+      loop.body.size() == 1 ? loop.body[0].As<State>() : nullptr;
+  if (state == nullptr ||
+      std::count_if(state->body.begin(), state->body.end(), IsMap) != 1) {
+    return refuse(Reason::kShape, "its body is not one state with one map");
+  }
+  const auto inner =
+      std::find_if(state->body.begin(), state->body.end(), IsMap);
+  const Map& map = *inner->As<Map>();
+  TimeBlockingPlan plan{.map =
+                            static_cast<size_t>(inner - state->body.begin())};
+  if (const auto obstacle =
+          FindObstacle(graph, state->body, map, plan.scalars)) {
+    return refuse(Reason::kRace, *obstacle);
+  }
+  const absl::flat_hash_set<DataId> written = WrittenData(state->body);
+  for (const ExprId bound : Roots(*inner)) {
+    if (Mentions(graph, bound, {loop.range}) ||
+        ReadsAny(graph, bound, written)) {
+      return refuse(Reason::kBoundsChange, "the map's range changes with it");
+    }
+  }
+  Map blocked{map.ranges, map.locals, {{Loop{loop.range, map.body}}}};
+  blocked.locals.insert(blocked.locals.end(), plan.scalars.begin(),
+                        plan.scalars.end());
+  if (const auto race = DescribeRace(graph, blocked, SharedSums::kAllowed)) {
+    return refuse(Reason::kRace, *race);
+  }
+  if (!context.fast() && !ContendedData(graph, blocked).empty()) {
+    return refuse(Reason::kSumOrder, "strict mode keeps the order of its sums");
+  }
+  const std::optional<Node> reset = ResetOfLocals(graph, map);
+  if (!reset)
+    return refuse(Reason::kShape, "a local array relies on its zeros");
+  plan.reset = *reset;
+  const Cost before = CostOf(graph, {&*inner, 1});
+  Cost after = before;
+  after.bytes /= kTypicalSteps;
+  after.launches /= kTypicalSteps;
+  plan.proposal = {
+      absl::StrCat("move ", subject, " into ", Describe(graph, *inner)),
+      {node.location, inner->location},
+      before,
+      after};
+  return plan;
+}
+
+Node Apply(Graph& graph, TimeBlockingPlan plan, Loop loop) {
+  State state = std::move(*loop.body[0].As<State>());
+  Node map_node = std::move(state.body[plan.map]);
+  Map& map = *map_node.As<Map>();
+  Block tasklets = state.body;
+  tasklets.erase(tasklets.begin() + static_cast<ptrdiff_t>(plan.map));
+
+  Block step = std::move(state.body);
+  step[plan.map] = std::move(plan.reset);
+  step.insert(step.begin() + static_cast<ptrdiff_t>(plan.map) + 1,
+              std::make_move_iterator(map.body.begin()),
+              std::make_move_iterator(map.body.end()));
+  Tasklet start;
+  absl::flat_hash_map<DataId, DataId> copies;
+  for (const DataId scalar : plan.scalars) {
+    const Data original = graph.data(scalar);
+    copies[scalar] = AddScalar(graph, original.name, original.type, &map);
+    start.stores.push_back({{copies[scalar]}, graph.Load(scalar)});
+  }
+  Redirect(graph, absl::MakeSpan(step),
+           [&](const Memlet& memlet) -> std::optional<Memlet> {
+             const auto copy = copies.find(memlet.data);
+             if (copy == copies.end()) return std::nullopt;
+             return Memlet{copy->second};
+           });
+  map.body = {{std::move(start)}, {Loop{loop.range, std::move(step)}}};
+  state.body = {std::move(map_node)};
+
+  // The scalars themselves end as before, also if the map is empty.
+  if (!tasklets.empty()) {
+    const Range once{graph.AddSymbol("once", SymbolKind::kIterator),
+                     graph.exprs().Int(0), graph.exprs().Int(1)};
+    state.body.push_back(
+        {Map{{once}, {}, {{Loop{loop.range, std::move(tasklets)}}}}});
+  }
+  return {std::move(state), loop.body[0].location};
+}
+
+}  // namespace
+
+bool BlockTimeLoops(Graph& graph, PassContext& context) {
+  bool changed = false;
+  ForEachControlBlock(graph, [&](Block& block, const Scope&) {
+    for (Node& node : block) {
+      if (!node.As<Loop>()) continue;
+      bool has_map = false;
+      ForEachNode({&node, 1}, [&](const Node& x) { has_map |= IsMap(x); });
+      if (!has_map) continue;
+      Decision<TimeBlockingPlan> decision = Plan(graph, node, context);
+      if (!context.Accepts(decision)) continue;
+      node = Apply(graph, std::get<TimeBlockingPlan>(std::move(decision)),
+                   std::move(*node.As<Loop>()));
+      changed = true;
+    }
+  });
+  return changed;
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,69 @@
+#include "mechfuse/transforms/intrastate/contraction.h"
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/transforms/analysis/sensitivity.h"
+
+namespace mechfuse {
+namespace {
+
+absl::flat_hash_map<ExprId, int> CountUses(const ExprPool& exprs,
+                                           const std::vector<ExprId>& roots) {
+  absl::flat_hash_map<ExprId, int> uses;
+  for (const ExprId root : roots) ++uses[root];
+  for (const ExprId id : exprs.PostOrder(roots)) {
+    for (const ExprId operand : exprs[id].operands) ++uses[operand];
+  }
+  return uses;
+}
+
+// `sum` with its operand at `position`, a product, taken into it.
+ExprId Contract(ExprPool& exprs, const Expr& sum, int position) {
+  ExprList operands = exprs[sum.operands[position]].operands;
+  operands.push_back(sum.operands[1 - position]);
+  if (sum.op == Op::kSub) {
+    ExprId& subtracted = operands[position == 0 ? 2 : 0];
+    subtracted = exprs.Make(Op::kNeg, {subtracted});
+  }
+  return exprs.Make(Op::kMulAdd, operands);
+}
+
+}  // namespace
+
+bool ContractProducts(Graph& graph, PassContext& context) {
+  if (!context.fast()) return false;
+  ExprPool& exprs = graph.exprs();
+  const absl::flat_hash_set<ExprId> sensitive = SensitiveExprs(graph);
+  int contracted = 0;
+  ForEachNode(graph.body(), [&](Node& node) {
+    if (!node.As<Tasklet>()) return;
+    absl::flat_hash_map<ExprId, int> uses = CountUses(exprs, Roots(node));
+    exprs.Rewrite(MutableRoots(node), [&](ExprId original, ExprId id) {
+      const Expr& sum = exprs[id];
+      if (sensitive.contains(original)) return original;
+      if (!IsFloat(sum.type) || (sum.op != Op::kAdd && sum.op != Op::kSub)) {
+        return id;
+      }
+      const auto is_product = [&](int i) {
+        return exprs[sum.operands[i]].op == Op::kMul;
+      };
+      // Two equal products must still cancel exactly.
+      if (sum.op == Op::kSub && is_product(0) && is_product(1)) return id;
+      for (const int i : {1, 0}) {
+        if (is_product(i) && uses[exprs[original].operands[i]] == 1) {
+          ++contracted;
+          return Contract(exprs, sum, i);
+        }
+      }
+      return id;
+    });
+  });
+  if (contracted > 0) {
+    context.Note(absl::StrCat("contract ", contracted, " products"));
+  }
+  return contracted > 0;
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,17 @@
+// Contraction: a product that only a sum uses joins it, a*b + c => muladd(a, b,
+// c). The back ends never do this themselves, so that a result does not depend
+// on the compiler or on a point's place in a vector. Intrastate; does nothing
+// in strict mode.
+#ifndef MECHFUSE_TRANSFORMS_INTRASTATE_CONTRACTION_H_
+#define MECHFUSE_TRANSFORMS_INTRASTATE_CONTRACTION_H_
+
+#include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/pass.h"
+
+namespace mechfuse {
+
+bool ContractProducts(Graph& graph, PassContext& context);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_INTRASTATE_CONTRACTION_H_

@@ -1,0 +1,74 @@
+#include "mechfuse/transforms/pass.h"
+
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace mechfuse {
+namespace {
+
+std::vector<SourceLocation> Known(std::vector<SourceLocation> locations) {
+  std::erase_if(locations, [](const SourceLocation& location) {
+    return !location.known();
+  });
+  return locations;
+}
+
+}  // namespace
+
+absl::string_view Name(MathMode math) {
+  return math == MathMode::kStrict ? "strict" : "fast";
+}
+
+absl::StatusOr<MathMode> MathModeNamed(absl::string_view name) {
+  for (const MathMode math : {MathMode::kStrict, MathMode::kFast}) {
+    if (Name(math) == name) return math;
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "math mode '", name, "' is not available; use 'fast' or 'strict'"));
+}
+
+absl::string_view Name(PassKind kind) {
+  return kind == PassKind::kIntrastate ? "intrastate" : "interstate";
+}
+
+bool PassContext::Accepts(const Proposal& proposal) {
+  const Verdict verdict = Ask(proposal);
+  entries_.push_back(
+      {pass_, verdict.accept ? Outcome::kApplied : Outcome::kDeclined,
+       std::nullopt,
+       absl::StrCat(proposal.description, verdict.reason.empty() ? "" : ": ",
+                    verdict.reason),
+       Known(proposal.locations)});
+  return verdict.accept;
+}
+
+void PassContext::Refuse(Refusal refusal) {
+  entries_.push_back({pass_, Outcome::kRefused, refusal.reason,
+                      std::move(refusal.message),
+                      Known(std::move(refusal.locations))});
+}
+
+void PassContext::Note(std::string message,
+                       std::vector<SourceLocation> locations) {
+  entries_.push_back({pass_, Outcome::kApplied, std::nullopt,
+                      std::move(message), Known(std::move(locations))});
+}
+
+Verdict PassContext::Ask(Proposal proposal) {
+  if (!status_.ok()) return {.accept = false};
+  proposal.locations = Known(std::move(proposal.locations));
+  proposal.pass = pass_;
+  proposal.target = settings_.target;
+  absl::StatusOr<Verdict> verdict =
+      settings_.policy ? settings_.policy(proposal) : DefaultPolicy(proposal);
+  if (verdict.ok() && std::isnan(verdict->rank)) {
+    verdict = absl::InvalidArgumentError("the policy gave a rank of NaN");
+  }
+  if (verdict.ok()) return *std::move(verdict);
+  status_ = verdict.status();
+  return {.accept = false};
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,99 @@
+// A transformation as the runner sees it, and what the runner offers it.
+#ifndef MECHFUSE_TRANSFORMS_PASS_H_
+#define MECHFUSE_TRANSFORMS_PASS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/decision.h"
+#include "mechfuse/transforms/policy.h"
+#include "mechfuse/transforms/report.h"
+
+namespace mechfuse {
+
+// See adr/0004.
+enum class MathMode {
+  kStrict,  // Every result keeps its bits.
+  kFast,    // Results may differ by rounding.
+};
+
+absl::string_view Name(MathMode math);
+absl::StatusOr<MathMode> MathModeNamed(absl::string_view name);
+
+struct PassSettings {
+  Target target = Target::kCpu;
+  MathMode math = MathMode::kFast;
+  Policy policy = DefaultPolicy;
+  // Symbols, scalars and whole arrays that every call will pass with this
+  // value. The result refuses a call that does not.
+  std::map<std::string, double> constants;
+  // The iterator and block size for loop blocking; by default it chooses.
+  std::string blocking_dimension;
+  int64_t blocking_size = 0;
+};
+
+class PassContext {
+ public:
+  PassContext(absl::string_view pass, const PassSettings& settings,
+              std::vector<ReportEntry>& entries)
+      : pass_(pass), settings_(settings), entries_(entries) {}
+
+  const PassSettings& settings() const { return settings_; }
+  bool fast() const { return settings_.math == MathMode::kFast; }
+
+  // Whether there is a plan and the policy accepts it, in which case the pass
+  // must apply it. Reports every answer.
+  template <typename Plan>
+  bool Accepts(const Decision<Plan>& decision) {
+    if (const auto* plan = std::get_if<Plan>(&decision)) {
+      return Accepts(plan->proposal);
+    }
+    Refuse(std::get<Refusal>(decision));
+    return false;
+  }
+  bool Accepts(const Proposal& proposal);
+  void Refuse(Refusal refusal);
+
+  // The policy's rank, for choosing among rival plans. Reports nothing.
+  double Rank(const Proposal& proposal) { return Ask(proposal).rank; }
+
+  // Reports a clean-up, about which no policy is asked.
+  void Note(std::string message, std::vector<SourceLocation> locations = {});
+
+  // The policy's first error; after it, everything is declined.
+  const absl::Status& status() const { return status_; }
+
+ private:
+  Verdict Ask(Proposal proposal);
+
+  std::string pass_;
+  const PassSettings& settings_;
+  std::vector<ReportEntry>& entries_;
+  absl::Status status_;
+};
+
+enum class PassKind {
+  kIntrastate,  // Leaves the states and the control flow around them in place.
+  kInterstate,
+};
+
+absl::string_view Name(PassKind kind);
+
+struct Pass {
+  std::string name;  // Letters, digits, '-' and '_'.
+  PassKind kind;
+  std::string summary;
+  // Takes and leaves a valid graph, and returns whether it changed it.
+  std::function<absl::StatusOr<bool>(Graph&, PassContext&)> run;
+};
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_PASS_H_

@@ -1,0 +1,177 @@
+#include "mechfuse/transforms/runner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/validator.h"
+#include "mechfuse/transforms/dumper.h"
+#include "mechfuse/transforms/result_check.h"
+
+namespace mechfuse {
+namespace {
+
+// Passes that still change the graph after this many sweeps undo each other.
+constexpr int kMaxSweeps = 100;
+
+// What checking mode takes for rounding. Even strict passes may reorder the
+// iterations of a map, and so a sum that they share.
+constexpr double kCheckTolerance = 1e-11;
+
+absl::Status CheckStage(const Stage& stage) {
+  for (const Pass& pass : stage.passes) {
+    const bool plain = std::all_of(
+        pass.name.begin(), pass.name.end(),
+        [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; });
+    if (pass.name.empty() || !plain || !pass.run) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "pass '", pass.name,
+          "' needs a function, and a name of letters, digits, '-' and '_'"));
+    }
+    if (pass.kind != stage.passes.front().kind) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "stage '", stage.name, "' mixes intrastate and interstate passes; ",
+          "give '", pass.name, "' a stage of its own kind (rule 9)"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The kinds and nesting of the control flow, without the states' contents.
+void AppendSkeleton(const Block& block, std::string& skeleton) {
+  for (const Node& node : block) {
+    absl::StrAppend(&skeleton, node.kind.index());
+    if (node.As<State>()) continue;
+    for (const Block* body : Bodies(node)) {
+      skeleton += '(';
+      AppendSkeleton(*body, skeleton);
+      skeleton += ')';
+    }
+  }
+}
+
+std::string Skeleton(const Graph& graph) {
+  std::string skeleton;
+  AppendSkeleton(graph.body(), skeleton);
+  return skeleton;
+}
+
+class Runner {
+ public:
+  Runner(Graph graph, const RunnerOptions& options)
+      : graph_(std::move(graph)), options_(options) {
+    graph_.set_target(options.settings.target);
+  }
+
+  absl::StatusOr<Optimized> Run(const Pipeline& pipeline) && {
+    if (options_.check) {
+      MF_ASSIGN_OR_RETURN(results_, InterpretOnCopies(graph_, *options_.check));
+    }
+    report_.before = Count(graph_);
+    MF_RETURN_IF_ERROR(PrepareDumps(options_.dump));
+    MF_RETURN_IF_ERROR(DumpGraph(options_.dump, 0, "input", graph_));
+    repeat_ = pipeline.repeat;
+    MF_RETURN_IF_ERROR(UntilSettled([&] {
+      for (const Round& round : pipeline.rounds) {
+        MF_RETURN_IF_ERROR(UntilSettled([&] { return Sweep(round); }));
+      }
+      return absl::OkStatus();
+    }));
+    report_.after = Count(graph_);
+    MF_RETURN_IF_ERROR(DumpTimings(options_.dump, report_));
+    return Optimized{std::move(graph_), std::move(report_)};
+  }
+
+ private:
+  absl::Status UntilSettled(absl::FunctionRef<absl::Status()> sweep) {
+    for (int i = 0; i < kMaxSweeps; ++i) {
+      const int64_t changes_before = changes_;
+      MF_RETURN_IF_ERROR(sweep());
+      if (!repeat_ || changes_ == changes_before) return absl::OkStatus();
+    }
+    return absl::InternalError(
+        absl::StrCat("after ", last_to_change_, ": the graph still changes ",
+                     "after ", kMaxSweeps, " sweeps (rule 10)"));
+  }
+
+  absl::Status Sweep(const Round& round) {
+    for (const Stage& stage : round) {
+      for (const Pass& pass : stage.passes) {
+        // It has seen this very graph, and found nothing to do.
+        const auto idle = idle_at_.find(pass.name);
+        if (repeat_ && idle != idle_at_.end() && idle->second == changes_) {
+          continue;
+        }
+        MF_RETURN_IF_ERROR(RunPass(pass));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunPass(const Pass& pass) {
+    std::erase_if(report_.entries, [&](const ReportEntry& entry) {
+      return entry.outcome != Outcome::kApplied && entry.pass == pass.name;
+    });
+    const std::string skeleton = Skeleton(graph_);
+    PassContext context(pass.name, options_.settings, report_.entries);
+    const auto start = std::chrono::steady_clock::now();
+    MF_ASSIGN_OR_RETURN(const bool changed, pass.run(graph_, context));
+    MF_RETURN_IF_ERROR(context.status());
+    const std::chrono::duration<double> time =
+        std::chrono::steady_clock::now() - start;
+    report_.runs.push_back({pass.name, changed, time.count()});
+    if (changed) {
+      ++changes_;
+      last_to_change_ = pass.name;
+      if (absl::Status fault = Inspect(pass, skeleton); !fault.ok()) {
+        return absl::InternalError(
+            absl::StrCat("after ", pass.name, ": ", fault.message()));
+      }
+    } else {
+      idle_at_[pass.name] = changes_;
+      if (options_.dump.only_changes) return absl::OkStatus();
+    }
+    return DumpGraph(options_.dump, report_.runs.size(), pass.name, graph_);
+  }
+
+  absl::Status Inspect(const Pass& pass, const std::string& old_skeleton) {
+    MF_RETURN_IF_ERROR(Validate(graph_));
+    if (pass.kind == PassKind::kIntrastate &&
+        Skeleton(graph_) != old_skeleton) {
+      return absl::InternalError(
+          "an intrastate pass changed the control flow (rule 9)");
+    }
+    if (!options_.check) return absl::OkStatus();
+    MF_ASSIGN_OR_RETURN(Results results,
+                        InterpretOnCopies(graph_, *options_.check));
+    std::swap(results, results_);
+    return CompareResults(results, results_, kCheckTolerance);
+  }
+
+  Graph graph_;
+  const RunnerOptions& options_;
+  Report report_;
+  Results results_;
+  bool repeat_ = false;
+  int64_t changes_ = 0;
+  std::string last_to_change_;
+  absl::flat_hash_map<std::string, int64_t> idle_at_;
+};
+
+}  // namespace
+
+absl::StatusOr<Optimized> RunPipeline(Graph graph, const Pipeline& pipeline,
+                                      const RunnerOptions& options) {
+  for (const Round& round : pipeline.rounds) {
+    for (const Stage& stage : round) MF_RETURN_IF_ERROR(CheckStage(stage));
+  }
+  MF_RETURN_IF_ERROR(Validate(graph));
+  return Runner(std::move(graph), options).Run(pipeline);
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,63 @@
+// Runs passes in order, and watches them: it validates the graph after every
+// change, and can dump it and check its results. A fault names the pass that
+// ran last.
+#ifndef MECHFUSE_TRANSFORMS_RUNNER_H_
+#define MECHFUSE_TRANSFORMS_RUNNER_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mechfuse/graph/arguments.h"
+#include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/pass.h"
+#include "mechfuse/transforms/report.h"
+
+namespace mechfuse {
+
+// Passes of one kind.
+struct Stage {
+  std::string name;
+  std::vector<Pass> passes;
+};
+
+// Its stages repeat, in order, until none changes the graph.
+using Round = std::vector<Stage>;
+
+struct Pipeline {
+  std::vector<Round> rounds;
+  // Whether the rounds, too, repeat until nothing changes, so that a second run
+  // finds nothing to do. Otherwise each pass runs just once.
+  bool repeat = true;
+};
+
+// Files are named 000-input.sdfg, 001-<pass>.sdfg and so on. Those of an
+// earlier dump in the same folder are removed.
+struct DumpOptions {
+  std::filesystem::path folder;  // Empty for no dumps.
+  bool only_changes = false;
+  bool graphviz = false;  // A .dot file beside each graph.
+  bool timings = false;   // timings.tsv, with a row per run of a pass.
+};
+
+struct RunnerOptions {
+  PassSettings settings;
+  DumpOptions dump;
+  // Checking mode: interprets the graph on copies of these after every change,
+  // and fails at the first pass that alters the results by more than rounding.
+  std::optional<Arguments> check;
+};
+
+struct Optimized {
+  Graph graph;
+  Report report;
+};
+
+absl::StatusOr<Optimized> RunPipeline(Graph graph, const Pipeline& pipeline,
+                                      const RunnerOptions& options = {});
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_RUNNER_H_
