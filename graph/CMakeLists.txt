@@ -4,6 +4,7 @@ mechfuse_layer(graph
     affine.cc
     arguments.cc
     budget.cc
+    census.cc
     dataflow.cc
     dependence.cc
     diagnostic.cc
@@ -21,6 +22,7 @@ mechfuse_layer(graph
     validator.cc
     value.cc
     visits.cc
+    work_bounds.cc
   PUBLIC
     absl::flat_hash_map absl::flat_hash_set absl::function_ref
     absl::inlined_vector absl::node_hash_map absl::span absl::status absl::statusor

@@ -28,6 +28,18 @@ Work operator+(const Work& first, const Work& second) {
           std::max(first.output, second.output)};
 }
 
+Work operator*(Amount times, const Work& work) {
+  if (times == 0) return {};
+  return {times * work.visits,
+          (times.value() - 1) * work.retained + work.workspace,
+          times * work.retained, work.output};
+}
+
+Work Temporary(Work work) {
+  work.retained = 0;
+  return work;
+}
+
 absl::Status CheckBudget(absl::string_view step,
                          const std::optional<Work>& bound,
                          const WorkLimits& limits) {

@@ -55,6 +55,12 @@ struct Work {
 // `first` and then `second`, while what `first` retains stays.
 Work operator+(const Work& first, const Work& second);
 
+// `work` so many times over, one after another.
+Work operator*(Amount times, const Work& work);
+
+// `work`, whose results are then freed.
+Work Temporary(Work work);
+
 // Each applies to every step alone.
 struct WorkLimits {
   std::optional<uint64_t> visits;

@@ -27,7 +27,7 @@ AssertionResult SurvivesPrintingAndShuffling(const Graph& graph,
     absl::Status status = Interpret(graph, ordered.arguments());
     status.Update(Interpret(*copy, shuffled.arguments(), {seed}));
     if (!status.ok()) return AssertionFailure() << status;
-    if (AssertionResult same = shuffled.Matches(ordered); !same) return same;
+    if (auto same = shuffled.HasTheBitsOf(ordered); !same) return same;
   }
   return AssertionSuccess();
 }

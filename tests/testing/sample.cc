@@ -109,6 +109,21 @@ testing::AssertionResult Sample::Matches(const Sample& expected,
   return testing::AssertionSuccess();
 }
 
+testing::AssertionResult Sample::HasTheBitsOf(const Sample& expected) const {
+  for (const auto& [name, array] : arrays_) {
+    const int64_t* const theirs = expected.arrays_.at(name).words.data();
+    for (int64_t i = 0; i < array.layout.span; ++i) {
+      const Value x = ReadElement(array.words.data(), array.type, i);
+      const Value y = ReadElement(theirs, array.type, i);
+      if (x == y) continue;
+      return testing::AssertionFailure()
+             << name << "[" << i << "] is " << ToString(x) << ", not "
+             << ToString(y);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
 Sample Interpreted(const Graph& graph, Sample input) {
   EXPECT_EQ(Interpret(graph, input.arguments()), absl::OkStatus());
   return input;

@@ -37,6 +37,9 @@ class Sample {
   testing::AssertionResult Matches(const Sample& expected,
                                    double tolerance = 0) const;
 
+  // Stricter: also tells -0 from 0, and integers beyond 2^53 from each other.
+  testing::AssertionResult HasTheBitsOf(const Sample& expected) const;
+
  private:
   struct Array {
     DataType type;
