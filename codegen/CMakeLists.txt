@@ -15,6 +15,7 @@ mechfuse_layer(codegen
     varying_locals.cc
     vector_emitter.cc
     vector_syntax.cc
+    work_bounds.cc
   PUBLIC mechfuse::graph)
 
 include(simd/Embed.cmake)

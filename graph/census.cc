@@ -105,6 +105,7 @@ class Enumerator {
     const std::vector<ExprId> terms = exprs_.PostOrder(Roots(node));
     census_.nodes += 1;
     census_.terms += terms.size();
+    Raise(census_.node_terms, terms.size());
     Raise(census_.depth, nesting.depth);
     Raise(census_.text, node.location.file.size());
     for (const ExprId id : terms) {
@@ -123,6 +124,7 @@ class Enumerator {
       }
     } else if (const auto* map = node.As<Map>()) {
       census_.maps += 1;
+      census_.locals += map->locals.size();
       for (const std::string& label : map->labels) CountName(label);
     } else if (const auto* state = node.As<State>()) {
       Raise(census_.text, state->name.size());
@@ -177,6 +179,22 @@ class Enumerator {
 };
 
 }  // namespace
+
+Census operator+(Census a, const Census& b) {
+  using C = Census;
+  for (const auto total :
+       {&C::nodes, &C::stores, &C::terms, &C::names, &C::maps, &C::loops,
+        &C::locals, &C::ranges, &C::accesses, &C::indices, &C::pairs,
+        &C::conflicts, &C::pooled}) {
+    a.*total += b.*total;
+  }
+  for (const auto greatest : {&C::depth, &C::scope, &C::rank, &C::index_terms,
+                              &C::node_terms, &C::node_size, &C::text}) {
+    Raise(a.*greatest, b.*greatest);
+  }
+  a.has_computed_index |= b.has_computed_index;
+  return a;
+}
 
 Census TakeCensus(const Graph& graph) { return Enumerator(graph).Take(); }
 

@@ -19,7 +19,8 @@ struct Census {
   Amount names;  // Containers, symbols, labels and the iterators of ranges.
 
   Amount maps;
-  Amount loops;     // Loop and While nodes.
+  Amount loops;  // Loop and While nodes.
+  Amount locals;
   Amount ranges;    // Of maps and loops.
   Amount accesses;  // Loads and stores.
   Amount indices;   // Those of the accesses, and the bounds of the ranges.
@@ -33,6 +34,7 @@ struct Census {
   Amount scope;        // Ranges around a node.
   Amount rank;         // Dimensions of a container.
   Amount index_terms;  // Terms of an index, a bound, an extent or a stride.
+  Amount node_terms;   // Terms of one node.
   Amount node_size;    // Size of a node of a state, with all that it holds.
   Amount text;         // Bytes of a name or of a source file's path.
 
@@ -40,6 +42,9 @@ struct Census {
   bool has_computed_index = false;
   Amount pooled;  // All expressions in the pool, even those no longer used.
 };
+
+// Of two graphs side by side that share no container.
+Census operator+(Census a, const Census& b);
 
 // Takes one pass over the pool and two over the nodes, and memory in proportion
 // to the graph's own. The graph need not be valid.

@@ -15,6 +15,7 @@
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/mechanisms/lowering/instance.h"
 #include "mechfuse/mechanisms/lowering/model.h"
+#include "mechfuse/mechanisms/lowering/work_bound.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
 
 namespace mechfuse {
@@ -114,8 +115,7 @@ Mechanism Describe(std::shared_ptr<const Module> module,
 }
 
 // Adds to `diagnostics`, and says whether the mechanism lowers.
-bool TryLowering(const Mechanism& mechanism,
-                 std::vector<Diagnostic>& diagnostics) {
+bool TryLowering(Mechanism& mechanism, std::vector<Diagnostic>& diagnostics) {
   const auto refuse = [&](absl::string_view message, absl::string_view hint) {
     diagnostics.push_back(mechanism.module->Diagnose(
         Severity::kError, mechanism.module->program.interface.name.location,
@@ -127,8 +127,8 @@ bool TryLowering(const Mechanism& mechanism,
                   "give it a SUFFIX in the NEURON block");
   }
   const size_t before = diagnostics.size();
-  const absl::StatusOr<lowering::Model> model = lowering::LowerModel(
-      {mechanism}, {}, lowering::Form::kHostDriven, &diagnostics);
+  const absl::StatusOr<lowering::Model> model =
+      LowerAndTakeCensus(mechanism, diagnostics);
   if (!model.ok()) {
     return diagnostics.size() == before && refuse(model.status().message(), "");
   }

@@ -20,6 +20,7 @@ namespace mechfuse {
 namespace nmodl {
 struct Module;
 }  // namespace nmodl
+struct LoweringCensus;
 
 // Whose numbers a file gives (adr/0005).
 enum class Semantics { kNeuron, kArbor };
@@ -74,6 +75,7 @@ struct Mechanism {
   std::vector<std::string> pointers;
   std::vector<Diagnostic> warnings;
   std::shared_ptr<const nmodl::Module> module;
+  std::shared_ptr<const LoweringCensus> census;
 };
 
 // The same mechanism under another name, with ions renamed from key to value:

@@ -6,6 +6,7 @@
 #include "mechfuse/codegen/cpu.h"
 #include "mechfuse/codegen/cuda.h"
 #include "mechfuse/codegen/initialization.h"
+#include "mechfuse/codegen/work_bounds.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/runtime/compiled_graph.h"
@@ -111,6 +112,8 @@ absl::Status Program::Run(const Arguments& arguments,
 
 absl::StatusOr<Program> Compile(const Graph& graph,
                                 const CompileOptions& options) {
+  MF_RETURN_IF_ERROR(CheckGenerationBudget(
+      graph, options.target.value_or(graph.target()), options.limits));
   MF_RETURN_IF_ERROR(Validate(graph));
   auto compiled = std::make_shared<CompiledGraph>();
   compiled->graph = graph;
@@ -123,6 +126,8 @@ absl::StatusOr<Program> Compile(const Graph& graph,
 
 absl::StatusOr<std::string> GenerateSource(const Graph& graph,
                                            const CompileOptions& options) {
+  MF_RETURN_IF_ERROR(CheckGenerationBudget(
+      graph, options.target.value_or(graph.target()), options.limits));
   MF_RETURN_IF_ERROR(Validate(graph));
   GeneratedSource source;
   if (options.target.value_or(graph.target()) == Target::kCuda) {

@@ -17,6 +17,7 @@
 #include "absl/strings/string_view.h"
 #include "mechfuse/codegen/instruction_set.h"
 #include "mechfuse/graph/arguments.h"
+#include "mechfuse/graph/budget.h"
 #include "mechfuse/graph/graph.h"
 
 namespace mechfuse {
@@ -29,6 +30,8 @@ struct CompileOptions {
   // Where to look for NVRTC if neither $CUDA_HOME nor the loader has it: the
   // `lib` folders of NVIDIA's wheels, for example.
   std::vector<std::string> nvrtc_folders;
+  // On validation and code generation, but not on the compiler that follows.
+  WorkLimits limits;
 };
 
 struct RunOptions {

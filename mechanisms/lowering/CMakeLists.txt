@@ -25,4 +25,5 @@ target_sources(mechfuse_mechanisms PRIVATE
   storage.cc
   tables.cc
   translator.cc
-  translator_expressions.cc)
+  translator_expressions.cc
+  work_bound.cc)

@@ -15,6 +15,7 @@
 #include "mechfuse/mechanisms/lowering/phases.h"
 #include "mechfuse/mechanisms/lowering/storage.h"
 #include "mechfuse/mechanisms/lowering/tables.h"
+#include "mechfuse/mechanisms/lowering/work_bound.h"
 
 namespace mechfuse {
 namespace lowering {
@@ -221,6 +222,8 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
                                  const LowerOptions& options, Form form,
                                  std::vector<Diagnostic>* diagnostics) {
   MF_RETURN_IF_ERROR(CheckNames(mechanisms));
+  MF_RETURN_IF_ERROR(CheckBudget(
+      "lowering", WorkOfLowering(mechanisms, options), options.limits));
   Model model{Graph(form == Form::kStandAlone ? "population" : "mechanisms")};
   Compartment compartment(model);
   MF_ASSIGN_OR_RETURN(const Ions ions, Ions::Declare(compartment, mechanisms,

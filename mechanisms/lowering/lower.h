@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "mechfuse/graph/budget.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/mechanisms/mechanism.h"
 
@@ -35,6 +36,7 @@ struct LowerOptions {
   // Binds POINTERs ("AMPA.pre") to variables of the same compartment ("v").
   // Any other POINTER is an input array.
   std::map<std::string, std::string> pointers;
+  WorkLimits limits;
 };
 
 // The host-driven form: one run of the graph is the one phase that `phase`

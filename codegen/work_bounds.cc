@@ -1,0 +1,100 @@
+#include "mechfuse/codegen/work_bounds.h"
+
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/work_bounds.h"
+
+namespace mechfuse {
+namespace {
+
+// The fixed text at the top of a file; the CPU's holds the vector library.
+constexpr Amount kCpuPreludeBytes = 64 << 10;
+constexpr Amount kCudaPreludeBytes = 8 << 10;
+
+// An index evaluates an extent or a stride twice, and is then checked, scaled
+// and added. The constants are the lines that the emitters frame each item in.
+Amount Lines(const Census& c) {
+  return c.terms + 4 * c.stores + 6 * c.nodes + 8 * (c.maps + c.ranges) +
+         c.names + 2 * c.accesses + c.indices * (2 * c.index_terms + 4);
+}
+
+// A line has its indentation, a call, and up to four operands. Those are names,
+// or index arithmetic that is named once it passes 48 bytes.
+Amount BytesPerLine(const Census& c) {
+  return 2 * (c.depth + c.scope + 3) + 48 + 4 * (48 + c.text);
+}
+
+// Scheduling and writing each node; for each access, a proof that it is in
+// bounds, and for each index, walks of its extent, stride and message.
+Work WorkOfEmitting(const Census& c) {
+  const Work values{0, BytesFor<std::array<std::string, 6>>(c.node_terms)};
+  return Temporary(values + WorkOfWalk(c)) + WorkOfWalk(c) +
+         (c.accesses + 4 * c.indices) * WorkOfProof(c);
+}
+
+// Its contended sums, and the containers and symbols that it takes.
+Work WorkOfKernels(const Census& c) {
+  return Temporary(WorkOfRaceTest(c)) + Temporary(WorkOfAccesses(c)) +
+         2 * WorkOfWalk(c) + 2 * c.indices * WorkOfProof(c);
+}
+
+// Each range looks through its body to see if it may run long or be vectorised.
+// Finding the locals that vary takes a walk of the map for each, at worst.
+Work WorkOfCpuAnalyses(const Census& c) {
+  const Work body =
+      Temporary(WorkOfAccesses(c)) + WorkOfWalk(c) + c.indices * WorkOfProof(c);
+  return 2 * (c.scope + 1) * body + 8 * c.ranges * WorkOfProof(c) +
+         Work{(c.locals + c.maps) * 2 * c.node_size};
+}
+
+}  // namespace
+
+// The CPU writes an innermost body twice: for whole vectors, and for the last.
+// Text is built in strings that double, and is copied once into the file.
+Work WorkOfGeneration(const Census& c, Target target) {
+  const bool is_cpu = target == Target::kCpu;
+  const Amount copies = is_cpu ? 2 : 1;
+  const Amount source = (is_cpu ? kCpuPreludeBytes : kCudaPreludeBytes) +
+                        copies * Lines(c) * BytesPerLine(c);
+  const Amount faults = BytesFor<std::string>(c.accesses) +
+                        c.accesses * 4 * BytesPerLine(c) + c.indices * 256;
+  Work work = Work{0, 5 * source + 2 * faults, 5 * source + 2 * faults} +
+              WorkOfKernels(c) + copies * WorkOfEmitting(c) +
+              (is_cpu ? WorkOfCpuAnalyses(c) : Work());
+  work.retained = 2 * source + faults;
+  work.output = source;
+  return work;
+}
+
+// Each store leaves a box, which every range around it widens by a few affine
+// forms. Each index of a read is compared with the boxes of its container.
+Work WorkOfFindingTransientsToZero(const Census& c) {
+  const Amount form = sizeof(Affine) + 2 * sizeof(Affine::Summand) *
+                                           c.index_terms * (1 + c.scope);
+  const Amount boxes =
+      BytesFor<Affine>(c.stores) + 4 * c.stores * c.rank * form;
+  const Amount proofs = 3 * c.indices + 4 * c.stores * c.scope +
+                        6 * c.rank * c.accesses * c.stores;
+  Work work = Work{0, boxes, boxes} + WorkOfWalk(c) + proofs * WorkOfProof(c);
+  work.retained = BytesFor<DataId>(c.names);
+  return work;
+}
+
+absl::Status CheckGenerationBudget(const Graph& graph, Target target,
+                                   const WorkLimits& limits) {
+  if (!limits.any()) return absl::OkStatus();
+  const Census census = TakeCensus(graph);
+  MF_RETURN_IF_ERROR(
+      CheckBudget("validation", WorkOfValidation(census), limits));
+  Work work = WorkOfGeneration(census, target);
+  if (target == Target::kCpu) {
+    work = work + WorkOfFindingTransientsToZero(census);
+  }
+  return CheckBudget(absl::StrCat("generating ", Name(target), " code"), work,
+                     limits);
+}
+
+}  // namespace mechfuse
