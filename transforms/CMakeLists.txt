@@ -16,13 +16,18 @@ mechfuse_layer(transforms
     intrastate/common_subexpressions.cc
     intrastate/constant_folding.cc
     intrastate/contraction.cc
+    intrastate/copy_removal.cc
     intrastate/dead_code.cc
     intrastate/fast_math.cc
     intrastate/hoisting.cc
+    intrastate/layout.cc
+    intrastate/loop_blocking.cc
     intrastate/loop_forwarding.cc
     intrastate/map_fusion.cc
     intrastate/map_groups.cc
+    intrastate/map_promotion.cc
     intrastate/privatization.cc
+    intrastate/range_splitting.cc
     intrastate/store_forwarding.cc
     intrastate/tasklet_builder.cc
     pass.cc

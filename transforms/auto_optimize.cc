@@ -14,12 +14,17 @@
 #include "mechfuse/transforms/intrastate/common_subexpressions.h"
 #include "mechfuse/transforms/intrastate/constant_folding.h"
 #include "mechfuse/transforms/intrastate/contraction.h"
+#include "mechfuse/transforms/intrastate/copy_removal.h"
 #include "mechfuse/transforms/intrastate/dead_code.h"
 #include "mechfuse/transforms/intrastate/fast_math.h"
 #include "mechfuse/transforms/intrastate/hoisting.h"
+#include "mechfuse/transforms/intrastate/layout.h"
+#include "mechfuse/transforms/intrastate/loop_blocking.h"
 #include "mechfuse/transforms/intrastate/loop_forwarding.h"
 #include "mechfuse/transforms/intrastate/map_fusion.h"
+#include "mechfuse/transforms/intrastate/map_promotion.h"
 #include "mechfuse/transforms/intrastate/privatization.h"
+#include "mechfuse/transforms/intrastate/range_splitting.h"
 #include "mechfuse/transforms/intrastate/store_forwarding.h"
 
 namespace mechfuse {
@@ -84,28 +89,67 @@ absl::StatusOr<Pipeline> Assemble(const OptimizeOptions& options) {
 }  // namespace
 
 Pipeline DefaultPipeline() {
-  // clang-format off
-  const Pass bind{"constant-binding", kInter, "binds arguments to given constants", BindConstants};
-  const Pass simplify{"simplify", kInter, "removes idle control flow", Simplify};
-  const Pass states{"state-fusion", kInter, "joins consecutive states", FuseStates};
-  const Pass registers{"register-promotion", kIntra, "keeps data in registers instead of arrays", PromoteToRegisters};
-  const Pass fold{"constant-folding", kIntra, "evaluates constants and exact identities", FoldConstants};
-  const Pass dead{"dead-code-elimination", kIntra, "removes what no result depends on", EliminateDeadCode};
-  const Pass maps{"map-fusion", kIntra, "fuses producers into their consumers", FuseMaps};
-  const Pass parallel{"parallel-map-fusion", kIntra, "fuses independent maps over the same points", FuseParallelMaps};
-  const Pass time{"time-blocking", kInter, "moves a time loop into its map", BlockTimeLoops};
-  const Pass algebra{"fast-math", kIntra, "trades divisions and powers for products", SimplifyAlgebra};
-  const Pass common{"common-subexpression-elimination", kIntra, "shares terms that differ in operand order", EliminateCommonSubexpressions};
-  const Pass loops{"loop-hoisting", kInter, "moves invariant terms out of loops of states", HoistFromLoops};
-  const Pass hoist{"uniform-hoisting", kIntra, "moves uniform terms out of maps and their loops", HoistUniformTerms};
-  const Pass contract{"contraction", kIntra, "forms fused multiply-adds", ContractProducts};
-  // clang-format on
+  const Pass bind{"constant-binding", kInter,
+                  "binds arguments to given constants", BindConstants};
+  const Pass simplify{"simplify", kInter, "removes idle control flow",
+                      Simplify};
+  const Pass states{"state-fusion", kInter, "joins consecutive states",
+                    FuseStates};
+  const Pass registers{"register-promotion", kIntra,
+                       "keeps data in registers instead of arrays",
+                       PromoteToRegisters};
+  const Pass fold{"constant-folding", kIntra,
+                  "evaluates constants and exact identities", FoldConstants};
+  const Pass dead{"dead-code-elimination", kIntra,
+                  "removes what no result depends on", EliminateDeadCode};
+  const Pass maps{"map-fusion", kIntra, "fuses producers into their consumers",
+                  FuseMaps};
+  const Pass copies{"copy-removal", kIntra, "removes copies and their buffers",
+                    RemoveCopies};
+  const Pass promote{"map-promotion", kIntra,
+                     "recomputes a producer of fewer dimensions", PromoteMaps};
+  const Pass trivial{"trivial-map-elimination", kIntra,
+                     "removes maps and kernels of one point",
+                     EliminateTrivialMaps};
+  const Pass parallel{"parallel-map-fusion", kIntra,
+                      "fuses independent maps over the same points",
+                      FuseParallelMaps};
+  const Pass split{"range-splitting", kIntra,
+                   "fuses maps over the points that they share", SplitRanges};
+  const Pass time{"time-blocking", kInter, "moves a time loop into its map",
+                  BlockTimeLoops};
+  const Pass algebra{"fast-math", kIntra,
+                     "trades divisions and powers for products",
+                     SimplifyAlgebra};
+  const Pass common{"common-subexpression-elimination", kIntra,
+                    "shares terms that differ in operand order",
+                    EliminateCommonSubexpressions};
+  const Pass loops{"loop-hoisting", kInter,
+                   "moves invariant terms out of loops of states",
+                   HoistFromLoops};
+  const Pass hoist{"uniform-hoisting", kIntra,
+                   "moves uniform terms out of maps and their loops",
+                   HoistUniformTerms};
+  const Pass order{"iteration-order", kIntra,
+                   "puts the contiguous dimension last", OrderIterations};
+  const Pass strides{"transient-strides", kIntra,
+                     "lays transients out to suit their maps",
+                     ChooseTransientStrides};
+  const Pass block{"loop-blocking", kIntra,
+                   "hoists what does not depend on one dimension", BlockLoops};
+  const Pass contract{"contraction", kIntra, "forms fused multiply-adds",
+                      ContractProducts};
 
-  const Round structure = {
+  const Round producers = {
       {"control", {bind, simplify, states}},
       // Before fusion, so that dead work neither forbids nor weighs on it.
       {"clean", {registers, fold, dead}},
-      {"fuse", {maps, parallel}},
+      {"fuse", {maps, copies, promote, trivial}},
+  };
+  // After promotion, whose producers this would tie together.
+  const Round neighbours = {
+      {"fuse", {parallel, maps, split}},
+      {"clean", {registers, fold, dead}},
   };
   // Once the loop's body has become one map.
   const Round steps = {{"block", {time}}, {"clean", {registers, dead}}};
@@ -113,10 +157,12 @@ Pipeline DefaultPipeline() {
   const Round schedule = {
       // Out of loops first, so that a term moves only once.
       {"hoist from loops", {loops}},
-      // Contraction last: it hides the products that the others look for.
-      {"finish", {hoist, contract}},
+      // Blocking depends on the order, and ends the chance of further fusion.
+      {"schedule", {hoist, order, strides, block}},
+      // Last, as it hides the products that the others look for.
+      {"finish", {contract}},
   };
-  return {{structure, steps, arithmetic, schedule}};
+  return {{producers, neighbours, steps, arithmetic, schedule}};
 }
 
 std::vector<Pass> BuiltInPasses() {

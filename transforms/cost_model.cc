@@ -104,6 +104,10 @@ double OperationsOf(const Graph& graph, absl::Span<const ExprId> roots) {
 
 double RegisterBudget(Target target) { return MachineFor(target).registers; }
 
+bool IsWorthAKernel(double operations) {
+  return kGpu.operation * operations > kGpu.launch;
+}
+
 double Time(const Cost& cost, Target target) {
   const Machine& machine = MachineFor(target);
   return cost.bytes + machine.operation * cost.operations +

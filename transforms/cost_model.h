@@ -29,6 +29,11 @@ double OperationsOf(const Graph& graph, absl::Span<const ExprId> roots);
 // The float64 values that `target` can keep in registers.
 double RegisterBudget(Target target);
 
+// Whether so much uniform work is better done by a GPU kernel of its own than
+// by every thread. Hoisting and its inverse both ask, so neither undoes the
+// other.
+bool IsWorthAKernel(double operations);
+
 // Estimated time, in units of moving one byte (adr/0003).
 double Time(const Cost& cost, Target target);
 

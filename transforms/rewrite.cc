@@ -64,6 +64,20 @@ void ForEachControlBlock(Graph& graph,
   VisitControl(graph.body(), {}, visit);
 }
 
+void ForEachState(Graph& graph, absl::FunctionRef<void(Block&)> visit) {
+  ForEachControlBlock(graph, [&](Block& block, const Scope&) {
+    for (Node& node : block) {
+      if (auto* state = node.As<State>()) visit(state->body);
+    }
+  });
+}
+
+bool HasMixedRanges(const Block& block) {
+  return std::any_of(block.begin(), block.end(), [&](const Node& node) {
+    return RangesOf(node) != RangesOf(block.front());
+  });
+}
+
 int RewriteExprs(Graph& graph, absl::Span<Node> nodes, ExprPool::Rule rule) {
   int changed = 0;
   ForEachIn(nodes, [&](Node& node) {

@@ -29,6 +29,12 @@ void ForEachDataflowBlock(Graph& graph,
 void ForEachControlBlock(Graph& graph,
                          absl::FunctionRef<void(Block&, const Scope&)> visit);
 
+// Visits the body of each state.
+void ForEachState(Graph& graph, absl::FunctionRef<void(Block&)> visit);
+
+// Whether the nodes of `block` do not all have the same ranges.
+bool HasMixedRanges(const Block& block);
+
 // Applies `rule` to every expression in `nodes`, at any depth. Returns the
 // number of nodes that changed.
 int RewriteExprs(Graph& graph, absl::Span<Node> nodes, ExprPool::Rule rule);

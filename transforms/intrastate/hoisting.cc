@@ -23,6 +23,7 @@ bool HoistUniformTerms(Graph& graph, PassContext& context) {
         terms = InvariantTerms(graph, node, rules);
       }
       if (!terms.empty() &&
+          (!launches || IsWorthAKernel(OperationsOf(graph, terms))) &&
           context.Accepts(Proposal{
               absl::StrCat("compute ", terms.size(), " terms once, ahead of ",
                            Describe(graph, node)),

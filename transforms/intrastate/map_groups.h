@@ -41,6 +41,10 @@ class MapGroups {
   // Whether the later group reads anything that the earlier one writes.
   bool ShareAFlow(size_t first, size_t second) const;
 
+  // Refuses unless it can prove that no iteration of the fused map would depend
+  // on another.
+  Decision<FusionPlan> Plan(size_t first, size_t second);
+
   // Fuses the group of `map` with those of `candidates`, as far as that is
   // legal and the policy agrees. Of equal ranks, the earlier candidate goes
   // first.
@@ -63,9 +67,6 @@ class MapGroups {
   size_t Find(size_t node) const { return leaders_[node]; }
   Group& Measured(size_t leader);
   std::string Describe(size_t leader) const;
-  // Refuses unless it can prove that no iteration of the fused map would depend
-  // on another.
-  Decision<FusionPlan> Plan(size_t first, size_t second);
   std::optional<Refusal> FindObstacle(size_t first, size_t second) const;
   FusionPlan Estimate(size_t first, size_t second);
   void Merge(const FusionPlan& plan);
