@@ -70,9 +70,7 @@ def fit(
     for power, axis in zip(powers, axes, strict=True):
         rounded = float(dot(residual, axis) / dot(power, axis))
         coefficients.append(rounded)
-        residual = [
-            r - Decimal(rounded) * p for r, p in zip(residual, power, strict=True)
-        ]
+        residual = [r - Decimal(rounded) * p for r, p in zip(residual, power, strict=True)]
     return coefficients
 
 
