@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(mechfuse VERSION 0.1.0 LANGUAGES CXX)
+project(mechfuse VERSION 0.1.0 LANGUAGES NONE)
+include(cmake/Compiler.cmake)
 
+option(MECHFUSE_BUILD_PYTHON "Build the Python module" OFF)
 option(MECHFUSE_BUILD_TESTS "Build the C++ tests" OFF)
 option(MECHFUSE_BUILD_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 option(MECHFUSE_WERROR "Treat compiler warnings as errors" OFF)
@@ -25,6 +27,10 @@ add_subdirectory(transforms)
 add_subdirectory(codegen)
 add_subdirectory(runtime)
 add_subdirectory(mechanisms)
+
+if(MECHFUSE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(MECHFUSE_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,45 @@
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  message(FATAL_ERROR
+    "mechfuse needs Python 3.10 or later, with its headers. On Debian or "
+    "Ubuntu:\n  sudo apt-get install python3-dev\n")
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+  OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(pybind11 3.0 QUIET CONFIG HINTS "${pybind11_hint}")
+if(NOT pybind11_FOUND)
+  message(FATAL_ERROR
+    "mechfuse needs pybind11 3.0 or later:\n"
+    "  ${Python_EXECUTABLE} -m pip install pybind11\n")
+endif()
+
+pybind11_add_module(mechfuse_python NO_EXTRAS
+  bindings/call.cc
+  bindings/graph.cc
+  bindings/mechanism.cc
+  bindings/module.cc
+  bindings/optimize.cc
+  bindings/population.cc
+  bindings/program.cc
+  bindings/work.cc)
+target_link_libraries(mechfuse_python PRIVATE
+  mechfuse::mechanisms mechfuse::runtime mechfuse::transforms Threads::Threads)
+target_compile_definitions(mechfuse_python PRIVATE
+  MECHFUSE_VERSION="${PROJECT_VERSION}")
+mechfuse_compile_options(mechfuse_python)
+# Keeps our symbols from meeting those of other extension modules.
+target_link_options(mechfuse_python PRIVATE
+  $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+install(TARGETS mechfuse_python
+  LIBRARY DESTINATION mechfuse COMPONENT python EXCLUDE_FROM_ALL)
+
+# The build tree is importable too, with PYTHONPATH=<build>/python.
+set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/mechfuse)
+set_target_properties(mechfuse_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+file(MAKE_DIRECTORY ${package_dir})
+file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli)
+foreach(entry IN LISTS entries)
+  cmake_path(GET entry FILENAME name)
+  file(CREATE_LINK ${entry} ${package_dir}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,26 @@
+// Views a Python call's NumPy arrays as a graph's arguments. Nothing is copied
+// or converted: an array that cannot be used as it lies is refused.
+#ifndef MECHFUSE_PYTHON_BINDINGS_CALL_H_
+#define MECHFUSE_PYTHON_BINDINGS_CALL_H_
+
+#include <cstdint>
+#include <map>
+
+#include "mechfuse/graph/arguments.h"
+#include "module.h"
+#include "pybind11/numpy.h"
+#include "text.h"
+
+namespace mechfuse::python {
+
+using Arrays = std::map<Text, py::array>;
+using Symbols = std::map<Text, int64_t>;
+
+py::dtype NumPyType(DataType type);
+
+// `arrays` must outlive the result.
+Arguments ViewArguments(const Arrays& arrays, const Symbols& symbols);
+
+}  // namespace mechfuse::python
+
+#endif  // MECHFUSE_PYTHON_BINDINGS_CALL_H_

@@ -1,0 +1,89 @@
+#include "mechfuse/graph/graph.h"
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "call.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/dot.h"
+#include "mechfuse/graph/interpreter.h"
+#include "mechfuse/graph/parser.h"
+#include "mechfuse/graph/printer.h"
+#include "module.h"
+#include "work.h"
+
+namespace mechfuse::python {
+namespace {
+
+py::list DescribeArguments(const Graph& graph) {
+  const auto written = WrittenData(graph.body());
+  py::list arguments;
+  for (const DataId id : graph.DataIds(Storage::kArgument)) {
+    const Data& data = graph.data(id);
+    py::list shape;
+    for (const ExprId extent : data.shape) {
+      shape.append(ToString(graph, extent));
+    }
+    arguments.append(py::make_tuple(data.name, NumPyType(data.type),
+                                    py::tuple(shape), written.contains(id),
+                                    data.default_value, data.unique));
+  }
+  return arguments;
+}
+
+std::vector<std::string> SymbolNames(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const SymbolId id : graph.SymbolIds(SymbolKind::kArgument)) {
+    names.push_back(graph.symbol(id).name);
+  }
+  return names;
+}
+
+py::list Layouts(const Graph& graph, const Symbols& symbols) {
+  const SymbolValues values = ByName<int64_t>(symbols);
+  py::list layouts;
+  for (const DataId id : graph.DataIds(Storage::kArgument)) {
+    const Layout layout = Check(LayoutOf(graph, id, values));
+    layouts.append(py::make_tuple(layout.shape, layout.strides, layout.span));
+  }
+  return layouts;
+}
+
+void InterpretInPlace(const Graph& graph, const Arrays& arrays,
+                      const Symbols& symbols) {
+  const Arguments arguments = ViewArguments(arrays, symbols);
+  std::atomic<bool> stop = false;
+  RunInterruptibly([&] { return Interpret(graph, arguments, {.stop = &stop}); },
+                   stop);
+}
+
+}  // namespace
+
+void BindGraph(py::module_& module) {
+  const py::call_guard<GilRelease> without_gil;
+  py::class_<Graph>(module, "Graph")
+      .def("name", &Graph::name)
+      .def("target",
+           [](const Graph& graph) { return Text(Name(graph.target())); })
+      .def(
+          "text", [](const Graph& graph) { return Text(ToString(graph)); },
+          without_gil)
+      .def(
+          "dot", [](const Graph& graph) { return Text(ToDot(graph)); },
+          without_gil)
+      .def("arguments", &DescribeArguments)
+      .def("symbols", &SymbolNames)
+      .def("layouts", &Layouts)
+      .def("interpret", &InterpretInPlace);
+  module.def("parse_graph", [](const Text& text, const Text& file) {
+    return Check(WithoutGil([&] { return ParseGraph(text, file); }));
+  });
+  module.def("did_you_mean",
+             [](const Text& name, const std::vector<Text>& known,
+                const Text& otherwise) {
+               return Text(DidYouMean(name, Strings(known), otherwise));
+             });
+}
+
+}  // namespace mechfuse::python

@@ -1,0 +1,10 @@
+#include "module.h"
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("version") = MECHFUSE_VERSION;
+  mechfuse::python::BindGraph(module);
+  mechfuse::python::BindMechanism(module);
+  mechfuse::python::BindOptimize(module);
+  mechfuse::python::BindPopulation(module);
+  mechfuse::python::BindProgram(module);
+}

@@ -1,0 +1,107 @@
+#include <exception>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "call.h"
+#include "mechfuse/transforms/auto_optimize.h"
+#include "module.h"
+#include "pybind11/stl/filesystem.h"
+#include "work.h"
+
+namespace mechfuse::python {
+namespace {
+
+using VerdictFields = std::tuple<bool, Text, double>;
+
+py::tuple Fields(const Cost& cost) {
+  return py::make_tuple(cost.bytes, cost.operations, cost.live_values,
+                        cost.launches);
+}
+
+Verdict Ask(const py::object& policy, const Proposal& proposal) {
+  py::list locations;
+  for (const SourceLocation& location : proposal.locations) {
+    locations.append(py::make_tuple(Text(location.file), location.line));
+  }
+  const Verdict usual = DefaultPolicy(proposal);
+  const auto [accept, reason, rank] =
+      policy(Text(proposal.pass), Text(proposal.description),
+             Text(Name(proposal.target)), locations, Fields(proposal.before),
+             Fields(proposal.after),
+             VerdictFields(usual.accept, Text(usual.reason), usual.rank))
+          .cast<VerdictFields>();
+  return {accept, reason, rank};
+}
+
+// What `policy` raises crosses the optimiser as a status, and waits in
+// `raised`.
+Policy Adapt(const py::object& policy, std::exception_ptr& raised) {
+  return [&](const Proposal& proposal) -> absl::StatusOr<Verdict> {
+    const py::gil_scoped_acquire gil;
+    try {
+      if (!raised) return Ask(policy, proposal);
+    } catch (const std::exception&) {
+      raised = std::current_exception();
+    }
+    return absl::CancelledError("the policy raised an exception");
+  };
+}
+
+OptimizeOptions ReadOptions(const py::kwargs& given) {
+  OptimizeOptions options;
+  options.settings = {
+      .target = Check(TargetNamed(given["target"].cast<Text>())),
+      .math = Check(MathModeNamed(given["math"].cast<Text>())),
+      .constants =
+          ByName<double>(given["constants"].cast<std::map<Text, double>>()),
+      .blocking_dimension = given["blocking_dimension"].cast<Text>(),
+      .blocking_size = given["blocking_size"].cast<int64_t>()};
+  options.dump = {.folder = given["dump_dir"].cast<std::filesystem::path>(),
+                  .only_changes = given["dump_only_changes"].cast<bool>(),
+                  .graphviz = given["dump_graphviz"].cast<bool>(),
+                  .timings = given["dump_timings"].cast<bool>()};
+  if (!given["passes"].is_none()) {
+    options.passes = Strings(given["passes"].cast<std::vector<Text>>());
+  }
+  options.disable = Strings(given["disable"].cast<std::vector<Text>>());
+  return options;
+}
+
+py::tuple Optimize(const Graph& graph, const py::object& policy,
+                   const std::optional<std::pair<Arrays, Symbols>>& check,
+                   const py::kwargs& given) {
+  OptimizeOptions options = ReadOptions(given);
+  if (check) options.check = ViewArguments(check->first, check->second);
+  std::exception_ptr raised;
+  if (!policy.is_none()) options.settings.policy = Adapt(policy, raised);
+
+  absl::StatusOr<Optimized> result =
+      WithoutGil([&] { return AutoOptimize(graph, options); });
+  if (raised) std::rethrow_exception(raised);
+  Optimized best = Check(std::move(result));
+  return py::make_tuple(std::move(best.graph), Text(Summary(best.report)),
+                        Text(ToString(best.report)), ToJson(best.report));
+}
+
+py::list Passes() {
+  py::list passes;
+  for (const Pass& pass : BuiltInPasses()) {
+    passes.append(
+        py::make_tuple(pass.name, Text(Name(pass.kind)), pass.summary));
+  }
+  return passes;
+}
+
+}  // namespace
+
+void BindOptimize(py::module_& module) {
+  module.def("optimize", &Optimize);
+  module.def("passes", &Passes);
+}
+
+}  // namespace mechfuse::python

@@ -1,0 +1,99 @@
+#include "mechfuse/runtime/program.h"
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "call.h"
+#include "module.h"
+#include "work.h"
+
+namespace mechfuse::python {
+namespace {
+
+absl::StatusOr<InstructionSet> ParseInstructionSet(const std::string& name) {
+  if (const auto set = InstructionSetNamed(name)) return *set;
+  std::string message =
+      absl::StrCat("unknown instruction set '", name, "'; choose from");
+  for (const InstructionSet set : kInstructionSets) {
+    absl::StrAppend(&message, " ", Name(set));
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+CompileOptions MakeCompileOptions(
+    const std::optional<Text>& target,
+    const std::optional<Text>& instruction_set,
+    const std::optional<std::vector<Text>>& cuda_architectures,
+    const std::vector<Text>& nvrtc_folders) {
+  CompileOptions options{.nvrtc_folders = Strings(nvrtc_folders)};
+  if (target) options.target = Check(TargetNamed(*target));
+  if (instruction_set) {
+    options.instruction_set = Check(ParseInstructionSet(*instruction_set));
+  }
+  if (cuda_architectures) {
+    options.cuda_architectures = Strings(*cuda_architectures);
+  }
+  return options;
+}
+
+py::dict InstructionSets() {
+  py::dict supported;
+  for (const InstructionSet set : kInstructionSets) {
+    supported[py::cast(Text(Name(set)))] = HostSupports(set);
+  }
+  return supported;
+}
+
+std::optional<Text> InstructionSetName(const Program& program) {
+  const std::optional<InstructionSet> set = program.instruction_set();
+  return set ? std::optional(Text(Name(*set))) : std::nullopt;
+}
+
+py::dict Cubins(const Program& program) {
+  py::dict cubins;
+  for (const auto& [architecture, cubin] : program.cubins()) {
+    cubins[py::str(architecture)] = py::bytes(cubin);
+  }
+  return cubins;
+}
+
+void RunInPlace(const Program& program, const Arrays& arrays,
+                const Symbols& symbols, int threads) {
+  const Arguments arguments = ViewArguments(arrays, symbols);
+  std::atomic<bool> stop = false;
+  RunInterruptibly(
+      [&] {
+        return program.Run(arguments, {.threads = threads, .stop = &stop});
+      },
+      stop);
+}
+
+}  // namespace
+
+void BindProgram(py::module_& module) {
+  py::class_<CompileOptions>(module, "CompileOptions")
+      .def(py::init(&MakeCompileOptions));
+  py::class_<Program>(module, "Program")
+      .def("target",
+           [](const Program& program) { return Text(Name(program.target())); })
+      .def("source",
+           [](const Program& program) { return Text(program.source()); })
+      .def("instruction_set", &InstructionSetName)
+      .def("kernel_names", &Program::kernel_names)
+      .def("cubins", &Cubins)
+      .def("run", &RunInPlace);
+  module.def("instruction_sets", &InstructionSets);
+  module.def("compile", [](const Graph& graph, const CompileOptions& options) {
+    return Check(WithoutGil([&] { return Compile(graph, options); }));
+  });
+  module.def(
+      "generate_source", [](const Graph& graph, const CompileOptions& options) {
+        return Text(
+            Check(WithoutGil([&] { return GenerateSource(graph, options); })));
+      });
+}
+
+}  // namespace mechfuse::python

@@ -1,0 +1,56 @@
+"""Fuses neuron mechanisms, and other array programs, into SIMD and CUDA code.
+
+import mechfuse as mf
+
+mechanisms = mf.load("mod/")
+best = mf.auto_optimize(mf.lower(mechanisms))
+program = mf.compile(best)
+cells = mf.Population(mechanisms, size=4096, celsius=34)
+"""
+
+from mechfuse import _core
+from mechfuse._errors import (
+    Error,
+    InputError,
+    InternalError,
+    LimitError,
+    MechanismWarning,
+    NotFoundError,
+    RunError,
+    UnsupportedError,
+)
+from mechfuse._graph import Graph
+from mechfuse._mechanism import Mechanism, load, lower
+from mechfuse._optimize import Proposal, Verdict, auto_optimize
+from mechfuse._population import Population, Recording
+from mechfuse._program import Program, compile
+from mechfuse._report import Report
+
+__version__ = _core.version
+
+__all__ = [
+    "Error",
+    "Graph",
+    "InputError",
+    "InternalError",
+    "LimitError",
+    "Mechanism",
+    "MechanismWarning",
+    "NotFoundError",
+    "Population",
+    "Program",
+    "Proposal",
+    "Recording",
+    "Report",
+    "RunError",
+    "UnsupportedError",
+    "Verdict",
+    "auto_optimize",
+    "compile",
+    "load",
+    "lower",
+]
+
+# Tracebacks and help() then show the names that users write.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,77 @@
+"""The `mechfuse` command. Each subcommand is a module with `configure` and `execute`."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+import mechfuse as mf
+from mechfuse._cli import check, opt, options, run
+
+_COMMANDS = {"check": check, "opt": opt, "run": run}
+_KILLED_BY = 128
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0, or 1 for refused input. Wrong usage exits with 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # File names and source lines come out as the bytes that went in.
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        status = _dispatch(arguments)
+        print(end="", flush=True)
+        return status
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return _KILLED_BY + signal.SIGINT
+    except BrokenPipeError:
+        _discard_output()
+        return _KILLED_BY + signal.SIGPIPE
+    except mf.Error as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("out of memory")
+    except OSError as error:
+        _discard_output()
+        return _refuse(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+
+
+def _dispatch(arguments: Sequence[str] | None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="mechfuse", description="Fuses neuron mechanisms into SIMD and CUDA code."
+    )
+    parser.add_argument("--version", action="version", version=f"mechfuse {mf.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        module.configure(
+            commands.add_parser(
+                name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+            )
+        )
+    given = parser.parse_args(
+        options.join_negative_values(sys.argv[1:] if arguments is None else arguments)
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", mf.MechanismWarning)
+        warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+        try:
+            status: int = _COMMANDS[given.command].execute(given)
+        except options.UsageError as error:
+            commands.choices[given.command].error(str(error))
+    return status
+
+
+def _refuse(message: str) -> int:
+    is_diagnostic = ": error: " in message
+    print(message if is_diagnostic else f"mechfuse: error: {message}", file=sys.stderr)
+    return 1
+
+
+def _discard_output() -> None:
+    """Python flushes stdout at exit, and would report its failure a second time."""
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,64 @@
+"""Parse and lower each .mod file, and report what is wrong with it."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import mechfuse as mf
+from mechfuse import _checks, _core
+from mechfuse._cli import options
+
+
+class _Result(NamedTuple):
+    file: str
+    ok: bool
+    diagnostics: list[dict[str, Any]]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=".mod files or folders")
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    options.add_semantics(parser)
+
+
+def execute(given: argparse.Namespace) -> int:
+    results = list(_check(given.paths, given.semantics))
+    refused = sum(not result.ok for result in results)
+    if given.json:
+        print(json.dumps([result._asdict() for result in results], indent=2))
+    else:
+        for result in results:
+            for diagnostic in result.diagnostics:
+                print(diagnostic["text"], file=sys.stderr)
+        print(f"{len(results) - refused} ok, {refused} refused")
+    return 1 if refused else 0
+
+
+def _check(paths: list[str], semantics: str) -> Iterator[_Result]:
+    seen = set()
+    for path in paths:
+        try:
+            files = _core.find_mod_files([_checks.path("a path", path)])
+        except mf.Error as error:
+            yield _unusable(path, str(error))
+            continue
+        for file in files:
+            if (identity := os.path.realpath(file)) not in seen:
+                seen.add(identity)
+                yield _Result(str(file), *_core.check_file(file, semantics))
+
+
+def _unusable(path: str, message: str) -> _Result:
+    diagnostic = {
+        "severity": "error",
+        "file": path,
+        "line": 0,
+        "column": 0,
+        "message": message,
+        "hint": "",
+        "text": message if ": error: " in message else f"error: {message}",
+    }
+    return _Result(path, False, [diagnostic])

@@ -1,0 +1,78 @@
+"""Options that several subcommands share, and readers for their values."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable, Sequence
+
+_NEGATIVE_NUMBER = re.compile(r"-[\d.]")
+
+
+class UsageError(Exception):
+    """Options that parse, but do not go together."""
+
+
+def add_semantics(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--semantics",
+        choices=["auto", "neuron", "arbor"],
+        default="auto",
+        help="whose numbers to give; auto is NEURON's unless only Arbor accepts the file",
+    )
+
+
+def add_math(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--math",
+        choices=["strict", "fast"],
+        default="fast",
+        help="how freely arithmetic may be rewritten (default: %(default)s)",
+    )
+
+
+def join_negative_values(arguments: Sequence[str]) -> list[str]:
+    """Turns `--clamp -80:40` into `--clamp=-80:40`; argparse would see two options."""
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and _NEGATIVE_NUMBER.match(argument):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+def number(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number")
+    return value
+
+
+def positive_number(text: str) -> float:
+    value = number(text)
+    if value <= 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not above zero")
+    return value
+
+
+def count_from(least: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} up")
+        return int(text)
+
+    return count
+
+
+def name_list(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form NAME=VALUE")
+    return name, value

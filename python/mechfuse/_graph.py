@@ -1,0 +1,90 @@
+"""The dataflow graph."""
+
+import functools
+import types
+from collections.abc import Mapping
+from typing import Any
+
+from mechfuse import _checks, _core
+from mechfuse._arguments import Argument, Signature
+from mechfuse._report import Report
+
+
+class Graph:
+    """A program, as a stateful dataflow graph. It never changes.
+
+    Get one from `lower`, `auto_optimize` or `Graph.parse`; `str(graph)` is its text form.
+    """
+
+    def __init__(self, handle: _core.Graph, report: Report | None = None) -> None:
+        if not isinstance(handle, _core.Graph):
+            raise TypeError("make a Graph with Graph.parse(text) or lower(mechanisms)")
+        self._handle = handle
+        self._report = report
+
+    @staticmethod
+    def parse(text: str, file: _checks.PathLike = "<graph>") -> "Graph":
+        """Reads and validates the text form. `file` is the name that messages cite."""
+        return Graph(
+            _core.parse_graph(_checks.instance("text", text, str), _checks.path("file", file))
+        )
+
+    @property
+    def name(self) -> str:
+        return self._handle.name()
+
+    @property
+    def target(self) -> str:
+        """What the graph was optimised for and compiles to: "cpu" or "cuda"."""
+        return self._handle.target()
+
+    @property
+    def arguments(self) -> Mapping[str, Argument]:
+        """The arrays and scalars that a call must give."""
+        return types.MappingProxyType(self._signature.arguments)
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The integer arguments. A call may omit those that the arrays' shapes give."""
+        return self._signature.symbols
+
+    @property
+    def report(self) -> Report | None:
+        """What `auto_optimize` did to make this graph, or None if it did not make it."""
+        return self._report
+
+    def allocate(self, /, **symbols: int) -> dict[str, Any]:
+        """Arguments for a call: `symbols`, and an array for each array and scalar.
+
+        Each array holds its default value. Without one it holds zeros, or 0, 1, 2, ... if it
+        is declared unique.
+        """
+        return self._signature.allocate(symbols)
+
+    def interpret(self, /, **arguments: object) -> None:
+        """Runs the graph in place, slowly, with the interpreter that defines its meaning.
+
+        Takes the same arguments as a compiled `Program`.
+        """
+        self._handle.interpret(*self._signature.split(arguments))
+
+    def to_dot(self) -> str:
+        """A drawing of the graph, in Graphviz's language."""
+        return self._handle.dot()
+
+    def __str__(self) -> str:
+        return self._handle.text()
+
+    def __repr__(self) -> str:
+        return f"<mechfuse.Graph {self.name}: {len(self.arguments)} arguments, {self.target}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (str(self), self._report)
+
+    @functools.cached_property
+    def _signature(self) -> Signature:
+        return Signature(self._handle)
+
+
+def _restore(text: str, report: Report | None) -> Graph:
+    return Graph(Graph.parse(text)._handle, report)

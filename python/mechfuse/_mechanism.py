@@ -1,0 +1,124 @@
+"""Loads NMODL files, and lowers them to a graph."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterable, Mapping
+
+from mechfuse import _checks, _core
+from mechfuse._errors import InputError, MechanismWarning
+from mechfuse._graph import Graph
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Mechanism:
+    """An NMODL file that has been parsed and checked. Get one from `load` or `Mechanism.parse`."""
+
+    _handle: _core.Mechanism
+    name: str
+    file: str
+    kind: str
+    """Such as "density" or "point"."""
+    semantics: str
+    """Whose numbers it gives: "neuron" or "arbor"."""
+    semantics_reason: str
+    parameters: Mapping[str, float]
+    """Their default values."""
+    states: tuple[str, ...]
+    ions: tuple[str, ...]
+
+    @staticmethod
+    def parse(
+        text: str, file: _checks.PathLike = "text.mod", *, semantics: str = "auto"
+    ) -> "Mechanism":
+        """Reads NMODL from a string, as `load` reads a file."""
+        handle = _core.parse_mechanism(
+            _checks.instance("text", text, str),
+            _checks.path("file", file),
+            _checks.instance("semantics", semantics, str),
+        )
+        _warn([handle])
+        return _wrap(handle)
+
+    def derive(self, name: str, ions: Mapping[str, str] | None = None) -> "Mechanism":
+        """The same mechanism under another name, with `ions` renamed from key to value."""
+        return _wrap(
+            self._handle.derive(_checks.instance("name", name, str), _checks.renaming("ions", ions))
+        )
+
+    def __repr__(self) -> str:
+        return f"<mechfuse.Mechanism {self.name}: {self.kind}, {self.semantics} semantics>"
+
+
+Mechanisms = Mechanism | Mapping[str, Mechanism] | Iterable[Mechanism]
+
+
+def load(*paths: _checks.PathLike, semantics: str = "auto") -> dict[str, Mechanism]:
+    """Loads .mod files, and the .mod files directly in folders, in NEURON's order of loading.
+
+    `semantics` is "neuron", "arbor" or "auto", which is NEURON's unless only Arbor accepts the
+    file. Raises with the errors of all files; each warning is issued as a `MechanismWarning`.
+    """
+    if not paths:
+        raise InputError("load needs at least one .mod file or folder")
+    handles = _core.load(
+        [_checks.path("a path", path) for path in paths],
+        _checks.instance("semantics", semantics, str),
+    )
+    _warn(handles)
+    return {mechanism.name: mechanism for mechanism in map(_wrap, handles)}
+
+
+def lower(
+    mechanisms: Mechanisms,
+    *,
+    stand_alone: bool = False,
+    use_tables: bool = True,
+    ion_conductances: bool = False,
+    pointers: Mapping[str, str] | None = None,
+) -> Graph:
+    """A naive graph of the mechanisms over `n` compartments, with one map for each in each phase.
+
+    Args:
+        mechanisms: What `load` returns, a list, or one mechanism.
+        stand_alone: If false, the symbol `phase` picks initialisation (0), currents (1) or
+            states (2). If true, phase 1 takes `steps` whole steps, voltage update included.
+        use_tables: If false, TABLE statements are ignored and functions evaluated exactly.
+        ion_conductances: Also sums each ion's dI/dv.
+        pointers: Binds POINTERs to variables of the same compartment: {"AMPA.pre": "v"}.
+    """
+    options = lower_options(use_tables, ion_conductances, pointers)
+    return Graph(_core.lower(handles_of(mechanisms), bool(stand_alone), options))
+
+
+def lower_options(
+    use_tables: bool, ion_conductances: bool, pointers: Mapping[str, str] | None
+) -> _core.LowerOptions:
+    return _core.LowerOptions(
+        bool(use_tables), bool(ion_conductances), _checks.renaming("pointers", pointers)
+    )
+
+
+def handles_of(mechanisms: Mechanisms) -> list[_core.Mechanism]:
+    if isinstance(mechanisms, Mechanism):
+        return [mechanisms._handle]
+    if isinstance(mechanisms, Mapping):
+        handles = handles_of(list(mechanisms.values()))
+        for key, mechanism in mechanisms.items():
+            if key != mechanism.name:
+                raise InputError(
+                    f"'{mechanism.name}' is listed as {key!r}; rename it with derive({key!r})"
+                )
+        return handles
+    if isinstance(mechanisms, str | bytes) or not isinstance(mechanisms, Iterable):
+        raise _checks.wrong_type("mechanisms", "what mechfuse.load returns", mechanisms)
+    return [_checks.instance("each mechanism", item, Mechanism)._handle for item in mechanisms]
+
+
+def _wrap(handle: _core.Mechanism) -> Mechanism:
+    return Mechanism(handle, **handle.describe())
+
+
+def _warn(handles: Iterable[_core.Mechanism]) -> None:
+    for handle in handles:
+        for diagnostic in handle.warnings():
+            warnings.warn(diagnostic["text"], MechanismWarning, stacklevel=3)

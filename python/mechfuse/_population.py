@@ -1,0 +1,265 @@
+"""Many single compartments, simulated without a simulator."""
+
+import contextlib
+import math
+import threading
+import types
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mechfuse import _checks, _core, _progress
+from mechfuse._errors import Error, InputError, NotFoundError
+from mechfuse._graph import Graph
+from mechfuse._mechanism import Mechanisms, handles_of, lower_options
+
+
+class _NotRecordedError(NotFoundError, KeyError):
+    __str__ = NotFoundError.__str__
+
+
+class Recording(Mapping[str, NDArray[np.float64]]):
+    """Maps each recorded variable to an array with a row per time and a column per cell."""
+
+    def __init__(self, t: NDArray[np.float64], values: dict[str, NDArray[np.float64]]) -> None:
+        self._t = t
+        self._values = values
+
+    @property
+    def t(self) -> NDArray[np.float64]:
+        """The time of each row, in ms."""
+        return self._t
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        if name not in self._values:
+            raise _NotRecordedError(f"{name!r} was not recorded; name it in run(record=...)")
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"<mechfuse.Recording of {list(self._values)} at {len(self._t)} times>"
+
+
+class Population:
+    """Single compartments with the same mechanisms, and a fixed time step.
+
+    `cells["v"]` or `cells["hh.gnabar"]` reads a variable; assigning takes one value for all
+    cells or one for each. A population refuses to be used while it runs.
+
+    Args:
+        mechanisms: What `load` returns, a list, or one mechanism.
+        size: The number of cells.
+        celsius: The temperature.
+        dt: The time step, in ms.
+        v_init: The voltage at initialisation, in mV.
+        cm: The specific capacitance, in uF/cm2.
+        area: In um2; it scales currents that are given in nA.
+        diam: In um; only mechanisms read it.
+        seed: Of white noise and of random calls.
+        backend: "optimized", "unoptimized" or "interpreter".
+        math: As for `auto_optimize`.
+        instruction_set, threads: As for `compile`.
+        use_tables, pointers: As for `lower`.
+    """
+
+    def __init__(
+        self,
+        mechanisms: Mechanisms,
+        size: int = 1,
+        *,
+        celsius: float = 6.3,
+        dt: float = 0.025,
+        v_init: float = -65.0,
+        cm: float = 1.0,
+        area: float = 1000.0,
+        diam: float = 500.0,
+        seed: int = 0,
+        backend: str = "optimized",
+        math: str = "fast",
+        instruction_set: str | None = None,
+        threads: int | None = None,
+        use_tables: bool = True,
+        pointers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._size = _checks.integer("size", size, 0)
+        self._lock = threading.Lock()
+        self._handle = _core.create_population(
+            handles_of(mechanisms),
+            size=self._size,
+            celsius=_checks.real("celsius", celsius),
+            dt=_checks.real("dt", dt),
+            v_init=_checks.real("v_init", v_init),
+            cm=_checks.real("cm", cm),
+            area=_checks.real("area", area),
+            diam=_checks.real("diam", diam),
+            seed=_checks.integer("seed", seed, 0, 2**32 - 1),
+            lowering=lower_options(use_tables, False, pointers),
+            backend=_checks.instance("backend", backend, str),
+            math=_checks.instance("math", math, str),
+            instruction_set=_checks.optional_text("instruction_set", instruction_set) or "",
+            threads=_checks.thread_count(threads),
+        )
+        self._units = self._handle.units()
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    @property
+    def t(self) -> float:
+        """The present time, in ms."""
+        with self._exclusive() as cells:
+            return cells.time()
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """The unit of each variable that can be read or recorded."""
+        return types.MappingProxyType(self._units)
+
+    @property
+    def graph(self) -> Graph:
+        """The graph that runs."""
+        return Graph(self._handle.graph())
+
+    @property
+    def report(self) -> str:
+        """What the optimiser did; empty unless the backend is "optimized"."""
+        return self._handle.report()
+
+    @property
+    def emitted_events(self) -> list[tuple[str, int, float]]:
+        """The mechanism, cell and time of each `net_event` since initialisation."""
+        with self._exclusive() as cells:
+            return cells.emitted_events()
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        """A read-only view, which follows later runs; 0-dimensional if all cells share it."""
+        with self._exclusive() as cells:
+            view = cells.view(_checks.instance("a variable's name", name, str))
+        view.flags.writeable = False
+        return view
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        _checks.instance("a variable's name", name, str)
+        checked = _checks.reals(f"'{name}'", values).copy()
+        with self._exclusive() as cells:
+            cells.set(name, checked)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._units
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._units)
+
+    def __repr__(self) -> str:
+        return f"<mechfuse.Population of {self._size} cells>"
+
+    def current_clamp(
+        self, amplitude: ArrayLike, *, start: float = 0.0, duration: float = math.inf
+    ) -> None:
+        """Injects `amplitude` nA, one value or one per cell, from `start` ms. Currents add up."""
+        self._add_clamp(False, _checks.reals("amplitude", amplitude), start, duration)
+
+    def voltage_clamp(
+        self, voltage: ArrayLike, *, start: float = 0.0, duration: float = math.inf
+    ) -> None:
+        """Holds v at `voltage` mV, one value or one per cell. Of two at once, the later acts."""
+        self._add_clamp(True, _checks.reals("voltage", voltage), start, duration)
+
+    def clear_clamps(self) -> None:
+        with self._exclusive() as cells:
+            cells.clear_clamps()
+
+    def connect(
+        self, mechanism: str, times: ArrayLike, weights: ArrayLike, *, cell: int = 0
+    ) -> None:
+        """Sends events at `times` to a cell's mechanism; `weights` are NET_RECEIVE's arguments."""
+        with self._exclusive() as cells:
+            cells.connect(
+                _checks.instance("mechanism", mechanism, str),
+                _checks.integer("cell", cell),
+                _checks.reals("weights", weights),
+                _checks.reals("times", times),
+            )
+
+    def set_function_table(
+        self, name: str, values: ArrayLike, axes: Sequence[ArrayLike] = ()
+    ) -> None:
+        """Gives a FUNCTION_TABLE `values` over an increasing axis per argument, or one value."""
+        grid = [_checks.reals("each axis", axis).ravel().tolist() for axis in axes]
+        table = _checks.reals("values", values, len(grid))
+        shape = tuple(len(axis) for axis in grid)
+        if table.shape != shape:
+            raise InputError(f"values has shape {table.shape}, but the axes give {shape}")
+        with self._exclusive() as cells:
+            cells.set_function_table(_checks.instance("name", name, str), grid, table)
+
+    def initialize(self) -> None:
+        """Sets t to 0 and v to `v_init`, and runs INITIAL. Parameters and clamps stay."""
+        with self._exclusive() as cells:
+            cells.initialize()
+
+    def run(
+        self,
+        duration: float | None = None,
+        *,
+        steps: int | None = None,
+        record: str | Iterable[str] = (),
+        every: int = 1,
+        cells: Iterable[int] | None = None,
+        progress: _progress.Progress | bool | None = None,
+    ) -> Recording:
+        """Advances by `duration` ms or by `steps`, after initialising if that has not been done.
+
+        Ctrl-C ends the run after a whole step, and a later run goes on from there.
+
+        Args:
+            duration: A whole number of steps.
+            steps: In place of `duration`.
+            record: The variables to record, before the first step and after `every` steps.
+            every: The steps between rows.
+            cells: The cells to record; by default all.
+            progress: Called now and then with the steps done and the steps in all. By default
+                a long run shows a bar if stderr is a terminal; True or False forces that.
+        """
+        total = self._count_steps(duration, steps)
+        names = list(dict.fromkeys(_checks.names("record", record)))
+        every = _checks.integer("every", every, 1)
+        if cells is not None and not isinstance(cells, Iterable):
+            raise _checks.wrong_type("cells", "a list of indices", cells)
+        indices = None if cells is None else [_checks.integer("a cell", cell) for cell in cells]
+        with self._exclusive() as handle, _progress.reporter(progress) as report:
+            t, values = handle.run(total, names, every, indices, lambda done: report(done, total))
+            report(total, total)
+        return Recording(t, dict(zip(names, values, strict=True)))
+
+    def _count_steps(self, duration: float | None, steps: int | None) -> int:
+        if (duration is None) == (steps is None):
+            raise InputError("give either a duration or a number of steps")
+        if duration is not None:
+            dt = float(self["dt"])
+            ratio = _checks.real("duration", duration) / dt
+            if not 0 <= ratio < 2**62 or not math.isclose(ratio, round(ratio), rel_tol=1e-9):
+                raise InputError(f"duration {duration} ms is no whole number of steps of {dt} ms")
+            steps = round(ratio)
+        return _checks.integer("steps", steps, 0)
+
+    def _add_clamp(
+        self, holds_voltage: bool, levels: NDArray[np.float64], start: float, duration: float
+    ) -> None:
+        window = _checks.real("start", start), _checks.real("duration", duration)
+        with self._exclusive() as cells:
+            cells.add_clamp(holds_voltage, *window, levels)
+
+    @contextlib.contextmanager
+    def _exclusive(self) -> Iterator[_core.Population]:
+        if self._lock.locked():
+            raise Error("the population is in use; wait until its run has ended")
+        with self._lock:
+            yield self._handle

@@ -1,0 +1,98 @@
+"""Compiled graphs."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from mechfuse import _checks, _core
+from mechfuse._graph import Graph
+
+
+class Program:
+    """What `compile` returns. Several threads may call one program at once."""
+
+    def __init__(self, handle: _core.Program, graph: Graph, threads: int) -> None:
+        self._handle = handle
+        self._graph = graph
+        self._threads = threads
+
+    def __call__(self, /, **arguments: object) -> None:
+        """Runs the program in place.
+
+        Arrays are NumPy arrays of exactly the declared type and layout; they are neither
+        copied nor converted. Symbols, and scalars that the graph only reads, may be numbers.
+        """
+        self._handle.run(*self._graph._signature.split(arguments), self._threads)
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def target(self) -> str:
+        return self._handle.target()
+
+    @property
+    def source(self) -> str:
+        """The generated C++ or CUDA."""
+        return self._handle.source()
+
+    @property
+    def instruction_set(self) -> str | None:
+        """What a CPU program was compiled for; None for CUDA."""
+        return self._handle.instruction_set()
+
+    @property
+    def kernel_names(self) -> tuple[str, ...]:
+        """A CUDA program's kernels, in the order of the source."""
+        return tuple(self._handle.kernel_names())
+
+    @property
+    def cubins(self) -> dict[str, bytes]:
+        """A CUDA program's machine code for each architecture."""
+        return self._handle.cubins()
+
+    def __repr__(self) -> str:
+        return f"<mechfuse.Program {self._graph.name}: {self.instruction_set or self.target}>"
+
+
+def compile(
+    graph: Graph,
+    *,
+    target: str | None = None,
+    instruction_set: str | None = None,
+    cuda_architectures: Iterable[str] | None = None,
+    threads: int | None = None,
+) -> Program:
+    """Generates code for `graph` as it stands, and compiles it through the cache.
+
+    Args:
+        graph: Usually the result of `auto_optimize`.
+        target: "cpu" or "cuda"; by default the graph's.
+        instruction_set: "scalar", "portable", "avx2" or "avx512"; by default $MECHFUSE_ISA,
+            or else the best that this CPU has.
+        cuda_architectures: By default "sm_80" and "sm_90".
+        threads: The most that a call uses; by default $MECHFUSE_THREADS, or else all CPUs.
+    """
+    thread_count = _checks.thread_count(threads)
+    options = _core.CompileOptions(
+        _checks.optional_text("target", target),
+        _checks.optional_text("instruction_set", instruction_set),
+        None
+        if cuda_architectures is None
+        else _checks.names("cuda_architectures", cuda_architectures),
+        _nvrtc_wheel_folders(),
+    )
+    handle = _core.compile(_checks.instance("graph", graph, Graph)._handle, options)
+    return Program(handle, graph, thread_count)
+
+
+def _nvrtc_wheel_folders() -> list[str]:
+    """Where NVIDIA's wheels put NVRTC: nvidia/cu13/lib, or nvidia/cuda_nvrtc/lib before that."""
+    folders = (
+        str(library.parent)
+        for entry in sys.path
+        if entry
+        for library in sorted(Path(entry).glob("nvidia/*/lib/libnvrtc.so*"))
+    )
+    return list(dict.fromkeys(folders))
