@@ -1,0 +1,46 @@
+"""The soma of a published cell, as $MECHFUSE_DATA/corpus/cells.json describes it."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import mechfuse as mf
+
+
+@dataclasses.dataclass(frozen=True)
+class Soma:
+    files: list[Path]
+    """In the order in which NEURON loads them: its own first, and then by name."""
+    mechanisms: list[str]
+    parameters: dict[str, float]
+    celsius: float
+    v_init: float
+
+    @staticmethod
+    def read(data: Path, cell_name: str = "hay2011_l5pc") -> "Soma":
+        corpus = data / "corpus"
+        cell = json.loads((corpus / "cells.json").read_text())["cells"][cell_name]
+        region = cell["regions"]["soma"]
+        files = [corpus / cell["files"][name] for name in region["mechanisms"]]
+        parameters = {
+            f"{mechanism}.{name}": value
+            for mechanism, values in region["mechanisms"].items()
+            for name, value in values.items()
+        }
+        parameters |= {f"e{ion}": value for ion, value in region["erev"].items()}
+        return Soma(
+            sorted(files, key=lambda file: (file.parent.name != "builtin", file.name)),
+            list(region["mechanisms"]),
+            parameters | {"cm": region["cm"]},
+            cell["celsius"],
+            cell["v_init"],
+        )
+
+    def population(self, size: int, **options: Any) -> mf.Population:
+        cells = mf.Population(
+            mf.load(*self.files), size, celsius=self.celsius, v_init=self.v_init, **options
+        )
+        for name, value in self.parameters.items():
+            cells[name] = value
+        return cells
