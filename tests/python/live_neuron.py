@@ -1,0 +1,98 @@
+"""Runs one compartment in NEURON, as a reference.
+
+NEURON can load a mechanism only once and is full of global state, so each run gets its own
+process, in which this file is the script.
+"""
+
+import json
+import os
+import resource
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+# NEURON's translator allocates without end on some files.
+ADDRESS_SPACE_BYTES = 4 << 30
+BUILT_IN = {"exp2syn.mod", "expsyn.mod", "hh.mod", "passive.mod"}
+
+
+class Neuron:
+    """NEURON with copies of `files` compiled in the empty `folder`."""
+
+    def __init__(self, files, folder):
+        self._folder = folder
+        for file in files:
+            if file.parent.name != "builtin" or file.name not in BUILT_IN:
+                shutil.copyfile(file, folder / file.name)
+        if any(folder.iterdir()):
+            tools = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+            # The shell's order of the files decides the order of the mechanisms.
+            environment = os.environ | {"PATH": tools, "LC_ALL": "C"}
+            self._run("nrnivmodl", env=environment, preexec_fn=_limit_address_space)
+
+    def simulate(self, mechanisms, *, steps, record=("v",), **settings):
+        """Maps each name in `record` to its values after initialisation and after each step.
+
+        Names are mechfuse's. See `_simulate` for the settings.
+        """
+        request = {"mechanisms": mechanisms, "steps": steps, "record": record} | settings
+        self._run(sys.executable, __file__, input=json.dumps(request))
+        return dict(zip(record, np.load(self._folder / "traces.npy").T, strict=True))
+
+    def _run(self, *arguments, **options):
+        # Imported here, to keep mechfuse out of NEURON's process.
+        from support import run_process
+
+        run_process(*arguments, cwd=self._folder, **options)
+
+
+def _limit_address_space():
+    resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE_BYTES, ADDRESS_SPACE_BYTES))
+
+
+def _simulate(
+    mechanisms,
+    steps,
+    record,
+    parameters=None,
+    pulses=(),
+    celsius=6.3,
+    v_init=-65.0,
+    dt=0.025,
+    area=1000.0,
+):
+    """`pulses` are (amplitude, start, duration). NEURON loads the working folder's library."""
+    from neuron import h
+
+    soma = h.Section()
+    soma.L = area / (np.pi * soma.diam)
+    for mechanism in mechanisms:
+        soma.insert(mechanism)
+    segment = soma(0.5)
+
+    def locate(name):
+        spelled = "_".join(reversed(name.split(".")))
+        return (segment if hasattr(segment, spelled) else h), spelled
+
+    for name, value in (parameters or {}).items():
+        setattr(*locate(name), value)
+    clamps = [h.IClamp(segment) for _ in pulses]
+    for clamp, pulse in zip(clamps, pulses, strict=True):
+        clamp.amp, clamp.delay, clamp.dur = pulse
+    h.celsius, h.dt = celsius, dt
+
+    places = [locate(name) for name in record]
+    rows = []
+    for step in range(steps + 1):
+        if step == 0:
+            h.finitialize(v_init)
+        else:
+            h.fadvance()
+        rows.append([getattr(*place) for place in places])
+    np.save("traces.npy", rows)
+
+
+if __name__ == "__main__":
+    _simulate(**json.load(sys.stdin))

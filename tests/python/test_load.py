@@ -1,0 +1,72 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import mechfuse as mf
+from support import BROKEN, EXAMPLES, LEAK, SUSPECT
+
+
+def test_loads_a_folder_in_order(examples):
+    assert list(examples) == [file.stem for file in sorted(EXAMPLES.glob("*.mod"))]
+
+
+def test_describes_a_mechanism(examples):
+    sodium = examples["sodium"]
+    assert (sodium.kind, sodium.semantics) == ("density", "neuron")
+    assert (sodium.states, sodium.ions) == (("m", "h"), ("na",))
+    assert sodium.parameters == {"gbar": 0.056, "vt": -56.2}
+
+
+@pytest.mark.parametrize("spell", [str, os.fsencode, lambda path: path])
+def test_paths_may_hold_spaces_and_odd_bytes(tmp_path, spell):
+    file = tmp_path / os.fsdecode(b'a "b" \xff.mod')
+    shutil.copyfile(LEAK, file)
+    leak = mf.load(spell(file))["leak"]
+    assert leak.file == str(file)
+    graph = mf.Graph.parse(str(mf.lower(leak)))
+    assert mf.compile(mf.auto_optimize(graph)).source
+
+
+def test_errors_cite_the_line_whatever_its_bytes(tmp_path):
+    file = tmp_path / "broken.mod"
+    file.write_bytes(BROKEN.encode().replace(b"*v", b"*v : \xb5S"))
+    with pytest.raises(mf.InputError, match=r"(?s)broken.mod:5:9: error: .*did you mean 'gbar'"):
+        mf.load(file)
+
+
+def test_warnings_are_issued_at_the_caller():
+    with pytest.warns(mf.MechanismWarning, match=r"suspect.mod:2:\d+: warning") as caught:
+        mf.Mechanism.parse(SUSPECT, "suspect.mod", semantics="neuron")
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("paths", [(), ("absent.mod",), ("",), ("a\0b",), (3,), ([LEAK],)])
+def test_refuses_bad_paths(paths):
+    with pytest.raises(mf.Error):
+        mf.load(*paths)
+
+
+def test_refuses_unknown_semantics():
+    with pytest.raises(mf.InputError, match="arbor"):
+        mf.load(LEAK, semantics="nest")
+
+
+def test_lowers_a_mapping_a_list_or_one_mechanism(leak):
+    assert str(mf.lower({"leak": leak})) == str(mf.lower([leak])) == str(mf.lower(leak))
+
+
+def test_lowering_refuses_what_is_not_mechanisms(leak):
+    for wrong in ["leak.mod", None, [leak, "leak"], {"other": leak}, [leak, leak]]:
+        with pytest.raises(mf.InputError):
+            mf.lower(wrong)
+
+
+def test_a_derived_mechanism_has_its_own_parameters(leak):
+    graph = mf.lower([leak, leak.derive("shunt")])
+    arguments = graph.allocate(n=2)
+    arguments["v"][:] = -60
+    arguments["shunt.g"][:] = [0, 2e-4]
+    graph.interpret(**arguments, phase=1)
+    np.testing.assert_allclose(arguments["i"], [1e-3, 3e-3])

@@ -1,0 +1,106 @@
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import mechfuse as mf
+from support import ROOT, command, run_process
+
+NO_PROGRAMS = [
+    f"-DCMAKE_MAKE_PROGRAM={shutil.which('make')}",
+    "-DCMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH=OFF",
+    "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
+]
+
+
+def test_the_stub_matches_the_module(tmp_path):
+    allowed = tmp_path / "allowed"
+    # Every class has pybind11's metaclass, and that is all that may differ.
+    allowed.write_text(r"mechfuse\._core\.[A-Z]\w+$")
+    arguments = ["mechfuse._core", "--allowlist", allowed]
+    assert "Success" in run_process(sys.executable, "-m", "mypy.stubtest", *arguments, cwd=tmp_path)
+
+
+def test_is_typed_and_documented():
+    assert (Path(mf.__file__).parent / "py.typed").exists()
+    manual = (ROOT / "docs/python.md").read_text()
+    for name in mf.__all__:
+        assert getattr(mf, name).__doc__, name
+        assert name in manual
+
+
+def snippets(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    return found
+
+
+@pytest.fixture
+def beside_the_examples(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("beside_the_examples")
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_snippets_run(page):
+    exec("\n".join(snippets(page, "python")), {})
+
+
+@pytest.mark.usefixtures("beside_the_examples")
+def test_command_line_snippets_run():
+    for line in "".join(snippets("docs/command-line.md", "sh")).splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        assert program == "mechfuse"
+        assert command(*arguments).status == 0, line
+
+
+def test_the_demo_runs():
+    output = run_process(sys.executable, ROOT / "examples/demo.py", "--size", 16)
+    assert re.search(r"[1-9][\d,]* spikes", output)
+    assert "times as fast" in output
+
+
+def test_the_benchmarks_variants_agree(hay_soma):
+    from population import TOLERANCE_MV, largest_differences, prepare
+
+    differences = largest_differences(prepare(hay_soma, 19))
+    assert len(differences) >= 4
+    assert all(difference <= TOLERANCE_MV for difference in differences.values())
+
+
+def configure(source, build, *options):
+    return subprocess.run(
+        ["cmake", "-S", source, "-B", build, *options], capture_output=True, text=True, check=False
+    )
+
+
+def test_the_source_distribution_is_complete(tmp_path):
+    run_process(sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, ROOT)
+    with tarfile.open(tmp_path / f"mechfuse-{mf.__version__}.tar.gz") as archive:
+        names = archive.getnames()
+    assert not [name for name in names if re.search(r"/(build[^/]*|\.venv)/", name)]
+    run_process("tar", "xf", archive.name, "--strip-components=1", cwd=tmp_path)
+    options = ["-DMECHFUSE_BUILD_PYTHON=ON", f"-DPython_EXECUTABLE={sys.executable}"]
+    result = configure(tmp_path, tmp_path / "build", *options)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["-DCMAKE_DISABLE_FIND_PACKAGE_absl=ON"], "apt-get install libabsl-dev"),
+        (["-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON"], "apt-get install python3-dev"),
+        (NO_PROGRAMS, "apt-get install g++"),
+    ],
+)
+def test_a_missing_dependency_gets_advice(tmp_path, monkeypatch, options, advice):
+    monkeypatch.delenv("CXX", raising=False)
+    result = configure(ROOT, tmp_path, "-DMECHFUSE_BUILD_PYTHON=ON", *options)
+    assert result.returncode != 0
+    assert advice in result.stderr

@@ -1,0 +1,208 @@
+import gc
+import io
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import mechfuse as mf
+from live_neuron import Neuron
+from mechfuse import _progress
+from support import EXAMPLES, count_spikes, ctrl_c_when
+
+FOREVER = 10**12
+
+SYNAPSE = """NEURON { POINT_PROCESS synapse NONSPECIFIC_CURRENT i }
+ASSIGNED { i }
+STATE { g }
+BREAKPOINT { SOLVE decay METHOD cnexp  i = g*v }
+DERIVATIVE decay { g' = -g }
+NET_RECEIVE(weight) { g = g + weight  net_event(t) }
+"""
+
+TABULATED = """NEURON { SUFFIX tabulated }
+STATE { x }
+INITIAL { x = level(v) }
+FUNCTION_TABLE level(v)
+"""
+
+
+@pytest.fixture
+def cells(leak):
+    return mf.Population(leak, size=3, v_init=-70)
+
+
+def test_per_cell_parameters_and_currents_follow_ohms_law(cells):
+    cells["leak.g"] = [1e-3, 2e-3, 4e-3]
+    cells.current_clamp([0.1, 0.1, -0.1])
+    cells.run(50)
+    # 0.1 nA over 1000 um2 is 0.01 mA/cm2.
+    np.testing.assert_allclose(cells["v"], [-60, -65, -72.5])
+    assert cells.t == pytest.approx(50)
+
+
+def test_clamps_act_in_their_window_until_cleared(cells):
+    cells.voltage_clamp([-20, 0, 20], start=1, duration=1)
+    v = cells.run(3, record="v", every=20)["v"]
+    assert (v[:3] == -70).all()
+    assert (v[3:5] == [-20, 0, 20]).all()
+    assert (v[5] < v[4]).all()
+    cells.clear_clamps()
+    cells.initialize()
+    assert (cells.run(3, record="v")["v"] == -70).all()
+
+
+def test_records_chosen_cells_and_times(cells):
+    cells.current_clamp([0.1, 0.2, 0.3])
+    everything = cells.run(steps=6, record=["v", "i"])
+    cells.initialize()
+    some = cells.run(steps=6, record="v", every=3, cells=[2, 0])
+    assert list(everything) == ["v", "i"]
+    np.testing.assert_allclose(some.t, [0, 0.075, 0.15])
+    np.testing.assert_array_equal(some["v"], everything["v"][::3, [2, 0]])
+    assert "i" not in some
+    with pytest.raises(mf.NotFoundError, match="'i' was not recorded"):
+        some["i"]
+
+
+def test_variables_are_views_that_outlive_the_population(leak):
+    cells = mf.Population(leak, size=2)
+    v = cells["v"]
+    cells.voltage_clamp(5)
+    recording = cells.run(steps=1, record="v")
+    assert np.shares_memory(v, cells["v"])
+    del cells
+    gc.collect()
+    assert v.tolist() == recording["v"][-1].tolist() == [5, 5]
+    with pytest.raises(ValueError, match="read-only"):
+        v[0] = 0
+
+
+def test_a_variable_may_be_set_from_itself(cells):
+    cells["leak.e"] = [1, 2, 3]
+    cells["leak.e"] = cells["leak.e"][::-1]
+    assert cells["leak.e"].tolist() == [3, 2, 1]
+
+
+def test_lists_its_variables(cells):
+    assert cells.variables["leak.g"] == "S/cm2"
+    assert "v" in cells
+    assert cells["celsius"].shape == ()
+    with pytest.raises(mf.NotFoundError, match=r"did you mean 'leak\.g'"):
+        cells["leak.gg"]
+
+
+@pytest.mark.parametrize("values", [[1, 2], [], [[1, 2, 3]], "1", None, 1j, [1, [2], 3], np.nan])
+def test_refuses_bad_values(cells, values):
+    with pytest.raises(mf.InputError):
+        cells["leak.g"] = values
+    assert cells["leak.g"].tolist() == [1e-4] * 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": -1},
+        {"size": 1.5},
+        {"size": 2**60},
+        {"dt": 0},
+        {"dt": np.nan},
+        {"celsius": "warm"},
+        {"backend": "gpu"},
+        {"math": "loose"},
+        {"seed": -1},
+    ],
+)
+def test_refuses_bad_options(leak, options):
+    with pytest.raises(mf.Error):
+        mf.Population(leak, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"duration": 1, "steps": 40},
+        {"duration": 0.03},
+        {"duration": -1},
+        {"duration": np.inf},
+        {"steps": -1},
+        {"steps": 1, "every": 0},
+        {"steps": 1, "record": "w"},
+        {"steps": 1, "record": "v", "cells": [3]},
+        {"steps": FOREVER, "record": "v"},
+    ],
+)
+def test_refuses_bad_runs(cells, options):
+    with pytest.raises(mf.Error):
+        cells.run(**options)
+    assert cells.t == 0
+
+
+def test_events_reach_their_cell():
+    cells = mf.Population(mf.Mechanism.parse(SYNAPSE, semantics="neuron"), size=2)
+    cells.connect("synapse", times=[1.0], weights=1e-3, cell=1)
+    cells.run(2)
+    np.testing.assert_allclose(cells["synapse.g"], [0, 1e-3 * np.exp(-1)])
+    assert cells.emitted_events == [("synapse", 1, 1.0)]
+
+
+def test_function_tables_interpolate():
+    cells = mf.Population(mf.Mechanism.parse(TABULATED), v_init=-25)
+    cells.set_function_table("tabulated.level", [0, 8], axes=[[-100, 0]])
+    cells.initialize()
+    assert cells["tabulated.x"].tolist() == [6]
+
+
+def test_ctrl_c_leaves_it_after_a_whole_step_and_usable(examples):
+    def make():
+        cells = mf.Population(examples, size=9)
+        cells.current_clamp(np.linspace(0, 0.1, 9))
+        return cells
+
+    interrupted, steady = make(), make()
+    ticks = []
+    with pytest.raises(KeyboardInterrupt), ctrl_c_when(lambda: any(ticks)):
+        interrupted.run(steps=FOREVER, progress=lambda done, _: ticks.append(done))
+    steps = round(interrupted.t / 0.025)
+    assert steps >= ticks[-1] > 0
+    interrupted.run(steps=10)
+    steady.run(steps=steps + 10)
+    np.testing.assert_array_equal(interrupted["v"], steady["v"])
+
+
+def test_refuses_use_during_a_run(cells):
+    def meddle(done, total):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(cells.run, steps=1).result()
+
+    with pytest.raises(mf.Error, match="in use"):
+        cells.run(steps=FOREVER, progress=meddle)
+    assert len(cells.run(steps=1, record="v").t) == 2
+
+
+def test_progress_ends_with_the_total(cells):
+    calls = []
+    cells.run(steps=7, progress=lambda *counts: calls.append(counts))
+    assert calls[-1] == (7, 7)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_bar_is_drawn_and_erased_only_on_a_terminal(cells, monkeypatch, is_terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
+    cells.run(steps=1000)
+    assert ("of 1,000 steps" in screen.getvalue()) == is_terminal
+    assert screen.getvalue().endswith(" \r") == is_terminal
+
+
+def test_the_examples_spike_together_as_in_neuron(examples, tmp_path):
+    neuron = Neuron(EXAMPLES.glob("*.mod"), tmp_path)
+    expected = neuron.simulate(list(examples), steps=4000, pulses=[(0.05, 5, 90)])["v"]
+    cells = mf.Population(examples)
+    cells.current_clamp(0.05, start=5, duration=90)
+    assert count_spikes(expected) >= 3
+    np.testing.assert_allclose(cells.run(100, record="v")["v"][:, 0], expected, rtol=0, atol=1e-6)
