@@ -1,0 +1,70 @@
+# What scripts/demo and scripts/test share. Each step is skipped when there is
+# nothing for it to do. Sourced, and leaves the shell in the repository's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+build=$PWD/build-dev
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+step() { printf '\n== %s (%d s)\n' "$*" "$SECONDS"; }
+fail() { printf '%s\n' "$@" >&2; exit 1; }
+
+# Installs what the build needs, and the packages given.
+install_system_packages() {
+  local wanted=(g++ cmake ninja-build libabsl-dev libboost-graph-dev nlohmann-json3-dev
+                libgtest-dev libgmock-dev libsimde-dev python3-dev python3-venv "$@")
+  if ! command -v apt-get >/dev/null; then
+    echo "Not Debian or Ubuntu; assuming that the equivalents of these exist: ${wanted[*]}"
+    return
+  fi
+  local missing=() as_root=() package
+  for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  step "Installing ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      fail "There is no sudo. As root, run:" "  apt-get update && apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  # One unreachable source fails the update, though the others may suffice.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Makes and activates .venv, with the given dependency groups of pyproject.toml.
+prepare_venv() {
+  # A copied or moved environment points at its old place.
+  if [[ $(cat .venv/made-in 2>/dev/null) != "$PWD" ]] || ! .venv/bin/python -c '' 2>/dev/null; then
+    python3 -m venv --upgrade-deps .venv >/dev/null
+    echo "$PWD" >.venv/made-in
+  fi
+  export PATH=$PWD/.venv/bin:$PATH
+  unset PYTHONPATH
+  local group
+  for group in "$@"; do
+    cmp -s pyproject.toml ".venv/has-$group" && continue
+    step "Installing the '$group' Python packages into .venv"
+    python -m pip install --quiet --group "$group"
+    cp pyproject.toml ".venv/has-$group"
+  done
+}
+
+# Builds the given targets, and installs the package from the same tree.
+build_and_install() {
+  step "Building"
+  # -O1 builds much sooner than -O3, and generated code does not depend on it.
+  cmake -S . -B "$build" -G Ninja --log-level=WARNING \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" \
+    -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
+    -DMECHFUSE_BUILD_PYTHON=ON -DMECHFUSE_BUILD_TESTS=ON -DMECHFUSE_WERROR="${CI:-OFF}"
+  cmake --build "$build" --parallel "$jobs" --target "$@"
+
+  step "Installing mechfuse into .venv"
+  python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall \
+    -Cbuild-dir="$build" -Ccmake.build-type=None .
+}
