@@ -11,7 +11,7 @@ from support import AXPY, ctrl_c_when, run_process
 
 ENDLESS = """mechfuse 1
 array count: f64[1]
-while count[0] >= 0 { count[0] = count[0] + 1 }
+while true { count[0] = count[0] + 1 }
 """
 
 

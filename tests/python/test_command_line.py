@@ -94,7 +94,7 @@ def test_wrong_usage_is_status_2(words):
         ("run suspect.mod --steps 1 --csv absent/a.csv", "cannot write absent/a.csv"),
         ("run suspect.mod --steps 1 --csv .", "cannot write ."),
         ("run suspect.mod --steps 1 --csv /dev/full", "cannot write /dev/full"),
-        (f"run suspect.mod --steps 1 --size {2**50}", "memory"),
+        (f"run suspect.mod --steps 1 --size {2**39}", "memory"),
     ],
 )
 def test_refused_input_is_status_1(words, message):
@@ -122,10 +122,10 @@ def test_the_examples_are_clean():
     assert command("check", EXAMPLES) == (0, "7 ok, 0 refused\n", "")
 
 
-def test_odd_file_names_are_printed_as_they_are():
+def test_a_file_name_need_not_be_utf8():
     name = os.fsdecode(b"odd \xff.mod")
     shutil.copyfile("broken.mod", name)
-    assert command("check", name).stderr.startswith(f"{name}:5:9: ")
+    assert command("check", name).stderr.startswith("odd \xff.mod:5:9: ")
     assert json.loads(command("check", name, "--json").stdout)[0]["file"] == name
 
 

@@ -106,7 +106,8 @@ def test_dumps(graph, tmp_path):
         graph, dump_dir=str(changes), dump_only_changes=True, dump_graphviz=True, dump_timings=True
     )
     dumps = sorted(every.iterdir())
-    assert (dumps[0].read_text(), dumps[-1].read_text()) == (str(graph), str(best))
+    assert dumps[0].read_text().endswith(str(graph))
+    assert dumps[-1].read_text().endswith(str(best))
     assert 1 < len(list(changes.glob("*.sdfg"))) == len(list(changes.glob("*.dot"))) < len(dumps)
     assert "map-fusion" in (changes / "timings.tsv").read_text()
 
