@@ -15,6 +15,7 @@ endfunction()
 
 add_subdirectory(testing)
 add_subdirectory(graph)
+add_subdirectory(transforms)
 add_subdirectory(codegen)
 add_subdirectory(runtime)
 add_subdirectory(mechanisms)

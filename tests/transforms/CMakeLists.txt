@@ -1,0 +1,1 @@
+mechfuse_tests(transforms mechfuse::transforms mechfuse::runtime)
