@@ -68,6 +68,9 @@ def _simulate(
 
     soma = h.Section()
     soma.L = area / (np.pi * soma.diam)
+    # No current flows along one compartment, but NEURON's solver adds and then subtracts the
+    # conductance to its two ends. At the default Ra that costs each step six digits.
+    soma.Ra = 1e12
     for mechanism in mechanisms:
         soma.insert(mechanism)
     segment = soma(0.5)
