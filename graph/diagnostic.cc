@@ -19,8 +19,13 @@ bool ContinuesUtf8Character(char byte) {
 std::string Excerpt(absl::string_view line, int column) {
   const size_t caret =
       std::min(static_cast<size_t>(std::max(column, 1) - 1), line.size());
-  const size_t begin = caret > kContext ? caret - kContext : 0;
-  std::string shown(line.substr(begin, caret - begin + kContext));
+  const auto start_of_character = [&](size_t at) {
+    while (at > 0 && at < line.size() && ContinuesUtf8Character(line[at])) --at;
+    return at;
+  };
+  const size_t begin = start_of_character(caret - std::min(caret, kContext));
+  std::string shown(
+      line.substr(begin, start_of_character(caret + kContext) - begin));
   for (char& byte : shown) {
     if (byte != '\t' && absl::ascii_iscntrl(byte)) byte = '?';
   }

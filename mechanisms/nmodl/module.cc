@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 
 namespace mechfuse::nmodl {
@@ -16,18 +15,6 @@ template <typename T, typename Predicate>
 const T* FindFirst(const std::vector<T>& items, Predicate matches) {
   const auto found = std::find_if(items.begin(), items.end(), matches);
   return found == items.end() ? nullptr : &*found;
-}
-
-// A long line is shown in part, and no cut may fall inside a character.
-std::string ShownLine(absl::string_view text, int number) {
-  constexpr size_t kAlwaysShownWhole = 120;
-  std::string line = SourceLine(text, number);
-  if (line.size() > kAlwaysShownWhole) {
-    std::replace_if(
-        line.begin(), line.end(),
-        [](char c) { return !absl::ascii_isascii(c); }, '?');
-  }
-  return line;
 }
 
 }  // namespace
@@ -71,7 +58,7 @@ Diagnostic Module::Diagnose(Severity severity, const SourceLocation& location,
           .hint = std::string(hint),
           .source_line = source == sources.end()
                              ? ""
-                             : ShownLine(source->second, location.line)};
+                             : SourceLine(source->second, location.line)};
 }
 
 }  // namespace mechfuse::nmodl

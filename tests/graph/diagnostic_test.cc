@@ -14,6 +14,15 @@ TEST(Diagnostic, PutsTheCaretUnderTheColumnPastTabsAndWideCharacters) {
             "a.mod:3:8: error: bad\n\t°C = x\n\t     ^\nmend it");
 }
 
+TEST(Diagnostic, CutsALongLineBetweenCharacters) {
+  std::string degrees;
+  for (int i = 0; i < 200; ++i) degrees += "°";
+  const std::string text = ToString(Diagnostic{
+      .location = {"a", 1, 402}, .source_line = degrees + " x" + degrees});
+  EXPECT_NE(text.find("\n°"), std::string::npos);
+  EXPECT_NE(text.find("°\n"), std::string::npos);
+}
+
 TEST(Diagnostic, FindsLinesWithAnyLineEnd) {
   EXPECT_EQ(SourceLine("a\r\nb\rc\nd", 2), "b");
   EXPECT_EQ(SourceLine("a\r\nb\rc\nd", 4), "d");
