@@ -163,6 +163,10 @@ absl::Status PreparedCall::SetSymbol(absl::string_view name, int64_t value) {
   if (frame_->program->layout_symbols.contains(*slot)) {
     return refuse("a shape or a stride uses it, so prepare a new call");
   }
+  if (frame_->program->graph.symbol(*slot).fixed_value.value_or(value) !=
+      value) {
+    return refuse("it is bound to another value");
+  }
   if (value < -kMaxSymbolValue || value > kMaxSymbolValue) {
     return refuse("symbols are at most 2^40 in magnitude");
   }

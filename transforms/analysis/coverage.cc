@@ -102,7 +102,9 @@ std::vector<Coverage::Write> Coverage::VisitAside(const Block& body) {
 
 void Coverage::Read(const Memlet& memlet) {
   if (exposed_.contains(memlet.data)) return;
-  if (!IsWritten(memlet.data, PointAt(memlet))) exposed_.insert(memlet.data);
+  if (!IsWritten(memlet.data, PointAt(memlet)) && !WritesAll(memlet.data)) {
+    exposed_.insert(memlet.data);
+  }
 }
 
 void Coverage::Record(Write write) {

@@ -44,6 +44,23 @@ class Algebra {
     }
   }
 
+  // (a/t)/(c/t) is a/c. Simplifying the quotients first would hide this.
+  ExprId Cancel(ExprId id) {
+    const Expr& expr = exprs_[id];
+    if (expr.op != Op::kDiv) return id;
+    const bool negated = exprs_[expr.operands[0]].op == Op::kNeg;
+    const Expr& above = exprs_[negated ? exprs_[expr.operands[0]].operands[0]
+                                       : expr.operands[0]];
+    const Expr& below = exprs_[expr.operands[1]];
+    if (above.op != Op::kDiv || below.op != Op::kDiv ||
+        above.operands[1] != below.operands[1]) {
+      return id;
+    }
+    const std::optional<double> c = Constant(below.operands[0]);
+    if (!c || !IsModerate(*c)) return id;
+    return Times(above.operands[0], (negated ? -1 : 1) / *c);
+  }
+
  private:
   using Simplified = std::optional<ExprId>;
 
@@ -83,14 +100,6 @@ class Algebra {
     const std::optional<double> numerator = Constant(below.operands[0]);
     if (!numerator || !IsModerate(*numerator)) return std::nullopt;
     const ExprId t = below.operands[1];
-    if (const Expr& above = exprs_[a];
-        above.op == Op::kDiv && above.operands[1] == t) {
-      return Times(above.operands[0], 1 / *numerator);
-    }
-    if (exprs_[a].op == Op::kNeg) {
-      const Simplified positive = Divide(exprs_[a].operands[0], b);
-      return positive ? Times(*positive, -1) : positive;
-    }
     // In this order the first product cannot overflow where the result does
     // not.
     return std::abs(*numerator) >= 1 || Constant(a)
@@ -134,12 +143,15 @@ class Algebra {
 
 bool SimplifyAlgebra(Graph& graph, PassContext& context) {
   if (!context.fast()) return false;
-  const absl::flat_hash_set<ExprId> sensitive = SensitiveExprs(graph);
   Algebra algebra(graph.exprs());
-  const int changed = RewriteExprs(
-      graph, absl::MakeSpan(graph.body()), [&](ExprId original, ExprId id) {
-        return sensitive.contains(original) ? original : algebra.Simplify(id);
-      });
+  int changed = 0;
+  for (const auto rule : {&Algebra::Cancel, &Algebra::Simplify}) {
+    const absl::flat_hash_set<ExprId> sensitive = SensitiveExprs(graph);
+    changed += RewriteExprs(
+        graph, absl::MakeSpan(graph.body()), [&](ExprId original, ExprId id) {
+          return sensitive.contains(original) ? original : (algebra.*rule)(id);
+        });
+  }
   if (changed > 0) {
     context.Note(absl::StrCat("simplify the algebra of ", changed, " nodes"));
   }
