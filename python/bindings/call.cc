@@ -20,7 +20,7 @@ absl::StatusOr<DataType> ElementType(const std::string& name,
       "; arrays hold float64, float32, int64 or int32, in native byte order"));
 }
 
-absl::StatusOr<Buffer> View(const std::string& name, const py::array& array) {
+absl::StatusOr<Buffer> ViewArray(const std::string& name, const py::array& array) {
   Buffer buffer{.data = const_cast<void*>(array.data()),
                 .writable = array.writeable()};
   MF_ASSIGN_OR_RETURN(buffer.type, ElementType(name, array.dtype()));
@@ -58,7 +58,7 @@ py::dtype NumPyType(DataType type) {
 Arguments ViewArguments(const Arrays& arrays, const Symbols& symbols) {
   Arguments arguments{.symbols = ByName<int64_t>(symbols)};
   for (const auto& [name, array] : arrays) {
-    arguments.buffers[name] = Check(View(name, array));
+    arguments.buffers[name] = Check(ViewArray(name, array));
   }
   return arguments;
 }

@@ -72,7 +72,7 @@ py::dict Units(const Population& cells) {
   return units;
 }
 
-Doubles View(const py::object& self, const Text& name) {
+Doubles ViewVariable(const py::object& self, const Text& name) {
   auto& cells = self.cast<Population&>();
   const absl::Span<double> values = Check(cells.View(name));
   std::vector<int64_t> shape;
@@ -134,7 +134,7 @@ void BindPopulation(py::module_& module) {
            [](const Population& cells) { return Text(cells.report()); })
       .def("units", &Units)
       .def("columns", &Population::columns)
-      .def("view", &View)
+      .def("view", &ViewVariable)
       .def("set",
            [](Population& cells, const Text& name, const Doubles& values) {
              Check(cells.Set(name, SpanOf(values)));
