@@ -92,6 +92,7 @@ def test_wrong_usage_is_status_2(words):
         ("run suspect.mod --steps 1 --set suspect.gg=1", "did you mean 'suspect.g'"),
         ("run suspect.mod --steps 1 --record w --csv -", "'w'"),
         ("run suspect.mod --steps 1 --csv absent/a.csv", "cannot write absent/a.csv"),
+        ("run suspect.mod --steps 1 --csv absent/", "not the name of a file"),
         ("run suspect.mod --steps 1 --csv .", "cannot write ."),
         ("run suspect.mod --steps 1 --csv /dev/full", "cannot write /dev/full"),
         (f"run suspect.mod --steps 1 --size {2**39}", "memory"),
@@ -183,6 +184,11 @@ def test_the_summary_counts_spikes(monkeypatch):
     spikes = count_spikes(table_of(*arguments)["v"])
     assert spikes > 0
     assert f"\n{spikes} spikes in 25 ms" in output_of("run", *arguments)
+
+
+def test_a_run_that_blows_up_says_so():
+    outcome = command("run", LEAK, "--steps", 2, "--inject", "0,1e308", "--area", 1)
+    assert "v is not finite in 1 cell" in outcome.stderr
 
 
 def test_plots(folder):

@@ -22,6 +22,8 @@ def replacing(name: str) -> Iterator[BinaryIO]:
         sys.stdout.flush()
         yield sys.stdout.buffer
         return
+    if not name or name.endswith("/"):
+        raise mf.InputError(f"cannot write '{name}': it is not the name of a file")
     try:
         if Path(name).exists() and not Path(name).is_file():
             with Path(name).open("wb") as device:

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import math
 import os
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -97,6 +98,8 @@ def execute(given: argparse.Namespace) -> int:
                     each.add(rows)
         for each in outputs:
             each.finish()
+    if lost := np.count_nonzero(~np.isfinite(cells["v"])):
+        print(f"mechfuse: warning: v is not finite in {lost:,} cell(s)", file=sys.stderr)
     return 0
 
 

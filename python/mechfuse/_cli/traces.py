@@ -109,6 +109,7 @@ class Plot:
             panel.set_ylabel(self._labels[column], rotation=0, ha="right", va="center")
             panel.margins(x=0)
             panel.spines[["top", "right"]].set_visible(False)
+        self._figure.align_ylabels(panels)
         panels[-1].set_xlabel("t (ms)")
         if len(self._cells) > 1:
             names = [f"cell {cell}" for cell in self._cells]
