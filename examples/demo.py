@@ -54,7 +54,7 @@ def main() -> None:
     mechanisms = mf.load(Path(__file__).parent / "mechanisms")
     print(f"Mechanisms: {', '.join(mechanisms)}\n")
     print("What the passes did:")
-    print(mf.auto_optimize(mf.lower(mechanisms)).report.summary)
+    print(mf.auto_optimize(mf.lower(mechanisms)).report.summary, end="")
 
     fused = stimulate(mf.Population(mechanisms, size, threads=1))
     naive = stimulate(

@@ -10,7 +10,7 @@ NEURON {
 }
 
 PARAMETER {
-    gbar = 0.01 (S/cm2)
+    gbar = 0.002 (S/cm2)
     binds = 48 (/ms-mM2)
     unbinds = 0.03 (/ms)
 }
