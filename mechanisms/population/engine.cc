@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/transforms/auto_optimize.h"
 
 namespace mechfuse {
 namespace {
@@ -35,7 +36,13 @@ absl::StatusOr<Engine> Engine::Create(lowering::Model model,
   return engine;
 }
 
-absl::Status Engine::Optimize(const PopulationOptions&) {
+absl::Status Engine::Optimize(const PopulationOptions& options) {
+  OptimizeOptions how;
+  MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options.math));
+  if (options.backend != Backend::kOptimized) return absl::OkStatus();
+  MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
+  model_.graph = std::move(best.graph);
+  report_ = ToString(best.report);
   return absl::OkStatus();
 }
 
