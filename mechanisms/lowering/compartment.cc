@@ -23,7 +23,7 @@ constexpr auto kSharedVariables = std::to_array<SharedVariable>({
     {"i", "mA/cm2", 0, true},
     {"g", "S/cm2", 0, true},
     {"i_electrode", "mA/cm2", 0, true},
-    {"diam", "um", 500, true},
+    {"diam", "um", 10, true},
     {"area", "um2", 1000, true},
     {"seed", "", 0, false},
     {"spike_threshold", "mV", -10, true},

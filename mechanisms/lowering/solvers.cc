@@ -33,6 +33,37 @@ void StepEuler(Translator& translator, const Dynamics& dynamics) {
   }
 }
 
+// The classical fourth-order method, then an evaluation at the new states.
+void StepRungeKutta(Translator& translator, const Dynamics& dynamics) {
+  struct Stage {
+    double weight;
+    double reach;       // Of the next stage, in steps.
+    double time_shift;  // Likewise, from this one.
+  };
+  constexpr Stage kStages[] = {{1.0 / 6, 0.5, 0.5},
+                               {1.0 / 3, 0.5, 0},
+                               {1.0 / 3, 1, 0.5},
+                               {1.0 / 6, 0, -1}};
+  Kernel& kernel = translator.kernel();
+  const Term dt = translator.occasion().dt;
+  std::vector<Term> starts;
+  for (const Evolution& evolution : dynamics.evolutions) {
+    starts.push_back(kernel.Pin("start", kernel.Load(evolution.state)));
+  }
+  std::vector<Term> ends = starts;
+  for (const Stage& stage : kStages) {
+    translator.Repeat(dynamics.evaluation);
+    for (size_t j = 0; j < starts.size(); ++j) {
+      const Term change = dt * Slope(kernel, dynamics.evolutions[j]);
+      ends[j] = kernel.Pin("end", ends[j] + stage.weight * change);
+      kernel.Set(dynamics.evolutions[j].state,
+                 stage.reach > 0 ? starts[j] + stage.reach * change : ends[j]);
+    }
+    translator.ShiftTime(stage.time_shift * dt);
+  }
+  translator.Repeat(dynamics.evaluation);
+}
+
 // Euler-Maruyama, in place. An equation is linear in its noise, so giving that
 // the variance 1/dt turns the method into Euler's.
 void StepStochastic(Translator& translator, const nmodl::Block& block) {
@@ -157,6 +188,8 @@ bool Step(Translator& translator, const nmodl::Block& block,
     StepStochastic(translator, block);
   } else if (method == "euler") {
     StepEuler(translator, RatesAlone(translator, block));
+  } else if (method == "runge") {
+    StepRungeKutta(translator, RatesAlone(translator, block));
   } else if (method == "derivimplicit") {
     StepDerivimplicit(translator, RatesAlone(translator, block));
   } else if (method == "sparse" && is_arbor) {

@@ -50,6 +50,11 @@ Translator::Translator(Instance& instance, Kernel& kernel,
   frames_.emplace_back();
 }
 
+void Translator::ShiftTime(Term by) {
+  const Slot& t = private_.at("t");
+  if (!t.value) kernel_.Set(Place(t, 0), time() + by);
+}
+
 void Translator::Define(const std::string& name, Slot slot) {
   slot.variable = instance_.module().FindVariable(name);
   private_[name] = std::move(slot);

@@ -55,6 +55,9 @@ class Translator {
   const Memlet& voltage() const { return private_.at("v").elements.front(); }
   Term time() { return Load(private_.at("t"), 0); }
 
+  // Moves the map's private `t`.
+  void ShiftTime(Term by);
+
   // Gives a built-in name a meaning in this map, callees included.
   void Define(const std::string& name, Slot slot);
   void Undefine(const std::string& name) { private_.erase(name); }

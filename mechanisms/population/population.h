@@ -35,7 +35,7 @@ struct PopulationOptions {
   double v_init = -65;  // mV
   // These three can be set per cell later, under the same names.
   double cm = 1;       // uF/cm2
-  double diam = 500;   // um; NEURON's default. Only mechanisms read it.
+  double diam = 10;    // um; only mechanisms read it.
   double area = 1000;  // um2; scales stimuli and point processes.
   uint32_t seed = 0;   // Of white noise and of random calls.
   LowerOptions lowering;
