@@ -1,1 +1,1 @@
-mechfuse_tests(mechanisms mechfuse::mechanisms)
+mechfuse_tests(mechanisms mechfuse::mechanisms nlohmann_json::nlohmann_json)
