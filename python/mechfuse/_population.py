@@ -78,7 +78,7 @@ class Population:
         v_init: float = -65.0,
         cm: float = 1.0,
         area: float = 1000.0,
-        diam: float = 500.0,
+        diam: float = 10.0,
         seed: int = 0,
         backend: str = "optimized",
         math: str = "fast",
