@@ -20,7 +20,8 @@ absl::StatusOr<DataType> ElementType(const std::string& name,
       "; arrays hold float64, float32, int64 or int32, in native byte order"));
 }
 
-absl::StatusOr<Buffer> ViewArray(const std::string& name, const py::array& array) {
+absl::StatusOr<Buffer> ViewArray(const std::string& name,
+                                 const py::array& array) {
   Buffer buffer{.data = const_cast<void*>(array.data()),
                 .writable = array.writeable()};
   MF_ASSIGN_OR_RETURN(buffer.type, ElementType(name, array.dtype()));

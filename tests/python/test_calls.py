@@ -10,8 +10,11 @@ import mechfuse as mf
 from support import AXPY, ctrl_c_when, run_process
 
 ENDLESS = """mechfuse 1
-array count: f64[1]
-while true { count[0] = count[0] + 1 }
+symbol n
+array count: f64[n]
+while true {
+  map i in 0:n { count[i] = count[i] + 1 }
+}
 """
 
 
@@ -132,7 +135,7 @@ def test_an_index_out_of_bounds_is_an_error(runner):
 
 def test_other_threads_run_meanwhile_and_ctrl_c_stops_it(runner):
     run = runner(ENDLESS)
-    count = np.zeros(1)
+    count = np.zeros(100)
     with pytest.raises(KeyboardInterrupt), ctrl_c_when(lambda: count[0] > 0):
         run(count=count)
     assert count[0] > 0
@@ -149,7 +152,7 @@ def test_threads_may_share_a_program(runner):
 def test_python_exits_cleanly_while_a_daemon_thread_works():
     script = f"""if True:
         import threading, numpy, mechfuse
-        count = numpy.zeros(1)
+        count = numpy.zeros(100)
         run = mechfuse.Graph.parse({ENDLESS!r}).interpret
         threading.Thread(target=lambda: run(count=count), daemon=True).start()
         while count[0] == 0: pass
