@@ -95,7 +95,7 @@ def test_wrong_usage_is_status_2(words):
         ("run suspect.mod --steps 1 --csv absent/", "not the name of a file"),
         ("run suspect.mod --steps 1 --csv .", "cannot write ."),
         ("run suspect.mod --steps 1 --csv /dev/full", "cannot write /dev/full"),
-        (f"run suspect.mod --steps 1 --size {2**39}", "memory"),
+        (f"run suspect.mod --steps 1 --size {2**39}", "GB"),
     ],
 )
 def test_refused_input_is_status_1(words, message):

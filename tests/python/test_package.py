@@ -20,8 +20,8 @@ NO_PROGRAMS = [
 
 def test_the_stub_matches_the_module(tmp_path):
     allowed = tmp_path / "allowed"
-    # Every class has pybind11's metaclass, and that is all that may differ.
-    allowed.write_text(r"mechfuse\._core\.[A-Z]\w+$")
+    # pybind11 gives every class a metaclass, and an __init__ that takes anything.
+    allowed.write_text(r"mechfuse\._core\.[A-Z]\w+(\.__init__)?")
     arguments = ["mechfuse._core", "--allowlist", allowed]
     assert "Success" in run_process(sys.executable, "-m", "mypy.stubtest", *arguments, cwd=tmp_path)
 
