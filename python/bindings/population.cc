@@ -82,9 +82,9 @@ Doubles ViewVariable(const py::object& self, const Text& name) {
 
 void AddClamp(Population& cells, bool holds_voltage, double start,
               double duration, const Doubles& levels) {
-  Clamp clamp{start, duration, VectorOf(levels)};
-  Check(holds_voltage ? cells.AddVoltageClamp(std::move(clamp))
-                      : cells.AddCurrentClamp(std::move(clamp)));
+  const Clamp clamp{start, duration, VectorOf(levels)};
+  Check(holds_voltage ? cells.AddVoltageClamp(clamp)
+                      : cells.AddCurrentClamp(clamp));
 }
 
 void Connect(Population& cells, const Text& mechanism, int64_t cell,
