@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 namespace mechfuse {
@@ -55,7 +56,15 @@ SymbolId Graph::Iterator(absl::string_view name) {
 }
 
 void Graph::RemoveData(DataId id) {
-  data_by_name_.erase(data(id).name);
+  const std::string& name = data(id).name;
+  // The next newcomer gets the first free number, whatever came and went.
+  const size_t cut = name.rfind('_');
+  const auto last = last_suffix_.find(name.substr(0, cut));
+  if (int suffix = 0; cut != std::string::npos && last != last_suffix_.end() &&
+                      absl::SimpleAtoi(name.substr(cut + 1), &suffix)) {
+    last->second = std::clamp(suffix - 1, 0, last->second);
+  }
+  data_by_name_.erase(name);
   data_[Index(id)].removed = true;
 }
 

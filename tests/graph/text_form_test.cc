@@ -139,5 +139,15 @@ TEST(Dot, DrawsMemletsAndOrderingEdges) {
   EXPECT_THAT(dot, HasSubstr("node0_0 -> node0_1 [style=dashed]"));
 }
 
+TEST(Names, DoNotDependOnWhatWasRemoved) {
+  Graph graph;
+  graph.AddData({"t"});
+  const DataId first = graph.AddData({"t"});
+  graph.AddData({"t"});
+  graph.RemoveData(first);
+  EXPECT_EQ(graph.data(graph.AddData({"t"})).name, "t_1");
+  EXPECT_EQ(graph.data(graph.AddData({"t"})).name, "t_3");
+}
+
 }  // namespace
 }  // namespace mechfuse
