@@ -32,7 +32,7 @@ class MeetingTest {
               const Access& b)
       : graph_(graph), exprs_(graph.exprs()), space_(space), a_(a), b_(b) {
     for (const Range& range : space.ranges) {
-      if (!HasAtMostOnePoint(range)) unpinned_.push_back(range);
+      if (!HasAtMost(1, range)) unpinned_.push_back(range);
     }
     for (size_t i = 0; i < a.memlet.indices.size(); ++i) {
       AddEquation(a.memlet.indices[i], b.memlet.indices[i]);
@@ -42,7 +42,7 @@ class MeetingTest {
   bool IsImpossible() {
     while (!unpinned_.empty() && PinOneIterator()) {
     }
-    return unpinned_.empty() ||
+    return unpinned_.empty() || IsEmpty(space_.ranges) ||
            std::any_of(equations_.begin(), equations_.end(),
                        [&](const Equation& equation) {
                          return FailsByDivisibility(equation) ||
@@ -62,10 +62,15 @@ class MeetingTest {
     Affine stable;
   };
 
-  bool HasAtMostOnePoint(const Range& range) const {
+  bool IsEmpty(absl::Span<const Range> box) const {
+    return std::any_of(box.begin(), box.end(),
+                       [&](const Range& range) { return HasAtMost(0, range); });
+  }
+
+  bool HasAtMost(int64_t points, const Range& range) const {
     const std::optional<Affine> extent =
         Affine::Of(exprs_, range.end).Plus(Affine::Of(exprs_, range.begin), -1);
-    return extent && extent->is_constant() && extent->constant <= 1;
+    return extent && extent->is_constant() && extent->constant <= points;
   }
 
   Parts Split(const Affine& form) const {

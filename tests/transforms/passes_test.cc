@@ -144,6 +144,14 @@ TEST(Passes, LayOutMapsAndTransientsAsTheArgumentsAre) {
                     HasSubstr("map k in 0:m, i in 1:n")));
 }
 
+TEST(Passes, KeepAMapProvablyIndependent) {
+  // Only its outer range shows that the inner map would not write column 0.
+  Optimize(
+      R"(map i in 0:n, j in 1:m { g[i, j] = exp(a[i]); h[i, j] = g[i, 0] })");
+  // It has no points, however its index folds.
+  Optimize("map i in 0:n, j in 2:2 { a[1 - 1] = 1 }");
+}
+
 TEST(FastMath, TradesDivisionsForProducts) {
   const std::string gate = R"(map i in 0:n {
     local tau: f64

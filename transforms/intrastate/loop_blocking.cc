@@ -109,9 +109,11 @@ Decision<BlockingPlan> Plan(Graph& graph, const Node& node, size_t dimension,
   if (plan.terms.empty()) {
     return refuse(Reason::kNothingToHoist, "all its work depends on it");
   }
-  if (const auto race =
-          DescribeRace(graph, plan.blocked, SharedSums::kAllowed)) {
-    return refuse(Reason::kRace, *race);
+  for (const Map* part : {&plan.blocked, plan.blocked.body[0].As<Map>()}) {
+    if (part == nullptr) continue;
+    if (const auto race = DescribeRace(graph, *part, SharedSums::kAllowed)) {
+      return refuse(Reason::kRace, *race);
+    }
   }
   const Cost before = CostOf(graph, {&node, 1});
   const double hoisted = CostOfTerms(graph, plan.terms).operations;
