@@ -1,5 +1,7 @@
 #include "mechfuse/testing/random_formula.h"
 
+#include <vector>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -8,12 +10,13 @@ namespace mechfuse {
 namespace {
 
 // In these forms a capital stands for an operand of that Sort, and X for one
-// of the form's own sort.
+// of the form's own sort. Y and Z repeat the first and the second operand.
 // clang-format off
 constexpr const char* kCorrectlyRoundedForms[] = {
     "X + X", "X + X", "X + X", "X - X", "X - X", "X*X", "X*X", "X*X", "X/X",
     "X/(1 + abs(X))", "-X", "abs(X)", "min(X, X)", "max(X, X)", "sqrt(abs(X))",
-    "floor(X)", "ceil(X)", "select(B, X, X)", "X*1", "X + 0", "X/4"};
+    "floor(X)", "ceil(X)", "select(B, X, X)", "X*1", "X + 0", "X/4",
+    "X*X/(Z*Y + 1)"};
 constexpr const char* kLibraryForms[] = {
     "exp(X)", "exp(X)", "expm1(X)", "exprelr(X)", "log(X)", "log10(abs(X))",
     "sqrt(X)", "pow(X, X)", "pow(X, 2)", "pow(X, 3)", "fmod(X, X)", "sin(X)",
@@ -29,7 +32,7 @@ constexpr const char* kSmoothForms[] = {
     "log10(3 + X)", "sqrt(3 + X) - 1", "pow(3 + X, X/8)", "pow(X, 2)/4",
     "pow(X/2, 3)/2", "pow(2.3, X/4)", "sin(X)", "cos(X)", "tan(X/4)",
     "asin(X/4)", "acos(X/4)/2", "atan(X)", "atan2(X, 4 + X)", "sinh(X/2)",
-    "cosh(X/2)", "tanh(X)", "erf(X/2)", "erfc(X/2)"};
+    "(X*X + Z*Y)/8", "cosh(X/2)", "tanh(X)", "erf(X/2)", "erfc(X/2)"};
 constexpr const char* kUnroundedForms[] = {
     "X + X", "X - X", "2*X", "X/2", "-X", "abs(X)", "min(X, X)", "max(X, X)",
     "floor(X)", "ceil(X)", "fmod(X, 0.75)", "select(B, X, X)"};
@@ -107,9 +110,13 @@ std::string RandomConstant(Dice& dice, Numerics numerics, Sort sort) {
 std::string RandomOperation(Dice& dice, Numerics numerics, Sort sort,
                             absl::FunctionRef<std::string(Sort)> operand) {
   std::string text = "(";
+  std::vector<std::string> operands;
   for (const char c : absl::string_view(RandomForm(dice, numerics, sort))) {
-    if (absl::ascii_isupper(c)) {
-      text += operand(c == 'X' ? sort : static_cast<Sort>(c));
+    if (c == 'Y' || c == 'Z') {
+      text += operands[c - 'Y'];
+    } else if (absl::ascii_isupper(c)) {
+      operands.push_back(operand(c == 'X' ? sort : static_cast<Sort>(c)));
+      text += operands.back();
     } else {
       text += c;
     }

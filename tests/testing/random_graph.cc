@@ -76,6 +76,8 @@ class Generator {
 
   bool Mischief() { return dice_.Chance(mischief_); }
 
+  int Several() { return is_pipeline_ ? 1 : dice_.Pick({1, 1, 1, 2, 3}); }
+
   Sort RandomSort() {
     if (!dice_.Chance(mixed_types_)) return Sort::kReal;
     return dice_.Pick({Sort::kSingle, Sort::kDyadic, Sort::kInteger});
@@ -197,7 +199,7 @@ class Generator {
   }
 
   std::string Tasklet() {
-    const int stores = dice_.Pick({1, 1, 1, 2, 3});
+    const int stores = Several();
     std::string lets;
     std::string lines;
     for (int i = 0; i < stores; ++i) {
@@ -259,7 +261,7 @@ class Generator {
       return Bind({"i", point, {Axis::kThree, point - 2}, true});
     }
     std::vector<Axis> axes = axes_;
-    if (axes.size() > 1 && dice_.Chance(30)) axes.pop_back();
+    if (axes.size() > 1 && dice_.Chance(40)) axes.pop_back();
     if (Mischief()) std::reverse(axes.begin(), axes.end());
     if (Mischief()) axes.back() = RandomAxis();
     std::vector<std::string> ranges;
@@ -298,7 +300,7 @@ class Generator {
   // For the map at `depth`, or for a loop or a branch in it.
   std::string Body(int depth, int extra = 0) {
     std::string text;
-    for (int i = dice_.Pick({1, 1, 1, 2, 3}) + extra; i > 0; --i) {
+    for (int i = Several() + extra; i > 0; --i) {
       ++levels_;
       text +=
           levels_ < 4 && dice_.Chance(nesting_) ? Compound(depth) : Tasklet();
@@ -345,7 +347,8 @@ class Generator {
   }
 
   // A map that copies all or part of `source` to a new container.
-  std::string Copy(const Container& source, const char* keyword) {
+  std::string Copy(Container source, const char* keyword) {
+    source.is_retired = false;
     const Nested nested(*this);
     std::vector<std::string> ranges;
     for (const Extent& extent : source.shape) {
@@ -375,6 +378,28 @@ class Generator {
     if (ranges.empty()) return store + "\n";
     return absl::StrCat("map ", absl::StrJoin(ranges, ", "), " { ", store,
                         " }\n");
+  }
+
+  // A producer of one dimension, and a consumer with one more.
+  std::string Broadcast() {
+    const Nested nested(*this);
+    const std::string outer = Range(axes_[0], true);
+    const std::string value = Value(Sort::kReal, 2);
+    Container& stored =
+        scope_.Declare(dice_, "transient", Sort::kReal, ShapeHere(100));
+    const Container line = stored;
+    stored.is_read = true;
+    stored.is_retired = !Mischief();
+    std::string text = absl::StrCat(
+        "map ", outer, " { ", *scope_.Element(dice_, line, 0), " = ", value);
+    text += " }\nmap " + outer + ", " + Range(axes_[1], true, false) + " {\n";
+    const std::string element = *scope_.Element(dice_, line, mischief_);
+    const std::string other = Value(Sort::kReal, 1);
+    const Container& plane =
+        scope_.Declare(dice_, "array", Sort::kReal, ShapeHere(100));
+    absl::StrAppend(&text, *scope_.Element(dice_, plane, 0), " = (", element,
+                    " + ", other, ")/2\n");
+    return text + (dice_.Chance(50) ? Tasklet() : "") + "}\n";
   }
 
   // Whether `node` is valid here, and shares only sums that are exact.
@@ -421,10 +446,18 @@ class Generator {
       if (!scope.containers.empty() && dice_.Chance(12)) {
         const Container& source = scope.containers[RecentContainer()];
         node = Copy(source, dice_.Pick({"array", "transient"}));
+      } else if (axes_.size() > 1 && dice_.Chance(6)) {
+        node = Broadcast();
       } else {
         node = dice_.Chance(10) ? Tasklet() : Map(0);
       }
-      if (IsAcceptable(node)) return node;
+      if (IsAcceptable(node)) {
+        for (Container& container : scope_.containers) {
+          container.is_retired |= is_pipeline_ && container.is_read &&
+                                  container.keyword == "transient";
+        }
+        return node;
+      }
       scope_ = scope;
       formulas_.resize(formulas);
     }
@@ -494,6 +527,8 @@ class Generator {
   const int reuse_ = dice_.Pick({5, 15, 40});
   const int nesting_ = dice_.Pick({0, 10, 30});
   const int control_ = dice_.Pick({0, 10, 25});
+  // Whether each transient is for one consumer, and maps are short.
+  const bool is_pipeline_ = dice_.Chance(35);
   const std::vector<Axis> axes_ =
       dice_.Pick<std::vector<Axis>>({{Axis::kN},
                                      {Axis::kN},

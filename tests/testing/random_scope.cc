@@ -143,6 +143,7 @@ RandomScope::Container& RandomScope::Declare(Dice& dice, std::string keyword,
 std::optional<std::string> RandomScope::Element(Dice& dice,
                                                 const Container& container,
                                                 int mischief) const {
+  if (container.is_retired) return std::nullopt;
   if (container.shape.empty()) return container.name;
   std::vector<Iterator> unused = iterators;
   std::vector<std::string> indices;

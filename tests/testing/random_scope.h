@@ -41,6 +41,7 @@ struct RandomScope {
     std::string keyword;  // "array", "scalar", "transient" or "local".
     std::string strides;
     bool is_read = false;
+    bool is_retired = false;  // It has no more elements to offer.
 
     std::string Declaration() const;
   };
