@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/affine.h"
 
 namespace mechfuse {
 namespace {
@@ -19,7 +20,8 @@ class Enumerator {
       : graph_(graph),
         exprs_(graph.exprs()),
         written_(WrittenData(graph.body())),
-        uses_(graph.data_capacity()) {}
+        uses_(graph.data_capacity()),
+        iterators_(graph.symbol_count()) {}
 
   Census Take() && {
     MeasurePool();
@@ -28,8 +30,13 @@ class Enumerator {
     for (size_t i = 0; i < uses_.size(); ++i) {
       const Amount pairs = uses_[i].all * uses_[i].distinct;
       census_.pairs += pairs;
+      census_.store_pairs += uses_[i].all * uses_[i].stores;
       if (written_.contains(static_cast<DataId>(i))) census_.conflicts += pairs;
     }
+    for (const Iterator& iterator : iterators_) {
+      if (iterator.is_uneven) census_.uneven_maps += iterator.maps;
+    }
+    census_.uneven_maps = std::min(census_.uneven_maps, census_.maps);
     return census_;
   }
 
@@ -42,6 +49,13 @@ class Enumerator {
   struct Uses {
     Amount all;
     Amount distinct;
+    Amount stores;
+  };
+
+  struct Iterator {
+    Range latest{};
+    Amount maps;
+    bool is_uneven = false;
   };
 
   struct Nesting {
@@ -96,9 +110,20 @@ class Enumerator {
       const Amount before = census_.size();
       CountNode(node, nesting);
       if (is_state) {
+        census_.loose_tasklets +=
+            node.As<Tasklet>() ? 1 : NodesIfOfFixedSize(node);
         Raise(census_.node_size, census_.size().value() - before.value());
       }
     }
+  }
+
+  size_t NodesIfOfFixedSize(const Node& node) const {
+    const auto* map = node.As<Map>();
+    if (map == nullptr) return 0;
+    for (const Range& range : map->ranges) {
+      if (!Affine::Of(exprs_, range.end).is_constant()) return 0;
+    }
+    return map->body.size();
   }
 
   void CountNode(const Node& node, Nesting nesting) {
@@ -123,9 +148,7 @@ class Enumerator {
             nesting, terms.size());
       }
     } else if (const auto* map = node.As<Map>()) {
-      census_.maps += 1;
-      census_.locals += map->locals.size();
-      for (const std::string& label : map->labels) CountName(label);
+      CountMap(*map);
     } else if (const auto* state = node.As<State>()) {
       Raise(census_.text, state->name.size());
     } else if (node.As<Loop>() || node.As<While>()) {
@@ -146,12 +169,32 @@ class Enumerator {
     }
   }
 
+  void CountMap(const Map& map) {
+    census_.maps += 1;
+    census_.locals += map.locals.size();
+    for (const std::string& label : map.labels) CountName(label);
+    if (map.ranges.size() > 1) census_.wide_maps += 1;
+    for (const Range& range : map.ranges) {
+      Iterator& iterator = iterators_[Index(range.iterator)];
+      iterator.is_uneven |= iterator.maps > 0 && iterator.latest != range;
+      iterator.latest = range;
+      iterator.maps += 1;
+    }
+    const auto* tasklet =
+        map.body.size() == 1 ? map.body[0].As<Tasklet>() : nullptr;
+    if (tasklet != nullptr && tasklet->stores.size() == 1 &&
+        exprs_[tasklet->stores[0].value].op == Op::kLoad) {
+      census_.copies += 1;
+    }
+  }
+
   void CountAccess(const Memlet& memlet, AccessKind kind, Nesting nesting,
                    Amount terms_of_node) {
     census_.accesses += 1;
     CountIndices(memlet.indices, terms_of_node);
     Uses& uses = uses_[Index(memlet.data)];
     uses.all += 1;
+    if (kind != AccessKind::kRead) uses.stores += 1;
     if (accesses_.emplace(memlet, kind, nesting.scope).second) {
       uses.distinct += 1;
     }
@@ -172,6 +215,7 @@ class Enumerator {
   const ExprPool& exprs_;
   const absl::flat_hash_set<DataId> written_;
   std::vector<Uses> uses_;
+  std::vector<Iterator> iterators_;
   std::vector<Tree> trees_;
   absl::flat_hash_map<ScopeKey, size_t> scopes_;
   absl::flat_hash_set<std::tuple<Memlet, AccessKind, size_t>> accesses_;
@@ -183,15 +227,17 @@ class Enumerator {
 Census operator+(Census a, const Census& b) {
   using C = Census;
   for (const auto total :
-       {&C::nodes, &C::stores, &C::terms, &C::names, &C::maps, &C::loops,
-        &C::locals, &C::ranges, &C::accesses, &C::indices, &C::pairs,
-        &C::conflicts, &C::pooled}) {
+       {&C::nodes, &C::stores, &C::terms, &C::names, &C::maps, &C::wide_maps,
+        &C::copies, &C::loose_tasklets, &C::store_pairs, &C::loops, &C::locals,
+        &C::ranges, &C::accesses, &C::indices, &C::pairs, &C::conflicts,
+        &C::pooled}) {
     a.*total += b.*total;
   }
   for (const auto greatest : {&C::depth, &C::scope, &C::rank, &C::index_terms,
                               &C::node_terms, &C::node_size, &C::text}) {
     Raise(a.*greatest, b.*greatest);
   }
+  a.uneven_maps = a.maps;  // They may share iterators.
   a.has_computed_index |= b.has_computed_index;
   return a;
 }

@@ -19,7 +19,11 @@ struct Census {
   Amount names;  // Containers, symbols, labels and the iterators of ranges.
 
   Amount maps;
-  Amount loops;  // Loop and While nodes.
+  Amount wide_maps;       // Those of several ranges.
+  Amount uneven_maps;     // With an iterator that another map bounds otherwise.
+  Amount copies;          // Those that only store what they load.
+  Amount loose_tasklets;  // Directly in a state, or in a map of fixed size.
+  Amount loops;           // Loop and While nodes.
   Amount locals;
   Amount ranges;    // Of maps and loops.
   Amount accesses;  // Loads and stores.
@@ -27,7 +31,8 @@ struct Census {
   // For each container, its accesses times those of them that differ in kind,
   // element or enclosing ranges.
   Amount pairs;
-  Amount conflicts;  // The same, for containers that are written.
+  Amount conflicts;    // The same, for containers that are written.
+  Amount store_pairs;  // For each container, its accesses times its stores.
 
   // The greatest of their kind.
   Amount depth;        // Nodes around a node, itself included.

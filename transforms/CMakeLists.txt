@@ -37,5 +37,6 @@ mechfuse_layer(transforms
     result_check.cc
     rewrite.cc
     runner.cc
+    work_bounds.cc
   PUBLIC mechfuse::graph
   PRIVATE nlohmann_json::nlohmann_json)

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/work_bounds.h"
 #include "mechfuse/transforms/interstate/constant_binding.h"
 #include "mechfuse/transforms/interstate/loop_hoisting.h"
 #include "mechfuse/transforms/interstate/simplify.h"
@@ -26,6 +27,7 @@
 #include "mechfuse/transforms/intrastate/privatization.h"
 #include "mechfuse/transforms/intrastate/range_splitting.h"
 #include "mechfuse/transforms/intrastate/store_forwarding.h"
+#include "mechfuse/transforms/work_bounds.h"
 
 namespace mechfuse {
 namespace {
@@ -90,55 +92,62 @@ absl::StatusOr<Pipeline> Assemble(const OptimizeOptions& options) {
 
 Pipeline DefaultPipeline() {
   const Pass bind{"constant-binding", kInter,
-                  "binds arguments to given constants", BindConstants};
-  const Pass simplify{"simplify", kInter, "removes idle control flow",
-                      Simplify};
+                  "binds arguments to given constants", BindConstants,
+                  WorkOfBindingConstants};
+  const Pass simplify{"simplify", kInter, "removes idle control flow", Simplify,
+                      WorkOfPruning};
   const Pass states{"state-fusion", kInter, "joins consecutive states",
-                    FuseStates};
+                    FuseStates, WorkOfStateFusion};
   const Pass registers{"register-promotion", kIntra,
                        "keeps data in registers instead of arrays",
-                       PromoteToRegisters};
+                       PromoteToRegisters, WorkOfRegisterPromotion};
   const Pass fold{"constant-folding", kIntra,
-                  "evaluates constants and exact identities", FoldConstants};
+                  "evaluates constants and exact identities", FoldConstants,
+                  WorkOfFolding};
   const Pass dead{"dead-code-elimination", kIntra,
-                  "removes what no result depends on", EliminateDeadCode};
+                  "removes what no result depends on", EliminateDeadCode,
+                  WorkOfDeadCodeElimination};
   const Pass maps{"map-fusion", kIntra, "fuses producers into their consumers",
-                  FuseMaps};
+                  FuseMaps, WorkOfMapFusion};
   const Pass copies{"copy-removal", kIntra, "removes copies and their buffers",
-                    RemoveCopies};
+                    RemoveCopies, WorkOfCopyRemoval};
   const Pass promote{"map-promotion", kIntra,
-                     "recomputes a producer of fewer dimensions", PromoteMaps};
+                     "recomputes a producer of fewer dimensions", PromoteMaps,
+                     WorkOfMapPromotion};
   const Pass trivial{"trivial-map-elimination", kIntra,
                      "removes maps and kernels of one point",
-                     EliminateTrivialMaps};
+                     EliminateTrivialMaps, WorkOfTrivialMapElimination};
   const Pass parallel{"parallel-map-fusion", kIntra,
                       "fuses independent maps over the same points",
-                      FuseParallelMaps};
+                      FuseParallelMaps, WorkOfParallelMapFusion};
   const Pass split{"range-splitting", kIntra,
-                   "fuses maps over the points that they share", SplitRanges};
+                   "fuses maps over the points that they share", SplitRanges,
+                   WorkOfRangeSplitting};
   const Pass time{"time-blocking", kInter, "moves a time loop into its map",
-                  BlockTimeLoops};
+                  BlockTimeLoops, WorkOfTimeBlocking};
   const Pass algebra{"fast-math", kIntra,
                      "trades divisions and powers for products",
-                     SimplifyAlgebra};
+                     SimplifyAlgebra, WorkOfAlgebra};
   const Pass common{"common-subexpression-elimination", kIntra,
                     "shares terms that differ in operand order",
-                    EliminateCommonSubexpressions};
+                    EliminateCommonSubexpressions, WorkOfFolding};
   const Pass loops{"loop-hoisting", kInter,
                    "moves invariant terms out of loops of states",
-                   HoistFromLoops};
+                   HoistFromLoops, WorkOfHoisting};
   const Pass hoist{"uniform-hoisting", kIntra,
                    "moves uniform terms out of maps and their loops",
-                   HoistUniformTerms};
+                   HoistUniformTerms, WorkOfHoisting};
   const Pass order{"iteration-order", kIntra,
-                   "puts the contiguous dimension last", OrderIterations};
+                   "puts the contiguous dimension last", OrderIterations,
+                   WorkOfIterationOrder};
   const Pass strides{"transient-strides", kIntra,
                      "lays transients out to suit their maps",
-                     ChooseTransientStrides};
+                     ChooseTransientStrides, WorkOfTransientStrides};
   const Pass block{"loop-blocking", kIntra,
-                   "hoists what does not depend on one dimension", BlockLoops};
+                   "hoists what does not depend on one dimension", BlockLoops,
+                   WorkOfLoopBlocking};
   const Pass contract{"contraction", kIntra, "forms fused multiply-adds",
-                      ContractProducts};
+                      ContractProducts, WorkOfAlgebra};
 
   const Round producers = {
       {"control", {bind, simplify, states}},
@@ -184,6 +193,10 @@ std::vector<Pass> BuiltInPasses() {
 absl::StatusOr<Optimized> AutoOptimize(const Graph& graph,
                                        const OptimizeOptions& options) {
   MF_ASSIGN_OR_RETURN(const Pipeline pipeline, Assemble(options));
+  if (options.limits.any()) {
+    MF_RETURN_IF_ERROR(CheckBudget(
+        "copying the graph", WorkOfGraph(TakeCensus(graph)), options.limits));
+  }
   return RunPipeline(graph, pipeline, options);
 }
 

@@ -16,6 +16,7 @@ absl::string_view Name(Reason reason) {
     case Reason::kSourceChanges: return "source-changes";
     case Reason::kPartialCopy: return "partial-copy";
     case Reason::kNothingToHoist: return "nothing-to-hoist";
+    case Reason::kOverBudget: return "over-budget";
     case Reason::kShape: break;
   }
   // clang-format on

@@ -23,6 +23,7 @@ enum class Reason {
   kSourceChanges,    // One side of a copy is used while the other is needed.
   kPartialCopy,      // A copy or its producer leaves elements out.
   kNothingToHoist,   // All work depends on the dimension.
+  kOverBudget,       // The pass might exceed the caller's limits.
   kShape,            // The nodes do not have the form that the pass needs.
 };
 

@@ -11,6 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "mechfuse/graph/budget.h"
+#include "mechfuse/graph/census.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/transforms/decision.h"
 #include "mechfuse/transforms/policy.h"
@@ -92,6 +94,9 @@ struct Pass {
   std::string summary;
   // Takes and leaves a valid graph, and returns whether it changed it.
   std::function<absl::StatusOr<bool>(Graph&, PassContext&)> run;
+  // Bounds one run on a graph of this census, the policy's own work aside.
+  // Without it the pass is refused under limits.
+  std::function<Work(const Census&, const PassSettings&)> bound;
 };
 
 }  // namespace mechfuse

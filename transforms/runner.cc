@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/validator.h"
+#include "mechfuse/graph/work_bounds.h"
 #include "mechfuse/transforms/dumper.h"
 #include "mechfuse/transforms/result_check.h"
 
@@ -69,6 +70,8 @@ class Runner {
   }
 
   absl::StatusOr<Optimized> Run(const Pipeline& pipeline) && {
+    MF_RETURN_IF_ERROR(AdmitValidation("validation"));
+    MF_RETURN_IF_ERROR(Validate(graph_));
     if (options_.check) {
       MF_ASSIGN_OR_RETURN(results_, InterpretOnCopies(graph_, *options_.check));
     }
@@ -117,8 +120,14 @@ class Runner {
     std::erase_if(report_.entries, [&](const ReportEntry& entry) {
       return entry.outcome != Outcome::kApplied && entry.pass == pass.name;
     });
-    const std::string skeleton = Skeleton(graph_);
     PassContext context(pass.name, options_.settings, report_.entries);
+    if (absl::Status admitted = Admit(pass); !admitted.ok()) {
+      if (!options_.skip_over_budget) return admitted;
+      context.Refuse({Reason::kOverBudget, std::string(admitted.message())});
+      report_.runs.push_back({pass.name});
+      return absl::OkStatus();
+    }
+    const std::string skeleton = Skeleton(graph_);
     const auto start = std::chrono::steady_clock::now();
     MF_ASSIGN_OR_RETURN(const bool changed, pass.run(graph_, context));
     MF_RETURN_IF_ERROR(context.status());
@@ -128,6 +137,7 @@ class Runner {
     if (changed) {
       ++changes_;
       last_to_change_ = pass.name;
+      MF_RETURN_IF_ERROR(AdmitValidation("validation after " + pass.name));
       if (absl::Status fault = Inspect(pass, skeleton); !fault.ok()) {
         return absl::InternalError(
             absl::StrCat("after ", pass.name, ": ", fault.message()));
@@ -137,6 +147,22 @@ class Runner {
       if (options_.dump.only_changes) return absl::OkStatus();
     }
     return DumpGraph(options_.dump, report_.runs.size(), pass.name, graph_);
+  }
+
+  // Takes the census that serves until the graph changes again.
+  absl::Status AdmitValidation(absl::string_view step) {
+    if (!options_.limits.any()) return absl::OkStatus();
+    census_ = TakeCensus(graph_);
+    return CheckBudget(step, WorkOfValidation(census_), options_.limits);
+  }
+
+  absl::Status Admit(const Pass& pass) {
+    if (!options_.limits.any()) return absl::OkStatus();
+    // A pass that changes nothing may still leave expressions in the pool.
+    census_.pooled = graph_.exprs().size();
+    std::optional<Work> bound;
+    if (pass.bound) bound = pass.bound(census_, options_.settings);
+    return CheckBudget(pass.name, bound, options_.limits);
   }
 
   absl::Status Inspect(const Pass& pass, const std::string& old_skeleton) {
@@ -157,6 +183,7 @@ class Runner {
   const RunnerOptions& options_;
   Report report_;
   Results results_;
+  Census census_;
   bool repeat_ = false;
   int64_t changes_ = 0;
   std::string last_to_change_;
@@ -170,7 +197,6 @@ absl::StatusOr<Optimized> RunPipeline(Graph graph, const Pipeline& pipeline,
   for (const Round& round : pipeline.rounds) {
     for (const Stage& stage : round) MF_RETURN_IF_ERROR(CheckStage(stage));
   }
-  MF_RETURN_IF_ERROR(Validate(graph));
   return Runner(std::move(graph), options).Run(pipeline);
 }
 

@@ -48,6 +48,11 @@ struct RunnerOptions {
   // Checking mode: interprets the graph on copies of these after every change,
   // and fails at the first pass that alters the results by more than rounding.
   std::optional<Arguments> check;
+  // On each run of a pass and each validation (adr/0007). A step that might
+  // exceed them is an absl::ResourceExhaustedError or, if it is a pass and
+  // `skip_over_budget` is set, a refusal in the report.
+  WorkLimits limits;
+  bool skip_over_budget = false;
 };
 
 struct Optimized {

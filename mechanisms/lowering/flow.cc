@@ -93,12 +93,13 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block) {
   return FlowAnalysis(graph).Run(block);
 }
 
-void VisitStoresUntilStable(
+int VisitStoresUntilStable(
     const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId>)> visit) {
   std::vector<ExprId> conditions;
-  while (VisitStores(block, conditions, visit)) {
-  }
+  int sweeps = 1;
+  while (VisitStores(block, conditions, visit)) ++sweeps;
+  return sweeps;
 }
 
 bool LoadsAny(const ExprPool& exprs, ExprId root,

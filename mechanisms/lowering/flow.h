@@ -26,7 +26,8 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block);
 // Calls `visit` with every store and the conditions that it stands under, over
 // and over until no call reports a change. This is how the analyses that ignore
 // the order of statements reach their fixed point.
-void VisitStoresUntilStable(
+// Returns the number of sweeps.
+int VisitStoresUntilStable(
     const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);

@@ -76,6 +76,7 @@ struct Model {
   std::vector<FailureSite> failure_sites;
   std::vector<EventPort> event_ports;
   std::vector<FunctionTablePort> function_tables;
+  int sweeps = 0;  // That it took to find what varies between instances.
 };
 
 enum class Form { kHostDriven, kStandAlone };

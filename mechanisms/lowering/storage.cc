@@ -23,7 +23,7 @@ std::map<DataId, SourceLocation> CarriedData(const Graph& graph) {
 
 // The containers that may hold different values in different instances, and
 // the shared ones to which each instance would add its own change.
-DataSet VaryingData(const Compartment& compartment, const DataSet& shared,
+DataSet VaryingData(Compartment& compartment, const DataSet& shared,
                     const std::map<DataId, SourceLocation>& carried) {
   const Graph& graph = compartment.graph();
   DataSet varying;
@@ -49,7 +49,7 @@ DataSet VaryingData(const Compartment& compartment, const DataSet& shared,
       }
     }
   });
-  VisitStoresUntilStable(
+  compartment.model().sweeps = VisitStoresUntilStable(
       graph.body(),
       [&](const Store& store, absl::Span<const ExprId> conditions) {
         if (varying.contains(store.target.data)) return false;
@@ -60,8 +60,7 @@ DataSet VaryingData(const Compartment& compartment, const DataSet& shared,
   return varying;
 }
 
-void WarnOfSharing(const Compartment& compartment,
-                   std::deque<Instance>& instances,
+void WarnOfSharing(Compartment& compartment, std::deque<Instance>& instances,
                    const std::map<DataId, SourceLocation>& carried) {
   DataSet shared;
   for (const Instance& instance : instances) {
@@ -69,7 +68,6 @@ void WarnOfSharing(const Compartment& compartment,
       shared.insert(data);
     }
   }
-  if (shared.empty()) return;
   const DataSet varying = VaryingData(compartment, shared, carried);
   for (Instance& instance : instances) {
     for (const auto& [data, variable] : instance.shared_in_neuron()) {

@@ -15,6 +15,7 @@ struct LoweringCensus {
   struct Trial {
     Census graph;
     Amount visits;
+    Amount sweeps;
   };
 
   std::optional<Trial> with_tables;
@@ -44,7 +45,9 @@ absl::StatusOr<lowering::Model> Try(const Mechanism& mechanism, bool use_tables,
       lowering::LowerModel({mechanism}, {.use_tables = use_tables},
                            lowering::Form::kHostDriven, diagnostics);
   const uint64_t visits = VisitsSoFar() - before;
-  if (model.ok()) trial = Trial{TakeCensus(model->graph), visits};
+  if (model.ok())
+    trial = Trial{TakeCensus(model->graph), visits,
+                  static_cast<uint64_t>(model->sweeps)};
   return model;
 }
 
@@ -92,7 +95,7 @@ std::optional<Work> WorkOfLowering(absl::Span<const Mechanism> mechanisms,
     // Finding what varies between instances sweeps all stores until nothing
     // changes. Only a POINTER carries a change from one mechanism to another.
     sweep += own.stores * own.depth * (1 + own.node_terms);
-    sweeps = options.pointers.empty() ? std::max(sweeps, own.stores + 1)
+    sweeps = options.pointers.empty() ? std::max(sweeps, trial->sweeps)
                                       : sweeps + own.stores;
   }
   // While it is built, parts of the graph are held twice. Four walks find what

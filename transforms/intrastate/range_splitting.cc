@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/dependence.h"
 #include "mechfuse/graph/printer.h"
@@ -157,20 +158,28 @@ std::vector<std::pair<size_t, size_t>> PairsThatShareData(
   return pairs;
 }
 
-bool SplitOne(Graph& graph, Block& block, PassContext& context) {
+// The rims that this run has cut off are left alone. So each split leaves one
+// map fewer to look at, and the copies of a body cannot multiply.
+bool SplitOne(Graph& graph, Block& block, std::vector<Box>& rims,
+              PassContext& context) {
+  const auto is_whole = [&](const Map* map) {
+    return map != nullptr && !absl::c_linear_search(rims, map->ranges);
+  };
   Dataflow dataflow(graph, block);
   for (const auto& [first, second] : PairsThatShareData(graph, dataflow)) {
     const Map* a = block[first].As<Map>();
     const Map* b = block[second].As<Map>();
     const std::optional<Box> core =
-        a && b ? CoreOf(graph, *a, *b) : std::nullopt;
+        is_whole(a) && is_whole(b) ? CoreOf(graph, *a, *b) : std::nullopt;
     if (!core) continue;
     const Decision<SplitPlan> decision =
         Plan(graph, block, dataflow, first, second, *core, context);
     if (!context.Accepts(decision)) continue;
+    const SplitPlan& plan = std::get<SplitPlan>(decision);
+    absl::c_copy(plan.first_rims, std::back_inserter(rims));
+    absl::c_copy(plan.second_rims, std::back_inserter(rims));
     ReplacePair(block, dataflow, first, second,
-                Apply(graph, std::get<SplitPlan>(decision), block[first],
-                      block[second]));
+                Apply(graph, plan, block[first], block[second]));
     return true;
   }
   return false;
@@ -181,7 +190,8 @@ bool SplitOne(Graph& graph, Block& block, PassContext& context) {
 bool SplitRanges(Graph& graph, PassContext& context) {
   bool changed = false;
   ForEachState(graph, [&](Block& block) {
-    while (HasMixedRanges(block) && SplitOne(graph, block, context)) {
+    std::vector<Box> rims;
+    while (HasMixedRanges(block) && SplitOne(graph, block, rims, context)) {
       changed = true;
     }
   });

@@ -1,0 +1,42 @@
+// The bounds that the built-in passes declare, and the parts from which other
+// passes can compose theirs (adr/0007).
+#ifndef MECHFUSE_TRANSFORMS_WORK_BOUNDS_H_
+#define MECHFUSE_TRANSFORMS_WORK_BOUNDS_H_
+
+#include "mechfuse/graph/budget.h"
+#include "mechfuse/graph/census.h"
+#include "mechfuse/transforms/pass.h"
+
+namespace mechfuse {
+
+// A pass that does `analysis` and frees it, makes at most `entries` in the
+// report, and leaves a graph within `after`.
+Work WorkOfPass(const Work& analysis, Amount entries, const Census& after);
+
+Work WorkOfCoverage(const Census& census);
+Work WorkOfCostModel(const Census& census);
+
+using PassBound = Work(const Census&, const PassSettings&);
+
+PassBound WorkOfAlgebra;
+PassBound WorkOfBindingConstants;
+PassBound WorkOfCopyRemoval;
+PassBound WorkOfDeadCodeElimination;
+PassBound WorkOfFolding;
+PassBound WorkOfHoisting;
+PassBound WorkOfIterationOrder;
+PassBound WorkOfLoopBlocking;
+PassBound WorkOfMapFusion;
+PassBound WorkOfMapPromotion;
+PassBound WorkOfParallelMapFusion;
+PassBound WorkOfPruning;
+PassBound WorkOfRangeSplitting;
+PassBound WorkOfRegisterPromotion;
+PassBound WorkOfStateFusion;
+PassBound WorkOfTimeBlocking;
+PassBound WorkOfTransientStrides;
+PassBound WorkOfTrivialMapElimination;
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_WORK_BOUNDS_H_
