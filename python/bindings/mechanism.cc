@@ -10,6 +10,7 @@
 #include "pybind11/stl/filesystem.h"
 #include "text.h"
 #include "work.h"
+#include "work_limits.h"
 
 namespace mechfuse::python {
 namespace {
@@ -59,10 +60,12 @@ py::dict DescribeMechanism(const Mechanism& mechanism) {
 }
 
 LowerOptions MakeLowerOptions(bool use_tables, bool ion_conductances,
-                              const std::map<Text, Text>& pointers) {
+                              const std::map<Text, Text>& pointers,
+                              const LimitFields& limits) {
   return {.use_tables = use_tables,
           .ion_conductances = ion_conductances,
-          .pointers = ByName<std::string>(pointers)};
+          .pointers = ByName<std::string>(pointers),
+          .limits = LimitsOf(limits)};
 }
 
 void BindLoading(py::module_& module) {

@@ -12,6 +12,7 @@
 #include "module.h"
 #include "pybind11/stl/filesystem.h"
 #include "work.h"
+#include "work_limits.h"
 
 namespace mechfuse::python {
 namespace {
@@ -69,6 +70,8 @@ OptimizeOptions ReadOptions(const py::kwargs& given) {
     options.passes = Strings(given["passes"].cast<std::vector<Text>>());
   }
   options.disable = Strings(given["disable"].cast<std::vector<Text>>());
+  options.limits = LimitsOf(given["limits"].cast<LimitFields>());
+  options.skip_over_budget = given["skip_over_budget"].cast<bool>();
   return options;
 }
 

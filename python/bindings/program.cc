@@ -9,6 +9,7 @@
 #include "call.h"
 #include "module.h"
 #include "work.h"
+#include "work_limits.h"
 
 namespace mechfuse::python {
 namespace {
@@ -27,8 +28,9 @@ CompileOptions MakeCompileOptions(
     const std::optional<Text>& target,
     const std::optional<Text>& instruction_set,
     const std::optional<std::vector<Text>>& cuda_architectures,
-    const std::vector<Text>& nvrtc_folders) {
-  CompileOptions options{.nvrtc_folders = Strings(nvrtc_folders)};
+    const std::vector<Text>& nvrtc_folders, const LimitFields& limits) {
+  CompileOptions options{.nvrtc_folders = Strings(nvrtc_folders),
+                         .limits = LimitsOf(limits)};
   if (target) options.target = Check(TargetNamed(*target));
   if (instruction_set) {
     options.instruction_set = Check(ParseInstructionSet(*instruction_set));

@@ -20,6 +20,7 @@ from mechfuse._errors import (
     UnsupportedError,
 )
 from mechfuse._graph import Graph
+from mechfuse._limits import Limits
 from mechfuse._mechanism import Mechanism, load, lower
 from mechfuse._optimize import Proposal, Verdict, auto_optimize
 from mechfuse._population import Population, Recording
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "InternalError",
     "LimitError",
+    "Limits",
     "Mechanism",
     "MechanismWarning",
     "NotFoundError",

@@ -35,7 +35,12 @@ class Mechanism:
 
 class LowerOptions:
     def __init__(
-        self, use_tables: bool, ion_conductances: bool, pointers: Mapping[str, str], /
+        self,
+        use_tables: bool,
+        ion_conductances: bool,
+        pointers: Mapping[str, str],
+        limits: Sequence[int | None],
+        /,
     ) -> None: ...
 
 def find_mod_files(paths: Sequence[_Path], /) -> list[Path]: ...
@@ -58,6 +63,8 @@ def optimize(
     constants: Mapping[str, float],
     blocking_dimension: str,
     blocking_size: int,
+    limits: Sequence[int | None],
+    skip_over_budget: bool,
     dump_dir: _Path,
     dump_only_changes: bool,
     dump_graphviz: bool,
@@ -72,6 +79,7 @@ class CompileOptions:
         instruction_set: str | None,
         cuda_architectures: Sequence[str] | None,
         nvrtc_folders: Sequence[str],
+        limits: Sequence[int | None],
         /,
     ) -> None: ...
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from mechfuse import _checks, _core
 from mechfuse._errors import InputError, MechanismWarning
 from mechfuse._graph import Graph
+from mechfuse._limits import Limits, limit_fields
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +76,7 @@ def lower(
     use_tables: bool = True,
     ion_conductances: bool = False,
     pointers: Mapping[str, str] | None = None,
+    limits: Limits | None = None,
 ) -> Graph:
     """A naive graph of the mechanisms over `n` compartments, with one map for each in each phase.
 
@@ -85,16 +87,23 @@ def lower(
         use_tables: If false, TABLE statements are ignored and functions evaluated exactly.
         ion_conductances: Also sums each ion's dI/dv.
         pointers: Binds POINTERs to variables of the same compartment: {"AMPA.pre": "v"}.
+        limits: On lowering them all.
     """
-    options = lower_options(use_tables, ion_conductances, pointers)
+    options = lower_options(use_tables, ion_conductances, pointers, limits)
     return Graph(_core.lower(handles_of(mechanisms), bool(stand_alone), options))
 
 
 def lower_options(
-    use_tables: bool, ion_conductances: bool, pointers: Mapping[str, str] | None
+    use_tables: bool,
+    ion_conductances: bool,
+    pointers: Mapping[str, str] | None,
+    limits: Limits | None = None,
 ) -> _core.LowerOptions:
     return _core.LowerOptions(
-        bool(use_tables), bool(ion_conductances), _checks.renaming("pointers", pointers)
+        bool(use_tables),
+        bool(ion_conductances),
+        _checks.renaming("pointers", pointers),
+        limit_fields(limits),
     )
 
 

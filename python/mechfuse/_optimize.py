@@ -10,6 +10,7 @@ import numpy as np
 from mechfuse import _checks, _core
 from mechfuse._errors import InputError
 from mechfuse._graph import Graph
+from mechfuse._limits import Limits, limit_fields
 from mechfuse._report import Report
 
 
@@ -64,6 +65,8 @@ def auto_optimize(
     blocking_dimension: str | None = None,
     blocking_size: int | None = None,
     check: Mapping[str, object] | None = None,
+    limits: Limits | None = None,
+    skip_over_budget: bool = False,
     dump_dir: _checks.PathLike | None = None,
     dump_only_changes: bool = False,
     dump_graphviz: bool = False,
@@ -82,6 +85,8 @@ def auto_optimize(
         blocking_dimension, blocking_size: For loop blocking, which by default chooses them.
         check: Arguments, as from `graph.allocate`. The graph is interpreted on copies of them
             after each change, and the first pass that alters the results is an error.
+        limits: On each run of a pass, and each validation.
+        skip_over_budget: Skips and reports a pass that might exceed them, instead of raising.
         dump_dir: A folder that gets the graph after each pass, in numbered .sdfg files.
         dump_only_changes: Leaves out the passes that changed nothing.
         dump_graphviz: Adds a .dot file for each graph.
@@ -108,6 +113,8 @@ def auto_optimize(
         blocking_size=(
             0 if blocking_size is None else _checks.integer("blocking_size", blocking_size, 1)
         ),
+        limits=limit_fields(limits),
+        skip_over_budget=bool(skip_over_budget),
         dump_dir="" if dump_dir is None else _checks.path("dump_dir", dump_dir),
         dump_only_changes=bool(dump_only_changes),
         dump_graphviz=bool(dump_graphviz),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mechfuse import _checks, _core
 from mechfuse._graph import Graph
+from mechfuse._limits import Limits, limit_fields
 
 
 class Program:
@@ -63,6 +64,7 @@ def compile(
     instruction_set: str | None = None,
     cuda_architectures: Iterable[str] | None = None,
     threads: int | None = None,
+    limits: Limits | None = None,
 ) -> Program:
     """Generates code for `graph` as it stands, and compiles it through the cache.
 
@@ -73,6 +75,7 @@ def compile(
             or else the best that this CPU has.
         cuda_architectures: By default "sm_80" and "sm_90".
         threads: The most that a call uses; by default $MECHFUSE_THREADS, or else all CPUs.
+        limits: On validation and code generation, but not on the compiler that follows.
     """
     thread_count = _checks.thread_count(threads)
     options = _core.CompileOptions(
@@ -82,6 +85,7 @@ def compile(
         if cuda_architectures is None
         else _checks.names("cuda_architectures", cuda_architectures),
         _nvrtc_wheel_folders(),
+        limit_fields(limits),
     )
     handle = _core.compile(_checks.instance("graph", graph, Graph)._handle, options)
     return Program(handle, graph, thread_count)

@@ -1,12 +1,14 @@
 """Optimise .mod files or a graph file, and print the result."""
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 
 import mechfuse as mf
 from mechfuse import _core
 from mechfuse._cli import options
+from mechfuse._limits import limit_fields
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="bind a symbol, a scalar or a whole array",
     )
+
+    add = parser.add_argument_group("work limits").add_argument
+    add(
+        "--limit",
+        type=_limit,
+        action="append",
+        default=[],
+        metavar="KIND=N",
+        help="refuse a step that might take more visits, workspace, retained or output",
+    )
+    add("--skip-over-budget", action="store_true", help="skip and report such a pass instead")
 
     add = parser.add_argument_group("output").add_argument
     add(
@@ -60,20 +73,23 @@ def execute(given: argparse.Namespace) -> int:
         given.dump_only_changes or given.dump_graphviz or given.dump_timings
     ):
         raise options.UsageError("the other --dump options need --dump-dir")
+    limits = mf.Limits(**dict(given.limit))
     best = mf.auto_optimize(
-        _read(given),
+        _read(given, limits),
         given.target,
         math=given.math,
         passes=given.passes,
         disable=given.disable,
         constants=dict(given.constant),
+        limits=limits,
+        skip_over_budget=given.skip_over_budget,
         dump_dir=given.dump_dir,
         dump_only_changes=given.dump_only_changes,
         dump_graphviz=given.dump_graphviz,
         dump_timings=given.dump_timings,
     )
     if given.emit != "none":
-        print(_render(best, given.emit).rstrip("\n"))
+        print(_render(best, given.emit, limits).rstrip("\n"))
     if given.report and (report := best.report):
         forms = {"summary": report.summary, "text": str(report), "json": report.to_json()}
         stream = sys.stdout if given.emit == "none" else sys.stderr
@@ -86,12 +102,20 @@ def _constant(text: str) -> tuple[str, float]:
     return name, options.number(value)
 
 
-def _read(given: argparse.Namespace) -> mf.Graph:
+def _limit(text: str) -> tuple[str, int]:
+    kind, value = options.assignment(text)
+    kinds = [field.name for field in dataclasses.fields(mf.Limits)]
+    if kind not in kinds:
+        raise argparse.ArgumentTypeError(f"'{kind}' is not one of {', '.join(kinds)}")
+    return kind, options.count_from(0)(value)
+
+
+def _read(given: argparse.Namespace, limits: mf.Limits) -> mf.Graph:
     if not given.paths:
         raise options.UsageError("name at least one PATH")
     if not any(path.lower().endswith(".sdfg") for path in given.paths):
         mechanisms = mf.load(*given.paths, semantics=given.semantics)
-        return mf.lower(mechanisms, stand_alone=given.stand_alone)
+        return mf.lower(mechanisms, stand_alone=given.stand_alone, limits=limits)
     if len(given.paths) > 1:
         raise options.UsageError("a graph file must be the only PATH")
     if given.stand_alone or given.semantics != "auto":
@@ -100,7 +124,8 @@ def _read(given: argparse.Namespace) -> mf.Graph:
     return mf.Graph.parse(text, given.paths[0])
 
 
-def _render(graph: mf.Graph, form: str) -> str:
+def _render(graph: mf.Graph, form: str, limits: mf.Limits) -> str:
     if form == "source":
-        return _core.generate_source(graph._handle, _core.CompileOptions(None, None, None, []))
+        settings = _core.CompileOptions(None, None, None, [], limit_fields(limits))
+        return _core.generate_source(graph._handle, settings)
     return graph.to_dot() if form == "dot" else str(graph)
