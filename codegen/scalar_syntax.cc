@@ -61,7 +61,8 @@ MF_FUNCTION i64 to_integer(bool a) { return a; }
 MF_FUNCTION i64 to_integer(double a) {
   if (a >= 0x1p63) return 0x7fffffffffffffffL;
   if (a <= -0x1p63) return -0x7fffffffffffffffL - 1;
-  return a == a ? i64(a) : 0;
+  // Not for NaN alone: GCC 12 makes double(i64(a)) a truncation, which keeps -0.
+  return a >= 1 || a <= -1 ? i64(a) : 0;
 }
 
 template <typename T> MF_FUNCTION T min(T a, T b) { return a < b ? a : b; }

@@ -93,6 +93,12 @@ TEST(Agreement, OnIntegersThatWrap) {
       {0, 1, -1, 7, -7, 3, 0x1p62, -0x1p63, 0x1p31}, 0);
 }
 
+TEST(Agreement, OnTheSignOfAZeroThatWasAnInteger) {
+  ExpectAgreement(Parse(R"(symbol n; array a: f64[n]; array b: f32[n]
+    map i in 0:n { a[i] = 1/f64(i64(a[i])); b[i] = 1/f32(i64(b[i])) })"),
+                  {{{"n", 37}}});
+}
+
 TEST(Agreement, OnStencilsStridesAndMixedTypes) {
   ExpectAgreementAtAllSizes(R"(
     array a: f64[n]; array b: f32[n]; array c: i32[n]; array wide: f64[2*n]
