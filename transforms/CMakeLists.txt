@@ -39,4 +39,4 @@ mechfuse_layer(transforms
     runner.cc
     work_bounds.cc
   PUBLIC mechfuse::graph
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -29,8 +29,30 @@ bool MagnifiesRounding(const Expr& expr) {
   }
 }
 
-// select(x < -700, 0, exp(x)), with or without a cap on x: its jump is below
-// 1e-304.
+// The locals that are copied from an argument and back to it, as register
+// promotion does around a time loop.
+absl::flat_hash_set<DataId> StandInsForArguments(const Graph& graph) {
+  absl::flat_hash_set<std::pair<DataId, DataId>> copies;
+  absl::flat_hash_set<DataId> stand_ins;
+  ForEachNode(graph.body(), [&](const Node& node) {
+    const auto* tasklet = node.As<Tasklet>();
+    if (tasklet == nullptr) return;
+    for (const Store& store : tasklet->stores) {
+      const Expr& value = graph.exprs()[store.value];
+      if (value.op != Op::kLoad) continue;
+      const DataId target = store.target.data;
+      copies.emplace(value.data(), target);
+      if (graph.data(target).storage == Storage::kArgument &&
+          copies.contains({target, value.data()})) {
+        stand_ins.insert(value.data());
+      }
+    }
+  });
+  return stand_ins;
+}
+
+}  // namespace
+
 bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
   if (select.op != Op::kSelect) return false;
   const Expr& test = exprs[select.operands[0]];
@@ -47,8 +69,6 @@ bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
            exponent.operands[1] == test.operands[0]));
 }
 
-}  // namespace
-
 absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph) {
   const ExprPool& exprs = graph.exprs();
   std::vector<ExprId> roots;
@@ -63,6 +83,8 @@ absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph) {
       }
     }
   });
+
+  for (const DataId id : StandInsForArguments(graph)) stored.erase(id);
 
   std::vector<ExprId> work;
   const auto use = [&](ExprId id) {

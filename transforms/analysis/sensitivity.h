@@ -10,7 +10,12 @@
 
 namespace mechfuse {
 
-// Follows values through locals and transients, but not through arguments.
+// Whether `select` is select(x < -700, 0, exp(x)), with or without a cap on x.
+// Its test is not sensitive, as the jump is below 1e-304.
+bool GuardsUnderflow(const ExprPool& exprs, const Expr& select);
+
+// Follows values through locals and transients, but not through arguments
+// or their copies in registers: from step to step, every state feeds some test.
 absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph);
 
 }  // namespace mechfuse

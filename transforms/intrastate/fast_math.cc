@@ -31,7 +31,9 @@ class Algebra {
     switch (expr.op) {
       case Op::kAdd:
         if (Constant(a) == 0) return b;
-        return Constant(b) == 0 ? a : id;
+        return Constant(b) == 0 ? a : DropGuard(expr).value_or(id);
+      case Op::kSub:
+        return DropGuard(expr).value_or(id);
       case Op::kMul:
         if (Constant(a)) return Scale(b, *Constant(a)).value_or(id);
         return Constant(b) ? Scale(a, *Constant(b)).value_or(id) : id;
@@ -75,6 +77,20 @@ class Algebra {
 
   ExprId Times(ExprId id, double factor) {
     return Make(Op::kMul, id, exprs_.Real(factor, exprs_[id].type));
+  }
+
+  // Beside a moderate constant, 1e-304 is as good as 0.
+  Simplified DropGuard(const Expr& sum) {
+    for (const int i : {0, 1}) {
+      const Expr& term = exprs_[sum.operands[i]];
+      if (GuardsUnderflow(exprs_, term) &&
+          IsModerate(Constant(sum.operands[1 - i]).value_or(0))) {
+        ExprList operands = sum.operands;
+        operands[i] = term.operands[2];
+        return exprs_.Make(sum.op, operands);
+      }
+    }
+    return std::nullopt;
   }
 
   // Merges `factor` with a constant that `id` is a product or quotient of.

@@ -155,6 +155,10 @@ bool MapGroups::ApplyTo(Block& block) && {
       AppendMap(*result.back().As<Map>(),
                 std::move(*block_[members[i]].As<Map>()));
     }
+    absl::flat_hash_set<std::string> seen;
+    std::erase_if(
+        result.back().As<Map>()->labels,
+        [&](const std::string& label) { return !seen.insert(label).second; });
   }
   block = std::move(result);
   return true;
