@@ -27,6 +27,7 @@ add_subdirectory(transforms)
 add_subdirectory(codegen)
 add_subdirectory(runtime)
 add_subdirectory(mechanisms)
+include(cmake/Install.cmake)
 
 if(MECHFUSE_BUILD_PYTHON)
   add_subdirectory(python)

@@ -23,6 +23,7 @@ function(mechfuse_layer layer)
   add_library(mechfuse::${layer} ALIAS mechfuse_${layer})
   target_include_directories(mechfuse_${layer}
     PUBLIC $<BUILD_INTERFACE:${include_dir}>)
+  set_target_properties(mechfuse_${layer} PROPERTIES EXPORT_NAME ${layer})
   target_compile_features(mechfuse_${layer} PUBLIC cxx_std_20)
   target_link_libraries(mechfuse_${layer}
     PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})

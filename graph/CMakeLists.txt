@@ -4,6 +4,7 @@ mechfuse_layer(graph
     affine.cc
     arguments.cc
     budget.cc
+    builder.cc
     census.cc
     dataflow.cc
     dependence.cc
@@ -27,4 +28,4 @@ mechfuse_layer(graph
     absl::flat_hash_map absl::flat_hash_set absl::function_ref
     absl::inlined_vector absl::node_hash_map absl::span absl::status absl::statusor
     absl::str_format absl::strings
-  PRIVATE Boost::headers)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers>)

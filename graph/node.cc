@@ -59,6 +59,25 @@ Node StoreNode(Store store) {
   return {std::move(tasklet), std::move(location)};
 }
 
+void AddImplicitStates(Block& block) {
+  Block result;
+  bool state_is_open = false;
+  for (Node& node : block) {
+    const bool is_dataflow = node.As<Map>() || node.As<Tasklet>();
+    if (is_dataflow) {
+      if (!state_is_open) result.push_back({State{}});
+      result.back().As<State>()->body.push_back(std::move(node));
+    } else {
+      if (!node.As<State>()) {
+        for (Block* body : Bodies(node)) AddImplicitStates(*body);
+      }
+      result.push_back(std::move(node));
+    }
+    state_is_open = is_dataflow;
+  }
+  block = std::move(result);
+}
+
 absl::InlinedVector<Block*, 2> Bodies(Node& node) {
   return BodiesOf<Block>(node);
 }

@@ -127,6 +127,9 @@ Overloaded(Cases...) -> Overloaded<Cases...>;
 // A tasklet of one store.
 Node StoreNode(Store store);
 
+// Puts each run of maps and tasklets that stands in control flow into a state.
+void AddImplicitStates(Block& block);
+
 // The blocks directly inside `node`.
 absl::InlinedVector<Block*, 2> Bodies(Node& node);
 absl::InlinedVector<const Block*, 2> Bodies(const Node& node);

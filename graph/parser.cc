@@ -20,26 +20,6 @@ namespace {
 using Kind = GraphLexer::Kind;
 using Token = GraphLexer::Token;
 
-// Puts each run of maps and tasklets that stands in control flow into a state.
-void AddImplicitStates(Block& block) {
-  Block result;
-  bool state_is_open = false;
-  for (Node& node : block) {
-    const bool is_dataflow = node.As<Map>() || node.As<Tasklet>();
-    if (is_dataflow) {
-      if (!state_is_open) result.push_back({State{}});
-      result.back().As<State>()->body.push_back(std::move(node));
-    } else {
-      if (!node.As<State>()) {
-        for (Block* body : Bodies(node)) AddImplicitStates(*body);
-      }
-      result.push_back(std::move(node));
-    }
-    state_is_open = is_dataflow;
-  }
-  block = std::move(result);
-}
-
 class Parser {
  public:
   explicit Parser(GraphLexer lexer) : lexer_(std::move(lexer)) {}

@@ -9,4 +9,4 @@ mechfuse_layer(runtime
     shared_library.cc
     thread_pool.cc
   PUBLIC mechfuse::codegen
-  PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> Threads::Threads ${CMAKE_DL_LIBS})

@@ -14,6 +14,7 @@ function(mechfuse_tests name)
 endfunction()
 
 add_subdirectory(testing)
+add_subdirectory(install)
 add_subdirectory(graph)
 add_subdirectory(transforms)
 add_subdirectory(codegen)

@@ -53,6 +53,31 @@ Policy Adapt(const py::object& policy, std::exception_ptr& raised) {
   };
 }
 
+// `rewrite` takes a graph and gives the next, or None. It raises as a policy
+// does.
+Pass AdaptPass(const py::tuple& fields, std::exception_ptr& raised) {
+  const py::handle rewrite = fields[2];
+  const auto run = [rewrite, &raised](
+                       Graph& graph,
+                       PassContext& context) -> absl::StatusOr<bool> {
+    const py::gil_scoped_acquire gil;
+    try {
+      const py::object next = rewrite(Graph(graph));
+      if (next.is_none()) return false;
+      graph = next.cast<const Graph&>();
+      graph.set_target(context.settings().target);
+      context.Note("rewrite the graph");
+      return true;
+    } catch (const std::exception&) {
+      raised = std::current_exception();
+    }
+    return absl::CancelledError("a pass raised an exception");
+  };
+  const bool interstate = fields[1].cast<bool>();
+  return {fields[0].cast<Text>(),
+          interstate ? PassKind::kInterstate : PassKind::kIntrastate, "", run};
+}
+
 OptimizeOptions ReadOptions(const py::kwargs& given) {
   OptimizeOptions options;
   options.settings = {
@@ -82,6 +107,9 @@ py::tuple Optimize(const Graph& graph, const py::object& policy,
   if (check) options.check = ViewArguments(check->first, check->second);
   std::exception_ptr raised;
   if (!policy.is_none()) options.settings.policy = Adapt(policy, raised);
+  for (const py::handle fields : given["extra_passes"]) {
+    options.extra_passes.push_back(AdaptPass(fields.cast<py::tuple>(), raised));
+  }
 
   absl::StatusOr<Optimized> result =
       WithoutGil([&] { return AutoOptimize(graph, options); });

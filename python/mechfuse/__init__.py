@@ -9,6 +9,7 @@ cells = mf.Population(mechanisms, size=4096, celsius=34)
 """
 
 from mechfuse import _core
+from mechfuse._builder import Builder
 from mechfuse._errors import (
     Error,
     InputError,
@@ -22,7 +23,7 @@ from mechfuse._errors import (
 from mechfuse._graph import Graph
 from mechfuse._limits import Limits
 from mechfuse._mechanism import Mechanism, load, lower
-from mechfuse._optimize import Proposal, Verdict, auto_optimize
+from mechfuse._optimize import Pass, Proposal, Verdict, auto_optimize
 from mechfuse._population import Population, Recording
 from mechfuse._program import Program, compile
 from mechfuse._report import Report
@@ -30,6 +31,7 @@ from mechfuse._report import Report
 __version__ = _core.version
 
 __all__ = [
+    "Builder",
     "Error",
     "Graph",
     "InputError",
@@ -39,6 +41,7 @@ __all__ = [
     "Mechanism",
     "MechanismWarning",
     "NotFoundError",
+    "Pass",
     "Population",
     "Program",
     "Proposal",

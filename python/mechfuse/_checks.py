@@ -75,6 +75,12 @@ def names(what: str, values: str | Iterable[str]) -> list[str]:
     return [instance(f"each of {what}", value, str) for value in values]
 
 
+def items(what: str, values: Iterable[_T], kind: type[_T]) -> list[_T]:
+    if not isinstance(values, Iterable):
+        raise wrong_type(what, "a list", values)
+    return [instance(f"each of {what}", value, kind) for value in values]
+
+
 def mapping(what: str, value: Mapping[str, _T] | None) -> dict[str, _T]:
     if value is None:
         return {}

@@ -60,6 +60,7 @@ def optimize(
     math: str,
     passes: Sequence[str] | None,
     disable: Sequence[str],
+    extra_passes: Sequence[tuple[str, bool, Callable[[Graph], Graph | None]]],
     constants: Mapping[str, float],
     blocking_dimension: str,
     blocking_size: int,

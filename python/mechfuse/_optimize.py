@@ -53,6 +53,19 @@ class Proposal:
 Policy = Callable[[Proposal], Verdict | bool]
 
 
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    """A user's transformation. `rewrite` takes a graph and returns the next one.
+
+    The driver calls it until it returns an equal graph. Only an `interstate` pass may change the
+    states and the control flow around them.
+    """
+
+    name: str
+    rewrite: Callable[[Graph], Graph]
+    interstate: bool = False
+
+
 def auto_optimize(
     graph: Graph,
     target: str | None = None,
@@ -60,6 +73,7 @@ def auto_optimize(
     math: str = "fast",
     passes: Iterable[str] | None = None,
     disable: Iterable[str] = (),
+    extra_passes: Iterable[Pass] = (),
     constants: Mapping[str, float] | None = None,
     policy: Policy | None = None,
     blocking_dimension: str | None = None,
@@ -80,6 +94,7 @@ def auto_optimize(
         math: "strict" keeps every bit of every result; "fast" lets rounding differ.
         passes: Runs just these, once each and in this order.
         disable: Passes to leave out.
+        extra_passes: They join the first round, and `passes` and `disable` may name them.
         constants: Symbols, scalars and whole arrays that every call will pass with this value.
         policy: Takes, declines or ranks each legal plan; it may be asked more than once.
         blocking_dimension, blocking_size: For loop blocking, which by default chooses them.
@@ -105,6 +120,9 @@ def auto_optimize(
         math=_checks.instance("math", math, str),
         passes=None if passes is None else _checks.names("passes", passes),
         disable=_checks.names("disable", disable),
+        extra_passes=[
+            _adapt_pass(one) for one in _checks.items("extra_passes", extra_passes, Pass)
+        ],
         constants={
             name: _checks.real(f"constant '{name}'", value)
             for name, value in _checks.mapping("constants", constants).items()
@@ -121,6 +139,18 @@ def auto_optimize(
         dump_timings=bool(dump_timings),
     )
     return Graph(handle, Report(*report))
+
+
+def _adapt_pass(one: Pass) -> tuple[str, bool, Callable[[_core.Graph], _core.Graph | None]]:
+    if not callable(one.rewrite):
+        raise _checks.wrong_type("a pass's rewrite", "a function", one.rewrite)
+
+    def rewrite(handle: _core.Graph) -> _core.Graph | None:
+        before = Graph(handle)
+        after = _checks.instance(f"the result of pass '{one.name}'", one.rewrite(before), Graph)
+        return None if str(after) == str(before) else after._handle
+
+    return _checks.instance("a pass's name", one.name, str), bool(one.interstate), rewrite
 
 
 def _adapt(policy: Policy) -> Callable[..., tuple[bool, str, float]]:

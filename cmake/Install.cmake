@@ -1,0 +1,63 @@
+# `cmake --install` gives the libraries as mechfuse::graph, mechfuse::transforms
+# and so on, for find_package(mechfuse). The headers listed here are the public
+# C++ API; all others are private.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(public_headers
+  graph/accesses.h
+  graph/affine.h
+  graph/arguments.h
+  graph/budget.h
+  graph/builder.h
+  graph/census.h
+  graph/dataflow.h
+  graph/dependence.h
+  graph/diagnostic.h
+  graph/dot.h
+  graph/expr.h
+  graph/graph.h
+  graph/interpreter.h
+  graph/node.h
+  graph/ops.h
+  graph/parser.h
+  graph/printer.h
+  graph/status_macros.h
+  graph/term.h
+  graph/validator.h
+  graph/value.h
+  graph/work_bounds.h
+  transforms/auto_optimize.h
+  transforms/cost_model.h
+  transforms/decision.h
+  transforms/pass.h
+  transforms/policy.h
+  transforms/report.h
+  transforms/runner.h
+  codegen/instruction_set.h
+  runtime/program.h
+  mechanisms/lowering/lower.h
+  mechanisms/mechanism.h
+  mechanisms/population/array.h
+  mechanisms/population/population.h)
+foreach(header IN LISTS public_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header}
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/mechfuse/${folder})
+endforeach()
+
+install(
+  TARGETS mechfuse_graph mechfuse_transforms mechfuse_codegen mechfuse_runtime
+          mechfuse_mechanisms
+  EXPORT mechfuse_targets
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/mechfuse)
+install(EXPORT mechfuse_targets
+  NAMESPACE mechfuse:: FILE mechfuseTargets.cmake DESTINATION ${config_dir})
+write_basic_package_version_file(mechfuseConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(
+  FILES cmake/mechfuseConfig.cmake
+        ${PROJECT_BINARY_DIR}/mechfuseConfigVersion.cmake
+  DESTINATION ${config_dir})

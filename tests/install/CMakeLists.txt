@@ -1,0 +1,13 @@
+add_test(NAME Install.BuildsAndRunsAnOutsideProject
+  COMMAND ${CMAKE_COMMAND}
+    -DBUILD=${PROJECT_BINARY_DIR}
+    -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/custom_pass
+    -DCOMPILER=${CMAKE_CXX_COMPILER}
+    -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/outside_project.cmake)
+
+# Never built here; it gives clang-tidy the example's flags.
+add_library(custom_pass_for_linting OBJECT EXCLUDE_FROM_ALL
+  ${PROJECT_SOURCE_DIR}/examples/custom_pass/custom_pass.cc)
+target_link_libraries(custom_pass_for_linting PRIVATE
+  mechfuse::transforms mechfuse::runtime)
