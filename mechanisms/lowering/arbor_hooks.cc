@@ -66,12 +66,13 @@ class ConductanceFinder {
   void WarnOfLostConductances(const Block& breakpoint) const {
     const ExprPool& exprs = translator_.kernel().graph().exprs();
     DataSet follow_v = {translator_.voltage().data};
-    VisitStoresUntilStable(breakpoint, [&](const Store& store,
-                                           absl::Span<const ExprId>) {
-      return LoadsAny(exprs, store.value,
-                      [&](DataId data) { return follow_v.contains(data); }) &&
-             follow_v.insert(store.target.data).second;
-    });
+    VisitStoresUntilStable(
+        exprs, breakpoint, [&](const Store& store, absl::Span<const ExprId>) {
+          return LoadsAny(
+                     exprs, store.value,
+                     [&](DataId data) { return follow_v.contains(data); }) &&
+                 follow_v.insert(store.target.data).second;
+        });
     for (const auto& [name, entry] : slopes_) {
       const DataId current =
           translator_.instance().ElementOf(*entry.first).data;

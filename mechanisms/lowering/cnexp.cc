@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
@@ -113,24 +114,30 @@ Term ArborUpdate(Term x, Term rate, const Line& line, Term dt) {
   return (x + shift) * Pade(*line.slope * dt) - shift;
 }
 
-void RefuseCoupling(Translator& translator, const nmodl::Block& block,
-                    const nmodl::Assignment& equation) {
+void RefuseCoupling(const nmodl::Block& block, Findings& findings) {
+  std::vector<const nmodl::Assignment*> equations;
+  absl::flat_hash_set<std::string> states;
   nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
-    const nmodl::Assignment* other = AsDifferentialEquation(statement);
-    if (other != nullptr && other->target.name != equation.target.name &&
-        Mentions(equation.value, other->target.name)) {
-      translator.findings().Refuse(
-          equation.target.location,
-          absl::StrCat("Arbor's cnexp does not take an equation that names "
-                       "another state ('",
-                       other->target.name, "')"),
-          "use METHOD sparse, or NEURON's semantics");
+    if (const nmodl::Assignment* equation = AsDifferentialEquation(statement)) {
+      equations.push_back(equation);
+      states.insert(equation->target.name);
     }
   });
+  for (const nmodl::Assignment* equation : equations) {
+    nmodl::ForEachSubexpression(equation->value, [&](const Expression& part) {
+      if (part.name == equation->target.name || !states.contains(part.name))
+        return;
+      findings.Refuse(
+          part.location,
+          absl::StrCat("Arbor's cnexp does not take an equation that names "
+                       "another state ('",
+                       part.name, "')"),
+          "use METHOD sparse, or NEURON's semantics");
+    });
+  }
 }
 
-void Advance(Translator& translator, const nmodl::Block& block,
-             const nmodl::Assignment& equation) {
+void Advance(Translator& translator, const nmodl::Assignment& equation) {
   Kernel& kernel = translator.kernel();
   const bool is_arbor = translator.instance().is_arbor();
   const Term rate = translator.Value(equation.value);
@@ -141,7 +148,6 @@ void Advance(Translator& translator, const nmodl::Block& block,
   const Term dt = translator.occasion().dt;
   const std::string& name = equation.target.name;
 
-  if (is_arbor) RefuseCoupling(translator, block, equation);
   if (is_arbor && !(line.is_straight && IsPolynomial(equation.value, name))) {
     translator.findings().Refuse(
         equation.target.location,
@@ -182,9 +188,11 @@ const nmodl::Statement* FindObstacleToCnexp(const nmodl::Block& block) {
 }
 
 void StepCnexp(Translator& translator, const nmodl::Block& block) {
+  if (translator.instance().is_arbor())
+    RefuseCoupling(block, translator.findings());
   translator.Run(block.body, {}, [&](const nmodl::Statement& statement) {
     const nmodl::Assignment* equation = AsDifferentialEquation(statement);
-    if (equation != nullptr) Advance(translator, block, *equation);
+    if (equation != nullptr) Advance(translator, *equation);
     return equation != nullptr;
   });
 }

@@ -1,5 +1,6 @@
 #include "mechfuse/mechanisms/lowering/flow.h"
 
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -66,25 +67,24 @@ class FlowAnalysis {
   std::vector<DataId> defined_here_;
 };
 
-bool VisitStores(
-    const Block& block, std::vector<ExprId>& conditions,
-    absl::FunctionRef<bool(const Store&, absl::Span<const ExprId>)> visit) {
-  bool changed = false;
+struct GuardedStore {
+  const Store* store;
+  std::vector<ExprId> conditions;
+};
+
+void CollectStores(const Block& block, const std::vector<ExprId>& conditions,
+                   std::vector<GuardedStore>& stores) {
   for (const Node& node : block) {
     if (const auto* tasklet = node.As<Tasklet>()) {
       for (const Store& store : tasklet->stores) {
-        changed |= visit(store, conditions);
+        stores.push_back({&store, conditions});
       }
       continue;
     }
-    const size_t outer = conditions.size();
-    for (const ExprId root : Roots(node)) conditions.push_back(root);
-    for (const Block* body : Bodies(node)) {
-      changed |= VisitStores(*body, conditions, visit);
-    }
-    conditions.resize(outer);
+    std::vector<ExprId> inner = conditions;
+    for (const ExprId root : Roots(node)) inner.push_back(root);
+    for (const Block* body : Bodies(node)) CollectStores(*body, inner, stores);
   }
-  return changed;
 }
 
 }  // namespace
@@ -94,12 +94,30 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block) {
 }
 
 int VisitStoresUntilStable(
-    const Block& block,
+    const ExprPool& exprs, const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId>)> visit) {
-  std::vector<ExprId> conditions;
-  int sweeps = 1;
-  while (VisitStores(block, conditions, visit)) ++sweeps;
-  return sweeps;
+  std::vector<GuardedStore> stores;
+  CollectStores(block, {}, stores);
+  std::map<DataId, std::vector<size_t>> readers;
+  std::set<size_t> pending;
+  for (size_t k = 0; k < stores.size(); ++k) {
+    std::vector<ExprId> roots = stores[k].conditions;
+    roots.push_back(stores[k].store->value);
+    for (const ExprId id : exprs.PostOrder(roots)) {
+      if (exprs[id].op == Op::kLoad) readers[exprs[id].data()].push_back(k);
+    }
+    pending.insert(k);
+  }
+  size_t visits = 0;
+  for (; !pending.empty(); ++visits) {
+    const auto& [store, conditions] =
+        stores[pending.extract(pending.begin()).value()];
+    if (!visit(*store, conditions)) continue;
+    const std::vector<size_t>& affected = readers[store->target.data];
+    pending.insert(affected.begin(), affected.end());
+  }
+  // One sweep found the readers, and the count of the others is rounded up.
+  return 2 + static_cast<int>(visits / (stores.size() + 1));
 }
 
 bool LoadsAny(const ExprPool& exprs, ExprId root,

@@ -23,12 +23,12 @@ struct Flow {
 
 Flow AnalyzeFlow(const Graph& graph, const Block& block);
 
-// Calls `visit` with every store and the conditions that it stands under, over
-// and over until no call reports a change. This is how the analyses that ignore
-// the order of statements reach their fixed point.
-// Returns the number of sweeps.
+// Calls `visit` with every store and the conditions that it stands under. If a
+// call reports that it has learnt more of the target, the stores that depend on
+// that are visited again. So analyses that ignore order reach their fixed
+// point. Returns the work done, in sweeps over all stores.
 int VisitStoresUntilStable(
-    const Block& block,
+    const ExprPool& exprs, const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);
 

@@ -20,7 +20,7 @@ class Differentiator {
   }
 
   Linearization Run() {
-    VisitStoresUntilStable(system_.evaluation,
+    VisitStoresUntilStable(kernel_.graph().exprs(), system_.evaluation,
                            [&](const Store& store, absl::Span<const ExprId>) {
                              return AddTangents(store);
                            });
@@ -154,7 +154,7 @@ bool IsAffine(const Graph& graph, const System& system, bool runs_once) {
         flow.written.contains(unknown.data) ? kOther : kLinear;
   }
   VisitStoresUntilStable(
-      system.evaluation,
+      graph.exprs(), system.evaluation,
       [&](const Store& store, absl::Span<const ExprId> conditions) {
         Degree degree = DegreeOf(graph.exprs(), store.value, degrees);
         for (const ExprId condition : conditions) {

@@ -180,12 +180,14 @@ class Assembler {
     // A change to what tables read takes effect whenever it is made.
     Block others = tables;
     Extend(others, cases_.back());
-    Flow initialization = AnalyzeFlow(graph_, cases_.front());
-    const Flow of_tables = AnalyzeFlow(graph_, tables);
-    initialization.inputs.insert(of_tables.inputs.begin(),
-                                 of_tables.inputs.end());
-    // The voltage is the one input of a table's map that never matters to it.
-    initialization.inputs.erase(compartment_.Shared("v").data);
+    Block start;
+    for (const Node& rebuild : tables)
+      Extend(start, rebuild.As<Branch>()->then_body);
+    Extend(start, cases_.front());
+    Flow initialization = AnalyzeFlow(graph_, start);
+    // Every map loads the voltage, but a table's has no use for it.
+    const DataId v = compartment_.Shared("v").data;
+    initialization.inputs.erase(v);
     DescribeUses(compartment_.model(), initialization, *steps_,
                  AnalyzeFlow(graph_, others));
   }

@@ -45,6 +45,31 @@ void RefuseForeignFeatures(Instance& instance) {
   }
 }
 
+// Arbor calls these kinds at moments when the rest would be lost.
+void RefuseExcessiveRoles(Instance& instance) {
+  const MechanismKind kind = instance.mechanism().kind;
+  const bool is_reversal = kind == MechanismKind::kReversalPotential;
+  if (!is_reversal && kind != MechanismKind::kVoltage) return;
+  for (const Variable& variable : instance.module().variables) {
+    const bool writes_ion =
+        variable.ion && variable.ion->written &&
+        variable.ion->quantity != nmodl::IonQuantity::kReversal;
+    if (writes_ion || variable.current != nmodl::CurrentRole::kNone ||
+        (is_reversal && variable.kind == VariableKind::kState)) {
+      instance.findings().Refuse(
+          variable.location,
+          absl::StrCat("under Arbor's semantics a ", Name(kind),
+                       " mechanism cannot also compute '", variable.name, "'"),
+          "split the mechanism in two");
+    }
+  }
+  if (is_reversal && HasSolves(instance.module())) {
+    instance.findings().Refuse(
+        instance.module().FindBlock(BlockKind::kBreakpoint)->location,
+        "Arbor never runs the SOLVE of a reversal potential mechanism");
+  }
+}
+
 void WarnOfRounding(Instance& instance) {
   for (const Variable& variable : instance.module().variables) {
     if (!variable.value || (variable.kind != VariableKind::kParameter &&
@@ -100,6 +125,7 @@ void CheckBreakpoint(Instance& instance) {
 
 void ReportOddities(Instance& instance) {
   RefuseForeignFeatures(instance);
+  RefuseExcessiveRoles(instance);
   WarnOfRounding(instance);
   CheckBreakpoint(instance);
 }

@@ -50,7 +50,7 @@ DataSet VaryingData(Compartment& compartment, const DataSet& shared,
     }
   });
   compartment.model().sweeps = VisitStoresUntilStable(
-      graph.body(),
+      graph.exprs(), graph.body(),
       [&](const Store& store, absl::Span<const ExprId> conditions) {
         if (varying.contains(store.target.data)) return false;
         bool differs = varies(store.value);

@@ -15,26 +15,30 @@ bool Is(const nmodl::Statement& statement) {
   return std::holds_alternative<Kind>(statement.node);
 }
 
-bool HasNestedReturn(const nmodl::Body& body) {
+// Searching counts as growth, for a body may be searched at every call without
+// its statements ever being reached.
+bool AnyStatement(const nmodl::Body& body, Findings& findings,
+                  absl::FunctionRef<bool(const nmodl::Statement&)> matches) {
   bool found = false;
-  for (const nmodl::Statement& statement : body) {
-    for (const nmodl::Body* nested : nmodl::BodiesOf(statement)) {
-      nmodl::ForEachStatement(*nested, [&](const nmodl::Statement& inner) {
-        found |= Is<nmodl::Return>(inner);
-      });
-    }
-  }
+  nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
+    found |= findings.Grow(1, statement.location) && matches(statement);
+  });
   return found;
 }
 
-// Errs towards yes, as it knows nothing of scopes.
-bool MayAssign(const nmodl::Body& body, const std::string& name) {
-  bool found = false;
-  nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
-    const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
-    found |= assignment != nullptr && assignment->target.name == name;
+bool ReturnsEarly(const nmodl::Body& body, Findings& findings) {
+  return AnyStatement(body, findings, [&](const nmodl::Statement& statement) {
+    return Is<nmodl::Return>(statement) && &statement != &body.back();
   });
-  return found;
+}
+
+// Errs towards yes, as it knows nothing of scopes.
+bool MayAssign(const nmodl::Body& body, const std::string& name,
+               Findings& findings) {
+  return AnyStatement(body, findings, [&](const nmodl::Statement& statement) {
+    const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
+    return assignment != nullptr && assignment->target.name == name;
+  });
 }
 
 }  // namespace
@@ -86,7 +90,7 @@ Slot Translator::Argument(const nmodl::Block& callee, size_t position,
   const std::string& name = callee.arguments[position].text;
   // Constants stay constants, for they may index an array.
   const std::optional<double> constant = ConstantValue(value);
-  if ((constant || by_name) && !MayAssign(callee.body, name)) {
+  if ((constant || by_name) && !MayAssign(callee.body, name, findings())) {
     return {.value = constant ? kernel_.Real(*constant) : value};
   }
   return {{kernel_.Local(name, value)}};
@@ -121,7 +125,7 @@ void Translator::Repeat(const Block& code) {
 
 void Translator::RunFrame(const nmodl::Body& body, Frame frame) {
   const SourceLocation caller = kernel_.location();
-  if (HasNestedReturn(body)) {
+  if (ReturnsEarly(body, findings())) {
     frame.returned = kernel_.Local("returned", kernel_.Bool(false));
   }
   frames_.push_back(std::move(frame));
@@ -223,7 +227,7 @@ void Translator::RunFrom(const nmodl::FromLoop& loop) {
   }
 
   const std::optional<double> first = ConstantValue(start);
-  if (first && last && step && !MayAssign(loop.body, name)) {
+  if (first && last && step && !MayAssign(loop.body, name, findings())) {
     for (double k = *first;
          k <= *last && findings().Grow(1, kernel_.location()); k += *step) {
       WithNames({{name, {.value = kernel_.Real(k)}}},

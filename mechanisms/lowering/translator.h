@@ -98,7 +98,7 @@ class Translator {
     Interceptor interceptor;
     std::optional<Memlet> result;
     std::optional<Memlet>
-        returned;  // Set by a `return` within a branch or loop.
+        returned;  // Set by a `return` that is not the last statement.
     bool may_have_returned = false;
   };
 

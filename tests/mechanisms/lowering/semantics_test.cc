@@ -282,6 +282,7 @@ TEST(Tables, InterpolateClampAndFollowWhatTheyRead) {
   const Mechanism tabled = Neuron(std::string(kTabled) + " }");
   const Bench cells({tabled}, {.size = 4, .celsius = 20, .cm = 1e30});
   ASSERT_OK(cells->Set("v_init", {-1, 1, 3, 9}));
+  EXPECT_THAT(MessageOf(cells->Set("m.factor", 1)), HasSubstr("cannot set"));
   EXPECT_THAT(cells.After(1).All("m.r"), ElementsAre(0, 2, 10, 16));
   EXPECT_THAT(cells.All("m.factor"), testing::Each(20));
   ASSERT_OK(cells->Set("m.scale", 2));
@@ -413,6 +414,14 @@ TEST(Ions, ArborPublishesConcentrationsAfterAllStates) {
   EXPECT_NEAR(mixed["eca"], Nernst(2), 1e-12);
   EXPECT_THAT(MessageOf(Lower({Arbor(pool), OrDie(Derive(Arbor(pool), "b"))})),
               HasSubstr("'cai' is written by both 'a'"));
+}
+
+TEST(Ions, ArborsReversalMechanismsDoNothingElse) {
+  const std::string text =
+      "NEURON { SUFFIX m USEION k WRITE ek, ik } BREAKPOINT { ek = 1  ik = 2 }";
+  EXPECT_THAT(Diagnostics(text, Semantics::kArbor),
+              HasSubstr("cannot also compute 'ik'"));
+  EXPECT_EQ(Bench({Neuron(text)}).After(1)["ek"], 1);
 }
 
 TEST(Ions, ValenceMustBeKnownAndAgreed) {
