@@ -62,20 +62,34 @@ def _simulate(
     v_init=-65.0,
     dt=0.025,
     area=1000.0,
+    diam=10.0,
+    cm=1.0,
+    connections=(),
 ):
-    """`pulses` are (amplitude, start, duration). NEURON loads the working folder's library."""
+    """`pulses` are (amplitude, start, duration), and `connections` (mechanism, times, weight).
+
+    NEURON loads the working folder's library.
+    """
     from neuron import h
 
     soma = h.Section()
+    soma.diam, soma.cm = diam, cm
     soma.L = area / (np.pi * soma.diam)
     # No current flows along one compartment, but NEURON's solver adds and then subtracts the
     # conductance to its two ends. At the default Ra that costs each step six digits.
     soma.Ra = 1e12
-    for mechanism in mechanisms:
-        soma.insert(mechanism)
     segment = soma(0.5)
+    points = {}
+    for mechanism in mechanisms:
+        try:
+            soma.insert(mechanism)
+        except ValueError:
+            points[mechanism] = getattr(h, mechanism)(segment)
 
     def locate(name):
+        owner, _, variable = name.partition(".")
+        if hasattr(points.get(owner), variable):
+            return points[owner], variable
         spelled = "_".join(reversed(name.split(".")))
         return (segment if hasattr(segment, spelled) else h), spelled
 
@@ -84,6 +98,7 @@ def _simulate(
     clamps = [h.IClamp(segment) for _ in pulses]
     for clamp, pulse in zip(clamps, pulses, strict=True):
         clamp.amp, clamp.delay, clamp.dur = pulse
+    links = [h.NetCon(None, points[mechanism]) for mechanism, _, _ in connections]
     h.celsius, h.dt = celsius, dt
 
     places = [locate(name) for name in record]
@@ -91,6 +106,10 @@ def _simulate(
     for step in range(steps + 1):
         if step == 0:
             h.finitialize(v_init)
+            for link, (_, times, weight) in zip(links, connections, strict=True):
+                link.weight[0] = weight
+                for time in times:
+                    link.event(time)
         else:
             h.fadvance()
         rows.append([getattr(*place) for place in places])
