@@ -1,6 +1,6 @@
 """Times examples/stencils beside NumPy and DaCe's auto_optimize, on one thread.
 
-Needs `pip install dace`. Exits with 1 if the results differ, if a kernel is slower than DaCe's,
+Needs `pip install dace "networkx<3.6"`. Exits with 1 if the results differ, if a kernel is slower than DaCe's,
 or if the optimiser takes more than a twentieth of DaCe's time.
 """
 
@@ -55,16 +55,17 @@ def daces(name: str, side: int, levels: int, folder: str) -> list[tuple[float, K
     return results
 
 
+def agrees(kernel: Kernel, case: Case) -> bool:
+    expected, actual = copy.deepcopy(case.arguments), copy.deepcopy(case.arguments)
+    case.numpy(**expected)
+    kernel(**actual)
+    return bool(np.allclose(actual[case.output], expected[case.output], rtol=0, atol=1e-12))
+
+
 def best_seconds(kernels: list[Kernel], case: Case, rounds: int) -> list[float]:
-    """Checks each against the first, and then lets them take turns."""
-    inputs = [copy.deepcopy(case.arguments) for _ in kernels]
-    for kernel, arguments in zip(kernels, inputs, strict=True):
-        kernel(**arguments)
-        np.testing.assert_allclose(
-            arguments[case.output], inputs[0][case.output], atol=1e-12, rtol=0
-        )
+    """The kernels take turns, so that a spell of noise does not fall on one alone."""
     times = [
-        [timed(functools.partial(kernel, **inputs[0]))[0] for kernel in kernels]
+        [timed(functools.partial(kernel, **case.arguments))[0] for kernel in kernels]
         for _ in range(rounds)
     ]
     return list(np.min(times, axis=0))
@@ -86,7 +87,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for name, case in cases(given.side, given.levels).items():
             our_optimiser, our_kernel = ours(name)
-            peers = daces(name, given.side, given.levels, folder)
+            forms = daces(name, given.side, given.levels, folder)
+            peers = [form for form in forms if agrees(form[1], case)]
+            if not peers or not agrees(our_kernel, case):
+                sys.exit(f"{name}: {'mechfuse' if peers else 'DaCe'} disagrees with NumPy")
+            if len(peers) < len(forms):
+                print(f"(left out: a form of {name} for which DaCe's result is wrong)")
             kernels = [case.numpy, our_kernel, *(kernel for _, kernel in peers)]
             numpy_time, our_time, *dace_times = best_seconds(kernels, case, given.rounds)
             dace_optimiser = min(seconds for seconds, _ in peers)
