@@ -56,6 +56,55 @@ std::optional<Affine> Combine(
   }
 }
 
+// What a proof may take for granted.
+struct Context {
+  const Graph& graph;
+  absl::Span<const Range> ranges;
+};
+
+// A bound on the absolute value of `form`. Loads of i64, casts, variables and
+// products may be anything.
+double Magnitude(const Context& context, const Affine& form, int& budget) {
+  constexpr double kAnything = 0x1p63;
+  const ExprPool& exprs = context.graph.exprs();
+  const auto larger = [&](ExprId a, ExprId b) {
+    if (--budget < 0) return kAnything;
+    const double first = Magnitude(context, Affine::Of(exprs, a), budget);
+    return std::max(first, Magnitude(context, Affine::Of(exprs, b), budget));
+  };
+  double total = std::abs(static_cast<double>(form.constant));
+  for (const auto& [id, coefficient] : form.summands) {
+    const Expr& atom = exprs[id];
+    double size = kAnything;
+    if (atom.op == Op::kSymbol) {
+      const SymbolKind kind = context.graph.symbol(atom.symbol()).kind;
+      if (kind != SymbolKind::kVariable) size = 0x1p40;
+      for (const Range& range : context.ranges) {
+        if (range.iterator == atom.symbol())
+          size = larger(range.begin, range.end);
+      }
+    } else if (atom.op == Op::kLoad) {
+      if (context.graph.data(atom.data()).type == DataType::kInt32)
+        size = 0x1p31;
+    } else if (atom.op == Op::kMin || atom.op == Op::kMax) {
+      size = larger(atom.operands[0], atom.operands[1]);
+    } else if (atom.op == Op::kFloorDiv || atom.op == Op::kMod) {
+      const ExprId limit = atom.operands[atom.op == Op::kMod ? 1 : 0];
+      size = larger(limit, limit);
+    }
+    total += size * std::abs(static_cast<double>(coefficient));
+  }
+  return total;
+}
+
+// The form of a value that is compared, as a bound or by a min or a max. A
+// comparison sees the wrapped value, so one that may wrap stays an atom.
+Affine ComparedForm(const Context& context, ExprId id) {
+  Affine form = Affine::Of(context.graph.exprs(), id);
+  int budget = kSearchBudget;
+  return Magnitude(context, form, budget) < 0x1p63 ? form : Atom(id);
+}
+
 // `form` with `value` in place of the atom of `summand`.
 std::optional<Affine> Substitute(const Affine& form,
                                  const Affine::Summand& summand,
@@ -70,14 +119,15 @@ bool WantsLargest(const Affine::Summand& summand, Side side) {
 }
 
 // `form` with the iterator of `range` at whichever end gives `side`.
-std::optional<Affine> Eliminate(const ExprPool& exprs, const Affine& form,
+std::optional<Affine> Eliminate(const Context& context, const Affine& form,
                                 const Range& range, Side side) {
   for (const Affine::Summand& summand : form.summands) {
-    const Expr& atom = exprs[summand.atom];
+    const Expr& atom = context.graph.exprs()[summand.atom];
     if (atom.op != Op::kSymbol || atom.symbol() != range.iterator) continue;
     const std::optional<Affine> extreme =
-        WantsLargest(summand, side) ? Affine::Of(exprs, range.end).Plus({-1})
-                                    : Affine::Of(exprs, range.begin);
+        WantsLargest(summand, side)
+            ? ComparedForm(context, range.end).Plus({-1})
+            : ComparedForm(context, range.begin);
     return extreme ? Substitute(form, summand, *extreme) : std::nullopt;
   }
   return form;
@@ -89,19 +139,19 @@ struct Cases {
   bool each_is_a_bound = true;  // Otherwise only the extreme of them is.
 };
 
-Cases CasesOf(const ExprPool& exprs, const Affine& form,
+Cases CasesOf(const Context& context, const Affine& form,
               const Affine::Summand& summand, Side side) {
-  const Expr& atom = exprs[summand.atom];
+  const Expr& atom = context.graph.exprs()[summand.atom];
   const bool largest = WantsLargest(summand, side);
   Cases cases;
   if (atom.op == Op::kMin || atom.op == Op::kMax) {
     cases.each_is_a_bound = largest == (atom.op == Op::kMin);
     for (const ExprId operand : atom.operands) {
       cases.forms.push_back(
-          Substitute(form, summand, Affine::Of(exprs, operand)));
+          Substitute(form, summand, ComparedForm(context, operand)));
     }
   } else if (atom.op == Op::kMod) {
-    const Affine divisor = Affine::Of(exprs, atom.operands[1]);
+    const Affine divisor = ComparedForm(context, atom.operands[1]);
     if (divisor.is_constant() && divisor.constant > 0) {
       cases.forms.push_back(
           Substitute(form, summand, {largest ? divisor.constant - 1 : 0}));
@@ -111,7 +161,7 @@ Cases CasesOf(const ExprPool& exprs, const Affine& form,
 }
 
 // Appends `form`, and the bounds on it that its atoms' cases give.
-void AddRelaxations(const ExprPool& exprs, const Affine& form, Side side,
+void AddRelaxations(const Context& context, const Affine& form, Side side,
                     std::vector<Affine>& bounds) {
   if (std::ssize(bounds) >= kSearchBudget ||
       std::find(bounds.begin(), bounds.end(), form) != bounds.end()) {
@@ -119,25 +169,25 @@ void AddRelaxations(const ExprPool& exprs, const Affine& form, Side side,
   }
   bounds.push_back(form);
   for (const Affine::Summand& summand : form.summands) {
-    const Cases cases = CasesOf(exprs, form, summand, side);
+    const Cases cases = CasesOf(context, form, summand, side);
     if (!cases.each_is_a_bound) continue;
     for (const std::optional<Affine>& relaxed : cases.forms) {
-      if (relaxed) AddRelaxations(exprs, *relaxed, side, bounds);
+      if (relaxed) AddRelaxations(context, *relaxed, side, bounds);
     }
   }
 }
 
 // Whether `form` >= 0 throughout `scope`. Takes the iterators out from the
 // innermost, and may use that each range is not empty.
-bool Prove(const ExprPool& exprs, const std::optional<Affine>& form,
+bool Prove(const Context& context, const std::optional<Affine>& form,
            absl::Span<const Range> scope, int& budget) {
   if (!form || --budget < 0) return false;
   if (form->is_constant()) return form->constant >= 0;
   const auto holds = [&](const std::optional<Affine>& other) {
-    return Prove(exprs, other, scope, budget);
+    return Prove(context, other, scope, budget);
   };
   for (const Affine::Summand& summand : form->summands) {
-    const Cases cases = CasesOf(exprs, *form, summand, Side::kLower);
+    const Cases cases = CasesOf(context, *form, summand, Side::kLower);
     if (cases.forms.empty()) continue;
     if (cases.each_is_a_bound
             ? std::any_of(cases.forms.begin(), cases.forms.end(), holds)
@@ -148,17 +198,17 @@ bool Prove(const ExprPool& exprs, const std::optional<Affine>& form,
   if (scope.empty()) return false;
   const Range& range = scope.back();
   scope.remove_suffix(1);
-  std::optional<Affine> least = Eliminate(exprs, *form, range, Side::kLower);
+  std::optional<Affine> least = Eliminate(context, *form, range, Side::kLower);
   if (holds(least)) return true;
-  if (least) least = least->Plus(Affine::Of(exprs, range.end), -1);
-  if (least) least = least->Plus(Affine::Of(exprs, range.begin));
+  if (least) least = least->Plus(ComparedForm(context, range.end), -1);
+  if (least) least = least->Plus(ComparedForm(context, range.begin));
   return least && holds(least->Plus({1}));
 }
 
-bool Prove(const ExprPool& exprs, const std::optional<Affine>& form,
+bool Prove(const Context& context, const std::optional<Affine>& form,
            absl::Span<const Range> scope) {
   int budget = kSearchBudget;
-  return Prove(exprs, form, scope, budget);
+  return Prove(context, form, scope, budget);
 }
 
 }  // namespace
@@ -211,14 +261,14 @@ int64_t CoefficientOf(const ExprPool& exprs, const Affine& form,
 std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
                            absl::Span<const Range> ranges) {
   const OneProof proof;
-  const ExprPool& exprs = graph.exprs();
+  const Context context{graph, ranges};
   std::vector<Affine> bounds;
-  AddRelaxations(exprs, form, side, bounds);
+  AddRelaxations(context, form, side, bounds);
   for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
     std::vector<Affine> outer;
     for (const Affine& bound : bounds) {
-      if (const auto extreme = Eliminate(exprs, bound, *range, side)) {
-        AddRelaxations(exprs, *extreme, side, outer);
+      if (const auto extreme = Eliminate(context, bound, *range, side)) {
+        AddRelaxations(context, *extreme, side, outer);
       }
     }
     bounds = std::move(outer);
@@ -235,8 +285,8 @@ std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
 Answer IsNonNegative(const Graph& graph, const Affine& form,
                      absl::Span<const Range> scope) {
   const OneProof proof;
-  if (Prove(graph.exprs(), form, scope)) return Answer::kYes;
-  return Prove(graph.exprs(), Affine{-1}.Plus(form, -1), scope)
+  if (Prove({graph, scope}, form, scope)) return Answer::kYes;
+  return Prove({graph, scope}, Affine{-1}.Plus(form, -1), scope)
              ? Answer::kNo
              : Answer::kUnknown;
 }
@@ -249,8 +299,8 @@ bool IsProvablyInBounds(const Graph& graph, const Memlet& memlet,
   for (size_t i = 0; i < shape.size(); ++i) {
     const Affine index = Affine::Of(exprs, memlet.indices[i]);
     const std::optional<Affine> last = Affine::Of(exprs, shape[i]).Plus({-1});
-    if (!last || !Prove(exprs, index, scope) ||
-        !Prove(exprs, last->Plus(index, -1), scope)) {
+    if (!last || !Prove({graph, scope}, index, scope) ||
+        !Prove({graph, scope}, last->Plus(index, -1), scope)) {
       return false;
     }
   }

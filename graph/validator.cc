@@ -99,6 +99,10 @@ class StructureChecker {
         if (auto broken = CheckSize(data, size)) return broken;
       }
     }
+    if (data.unique && data.fixed) {
+      return Broken(kFacts, where, "'", data.name,
+                    "' cannot be unique and have one value");
+    }
     if ((data.unique || data.sorted) &&
         (data.storage != Storage::kArgument || data.shape.size() != 1 ||
          IsFloat(data.type))) {

@@ -146,6 +146,12 @@ Pipeline DefaultPipeline() {
   const Pass block{"loop-blocking", kIntra,
                    "hoists what does not depend on one dimension", BlockLoops,
                    WorkOfLoopBlocking};
+  const Pass recompute{"recomputation", kIntra,
+                       "computes a cheap transient at each of its reads",
+                       RecomputeTransients, WorkOfRecomputation};
+  const Pass tile{"scan-tiling", kIntra,
+                  "runs a scan for a tile of columns at once", TileScans,
+                  WorkOfScanTiling};
   const Pass contract{"contraction", kIntra, "forms fused multiply-adds",
                       ContractProducts, WorkOfAlgebra};
 
@@ -157,7 +163,7 @@ Pipeline DefaultPipeline() {
   };
   // After promotion, whose producers this would tie together.
   const Round neighbours = {
-      {"fuse", {parallel, maps, split}},
+      {"fuse", {recompute, parallel, maps, split}},
       {"clean", {registers, fold, dead}},
   };
   // Once the loop's body has become one map.
@@ -167,7 +173,7 @@ Pipeline DefaultPipeline() {
       // Out of loops first, so that a term moves only once.
       {"hoist from loops", {loops}},
       // Blocking depends on the order, and ends the chance of further fusion.
-      {"schedule", {hoist, order, strides, block}},
+      {"schedule", {hoist, order, strides, block, tile}},
       // Last, as it hides the products that the others look for.
       {"finish", {contract}},
   };

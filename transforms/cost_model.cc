@@ -30,16 +30,6 @@ bool IsFunction(Op op) {
   return op >= Op::kPow && op != Op::kFloor && op != Op::kCeil;
 }
 
-double Weight(Op op) {
-  if (op <= Op::kLoad) return 0;
-  if (op == Op::kPow) return 50;
-  if (op == Op::kDiv || op == Op::kSqrt || op == Op::kFloorDiv ||
-      op == Op::kMod) {
-    return 8;
-  }
-  return IsFunction(op) ? 20 : 1;
-}
-
 bool IsInMemory(const Data& data) {
   return data.storage != Storage::kLocal && !data.shape.empty();
 }
@@ -67,6 +57,16 @@ double PeakLiveValues(const ExprPool& exprs, const std::vector<ExprId>& order) {
 
 }  // namespace
 
+double WeightOf(Op op) {
+  if (op <= Op::kLoad) return 0;
+  if (op == Op::kPow) return 50;
+  if (op == Op::kDiv || op == Op::kSqrt || op == Op::kFloorDiv ||
+      op == Op::kMod) {
+    return 8;
+  }
+  return IsFunction(op) ? 20 : 1;
+}
+
 Cost CostOf(const Graph& graph, absl::Span<const Node> nodes) {
   Cost cost;
   const Footprint footprint(graph, nodes);
@@ -81,7 +81,7 @@ Cost CostOf(const Graph& graph, absl::Span<const Node> nodes) {
   ForEachNode(nodes, [&](const Node& node) {
     const std::vector<ExprId> order = graph.exprs().PostOrder(Roots(node));
     for (const ExprId id : order)
-      cost.operations += Weight(graph.exprs()[id].op);
+      cost.operations += WeightOf(graph.exprs()[id].op);
     cost.live_values =
         std::max(cost.live_values, PeakLiveValues(graph.exprs(), order));
   });
@@ -97,7 +97,7 @@ Cost operator+(const Cost& a, const Cost& b) {
 double OperationsOf(const Graph& graph, absl::Span<const ExprId> roots) {
   double operations = 0;
   for (const ExprId id : graph.exprs().PostOrder(roots)) {
-    operations += Weight(graph.exprs()[id].op);
+    operations += WeightOf(graph.exprs()[id].op);
   }
   return operations;
 }

@@ -23,6 +23,9 @@ Cost CostOf(const Graph& graph, absl::Span<const Node> nodes);
 // Of one thing after another.
 Cost operator+(const Cost& a, const Cost& b);
 
+// The weight of one operation.
+double WeightOf(Op op);
+
 // The weighted operations of evaluating `roots` together.
 double OperationsOf(const Graph& graph, absl::Span<const ExprId> roots);
 

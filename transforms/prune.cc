@@ -8,7 +8,6 @@
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
-namespace {
 
 bool DoesNothing(const Graph& graph, const Node& node) {
   if (const auto* tasklet = node.As<Tasklet>()) return tasklet->stores.empty();
@@ -24,8 +23,6 @@ bool DoesNothing(const Graph& graph, const Node& node) {
   return std::all_of(bodies.begin(), bodies.end(),
                      [](const Block* body) { return body->empty(); });
 }
-
-}  // namespace
 
 size_t Prune(const Graph& graph, Block& block) {
   size_t removed = 0;

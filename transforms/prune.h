@@ -9,6 +9,9 @@
 
 namespace mechfuse {
 
+// Whether `node` is empty or provably never runs.
+bool DoesNothing(const Graph& graph, const Node& node);
+
 // Removes the nodes of `block` that are empty or provably never run, and
 // replaces a constant branch by its live arm. Returns how many went.
 size_t Prune(const Graph& graph, Block& block);

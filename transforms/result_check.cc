@@ -67,7 +67,7 @@ absl::StatusOr<Results> InterpretOnCopies(const Graph& graph,
 
 absl::Status CompareResults(const Results& before, const Results& after,
                             double tolerance) {
-  constexpr double kFloat32Coarseness = 1e7;
+  constexpr double kFloat32Coarseness = 1e6;
   for (const auto& [name, expected] : before) {
     const auto actual = after.find(name);
     if (actual == after.end() || actual->second.size() != expected.size()) {

@@ -189,6 +189,12 @@ bool BindsAny(absl::Span<const Node> nodes, absl::Span<const Range> ranges) {
   return binds;
 }
 
+bool MovesWith(const Graph& graph, const Memlet& memlet, const Range& range) {
+  return std::any_of(
+      memlet.indices.begin(), memlet.indices.end(),
+      [&](ExprId index) { return Mentions(graph, index, {range}); });
+}
+
 const Range* FindRange(absl::Span<const Range> ranges, SymbolId iterator) {
   for (const Range& range : ranges) {
     if (range.iterator == iterator) return &range;

@@ -69,6 +69,12 @@ std::optional<Node> ResetOfLocals(Graph& graph, const Map& map);
 // Whether a map or loop in `nodes` binds an iterator of `ranges`.
 bool BindsAny(absl::Span<const Node> nodes, absl::Span<const Range> ranges);
 
+// For the cost model: what a strided access moves beyond its own element.
+inline constexpr double kBytesWastedByAStride = 56;
+
+// Whether an index of `memlet` mentions the iterator of `range`.
+bool MovesWith(const Graph& graph, const Memlet& memlet, const Range& range);
+
 // The range of `iterator`, or null.
 const Range* FindRange(absl::Span<const Range> ranges, SymbolId iterator);
 

@@ -22,7 +22,9 @@ constexpr int kMaxSweeps = 100;
 
 // What checking mode takes for rounding. Even strict passes may reorder the
 // iterations of a map, and so a sum that they share.
-constexpr double kCheckTolerance = 1e-11;
+constexpr double kStrictTolerance = 1e-11;
+// A finite difference magnifies what fast passes change (adr/0004).
+constexpr double kFastTolerance = 1e-9;
 
 absl::Status CheckStage(const Stage& stage) {
   for (const Pass& pass : stage.passes) {
@@ -176,7 +178,10 @@ class Runner {
     MF_ASSIGN_OR_RETURN(Results results,
                         InterpretOnCopies(graph_, *options_.check));
     std::swap(results, results_);
-    return CompareResults(results, results_, kCheckTolerance);
+    return CompareResults(results, results_,
+                          options_.settings.math == MathMode::kFast
+                              ? kFastTolerance
+                              : kStrictTolerance);
   }
 
   Graph graph_;

@@ -169,10 +169,12 @@ Work WorkOfFolding(const Census& c, const PassSettings&) {
   return WorkOfPass(Walks(1, c), 1, Rewritten(c, 2));
 }
 
-// Two walks find the sensitive terms, and two rewrite the rest. The most that a
+// Twice over, up to four sweeps of two walks find the sensitive terms, and one
+// walk rewrites the rest. The most that a
 // term becomes is the four products of pow(x, 7), or a quotient's.
 Work WorkOfAlgebra(const Census& c, const PassSettings&) {
-  return WorkOfPass(Walks(4, c), 1, Rewritten(c, 4));
+  return WorkOfPass(Each(2, Each(4, Walks(2, c)) + Walks(4, c)), 1,
+                    Rewritten(c, 4));
 }
 
 // Each loop is read once more before its body is swept.
@@ -180,7 +182,7 @@ Work WorkOfDeadCodeElimination(const Census& c, const PassSettings&) {
   const Work seen{0, c.pooled + 8, c.pooled + 8};
   return WorkOfNewBlocks(c) +
          InPlace(seen + Walks(4 + std::min(c.loops, c.depth), c) +
-                     Distances(c.ranges, c),
+                     Distances(2 * c.ranges, c),
                  1, c);
 }
 
@@ -234,6 +236,41 @@ Work WorkOfCopyRemoval(const Census& c, const PassSettings&) {
                      Proofs(c.indices, after) + Each(2 * c.copies, plan);
   const Amount rounds = c.copies + 1;
   return WorkOfPass(Each(rounds, round), rounds * 2 * c.copies, after);
+}
+
+// Likewise, for any map. Each removal adds at most 256 terms, and leaves at
+// most as many loads whose indices it has lengthened.
+Work WorkOfRecomputation(const Census& c, const PassSettings&) {
+  Census after = c;
+  const Amount added = 256 * c.maps;
+  for (Amount* total :
+       {&after.terms, &after.node_terms, &after.node_size, &after.accesses}) {
+    *total += added;
+  }
+  after.indices += added * c.rank;
+  after.index_terms = std::min(c.index_terms + added, after.node_terms);
+  after.pooled += c.maps * after.terms;
+  const Work plan = WorkOfCoverage(c) + WorkOfAccesses(after) +
+                    Walks(4, after) + WorkOfCostModel(c);
+  const Work round =
+      WorkOfAccesses(after) + Walks(4, after) + Each(c.maps, plan);
+  return WorkOfPass(Each(c.maps + 1, round), (c.maps + 1) * c.maps, after);
+}
+
+// Each node of a map's body gets a map around it, whose range is a block's.
+Work WorkOfScanTiling(const Census& c, const PassSettings&) {
+  Census after = c;
+  after.scope += 1;
+  after.index_terms = 2 * c.index_terms + 10;
+  const Amount added = c.loops == 0 ? 0 : c.nodes;
+  after.nodes += added;
+  after.names += 2 * added;
+  after.terms += 2 * added * after.index_terms;
+  after.pooled += c.maps * 16;
+  const Work plan = 2 * WorkOfGraph(after) + WorkOfAccesses(c) +
+                    Proofs(3 * c.indices, c) + Each(2, WorkOfRaceTest(after));
+  return WorkOfPass(Walks(4, c) + Proofs(10 * c.ranges, c) + plan, c.maps,
+                    after);
 }
 
 Work WorkOfMapPromotion(const Census& c, const PassSettings&) {

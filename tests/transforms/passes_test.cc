@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/testing/sample.h"
@@ -150,6 +151,51 @@ TEST(Passes, KeepAMapProvablyIndependent) {
       R"(map i in 0:n, j in 1:m { g[i, j] = exp(a[i]); h[i, j] = g[i, 0] })");
   // It has no points, however its index folds.
   Optimize("map i in 0:n, j in 2:2 { a[1 - 1] = 1 }");
+}
+
+TEST(Passes, RecomputeACheapProducerOfAStencil) {
+  const std::string consumer = "; map i in 1:n { b[i] = t[i] - t[i - 1] }";
+  const std::string start = "transient t: f64[n]; map i in 0:n { t[i] = ";
+  EXPECT_EQ(Optimize(start + "a[i]*c[i] }" + consumer).counts.launches, 1);
+  EXPECT_EQ(Optimize(start + "pow(a[i], s) }" + consumer).counts.launches, 2);
+}
+
+TEST(Passes, KeepAScanStreamingThroughRows) {
+  const std::string step = "h[i, k] = h[i, k - 1]*h[i, k]";
+  EXPECT_THAT(Optimize("map i in 0:n { for k in 1:m { " + step + " } }").text,
+              ::testing::ContainsRegex("map i.block.*for k.*map i in"));
+  EXPECT_THAT(Optimize("for k in 1:m { map i in 0:n { " + step + " } }").text,
+              ::testing::ContainsRegex("\nfor k.*map i in 0:n"));
+}
+
+TEST(Passes, RemoveALongChainOfDeadBranches) {
+  std::string locals = "local t0: f64;";
+  std::string chain = "t0 = a[i];";
+  for (int k = 1; k < 150; ++k) {
+    absl::StrAppend(&locals, "local t", k, ": f64;");
+    absl::StrAppend(&chain, "if t", k - 1, " > 0 { t", k, " = a[idx[i]] };");
+  }
+  EXPECT_EQ(Optimize("map i in 0:n {" + locals + chain + "}").counts.launches,
+            0);
+}
+
+TEST(Passes, KeepLargeLocalArraysApart) {
+  const std::string map =
+      "map i in 0:n { local w: f64[4096]; w[idx[i]] = a[i]; a[i] = w[i] + 1 };";
+  EXPECT_EQ(Optimize(map + map + map).counts.launches, 2);
+}
+
+TEST(FastMath, FollowsASensitiveValueThroughArgumentsAndLoops) {
+  const Graph graph = Parse(R"(symbol m; array x: f64[1]; array z: f64[1]
+    array y: f64[2]
+    map i in 0:1 { for k in 0:m { x[i] = x[i]/49 }; y[i] = sqrt(x[i] - 1) }
+    y[1] = 1/(1 - z[0]/49))");
+  ASSERT_OK_AND_ASSIGN(const Optimized best, AutoOptimize(graph));
+  Sample input(graph, {{"m", 1}});
+  input.Set("x", {49});
+  input.Set("z", {49.00000000000001});
+  EXPECT_TRUE(
+      Interpreted(best.graph, input).Matches(Interpreted(graph, input)));
 }
 
 TEST(FastMath, TradesDivisionsForProducts) {

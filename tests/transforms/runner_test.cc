@@ -78,7 +78,7 @@ TEST(Runner, CheckingModeNamesThePassThatChangesResults) {
   const Sample untouched = input;
   OptimizeOptions options = WithPass(PassKind::kIntrastate, [](Graph& g) {
     ExprId& value = LastStore(g).value;
-    value = g.exprs().Make(Op::kMul, {value, g.exprs().Real(1 + 1e-9)});
+    value = g.exprs().Make(Op::kMul, {value, g.exprs().Real(1 + 1e-8)});
   });
   options.check = input.arguments();
   EXPECT_THAT(MessageOf(AutoOptimize(graph, options)),

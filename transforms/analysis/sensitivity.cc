@@ -1,13 +1,15 @@
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-
 namespace mechfuse {
 namespace {
+
+// The last of these takes every local and transient to be needed.
+constexpr int kMaxSweeps = 4;
 
 bool MagnifiesRounding(const Expr& expr) {
   switch (expr.op) {
@@ -20,6 +22,9 @@ bool MagnifiesRounding(const Expr& expr) {
     case Op::kFloor:
     case Op::kCeil:
     case Op::kFmod:
+    case Op::kSin:
+    case Op::kCos:
+    case Op::kTan:
     case Op::kAsin:
     case Op::kAcos:
     case Op::kAtan2:
@@ -27,6 +32,46 @@ bool MagnifiesRounding(const Expr& expr) {
     default:
       return IsComparison(expr.op);
   }
+}
+
+// A difference that rounding may make zero. exp(x) - 1 has a rewrite of its
+// own.
+bool MayCancel(const ExprPool& exprs, const Expr& expr) {
+  return expr.op == Op::kSub &&
+         std::none_of(expr.operands.begin(), expr.operands.end(),
+                      [&](ExprId id) {
+                        return exprs[id].op == Op::kExp ||
+                               GuardsUnderflow(exprs, exprs[id]);
+                      });
+}
+
+// The sensitive terms of one node, given the containers whose bits matter
+// later.
+std::vector<ExprId> SensitiveIn(const ExprPool& exprs, const Node& node,
+                                const absl::flat_hash_set<DataId>& needed) {
+  std::vector<ExprId> seeds;
+  const auto use = [&](ExprId id) {
+    const Expr& expr = exprs[id];
+    if (MagnifiesRounding(expr)) {
+      seeds.insert(seeds.end(), expr.operands.begin(), expr.operands.end());
+    } else if (expr.op == Op::kDiv &&
+               MayCancel(exprs, exprs[expr.operands[1]])) {
+      seeds.push_back(expr.operands[1]);
+    }
+  };
+  const std::vector<ExprId> roots = Roots(node);
+  for (const ExprId root : roots) use(root);
+  for (const ExprId id : exprs.PostOrder(roots)) {
+    const Expr& expr = exprs[id];
+    const size_t first = GuardsUnderflow(exprs, expr) ? 1 : 0;
+    for (size_t i = first; i < expr.operands.size(); ++i) use(expr.operands[i]);
+  }
+  if (const auto* tasklet = node.As<Tasklet>()) {
+    for (const Store& store : tasklet->stores) {
+      if (needed.contains(store.target.data)) seeds.push_back(store.value);
+    }
+  }
+  return exprs.PostOrder(seeds);
 }
 
 // The locals that are copied from an argument and back to it, as register
@@ -70,47 +115,31 @@ bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
 }
 
 absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph) {
-  const ExprPool& exprs = graph.exprs();
-  std::vector<ExprId> roots;
-  absl::flat_hash_map<DataId, std::vector<ExprId>> stored;
-  ForEachNode(graph.body(), [&](const Node& node) {
-    for (const ExprId root : Roots(node)) roots.push_back(root);
-    const auto* tasklet = node.As<Tasklet>();
-    if (tasklet == nullptr) return;
-    for (const Store& store : tasklet->stores) {
-      if (graph.data(store.target.data).storage != Storage::kArgument) {
-        stored[store.target.data].push_back(store.value);
+  std::vector<const Node*> nodes;
+  ForEachNode(graph.body(), [&](const Node& node) { nodes.push_back(&node); });
+  const absl::flat_hash_set<DataId> stand_ins = StandInsForArguments(graph);
+  absl::flat_hash_set<ExprId> sensitive;
+  // What a later trip of some loop may read; this grows from sweep to sweep.
+  absl::flat_hash_set<DataId> carried;
+  for (int sweep = 1; sweep <= kMaxSweeps; ++sweep) {
+    absl::flat_hash_set<DataId> needed = carried;
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      for (const ExprId id : SensitiveIn(graph.exprs(), **node, needed)) {
+        sensitive.insert(id);
+        const Expr& expr = graph.exprs()[id];
+        if (expr.op == Op::kLoad) needed.insert(expr.data());
       }
     }
-  });
-
-  for (const DataId id : StandInsForArguments(graph)) stored.erase(id);
-
-  std::vector<ExprId> work;
-  const auto use = [&](ExprId id) {
-    if (MagnifiesRounding(exprs[id])) {
-      work.insert(work.end(), exprs[id].operands.begin(),
-                  exprs[id].operands.end());
+    const size_t known = carried.size();
+    for (const Storage storage : {Storage::kTransient, Storage::kLocal}) {
+      for (const DataId id : graph.DataIds(storage)) {
+        if ((needed.contains(id) || sweep + 1 == kMaxSweeps) &&
+            !stand_ins.contains(id)) {
+          carried.insert(id);
+        }
+      }
     }
-  };
-  for (const ExprId root : roots) use(root);
-  for (const ExprId id : exprs.PostOrder(roots)) {
-    const Expr& expr = exprs[id];
-    const size_t first = GuardsUnderflow(exprs, expr) ? 1 : 0;
-    for (size_t i = first; i < expr.operands.size(); ++i) use(expr.operands[i]);
-  }
-
-  absl::flat_hash_set<ExprId> sensitive;
-  while (!work.empty()) {
-    const Expr& expr = exprs[work.back()];
-    const bool is_new = sensitive.insert(work.back()).second;
-    work.pop_back();
-    if (!is_new) continue;
-    work.insert(work.end(), expr.operands.begin(), expr.operands.end());
-    if (expr.op == Op::kLoad) {
-      const std::vector<ExprId> values = std::exchange(stored[expr.data()], {});
-      work.insert(work.end(), values.begin(), values.end());
-    }
+    if (carried.size() == known) break;
   }
   return sensitive;
 }

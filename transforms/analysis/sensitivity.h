@@ -14,8 +14,9 @@ namespace mechfuse {
 // Its test is not sensitive, as the jump is below 1e-304.
 bool GuardsUnderflow(const ExprPool& exprs, const Expr& select);
 
-// Follows values through locals and transients, but not through arguments
-// or their copies in registers: from step to step, every state feeds some test.
+// Follows values through memory, but not an argument's, or its copy's in a
+// register, from one trip of a loop to the next: each step is judged from the
+// state in which it starts, or every state would be sensitive.
 absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph);
 
 }  // namespace mechfuse

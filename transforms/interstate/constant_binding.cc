@@ -42,6 +42,7 @@ absl::StatusOr<bool> BindData(Graph& graph, DataId id, double value) {
           value, data.type == DataType::kInt32 ? INT32_MAX : kMaxSymbolValue)) {
     return CannotBind(data.name, "the value does not fit its type");
   }
+  if (data.unique) return CannotBind(data.name, "its elements are unique");
   if (data.fixed) {
     if (FixedValue(data) == Convert(Value::Real(value), data.type))
       return false;

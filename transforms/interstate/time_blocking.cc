@@ -99,7 +99,21 @@ Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
   plan.reset = *reset;
   const Cost before = CostOf(graph, {&*inner, 1});
   Cost after = before;
-  after.bytes /= kTypicalSteps;
+  // What changes with the step is not kept in registers, and a CPU would now
+  // take it a few elements from each row.
+  double streamed = 0;
+  double wasted = 0;
+  for (const Access& access : CollectAccesses(graph, map.body)) {
+    if (!MovesWith(graph, access.memlet, loop.range)) continue;
+    streamed +=
+        static_cast<double>(SizeOf(graph.data(access.memlet.data).type));
+    if (context.settings().target == Target::kCpu &&
+        MovesWith(graph, access.memlet, map.ranges.back())) {
+      wasted += kBytesWastedByAStride;
+    }
+  }
+  streamed = std::min(streamed, before.bytes);
+  after.bytes = (before.bytes - streamed) / kTypicalSteps + streamed + wasted;
   after.launches /= kTypicalSteps;
   plan.proposal = {
       absl::StrCat("move ", subject, " into ", Describe(graph, *inner)),

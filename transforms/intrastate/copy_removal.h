@@ -14,6 +14,10 @@ namespace mechfuse {
 
 bool RemoveCopies(Graph& graph, PassContext& context);
 
+// The first of these for any formula, which is then computed at each read. It
+// removes the buffers of a stencil, whose offsets forbid fusion.
+bool RecomputeTransients(Graph& graph, PassContext& context);
+
 }  // namespace mechfuse
 
 #endif  // MECHFUSE_TRANSFORMS_INTRASTATE_COPY_REMOVAL_H_

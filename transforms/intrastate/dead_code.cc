@@ -82,7 +82,9 @@ class Sweeper {
           Sweep(*body, is_dataflow || node->As<State>());
         }
       }
-      AddReads(graph_, *node, live_);
+      // What is about to be pruned keeps nothing alive.
+      if (!is_dataflow || !DoesNothing(graph_, *node))
+        AddReads(graph_, *node, live_);
     }
     if (is_dataflow) nodes_removed_ += Prune(graph_, block);
   }

@@ -30,8 +30,7 @@ class Algebra {
     const ExprId b = expr.operands[1];
     switch (expr.op) {
       case Op::kAdd:
-        if (Constant(a) == 0) return b;
-        return Constant(b) == 0 ? a : DropGuard(expr).value_or(id);
+
       case Op::kSub:
         return DropGuard(expr).value_or(id);
       case Op::kMul:

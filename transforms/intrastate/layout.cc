@@ -14,8 +14,6 @@ namespace mechfuse {
 namespace {
 
 constexpr int kWarpSize = 32;
-// For the cost model: what a strided access moves beyond its own element.
-constexpr double kWastedBytes = 56;
 
 // Visits the maps that hold no map: those that are vectorised.
 void ForEachInnermostMap(Graph& graph, absl::FunctionRef<void(Node&)> visit) {
@@ -79,6 +77,13 @@ ExprList StridesWithUnit(Graph& graph, const ExprList& shape, size_t unit,
 
 }  // namespace
 
+bool IsContiguous(const Graph& graph, const Memlet& memlet,
+                  const Range& range) {
+  const std::optional<size_t> unit =
+      UnitDimension(graph, graph.data(memlet.data));
+  return unit && SteppedDimension(graph, memlet, range) == unit;
+}
+
 bool OrderIterations(Graph& graph, PassContext& context) {
   bool changed = false;
   ForEachInnermostMap(graph, [&](Node& node) {
@@ -87,13 +92,9 @@ bool OrderIterations(Graph& graph, PassContext& context) {
     std::vector<int> votes(ranges.size());
     for (const Access& access : CollectAccesses(graph, node.As<Map>()->body)) {
       const Data& data = graph.data(access.memlet.data);
-      const std::optional<size_t> unit = UnitDimension(graph, data);
-      if (data.storage != Storage::kArgument || data.shape.size() < 2 ||
-          !unit) {
-        continue;
-      }
+      if (data.storage != Storage::kArgument || data.shape.size() < 2) continue;
       for (size_t i = 0; i < ranges.size(); ++i) {
-        votes[i] += SteppedDimension(graph, access.memlet, ranges[i]) == unit;
+        votes[i] += IsContiguous(graph, access.memlet, ranges[i]);
       }
     }
     const auto best = static_cast<ptrdiff_t>(Winner(votes, ranges.size() - 1));
@@ -102,8 +103,8 @@ bool OrderIterations(Graph& graph, PassContext& context) {
             absl::StrCat("let '", graph.symbol(ranges[best].iterator).name,
                          "' vary fastest in ", Describe(graph, node)),
             {node.location},
-            {.bytes = kWastedBytes * votes[best]},
-            {.bytes = kWastedBytes * votes.back()}})) {
+            {.bytes = kBytesWastedByAStride * votes[best]},
+            {.bytes = kBytesWastedByAStride * votes.back()}})) {
       return;
     }
     std::rotate(ranges.begin() + best, ranges.begin() + best + 1, ranges.end());
@@ -143,8 +144,8 @@ bool ChooseTransientStrides(Graph& graph, PassContext& context) {
             absl::StrCat("lay out '", data.name, "' with dimension ", best,
                          " contiguous", padded ? " and padded" : ""),
             {data.location},
-            {.bytes = kWastedBytes * votes[id][best]},
-            {.bytes = kWastedBytes * votes[id][*unit]}})) {
+            {.bytes = kBytesWastedByAStride * votes[id][best]},
+            {.bytes = kBytesWastedByAStride * votes[id][*unit]}})) {
       continue;
     }
     data.strides = StridesWithUnit(graph, data.shape, best, padded);

@@ -9,6 +9,9 @@
 
 namespace mechfuse {
 
+// Whether consecutive points of `range` touch consecutive elements.
+bool IsContiguous(const Graph& graph, const Memlet& memlet, const Range& range);
+
 // Puts last the dimension along which most accesses to arguments are
 // contiguous.
 bool OrderIterations(Graph& graph, PassContext& context);

@@ -10,6 +10,7 @@
 #include "mechfuse/graph/dependence.h"
 #include "mechfuse/graph/term.h"
 #include "mechfuse/transforms/analysis/invariants.h"
+#include "mechfuse/transforms/intrastate/layout.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -18,7 +19,7 @@ namespace {
 // Along the last dimension a CPU's block is an inner map of many vectors. Any
 // other block is a short loop, since each trip starts new streams of memory.
 constexpr int64_t kVectorBlock = 512;
-constexpr int64_t kLoopBlock = 8;
+constexpr int64_t kLoopBlock = 4;
 
 struct BlockingPlan {
   Proposal proposal;
@@ -169,7 +170,96 @@ bool BlockBestDimension(Graph& graph, Node& node, PassContext& context) {
   return false;
 }
 
+struct TilingPlan {
+  Proposal proposal;
+  Map tiled;
+};
+
+// The loops that all points of the map run alike.
+bool IsCommonLoop(const Graph& graph, const Map& map, const Node& node) {
+  const auto* loop = node.As<Loop>();
+  const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
+  const auto differs = [&](ExprId bound) {
+    return Mentions(graph, bound, map.ranges) ||
+           graph.exprs().Contains(bound, is_load);
+  };
+  return loop != nullptr && !differs(loop->range.begin) &&
+         !differs(loop->range.end);
+}
+
+// Each point keeps its own order, and points are independent.
+Decision<TilingPlan> PlanTiling(Graph& graph, const Node& node) {
+  const Map& map = *node.As<Map>();
+  const auto refuse = [&](Reason reason, absl::string_view why) {
+    return Refusal{
+        reason,
+        absl::StrCat("cannot tile ", Describe(graph, node), ": ", why),
+        {node.location}};
+  };
+  if (!map.locals.empty()) {
+    return refuse(Reason::kShape, "it keeps values in registers");
+  }
+  TilingPlan plan{.tiled = map};
+  const Range tile =
+      CutIntoBlocks(graph, plan.tiled, map.ranges.size() - 1, kVectorBlock);
+  const Range& tiles = plan.tiled.ranges.back();
+  if (FindRange(map.ranges, tiles.iterator) || BindsAny(map.body, {tiles})) {
+    return refuse(Reason::kShape, "the name for its tiles is taken");
+  }
+  double strided = 0;
+  for (Node& part : plan.tiled.body) {
+    Node* inner = &part;
+    if (IsCommonLoop(graph, map, part)) {
+      Loop& loop = *part.As<Loop>();
+      for (const Access& access : CollectAccesses(graph, loop.body)) {
+        strided += MovesWith(graph, access.memlet, loop.range) &&
+                   access.memlet.indices.size() > 1 &&
+                   IsContiguous(graph, access.memlet, map.ranges.back());
+      }
+      loop.body = {{Map{{tile}, {}, std::move(loop.body)}, part.location}};
+      inner = &loop.body.front();
+    } else {
+      part = {Map{{tile}, {}, {part}}, part.location};
+    }
+    if (const auto race =
+            DescribeRace(graph, *inner->As<Map>(), SharedSums::kAllowed)) {
+      return refuse(Reason::kRace, *race);
+    }
+  }
+  if (const auto race = DescribeRace(graph, plan.tiled, SharedSums::kAllowed)) {
+    return refuse(Reason::kRace, *race);
+  }
+  plan.proposal = {absl::StrCat("run ", Describe(graph, node), " in tiles of ",
+                                kVectorBlock),
+                   {node.location},
+                   {.bytes = strided * kBytesWastedByAStride},
+                   {.operations = 2}};
+  return plan;
+}
+
 }  // namespace
+
+bool TileScans(Graph& graph, PassContext& context) {
+  if (context.settings().target != Target::kCpu) return false;
+  bool changed = false;
+  ForEachState(graph, [&](Block& block) {
+    for (Node& node : block) {
+      const Map* map = node.As<Map>();
+      if (map == nullptr || !IsFlat(graph, *map) ||
+          std::none_of(map->body.begin(), map->body.end(),
+                       [&](const Node& part) {
+                         return IsCommonLoop(graph, *map, part);
+                       })) {
+        continue;
+      }
+      Decision<TilingPlan> decision = PlanTiling(graph, node);
+      if (!context.Accepts(decision)) continue;
+      node.kind = std::get<TilingPlan>(std::move(decision)).tiled;
+      changed = true;
+    }
+  });
+  return changed;
+}
 
 bool BlockLoops(Graph& graph, PassContext& context) {
   bool changed = false;

@@ -15,6 +15,12 @@ namespace mechfuse {
 
 bool BlockLoops(Graph& graph, PassContext& context);
 
+// On a CPU, runs a scan for a tile of columns at once, so that each of its
+// trips reads a stretch of a row and not a single vector.
+//
+//   map c { for k { A } }    =>    map tile { for k { map c in tile { A } } }
+bool TileScans(Graph& graph, PassContext& context);
+
 }  // namespace mechfuse
 
 #endif  // MECHFUSE_TRANSFORMS_INTRASTATE_LOOP_BLOCKING_H_

@@ -15,6 +15,20 @@ namespace {
 // A map is compared with this many of the latest distinct ranges.
 constexpr size_t kRangesRemembered = 64;
 
+constexpr int64_t kMaxFusedLocalElements = 8192;
+
+int64_t LocalArrayElements(const Graph& graph, const Node& node) {
+  int64_t total = 0;
+  for (const DataId local : LocalsIn({&node, 1})) {
+    int64_t elements = graph.data(local).shape.empty() ? 0 : 1;
+    for (const ExprId extent : graph.data(local).shape) {
+      elements *= graph.exprs()[extent].constant().integer();
+    }
+    total += elements;
+  }
+  return total;
+}
+
 bool HaveEqualBounds(const Graph& graph, const Range& a, const Range& b) {
   return Distance(graph, a.begin, b.begin) == 0 &&
          Distance(graph, a.end, b.end) == 0;
@@ -95,6 +109,7 @@ MapGroups::MapGroups(Graph& graph, const Block& block, PassContext& context)
     leaders_.push_back(node);
     groups_.push_back({{node}, node});
     if (!IsMap(node)) continue;
+    groups_.back().local_elements = LocalArrayElements(graph, block_[node]);
     const IterationSpace space{RangesOf(block_[node]), &changing_};
     for (const Footprint::Entry& entry : dataflow_.footprint(node).entries()) {
       if (const auto race =
@@ -218,6 +233,10 @@ std::optional<Refusal> MapGroups::FindObstacle(size_t first,
                      absl::StrCat("one writes ", ToString(graph_, id))};
     }
   }
+  if (groups_[first].local_elements + groups_[second].local_elements >
+      kMaxFusedLocalElements) {
+    return Refusal{Reason::kShape, "their local arrays would not fit a stack"};
+  }
   const IterationSpace space{ranges, &changing_};
   for (const size_t group : {first, second}) {
     if (const std::optional<std::string>& race = groups_[group].fragile) {
@@ -294,6 +313,7 @@ void MapGroups::Merge(const FusionPlan& plan) {
     leaders_[member] = kept;
     group.members.push_back(member);
   }
+  group.local_elements += other.local_elements;
   group.earliest = std::min(group.earliest, other.earliest);
   const double live_values = (group.cost + other.cost).live_values;
   group.cost = plan.proposal.after;

@@ -57,6 +57,7 @@ class MapGroups {
   struct Group {
     std::vector<size_t> members;
     size_t earliest = 0;
+    int64_t local_elements = 0;  // Of its local arrays.
     Cost cost;  // Its live values are those of its members alone.
     absl::flat_hash_set<DataId> passed;
     // Why its own independence could not be proved among its neighbours'

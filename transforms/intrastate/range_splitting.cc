@@ -16,6 +16,8 @@ namespace mechfuse {
 namespace {
 
 constexpr int64_t kWidestRim = 16;
+// In operations and bytes. A core that kept growing would be copied ever anew.
+constexpr double kLargestCopiedBody = 400;
 // A core of constant size must be this many times as wide as its rims.
 constexpr int64_t kCoreToRim = 4;
 
@@ -113,6 +115,10 @@ Decision<SplitPlan> Plan(Graph& graph, const Block& block,
                  RimsOf(graph, b.As<Map>()->ranges, core)};
   for (const auto& [map, rims] :
        {std::pair(&a, &plan.first_rims), std::pair(&b, &plan.second_rims)}) {
+    if (const Cost cost = CostOf(graph, {map, 1});
+        !rims->empty() && cost.operations + cost.bytes > kLargestCopiedBody) {
+      return refuse(Reason::kShape, "a body is too large to copy into a rim");
+    }
     for (const Box& rim : *rims) {
       if (const auto race = DescribeRace(graph, *Over(*map, rim).As<Map>(),
                                          SharedSums::kAllowed)) {
