@@ -53,8 +53,9 @@ class Coverage {
       }
       for (size_t i = ranges.size(); i-- > 0;) {
         for (size_t k = written_.size(); k-- > known;) {
-          if (!Sweep(ranges[i], written_[k]))
+          if (!Sweep(ranges[i], written_[k])) {
             written_.erase(written_.begin() + k);
+          }
         }
       }
     }

@@ -31,7 +31,7 @@ int Latency(Op op) {
 // first whose operands are ready or, failing that, the one that waits least.
 class ListScheduler {
  public:
-  ListScheduler(const ExprPool& exprs, std::vector<Step> steps) {
+  ListScheduler(const ExprPool& exprs, const std::vector<Step>& steps) {
     absl::flat_hash_map<ExprId, size_t> definition;
     absl::flat_hash_map<DataId, std::vector<size_t>> accesses;
     for (const Step& step : steps) {

@@ -80,12 +80,14 @@ double Magnitude(const Context& context, const Affine& form, int& budget) {
       const SymbolKind kind = context.graph.symbol(atom.symbol()).kind;
       if (kind != SymbolKind::kVariable) size = 0x1p40;
       for (const Range& range : context.ranges) {
-        if (range.iterator == atom.symbol())
+        if (range.iterator == atom.symbol()) {
           size = larger(range.begin, range.end);
+        }
       }
     } else if (atom.op == Op::kLoad) {
-      if (context.graph.data(atom.data()).type == DataType::kInt32)
+      if (context.graph.data(atom.data()).type == DataType::kInt32) {
         size = 0x1p31;
+      }
     } else if (atom.op == Op::kMin || atom.op == Op::kMax) {
       size = larger(atom.operands[0], atom.operands[1]);
     } else if (atom.op == Op::kFloorDiv || atom.op == Op::kMod) {

@@ -199,13 +199,13 @@ absl::StatusOr<ExprId> ExprParser::ParseCall() {
         name, absl::StrCat("'", name.text, "' is not a function"),
         DidYouMean(name.text, FunctionNames(), "index an array with [...]"));
   }
-  MF_ASSIGN_OR_RETURN(ExprList operands, ParseList(")"));
+  MF_ASSIGN_OR_RETURN(const ExprList operands, ParseList(")"));
   if (std::ssize(operands) != Arity(*op)) {
     return lexer_.Error(name, absl::StrCat("'", name.text, "' takes ",
                                            Arity(*op), " operands"));
   }
   if (type) return graph_.exprs().Cast(*type, operands[0]);
-  return Apply(name, *op, std::move(operands));
+  return Apply(name, *op, operands);
 }
 
 absl::StatusOr<ExprParser::Meaning> ExprParser::Resolve(
@@ -221,7 +221,7 @@ absl::StatusOr<ExprParser::Meaning> ExprParser::Resolve(
 
 // Tries the operands as they are, then with their literals as each float type.
 absl::StatusOr<ExprId> ExprParser::Apply(const Token& at, Op op,
-                                         ExprList operands) {
+                                         const ExprList& operands) {
   const auto types_of = [&](const ExprList& ids) {
     absl::InlinedVector<DataType, 3> types;
     for (const ExprId id : ids) types.push_back(graph_.exprs()[id].type);

@@ -48,7 +48,8 @@ class ExprParser {
   absl::StatusOr<ExprId> ParseNumber(bool negative);
   absl::StatusOr<ExprId> ParseCall();
   absl::StatusOr<Meaning> Resolve(const Token& name) const;
-  absl::StatusOr<ExprId> Apply(const Token& at, Op op, ExprList operands);
+  absl::StatusOr<ExprId> Apply(const Token& at, Op op,
+                               const ExprList& operands);
   ExprId Adapt(ExprId id, DataType type);
 
   GraphLexer& lexer_;

@@ -97,10 +97,12 @@ class Interpreter {
 
   Value Compute(const Expr& expr) const {
     if (expr.op == Op::kConstant) return expr.constant();
-    if (expr.op == Op::kSymbol)
+    if (expr.op == Op::kSymbol) {
       return Value::Int(symbols_[Index(expr.symbol())]);
-    if (expr.op == Op::kCast)
+    }
+    if (expr.op == Op::kCast) {
       return Convert(ValueOf(expr.operands[0]), expr.type);
+    }
     absl::InlinedVector<Value, 3> operands;
     for (const ExprId id : expr.operands) operands.push_back(ValueOf(id));
     return Evaluate(expr.op, operands);

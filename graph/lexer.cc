@@ -36,8 +36,9 @@ size_t WordLength(absl::string_view rest, bool is_number) {
     const char c = rest[length];
     const bool exponent_sign = is_number && (c == '+' || c == '-') &&
                                absl::ascii_tolower(rest[length - 1]) == 'e';
-    if (!absl::ascii_isalnum(c) && c != '_' && c != '.' && !exponent_sign)
+    if (!absl::ascii_isalnum(c) && c != '_' && c != '.' && !exponent_sign) {
       break;
+    }
   }
   return length;
 }

@@ -34,8 +34,9 @@ class Parser {
       MF_RETURN_IF_ERROR(EndStatement());
     }
     MF_RETURN_IF_ERROR(ParseNodes(graph_.body()));
-    if (lexer_.Peek().kind != Kind::kEnd)
+    if (lexer_.Peek().kind != Kind::kEnd) {
       return lexer_.Unexpected("a statement");
+    }
     AddImplicitStates(graph_.body());
     return std::move(graph_);
   }
@@ -80,8 +81,9 @@ class Parser {
     const Token& word = lexer_.Take();
     if (word.text == "symbol") return ParseSymbols(SymbolKind::kArgument);
     if (word.text == "variable") return ParseSymbols(SymbolKind::kVariable);
-    if (word.text == "transient")
+    if (word.text == "transient") {
       return ParseData(Storage::kTransient).status();
+    }
     if (word.text == "target") {
       const absl::StatusOr<Target> target = TargetNamed(lexer_.Peek().text);
       if (!target.ok()) return lexer_.Unexpected("'cpu' or 'cuda'");

@@ -392,8 +392,9 @@ std::optional<Diagnostic> FindViolation(const Graph& graph) {
   ForEachNode(graph.body(), [&](const Node& node) {
     if (violation || RangesOf(node).empty()) return;
     violation = CheckFixedBounds(graph, node);
-    if (!violation && node.As<Map>())
+    if (!violation && node.As<Map>()) {
       violation = CheckIndependence(graph, node);
+    }
   });
   return violation;
 }

@@ -87,7 +87,7 @@ std::vector<std::string> Texts(const std::vector<nmodl::Identifier>& names) {
   return texts;
 }
 
-Mechanism Describe(std::shared_ptr<const Module> module,
+Mechanism Describe(const std::shared_ptr<const Module>& module,
                    const LoadOptions& options) {
   Mechanism mechanism{.name = module->program.interface.name.text,
                       .file = module->file,

@@ -80,8 +80,9 @@ Cost CostOf(const Graph& graph, absl::Span<const Node> nodes) {
   }
   ForEachNode(nodes, [&](const Node& node) {
     const std::vector<ExprId> order = graph.exprs().PostOrder(Roots(node));
-    for (const ExprId id : order)
+    for (const ExprId id : order) {
       cost.operations += WeightOf(graph.exprs()[id].op);
+    }
     cost.live_values =
         std::max(cost.live_values, PeakLiveValues(graph.exprs(), order));
   });
@@ -124,8 +125,9 @@ Counts Count(const Graph& graph) {
     if (const auto* state = node.As<State>()) {
       ++counts.states;
       for (const Node& inner : state->body) {
-        if (inner.As<Map>() || graph.target() == Target::kCuda)
+        if (inner.As<Map>() || graph.target() == Target::kCuda) {
           ++counts.launches;
+        }
       }
     } else if (const auto* tasklet = node.As<Tasklet>()) {
       for (const Store& store : tasklet->stores) {

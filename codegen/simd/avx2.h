@@ -6,7 +6,7 @@
 #include "mechfuse/codegen/simd/x86.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 MECHFUSE_INLINE bool Any(Mask mask) {
   return __builtin_ia32_movmskpd256(BitCast<F64>(mask)) != 0;

@@ -7,7 +7,7 @@
 #include "mechfuse/codegen/simd/x86.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 constexpr uint8_t kEveryLane = 0xff;
 constexpr int kCurrentRounding = 4;

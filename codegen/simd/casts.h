@@ -6,7 +6,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 template <typename T>
 MECHFUSE_INLINE auto ToBool(T x) {

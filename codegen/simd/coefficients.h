@@ -4,7 +4,7 @@
 #define MECHFUSE_CODEGEN_SIMD_COEFFICIENTS_H_
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 // Leading and trailing parts. An exponent times kLn2[0] is exact.
 [[maybe_unused]] constexpr double kLn2[] = {0x1.62e42fefa3800p-1,

@@ -13,7 +13,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 // Beyond these, the rounded functions are constant.
 constexpr double kExpOverflow = 710;

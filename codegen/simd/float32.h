@@ -11,7 +11,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 MECHFUSE_INLINE F32 Sqrt(F32 x) { return ToF32(Sqrt(ToF64(x))); }
 MECHFUSE_INLINE F32 Floor(F32 x) { return ToF32(Floor(ToF64(x))); }

@@ -7,7 +7,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 #define MECHFUSE_FROM_LIBM(Name, name)                                    \
   template <Float T, OneOf<T>... Rest>                                    \

@@ -10,7 +10,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 constexpr double kInfinity = __builtin_inf();
 constexpr double kNan = __builtin_nan("");

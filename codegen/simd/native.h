@@ -15,7 +15,7 @@
 #endif
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 template <Boolean T>
 MECHFUSE_INLINE bool All(T mask) {

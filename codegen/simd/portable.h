@@ -5,7 +5,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 MECHFUSE_INLINE bool Any(Mask mask) {
   return (mask.lanes[0] | mask.lanes[1]) != 0;

@@ -14,7 +14,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 #if MECHFUSE_HAS_FMA
 

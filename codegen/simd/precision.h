@@ -7,7 +7,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 constexpr int kExponentShift = 52;
 constexpr int kExponentBias = 1023;

@@ -11,7 +11,7 @@
 #define MECHFUSE_INLINE [[maybe_unused, gnu::always_inline]] inline
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 constexpr int kLanes = MECHFUSE_LANES;
 

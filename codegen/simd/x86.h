@@ -5,7 +5,7 @@
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 // They spell int64_t this way.
 using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)

@@ -341,8 +341,9 @@ class ArborHooks {
                                     "use NEURON's semantics for this file");
       }
       total = Plus(total, Load(*current));
-      if (current->ion)
+      if (current->ion) {
         AddToSum(translator_, IonArray(*current), Load(*current));
+      }
     }
     Sparse conductance;
     for (const auto& [name, entry] : finder.slopes()) {
@@ -355,8 +356,9 @@ class ArborHooks {
       }
     }
     if (total) AddToSum(translator_, compartment_.Shared("i"), *total);
-    if (conductance)
+    if (conductance) {
       AddToSum(translator_, compartment_.Shared("g"), *conductance);
+    }
   }
 
   Translator& translator_;

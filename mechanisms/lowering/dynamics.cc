@@ -185,8 +185,9 @@ class SchemeReader {
   void React(const nmodl::Reaction& reaction) {
     const Term forward = FluxFrom(reaction.left, reaction.forward);
     Sparse backward;
-    if (reaction.backward)
+    if (reaction.backward) {
       backward = FluxFrom(reaction.right, *reaction.backward);
+    }
     const Term net = *Minus(forward, backward);
     for (const std::vector<Reactant>* side :
          {&reaction.left, &reaction.right}) {

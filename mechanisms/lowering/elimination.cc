@@ -65,8 +65,9 @@ class Elimination {
   size_t LeastFill() {
     std::vector<size_t> in_column(rows_.size());
     for (const size_t row : open_) {
-      for (const auto& [column, entry] : rows_[row].entries)
+      for (const auto& [column, entry] : rows_[row].entries) {
         ++in_column[column];
+      }
     }
     Grow(open_.size() / 16);
     const auto fill = [&](size_t k) {

@@ -22,8 +22,9 @@ nmodl::Body SolvesOf(const nmodl::Module& module) {
   if (const auto* block = module.FindBlock(nmodl::BlockKind::kBreakpoint)) {
     nmodl::ForEachStatement(block->body,
                             [&](const nmodl::Statement& statement) {
-                              if (IsSolve(statement))
+                              if (IsSolve(statement)) {
                                 solves.push_back(statement);
+                              }
                             });
   }
   return solves;

@@ -175,8 +175,9 @@ std::string Instance::Qualify(absl::string_view name) const {
 
 Memlet Instance::Auxiliary(const std::string& name, double default_value) {
   const auto [entry, is_new] = auxiliaries_.try_emplace(name);
-  if (is_new)
+  if (is_new) {
     entry->second = compartment_.AddArray(Qualify(name), default_value);
+  }
   return entry->second;
 }
 

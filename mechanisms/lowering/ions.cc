@@ -56,8 +56,7 @@ Term ThermalVoltage(Term celsius) {
   return 1000 * kGasConstant * (celsius + 273.15) / kFaraday;
 }
 
-const std::string& IonName(const Mechanism& mechanism,
-                           const std::string& in_file) {
+std::string IonName(const Mechanism& mechanism, const std::string& in_file) {
   const std::vector<nmodl::IonUse>& uses =
       mechanism.module->program.interface.ions;
   for (size_t i = 0; i < uses.size(); ++i) {

@@ -22,8 +22,7 @@ inline constexpr double kGasConstant = 8.31446261815324;  // J/(mol K)
 Term ThermalVoltage(Term celsius);
 
 // The name under which `mechanism` sees the ion that its file calls `in_file`.
-const std::string& IonName(const Mechanism& mechanism,
-                           const std::string& in_file);
+std::string IonName(const Mechanism& mechanism, const std::string& in_file);
 
 bool IsConcentration(nmodl::IonQuantity quantity);
 

@@ -45,9 +45,10 @@ absl::StatusOr<lowering::Model> Try(const Mechanism& mechanism, bool use_tables,
       lowering::LowerModel({mechanism}, {.use_tables = use_tables},
                            lowering::Form::kHostDriven, diagnostics);
   const uint64_t visits = VisitsSoFar() - before;
-  if (model.ok())
+  if (model.ok()) {
     trial = Trial{TakeCensus(model->graph), visits,
                   static_cast<uint64_t>(model->sweeps)};
+  }
   return model;
 }
 

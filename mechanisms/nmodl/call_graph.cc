@@ -38,8 +38,9 @@ class CallGraphChecker {
     if (auto open = std::find(path_.begin(), path_.end(), call.callee);
         open != path_.end()) {
       std::string cycle;
-      for (; open != path_.end(); ++open)
+      for (; open != path_.end(); ++open) {
         absl::StrAppend(&cycle, blocks_[*open].name.text, " -> ");
+      }
       reporter_.Unsupported(call.location,
                             absl::StrCat("recursion (", cycle, name, ")"),
                             "write it as a loop");

@@ -58,8 +58,9 @@ class Checker {
 
   void Run() {
     for (size_t i = 0; i < program_.blocks.size(); ++i) DeclareBlock(i);
-    for (current_ = 0; current_ < program_.blocks.size(); ++current_)
+    for (current_ = 0; current_ < program_.blocks.size(); ++current_) {
       CheckBlock();
+    }
     CheckCallGraph(program_.blocks, calls_, reporter_);
   }
 
@@ -93,8 +94,9 @@ class Checker {
                       absl::StrCat(Keyword(block().kind), " needs an argument"),
                       "name one, even if it is unused");
     }
-    for (const Identifier& name : block().solve_for)
+    for (const Identifier& name : block().solve_for) {
       RequireState(name, "SOLVEFOR");
+    }
     InScope([&] {
       if (block().kind == BlockKind::kFunction) Bind(block().name, {});
       InScope([&] {
@@ -147,8 +149,9 @@ class Checker {
   void Check(const auto& /*node*/) { CheckParts(); }
 
   void CheckExpressions() {
-    for (const Expression* expression : ExpressionsOf(*statement_))
+    for (const Expression* expression : ExpressionsOf(*statement_)) {
       CheckValue(*expression);
+    }
   }
 
   void CheckParts() {
@@ -245,8 +248,9 @@ class Checker {
       if (compartment.index) Bind(*compartment.index, {.is_index = true});
       CheckExpressions();
     });
-    for (const Identifier& name : compartment.species)
+    for (const Identifier& name : compartment.species) {
       Resolve(name, Access::kRead);
+    }
   }
 
   void Check(const ConnectionInitial& initial) {
@@ -282,8 +286,9 @@ class Checker {
         return reporter_.Error(expression.location, "a string is not a number",
                                "only printf takes strings");
       default:
-        for (const Expression& operand : expression.operands)
+        for (const Expression& operand : expression.operands) {
           CheckValue(operand);
+        }
     }
   }
 
@@ -388,8 +393,9 @@ class Checker {
         builtin != nullptr && builtin->kind == BuiltinKind::kOutput;
     const bool known = builtin != nullptr || callee != blocks_.end();
     for (const Expression& argument : call.operands) {
-      if (argument.kind != ExpressionKind::kString || (known && !prints))
+      if (argument.kind != ExpressionKind::kString || (known && !prints)) {
         CheckValue(argument);
+      }
     }
     if (builtin != nullptr) {
       CheckBuiltinCall(call, *builtin);
@@ -467,16 +473,18 @@ class Checker {
     std::vector<std::string> names;
     if (among == Candidates::kVariables) {
       names.assign(bound_.rbegin(), bound_.rend());
-      for (const Variable& variable : variables_.all())
+      for (const Variable& variable : variables_.all()) {
         names.push_back(variable.name);
+      }
     } else {
       for (const Block& other : program_.blocks) {
         if (!other.name.text.empty()) names.push_back(other.name.text);
       }
     }
     if (among == Candidates::kFunctions) {
-      for (const Builtin& builtin : Builtins())
+      for (const Builtin& builtin : Builtins()) {
         names.emplace_back(builtin.name);
+      }
     }
     names.resize(std::min(names.size(), kMaxSuggestionCandidates));
     reporter_.Error(name.location,

@@ -24,8 +24,9 @@ void TakeDeclarations(Cursor& cursor, absl::FunctionRef<void()> take_one) {
 
 // A number with its sign. Arbor also takes the name of an earlier CONSTANT.
 double TakeValue(Cursor& cursor) {
-  if (cursor.At("+"))
+  if (cursor.At("+")) {
     cursor.reporter().NotInNeuron(cursor.Take().location, "a prefix '+'");
+  }
   const double sign = cursor.Accept("-") ? -1 : 1;
   const auto constant = cursor.state().constants.find(cursor.token().text);
   if (cursor.AtName() && constant != cursor.state().constants.end()) {
@@ -92,8 +93,9 @@ void ParseIonUse(Cursor& cursor, std::vector<IonUse>& ions) {
     cursor.reporter().NotInNeuron(cursor.Take().location, "READ after WRITE");
     AppendNames(cursor, use->reads);
   }
-  if (cursor.Accept("VALENCE") || cursor.Accept("CHARGE"))
+  if (cursor.Accept("VALENCE") || cursor.Accept("CHARGE")) {
     ParseValence(cursor, *use);
+  }
 }
 
 void ParseMechanismName(Cursor& cursor, MechanismKind kind,

@@ -61,10 +61,12 @@ void JudgeVariable(const Variable& variable, Reporter& reporter) {
                            absl::StrCat(name, " without a declaration"));
     }
   }
-  if (variable.kind == VariableKind::kPointer)
+  if (variable.kind == VariableKind::kPointer) {
     reporter.NotInArbor(location, "POINTER");
-  if (variable.current == CurrentRole::kElectrode)
+  }
+  if (variable.current == CurrentRole::kElectrode) {
     reporter.NotInArbor(location, "ELECTRODE_CURRENT");
+  }
   if (variable.ion && variable.ion->quantity == IonQuantity::kDiffusive) {
     reporter.NotInNeuron(location,
                          absl::StrCat("the diffusive concentration ", name));
@@ -89,14 +91,16 @@ class StatementJudge {
     if (!IsCondition(branch.condition)) NotInArbor("a number as a condition");
     for (const Body* body : {&branch.then, &branch.otherwise}) {
       for (const Statement& statement : *body) {
-        if (std::holds_alternative<Reaction>(statement.node))
+        if (std::holds_alternative<Reaction>(statement.node)) {
           NotInArbor("a reaction under IF");
+        }
       }
     }
   }
   void operator()(const Local& local) {
-    for (const LocalName& name : local.names)
+    for (const LocalName& name : local.names) {
       JudgeLocalName(name.name, reporter_);
+    }
   }
   void operator()(const Reaction& reaction) {
     if (!reaction.backward) NotInArbor("'->'");
@@ -142,8 +146,9 @@ void JudgeReactionOrder(const Body& kinetic, Reporter& reporter) {
 void ForEachAssignment(const Block& block,
                        absl::FunctionRef<void(const Assignment&)> visit) {
   ForEachStatement(block.body, [&](const Statement& statement) {
-    if (const auto* assignment = std::get_if<Assignment>(&statement.node))
+    if (const auto* assignment = std::get_if<Assignment>(&statement.node)) {
       visit(*assignment);
+    }
   });
 }
 
@@ -172,13 +177,15 @@ void JudgeResult(const Block& function, Reporter& reporter) {
   ForEachAssignment(function, [&](const Assignment& assignment) {
     assigned |= assignment.target.name == function.name.text;
     ForEachSubexpression(assignment.value, [&](const Expression& part) {
-      if (part.name == function.name.text)
+      if (part.name == function.name.text) {
         reporter.NotInArbor(part.location,
                             "reading a FUNCTION's result inside it");
+      }
     });
   });
-  if (!assigned)
+  if (!assigned) {
     reporter.NotInArbor(function.location, "a FUNCTION without a result");
+  }
 }
 
 void JudgeBlockKind(const Block& block, Reporter& reporter) {
@@ -199,8 +206,9 @@ void JudgeBlockKind(const Block& block, Reporter& reporter) {
       JudgeReactionOrder(block.body, reporter);
       [[fallthrough]];
     case BlockKind::kLinear:
-      if (!block.solve_for.empty())
+      if (!block.solve_for.empty()) {
         reporter.NotInArbor(block.location, "SOLVEFOR");
+      }
       return;
     case BlockKind::kInitial:
     case BlockKind::kDerivative:
@@ -214,14 +222,16 @@ void JudgeBlockKind(const Block& block, Reporter& reporter) {
 void JudgeBlock(const Block& block, Reporter& reporter) {
   JudgeBlockKind(block, reporter);
   JudgeName(block.name, reporter);
-  for (const Identifier& argument : block.arguments)
+  for (const Identifier& argument : block.arguments) {
     JudgeLocalName(argument, reporter);
+  }
   ForEachStatement(block.body, [&](const Statement& statement) {
     std::visit(StatementJudge(statement.location, reporter), statement.node);
     for (const Expression* whole : ExpressionsOf(statement)) {
       ForEachSubexpression(*whole, [&](const Expression& part) {
-        if (part.kind == ExpressionKind::kNot)
+        if (part.kind == ExpressionKind::kNot) {
           reporter.NotInArbor(part.location, "'!'");
+        }
       });
     }
   });
@@ -232,8 +242,9 @@ absl::flat_hash_set<std::string> SolvedByCnexp(const Program& program) {
   for (const Block& block : program.blocks) {
     for (const Statement& statement : block.body) {
       const auto* solve = std::get_if<Solve>(&statement.node);
-      if (solve != nullptr && solve->method && solve->method->text == "cnexp")
+      if (solve != nullptr && solve->method && solve->method->text == "cnexp") {
         names.insert(solve->block.text);
+      }
     }
   }
   return names;
@@ -248,8 +259,9 @@ void JudgeDialects(const Program& program, const VariableTable& variables,
     reporter.NotInArbor(interface.nonspecific_currents[1].location,
                         "a second NONSPECIFIC_CURRENT");
   }
-  for (const Variable& variable : variables.all())
+  for (const Variable& variable : variables.all()) {
     JudgeVariable(variable, reporter);
+  }
   const absl::flat_hash_set<std::string> cnexp_blocks = SolvedByCnexp(program);
   bool has_breakpoint = false;
   for (const Block& block : program.blocks) {
@@ -262,9 +274,10 @@ void JudgeDialects(const Program& program, const VariableTable& variables,
     }
     has_breakpoint |= block.kind == BlockKind::kBreakpoint;
   }
-  if (!has_breakpoint)
+  if (!has_breakpoint) {
     reporter.NotInArbor(interface.name.location,
                         "a mechanism without BREAKPOINT");
+  }
 }
 
 void JudgeUse(const Variable& variable, BlockKind block,
@@ -280,8 +293,9 @@ void JudgeUse(const Variable& variable, BlockKind block,
                                " unless it is an argument"));
   }
   if (!builtin || variable.declared_in) return;
-  if (IsOneOf(variable.name, "t flag f_flux b_flux"))
+  if (IsOneOf(variable.name, "t flag f_flux b_flux")) {
     reporter.NotInArbor(location, Quote(variable.name));
+  }
 }
 
 }  // namespace mechfuse::nmodl

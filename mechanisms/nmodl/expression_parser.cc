@@ -78,8 +78,9 @@ class ExpressionParser {
  private:
   const Operator* NextOperator(int least_precedence) const {
     for (const Operator& op : kOperators) {
-      if (op.precedence >= least_precedence && cursor_.At(op.symbol))
+      if (op.precedence >= least_precedence && cursor_.At(op.symbol)) {
         return &op;
+      }
     }
     return nullptr;
   }

@@ -78,8 +78,9 @@ void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
                                 Keyword(target.kind), " block"),
                    SuggestWord(method, methods, choices));
   }
-  if (!IsOneOf(method, "cnexp sparse stochastic"))
+  if (!IsOneOf(method, "cnexp sparse stochastic")) {
     reporter.NotInArbor(location, written);
+  }
   if (method == "stochastic" ||
       (method == "sparse" && target.kind != BlockKind::kKinetic)) {
     reporter.NotInNeuron(

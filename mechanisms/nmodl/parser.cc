@@ -22,8 +22,9 @@ std::optional<BlockKind> TakeBlockKind(Cursor& cursor) {
   const std::string keyword = absl::StrCat(prefix, cursor.token().text);
   for (int i = 0; i <= static_cast<int>(BlockKind::kDestructor); ++i) {
     const auto kind = static_cast<BlockKind>(i);
-    if (Keyword(kind) == keyword && cursor.Take().kind == TokenKind::kWord)
+    if (Keyword(kind) == keyword && cursor.Take().kind == TokenKind::kWord) {
       return kind;
+    }
   }
   if (!prefix.empty()) {
     cursor.FailExpecting("a phase",
@@ -121,8 +122,9 @@ void Parser::ParseItem(Cursor& cursor, Includer include) {
     }
   } else if (cursor.At("TITLE")) {
     const absl::string_view title = cursor.TakeRestOfLine();
-    if (absl::StrContains(title, ".."))
+    if (absl::StrContains(title, "..")) {
       reporter_.NotInArbor(start, "'..' in TITLE");
+    }
     if (program_.title.empty()) program_.title = std::string(title);
   } else if (cursor.Accept("DEFINE")) {
     reporter_.NotInArbor(start, "DEFINE");
@@ -234,8 +236,9 @@ void Parser::AddBlock(Block block) {
   Body& joined = program_.blocks[single_blocks_.at(block.kind)].body;
   if (enclosed_blocks_.insert(block.kind).second) Enclose(joined);
   Enclose(block.body);
-  for (Statement& statement : block.body)
+  for (Statement& statement : block.body) {
     joined.push_back(std::move(statement));
+  }
 }
 
 }  // namespace mechfuse::nmodl

@@ -80,8 +80,9 @@ class Reader {
                     "the limit counts included files too");
     }
     const absl::StatusOr<std::string> text = DecodeSource(bytes);
-    if (!text.ok())
+    if (!text.ok()) {
       return Refuse({file}, text.status().message(), "save it as UTF-8 text");
+    }
     module_.sources[file] = *text;
     parser_.Parse(*text, file, [&](const Token& path) { Include(path); });
   }

@@ -148,8 +148,9 @@ class StatementParser {
     if (solve.steady_state || cursor_.Accept("METHOD")) {
       solve.method = cursor_.TakeName();
     }
-    if (cursor_.At("IFERROR"))
+    if (cursor_.At("IFERROR")) {
       cursor_.FailUnsupported(cursor_.location(), "IFERROR");
+    }
     RequireLineEndInArbor("a SOLVE");
     return solve;
   }

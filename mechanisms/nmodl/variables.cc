@@ -54,17 +54,22 @@ bool IsPlain(const Variable& variable) {
 VariableTable::VariableTable(Module& module, Reporter& reporter)
     : variables_(module.variables), reporter_(reporter) {
   const Interface& interface = module.program.interface;
-  for (const Declaration& declaration : module.program.declarations)
+  for (const Declaration& declaration : module.program.declarations) {
     Declare(declaration);
-  for (const char* name : {"v", "t", "dt", "celsius", "diam", "area"})
+  }
+  for (const char* name : {"v", "t", "dt", "celsius", "diam", "area"}) {
     AddSimulatorVariable(name);
-  if (interface.kind == MechanismKind::kJunctionProcess)
+  }
+  if (interface.kind == MechanismKind::kJunctionProcess) {
     AddSimulatorVariable("v_peer");
+  }
   for (const IonUse& use : interface.ions) AddIon(use);
-  for (const Identifier& name : interface.nonspecific_currents)
+  for (const Identifier& name : interface.nonspecific_currents) {
     AddCurrent(name, CurrentRole::kNonspecific);
-  for (const Identifier& name : interface.electrode_currents)
+  }
+  for (const Identifier& name : interface.electrode_currents) {
     AddCurrent(name, CurrentRole::kElectrode);
+  }
   for (const Identifier& name : interface.pointers) AddPointer(name);
 
   for (const Identifier& name : interface.globals) {
@@ -223,8 +228,9 @@ void VariableTable::AddCurrent(const Identifier& name, CurrentRole role) {
 void VariableTable::AddPointer(const Identifier& name) {
   Variable& variable = FindOrAdd(name, VariableKind::kPointer);
   if (variable.kind == VariableKind::kPointer) return;
-  if (variable.length)
+  if (variable.length) {
     return reporter_.Unsupported(name.location, "a POINTER to an array");
+  }
   if (!IsPlain(variable)) return Conflict(name, "a POINTER");
   variable.kind = VariableKind::kPointer;
 }

@@ -59,8 +59,9 @@ absl::Status Engine::Allocate() {
     for (const DataId data : graph.DataIds(storage)) {
       MF_ASSIGN_OR_RETURN(Layout layout, LayoutOf(graph, data, symbols));
       total += static_cast<double>(layout.span);
-      if (storage == Storage::kArgument)
+      if (storage == Storage::kArgument) {
         layouts.emplace_back(data, std::move(layout));
+      }
     }
   }
   MF_RETURN_IF_ERROR(
@@ -148,8 +149,9 @@ absl::Status Engine::FirstFailure() const {
                                         [](double line) { return line != 0; });
     if (failed == lines.end()) continue;
     for (const lowering::FailureSite& site : model_.failure_sites) {
-      if (site.flag != flag || site.diagnostic.location.line != *failed)
+      if (site.flag != flag || site.diagnostic.location.line != *failed) {
         continue;
+      }
       Diagnostic diagnostic = site.diagnostic;
       absl::StrAppend(&diagnostic.message, " (cell ", failed - lines.begin(),
                       ")");

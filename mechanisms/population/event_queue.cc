@@ -30,8 +30,9 @@ absl::Status EventQueue::Connect(Connection connection,
         "cannot connect to '", connection.mechanism, "': ", why...));
   };
   std::vector<std::string> receivers;
-  for (size_t p = 0; p < queues_.size(); ++p)
+  for (size_t p = 0; p < queues_.size(); ++p) {
     receivers.push_back(port(p).mechanism);
+  }
   const size_t index =
       std::find(receivers.begin(), receivers.end(), connection.mechanism) -
       receivers.begin();
@@ -55,8 +56,9 @@ absl::Status EventQueue::Connect(Connection connection,
       return refuse("the weight ", weight, " is out of range");
     }
     // Arbor carries weights in single precision.
-    if (port(index).semantics == Semantics::kArbor)
+    if (port(index).semantics == Semantics::kArbor) {
       weight = static_cast<float>(weight);
+    }
   }
   for (const double time : connection.times) {
     // The clock carries the rounding of many additions.

@@ -93,8 +93,9 @@ std::string Variables::WhyNotAllowed(const ModelVariable& variable,
                ? ""
                : "the number of a cell, or -1 for none";
   }
-  if (!absl::StrContains(name, "."))
+  if (!absl::StrContains(name, ".")) {
     return std::isfinite(value) ? "" : "finite";
+  }
   return std::isnan(value) ? "a number" : "";
 }
 
@@ -103,8 +104,9 @@ absl::Status Variables::Set(absl::string_view name,
   MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
   const ModelVariable& variable = engine_.model().variables[position];
   const bool per_cell = infos_[position].per_cell;
-  if (!infos_[position].settable)
+  if (!infos_[position].settable) {
     return CannotSet(name, WhyNotSettable(variable));
+  }
   if (variable.set_by_initialization && !initialized) {
     const std::string start = name == "v" ? "v_init" : absl::StrCat(name, "0");
     return CannotSet(name,

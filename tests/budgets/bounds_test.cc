@@ -231,7 +231,7 @@ std::vector<std::string> Adversaries(int k) {
       absl::StrCat("map i in 0:n, j in 0:m {",
                    Repeat(k, "u#[j, i] = exp(a[i] + #)*(s + #);"), "}"),
       Repeat(k, "state { s = s + # };")};
-  for (std::string& body : bodies) body = arrays + body;
+  for (std::string& body : bodies) body.insert(0, arrays);
   return bodies;
 }
 

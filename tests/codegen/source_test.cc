@@ -80,8 +80,9 @@ TEST(Source, DoesNotDependOnIds) {
 
 TEST(Source, RefusesLocalsThatWouldOverflowAStack) {
   std::string text = "map i in 0:1 {\n";
-  for (int k = 0; k < 17; ++k)
+  for (int k = 0; k < 17; ++k) {
     absl::StrAppend(&text, "local w", k, ": f64[4096]\n");
+  }
   EXPECT_THAT(MessageOf(GenerateCpu(Parse(text + "}"), InstructionSet::kAvx2)),
               HasSubstr("make some of them transients"));
 }

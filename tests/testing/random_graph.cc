@@ -186,8 +186,9 @@ class Generator {
       target = scope_.Declare(dice_, keyword, sort, shape);
       element = scope_.Element(dice_, *target, is_shared_sum ? 60 : mischief_);
     }
-    if (target->type == "f32" && sort != Sort::kSingle)
+    if (target->type == "f32" && sort != Sort::kSingle) {
       value = "f32(" + value + ")";
+    }
     const bool may_add = IsSummable(sort) || (sort != Sort::kBool &&
                                               numerics_ != Numerics::kSmooth);
     const bool adds = is_shared_sum || (may_add && dice_.Chance(10));

@@ -36,16 +36,21 @@ class Result {
                   std::vector<SymbolValues> sizes = {})
       : input_(Parse(absl::StrCat(kDeclarations, body))) {
     options.settings.policy = [](const Proposal&) { return Verdict(); };
-    absl::StatusOr<Optimized> result = AutoOptimize(input_, options);
-    EXPECT_OK(result.status());
-    if (!result.ok()) return;
-    best_ = *std::move(result);
     if (sizes.empty()) {
       sizes = {
           {{"n", 0}, {"m", 2}}, {{"n", 1}, {"m", 1}}, {{"n", 5}, {"m", 0}}};
     }
     sizes.push_back({{"n", 11}, {"m", 5}});
-    for (const SymbolValues& symbols : sizes) ExpectSameResults(symbols);
+    // Recomputation is a legal way around several hazards. It must keep the
+    // results too, but the reasons are those of the run without it.
+    for (const bool recomputes : {true, false}) {
+      if (!recomputes) options.disable.emplace_back("recomputation");
+      absl::StatusOr<Optimized> result = AutoOptimize(input_, options);
+      EXPECT_OK(result.status());
+      if (!result.ok()) return;
+      best_ = *std::move(result);
+      for (const SymbolValues& symbols : sizes) ExpectSameResults(symbols);
+    }
   }
 
   static OptimizeOptions Strict() {
@@ -354,8 +359,9 @@ TEST(Hazard26, BlocksStartAtTheRangeAndTheLastIsClamped) {
     OptimizeOptions options = Blocking("k", 10);
     options.settings.target = target;
     std::vector<SymbolValues> sizes;
-    for (const int64_t m : {80, 13, 7, 3, 0})
+    for (const int64_t m : {80, 13, 7, 3, 0}) {
       sizes.push_back({{"n", 2}, {"m", m}});
+    }
     EXPECT_TRUE(
         Result("map i in 0:n, k in 3:m { p[i, k] += exp(a[i])*q[i, k] }",
                options, sizes)

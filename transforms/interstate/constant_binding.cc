@@ -29,8 +29,9 @@ absl::StatusOr<bool> BindSymbol(Graph& graph, SymbolId id, double value) {
   }
   const auto whole = static_cast<int64_t>(value);
   if (symbol.fixed_value == whole) return false;
-  if (symbol.fixed_value)
+  if (symbol.fixed_value) {
     return CannotBind(symbol.name, "it has another value");
+  }
   graph.FixSymbol(id, whole);
   return true;
 }
@@ -44,8 +45,9 @@ absl::StatusOr<bool> BindData(Graph& graph, DataId id, double value) {
   }
   if (data.unique) return CannotBind(data.name, "its elements are unique");
   if (data.fixed) {
-    if (FixedValue(data) == Convert(Value::Real(value), data.type))
+    if (FixedValue(data) == Convert(Value::Real(value), data.type)) {
       return false;
+    }
     return CannotBind(data.name, "it has another value");
   }
   if (WrittenData(graph.body()).contains(id)) {

@@ -94,8 +94,9 @@ Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
     return refuse(Reason::kSumOrder, "strict mode keeps the order of its sums");
   }
   const std::optional<Node> reset = ResetOfLocals(graph, map);
-  if (!reset)
+  if (!reset) {
     return refuse(Reason::kShape, "a local array relies on its zeros");
+  }
   plan.reset = *reset;
   const Cost before = CostOf(graph, {&*inner, 1});
   Cost after = before;

@@ -33,8 +33,9 @@ struct BufferPlan {
 std::optional<Definition> AsDefinition(const Graph& graph, const Node& node) {
   const ExprPool& exprs = graph.exprs();
   const Map* map = node.As<Map>();
-  if (map == nullptr || map->body.size() != 1 || !map->locals.empty())
+  if (map == nullptr || map->body.size() != 1 || !map->locals.empty()) {
     return {};
+  }
   const auto* tasklet = map->body[0].As<Tasklet>();
   if (tasklet == nullptr || tasklet->stores.size() != 1) return {};
   const Store& store = tasklet->stores[0];
@@ -67,9 +68,8 @@ std::optional<Definition> AsDefinition(const Graph& graph, const Node& node) {
 absl::Span<const Node> LifeIn(const Block& block,
                               const std::vector<User>& users) {
   const std::less<> before;
-  if (before(users.front().node, &block.front()) ||
-      before(&block.back(), users.back().node)) {
-    return {};
+  for (const Node* user : {users.front().node, users.back().node}) {
+    if (before(user, &block.front()) || before(&block.back(), user)) return {};
   }
   return {users.front().node,
           static_cast<size_t>(users.back().node - users.front().node + 1)};
@@ -131,8 +131,9 @@ Decision<BufferPlan> PlanForward(const Graph& graph, const Users& all_users,
     return plan;
   }
   const std::optional<Cost> after = CostOfRecomputing(graph, life, definition);
-  if (!after)
+  if (!after) {
     return refuse(Reason::kShape, "it is read too often to recompute");
+  }
   plan.proposal.description =
       absl::StrCat("recompute '", name, "' at each read");
   plan.proposal.after = *after;

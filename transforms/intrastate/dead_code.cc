@@ -83,8 +83,9 @@ class Sweeper {
         }
       }
       // What is about to be pruned keeps nothing alive.
-      if (!is_dataflow || !DoesNothing(graph_, *node))
+      if (!is_dataflow || !DoesNothing(graph_, *node)) {
         AddReads(graph_, *node, live_);
+      }
     }
     if (is_dataflow) nodes_removed_ += Prune(graph_, block);
   }

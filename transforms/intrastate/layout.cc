@@ -119,8 +119,9 @@ bool ChooseTransientStrides(Graph& graph, PassContext& context) {
                 [&](DataId id) { return graph.data(id).shape.size() < 2; });
   if (transients.empty()) return false;
   absl::flat_hash_map<DataId, std::vector<int>> votes;
-  for (const DataId id : transients)
+  for (const DataId id : transients) {
     votes[id].resize(graph.data(id).shape.size());
+  }
   ForEachInnermostMap(graph, [&](Node& node) {
     const Map& map = *node.As<Map>();
     for (const Access& access : CollectAccesses(graph, map.body)) {

@@ -181,8 +181,9 @@ bool MapGroups::ApplyTo(Block& block) && {
 
 MapGroups::Group& MapGroups::Measured(size_t leader) {
   Group& group = groups_[leader];
-  if (group.cost.launches == 0)
+  if (group.cost.launches == 0) {
     group.cost = CostOf(graph_, {&block_[leader], 1});
+  }
   return group;
 }
 

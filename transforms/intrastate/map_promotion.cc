@@ -61,8 +61,9 @@ bool AddFixedElements(const Graph& graph, const Footprint::Entry& entry,
       continue;
     }
     for (const Memlet& other : elements) {
-      if (IsSameElement(graph, other, access.memlet) != Answer::kNo)
+      if (IsSameElement(graph, other, access.memlet) != Answer::kNo) {
         return false;
+      }
     }
     elements.push_back(access.memlet);
   }

@@ -223,8 +223,9 @@ TEST(Solvers, ArborTakesThreeNewtonStepsAndDropsConserve) {
       Solving("METHOD sparse",
               "KINETIC s {\n~ 2x <-> y (400, 0)\nCONSERVE x + 2y = 7\n}");
   double x = 1;
-  for (int k = 0; k < 3; ++k)
+  for (int k = 0; k < 3; ++k) {
     x -= (x - 1 + 800 * kDt * x * x) / (1 + 1600 * kDt * x);
+  }
   EXPECT_NEAR(Bench({Arbor(text)}).After(1)["m.x"], x, 1e-14);
   EXPECT_THAT(Diagnostics(text, Semantics::kArbor),
               HasSubstr("Arbor ignores CONSERVE"));

@@ -25,8 +25,9 @@ Module ReadAfterPrelude(absl::string_view text) {
 
 std::string Messages(const Module& module) {
   std::string messages;
-  for (const Diagnostic& diagnostic : module.diagnostics)
+  for (const Diagnostic& diagnostic : module.diagnostics) {
     absl::StrAppend(&messages, ToString(diagnostic), "\n");
+  }
   return messages;
 }
 
@@ -168,8 +169,9 @@ TEST(Diagnostics, WarnOfTextThatMayNotMeanWhatItSays) {
 TEST(Diagnostics, EnforceTheLimits) {
   constexpr int kMany = 5000;
   std::string chain = "PROCEDURE p0() { }";
-  for (int i = 1; i <= kMaxCallDepth; ++i)
+  for (int i = 1; i <= kMaxCallDepth; ++i) {
     absl::StrAppend(&chain, " PROCEDURE p", i, "() { p", i - 1, "() }");
+  }
   ExpectOneDiagnostic(
       Severity::kError,
       {
@@ -198,8 +200,9 @@ TEST(Diagnostics, ComeSeveralAtATimeInTheOrderOfTheText) {
       "INITIAL {\n m = oops\n h = 1 +* 2\n IF (m > ) {\n q = 1\n }\n q = "
       "exp()\n}");
   std::string lines;
-  for (const Diagnostic& diagnostic : module.diagnostics)
+  for (const Diagnostic& diagnostic : module.diagnostics) {
     absl::StrAppend(&lines, diagnostic.location.line);
+  }
   EXPECT_EQ(lines, "3458") << Messages(module);
 }
 

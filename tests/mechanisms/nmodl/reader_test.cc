@@ -34,13 +34,15 @@ std::string Show(const Expression& expression) {
   static constexpr const char* kSymbols[] = {
       "",  "\"", "",  "'",  "",  "neg", "!",  "+",  "-",  "*",
       "/", "^",  "<", "<=", ">", ">=",  "==", "!=", "&&", "||"};
-  if (expression.kind == ExpressionKind::kNumber)
+  if (expression.kind == ExpressionKind::kNumber) {
     return absl::StrCat(expression.number);
+  }
   std::string text =
       kSymbols[static_cast<int>(expression.kind)] + expression.name;
   if (expression.operands.empty()) return text;
-  for (const Expression& operand : expression.operands)
+  for (const Expression& operand : expression.operands) {
     text += " " + Show(operand);
+  }
   return "(" + text + ")";
 }
 
@@ -144,8 +146,9 @@ TEST(Reader, ResolvesEachVariable) {
       {"flag", VariableKind::kBuiltin},
       {"pre", VariableKind::kPointer},
       {"scratch", VariableKind::kFileLocal}};
-  for (const auto& [name, kind] : kinds)
+  for (const auto& [name, kind] : kinds) {
     EXPECT_EQ(variable(name).kind, kind) << name;
+  }
 }
 
 TEST(Reader, KeepsScopesApartAsNeuronDoes) {

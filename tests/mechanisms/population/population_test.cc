@@ -90,8 +90,9 @@ TEST(Population, BackEndsAgreeHoweverARunIsDivided) {
   const auto trace = [](int64_t size, Backend backend, int64_t every) {
     const Bench cells({Neuron(kGate), Arbor(kLeak)}, {.size = size}, backend);
     Clamp pulse{.start = 0.3, .duration = 1};
-    for (int64_t c = 0; c < size; ++c)
+    for (int64_t c = 0; c < size; ++c) {
       pulse.levels.push_back(0.1 * static_cast<double>(c));
+    }
     EXPECT_OK(cells->AddCurrentClamp(pulse));
     EXPECT_OK(cells->Run(80, {{"v"}, every}).status());
     return cells.All("v");
@@ -122,7 +123,8 @@ TEST(Population, ClampsActInTheStepsWhoseMidpointsTheyHold) {
 
 TEST(Population, RefusesValuesThatItWouldIgnore) {
   const Bench cells({Neuron(kGate), Neuron(kLeak)}, {.size = 2});
-  const auto set = [&](const std::string& name, std::vector<double> values) {
+  const auto set = [&](const std::string& name,
+                       const std::vector<double>& values) {
     return MessageOf(cells->Set(name, values));
   };
   EXPECT_THAT(set("leak.gg", {1}), HasSubstr("did you mean 'leak.g'?"));
@@ -144,7 +146,7 @@ TEST(Population, RefusesValuesThatItWouldIgnore) {
 }
 
 TEST(Population, RefusesSizesBeyondTheMachine) {
-  const auto create = [](PopulationOptions options) {
+  const auto create = [](const PopulationOptions& options) {
     return MessageOf(Population::Create({Neuron(kLeak)}, options));
   };
   EXPECT_THAT(create({.size = -1}), HasSubstr("size"));
