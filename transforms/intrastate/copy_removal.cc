@@ -75,6 +75,23 @@ absl::Span<const Node> LifeIn(const Block& block,
           static_cast<size_t>(users.back().node - users.front().node + 1)};
 }
 
+// Whether the array is read only at the readers' own points, which map fusion
+// serves: a policy that declines the fusion is not to be got around.
+bool IsReadInPlace(const Graph& graph, absl::Span<const Node> readers,
+                   const Memlet& written) {
+  const auto is_iterator = [&](ExprId index, const Range& range) {
+    const Expr& expr = graph.exprs()[index];
+    return expr.op == Op::kSymbol && expr.symbol() == range.iterator;
+  };
+  const std::vector<Access> accesses = CollectAccesses(graph, readers);
+  return std::all_of(accesses.begin(), accesses.end(), [&](const Access& read) {
+    const ExprList& indices = read.memlet.indices;
+    return read.memlet.data != written.data || read.memlet == written ||
+           std::equal(indices.begin(), indices.end(), read.scope.begin(),
+                      read.scope.end(), is_iterator);
+  });
+}
+
 // What it costs to compute the value at each of its reads, if that is bounded.
 std::optional<Cost> CostOfRecomputing(const Graph& graph,
                                       absl::Span<const Node> life,
@@ -129,6 +146,10 @@ Decision<BufferPlan> PlanForward(const Graph& graph, const Users& all_users,
         absl::StrCat("read '", graph.data(definition.source->data).name,
                      "' in place of '", name, "', and drop the copy");
     return plan;
+  }
+  if (IsReadInPlace(graph, life.subspan(1), definition.to)) {
+    return refuse(Reason::kShape,
+                  "it is read in place, which is left to fusion");
   }
   const std::optional<Cost> after = CostOfRecomputing(graph, life, definition);
   if (!after) {
