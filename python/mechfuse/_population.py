@@ -1,6 +1,7 @@
 """Many single compartments, simulated without a simulator."""
 
 import contextlib
+import functools
 import math
 import threading
 import types
@@ -13,6 +14,25 @@ from mechfuse import _checks, _core, _progress
 from mechfuse._errors import Error, InputError, NotFoundError
 from mechfuse._graph import Graph
 from mechfuse._mechanism import Mechanisms, handles_of, lower_options
+from mechfuse._view import checked_view
+
+_FIXED_OPTIONS = frozenset(
+    {
+        "size",
+        "dt",
+        "seed",
+        "backend",
+        "math",
+        "instruction_set",
+        "threads",
+        "use_tables",
+        "pointers",
+    }
+)
+
+
+class _NotAnAttributeError(InputError, AttributeError):
+    pass
 
 
 class _NotRecordedError(NotFoundError, KeyError):
@@ -139,17 +159,34 @@ class Population:
             return cells.emitted_events()
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
-        """A read-only view, which follows later runs; 0-dimensional if all cells share it."""
+        """A view, which follows later runs; 0-dimensional if all cells share it.
+
+        Item assignment and in-place arithmetic on it are checked as `cells[name] = ...` is.
+        """
         with self._exclusive() as cells:
             view = cells.view(_checks.instance("a variable's name", name, str))
         view.flags.writeable = False
-        return view
+        return checked_view(view, view, functools.partial(self.__setitem__, name))
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         _checks.instance("a variable's name", name, str)
         checked = _checks.reals(f"'{name}'", values).copy()
         with self._exclusive() as cells:
             cells.set(name, checked)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+            return
+        if name == "t":
+            advice = "run() advances it, and initialize() sets it to 0"
+        elif name in _FIXED_OPTIONS:
+            advice = f"it is fixed; make a new Population(..., {name}=...)"
+        elif name in self:
+            advice = f"write cells[{name!r}] = ..."
+        else:
+            advice = "write cells[name] = ..., with a name from cells.variables"
+        raise _NotAnAttributeError(f"cannot set the attribute {name!r} of a population: {advice}")
 
     def __contains__(self, name: object) -> bool:
         return name in self._units
@@ -177,16 +214,26 @@ class Population:
             cells.clear_clamps()
 
     def connect(
-        self, mechanism: str, times: ArrayLike, weights: ArrayLike, *, cell: int = 0
+        self,
+        mechanism: str,
+        times: ArrayLike,
+        weights: ArrayLike,
+        *,
+        cell: int | Iterable[int] | None = None,
     ) -> None:
-        """Sends events at `times` to a cell's mechanism; `weights` are NET_RECEIVE's arguments."""
+        """Sends events at `times` to a mechanism; `weights` are NET_RECEIVE's arguments.
+
+        `cell` is an index or a list of them; by default every cell gets the events.
+        """
+        _checks.instance("mechanism", mechanism, str)
+        events = _checks.reals("weights", weights), _checks.reals("times", times)
+        if cell is None:
+            cell = range(self._size)
+        chosen = cell if isinstance(cell, Iterable) else [cell]
+        indices = [_checks.integer("cell", index, 0, self._size - 1) for index in chosen]
         with self._exclusive() as cells:
-            cells.connect(
-                _checks.instance("mechanism", mechanism, str),
-                _checks.integer("cell", cell),
-                _checks.reals("weights", weights),
-                _checks.reals("times", times),
-            )
+            for index in indices:
+                cells.connect(mechanism, index, *events)
 
     def set_function_table(
         self, name: str, values: ArrayLike, axes: Sequence[ArrayLike] = ()

@@ -75,8 +75,49 @@ def test_variables_are_views_that_outlive_the_population(leak):
     del cells
     gc.collect()
     assert v.tolist() == recording["v"][-1].tolist() == [5, 5]
-    with pytest.raises(ValueError, match="read-only"):
-        v[0] = 0
+
+
+def test_views_take_items_and_in_place_arithmetic(cells):
+    cells["leak.e"] = [1, 2, 3]
+    cells["leak.e"] *= 2
+    cells["leak.e"][0] = 7
+    cells["leak.e"][1:] += 1
+    e = cells["leak.e"]
+    e[::-1][0] = 9
+    e[e == 5] *= -1
+    np.add.at(e, [0, 0], 1)
+    cells["celsius"] += 1
+    assert e.tolist() == [9, -5, 9]
+    assert cells["celsius"] == 7.3
+
+
+def test_writes_to_a_view_are_checked(cells):
+    area = cells["area"]
+    with pytest.raises(mf.InputError, match="above 0"):
+        area[1] = 0
+    with pytest.raises(mf.InputError, match="above 0"):
+        area *= -1
+    with pytest.raises(mf.InputError, match="fixed"):
+        cells["dt"] *= 2
+    assert area.tolist() == [1000] * 3
+
+
+def test_arrays_made_from_a_view_are_independent(cells):
+    area = cells["area"]
+    for made in (area.copy(), area + 1, area[[0, 1]], np.sort(area), np.array(area)):
+        made[0] = -1
+        made *= 2
+        assert made[0] == -2
+    assert area.mean() == 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("celsius", r"cells\['celsius'\] ="), ("dt", "new Population"), ("warmth", "variables")],
+)
+def test_refuses_attributes(cells, name, advice):
+    with pytest.raises(mf.InputError, match=advice):
+        setattr(cells, name, 20)
 
 
 def test_a_variable_may_be_set_from_itself(cells):
@@ -146,6 +187,16 @@ def test_events_reach_their_cell():
     cells.run(2)
     np.testing.assert_allclose(cells["synapse.g"], [0, 1e-3 * np.exp(-1)])
     assert cells.emitted_events == [("synapse", 1, 1.0)]
+
+
+@pytest.mark.parametrize(("cell", "reached"), [(None, [0, 1, 2]), ([0, 2], [0, 2])])
+def test_events_reach_all_cells_or_those_listed(cell, reached):
+    cells = mf.Population(mf.Mechanism.parse(SYNAPSE, semantics="neuron"), size=3)
+    with pytest.raises(mf.InputError, match="at most 2"):
+        cells.connect("synapse", 1, 1e-3, cell=[1, 3])
+    cells.connect("synapse", 1, 1e-3, cell=cell)
+    cells.run(2)
+    assert np.flatnonzero(cells["synapse.g"]).tolist() == reached
 
 
 def test_function_tables_interpolate():
