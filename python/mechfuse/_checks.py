@@ -102,3 +102,10 @@ def path(what: str, value: PathLike) -> str:
     if not text or "\0" in text:
         raise InputError(f"{what} cannot be {text!r}")
     return text
+
+
+def paths(what: str, values: PathLike | Iterable[PathLike]) -> list[str]:
+    """One path or several, as a list."""
+    if isinstance(values, str | bytes | os.PathLike) or not isinstance(values, Iterable):
+        return [path(what, values)]
+    return [path(what, value) for value in values]

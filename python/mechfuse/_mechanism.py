@@ -53,18 +53,20 @@ class Mechanism:
 Mechanisms = Mechanism | Mapping[str, Mechanism] | Iterable[Mechanism]
 
 
-def load(*paths: _checks.PathLike, semantics: str = "auto") -> dict[str, Mechanism]:
+def load(
+    *paths: _checks.PathLike | Iterable[_checks.PathLike], semantics: str = "auto"
+) -> dict[str, Mechanism]:
     """Loads .mod files, and the .mod files directly in folders, in NEURON's order of loading.
+
+    Each argument is a path, or an iterable of paths.
 
     `semantics` is "neuron", "arbor" or "auto", which is NEURON's unless only Arbor accepts the
     file. Raises with the errors of all files; each warning is issued as a `MechanismWarning`.
     """
-    if not paths:
+    files = [path for given in paths for path in _checks.paths("a path", given)]
+    if not files:
         raise InputError("load needs at least one .mod file or folder")
-    handles = _core.load(
-        [_checks.path("a path", path) for path in paths],
-        _checks.instance("semantics", semantics, str),
-    )
+    handles = _core.load(files, _checks.instance("semantics", semantics, str))
     _warn(handles)
     return {mechanism.name: mechanism for mechanism in map(_wrap, handles)}
 

@@ -12,6 +12,11 @@ def test_loads_a_folder_in_order(examples):
     assert list(examples) == [file.stem for file in sorted(EXAMPLES.glob("*.mod"))]
 
 
+def test_loads_lists_and_generators_of_paths(examples):
+    assert list(mf.load([LEAK, EXAMPLES / "sodium.mod"])) == ["leak", "sodium"]
+    assert set(mf.load(EXAMPLES.glob("*.mod"))) == set(examples)
+
+
 def test_describes_a_mechanism(examples):
     sodium = examples["sodium"]
     assert (sodium.kind, sodium.semantics) == ("density", "neuron")
@@ -42,7 +47,7 @@ def test_warnings_are_issued_at_the_caller():
     assert caught[0].filename == __file__
 
 
-@pytest.mark.parametrize("paths", [(), ("absent.mod",), ("",), ("a\0b",), (3,), ([LEAK],)])
+@pytest.mark.parametrize("paths", [(), ("absent.mod",), ("",), ("a\0b",), (3,), ([],), ([3],)])
 def test_refuses_bad_paths(paths):
     with pytest.raises(mf.Error):
         mf.load(*paths)
