@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,6 +118,18 @@ def test_check_reports_every_file_as_json():
     error = broken["diagnostics"][0]
     assert (error["severity"], error["line"], error["column"]) == ("error", 5, 9)
     assert suspect["diagnostics"][0]["severity"] == "warning"
+    assert absent["diagnostics"][0]["message"] == "No such file or directory"
+
+
+def test_check_searches_folders_at_any_depth():
+    for folder in ("tree/a/b", "tree/c", "tree/.hidden"):
+        Path(folder).mkdir(parents=True)
+        shutil.copy("suspect.mod", folder)
+    Path("tree/empty").mkdir()
+    results = json.loads(output_of("check", "tree", "--json"))
+    assert [result["file"] for result in results] == ["tree/a/b/suspect.mod", "tree/c/suspect.mod"]
+    (empty,) = json.loads(command("check", "tree/empty", "--json").stdout)
+    assert empty["diagnostics"][0]["message"] == "this folder has no .mod files"
 
 
 def test_the_examples_are_clean():

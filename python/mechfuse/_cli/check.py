@@ -19,7 +19,9 @@ class _Result(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help=".mod files or folders")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help=".mod files, or folders to search at any depth"
+    )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     options.add_semantics(parser)
 
@@ -39,7 +41,7 @@ def execute(given: argparse.Namespace) -> int:
 
 def _check(paths: list[str], semantics: str) -> Iterator[_Result]:
     seen = set()
-    for path in paths:
+    for path in (place for given in paths for place in _places(given)):
         try:
             files = _core.find_mod_files([_checks.path("a path", path)])
         except mf.Error as error:
@@ -51,14 +53,25 @@ def _check(paths: list[str], semantics: str) -> Iterator[_Result]:
                 yield _Result(str(file), *_core.check_file(file, semantics))
 
 
-def _unusable(path: str, message: str) -> _Result:
+def _places(path: str) -> list[str]:
+    """The folders at or under `path` that hold .mod files or cannot be read, or else `path`."""
+    places: list[str] = []
+    for folder, inner, files in os.walk(path, onerror=lambda e: places.append(e.filename)):
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        if any(name.lower().endswith(".mod") and not name.startswith(".") for name in files):
+            places.append(folder)
+    return places or [path]
+
+
+def _unusable(path: str, text: str) -> _Result:
+    _, has_prefix, reason = text.rpartition(": error: ")
     diagnostic = {
         "severity": "error",
         "file": path,
         "line": 0,
         "column": 0,
-        "message": message,
+        "message": reason,
         "hint": "",
-        "text": message if ": error: " in message else f"error: {message}",
+        "text": text if has_prefix else f"error: {text}",
     }
     return _Result(path, False, [diagnostic])
