@@ -58,8 +58,11 @@ absl::Status Check(const PopulationOptions& options) {
 }  // namespace
 
 struct Population::Parts {
-  Parts(PopulationOptions given, Engine made)
-      : options(std::move(given)), engine(std::move(made)) {}
+  Parts(PopulationOptions given, Engine made,
+        absl::Span<const Mechanism> mechanisms)
+      : options(std::move(given)),
+        engine(std::move(made)),
+        variables(engine, mechanisms) {}
 
   absl::Status Run(Phase phase, int64_t steps = 0) {
     engine["t"][0] = clock.time;
@@ -72,6 +75,7 @@ struct Population::Parts {
     engine.ForgetFailures();
     events.Clear();
     MF_RETURN_IF_ERROR(Run(Phase::kInitialize));
+    variables.ApplyHeldValues();
     MF_RETURN_IF_ERROR(events.Start());
     return events.Deliver(clock.AfterStep());
   }
@@ -116,7 +120,7 @@ struct Population::Parts {
 
   const PopulationOptions options;
   Engine engine;
-  Variables variables{engine};
+  Variables variables;
   Protocol protocol{engine};
   EventQueue events{engine};
   std::vector<std::string> columns = {"t", "v", "i"};
@@ -133,7 +137,7 @@ absl::StatusOr<std::unique_ptr<Population>> Population::Create(
                       lowering::LowerModel(mechanisms, options.lowering,
                                            lowering::Form::kStandAlone));
   MF_ASSIGN_OR_RETURN(Engine engine, Engine::Create(std::move(model), options));
-  auto parts = std::make_unique<Parts>(options, std::move(engine));
+  auto parts = std::make_unique<Parts>(options, std::move(engine), mechanisms);
   for (const std::string& column : parts->engine.model().columns) {
     parts->columns.push_back(column);
   }

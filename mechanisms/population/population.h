@@ -128,7 +128,8 @@ class Population {
   absl::StatusOr<absl::Span<double>> View(absl::string_view name);
 
   // Takes one value for all cells or one for each. Refuses, with the reason, a
-  // value that would be ignored, such as a state's before Initialize.
+  // value that would be ignored. Before Initialize, `v` and a concentration set
+  // their initial values, and a state is held until INITIAL has run.
   absl::Status Set(absl::string_view name, absl::Span<const double> values);
   absl::Status Set(absl::string_view name, double value) {
     return Set(name, absl::MakeConstSpan(&value, 1));

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/lowering/ions.h"
+#include "mechfuse/mechanisms/nmodl/module.h"
 
 namespace mechfuse {
 namespace {
@@ -24,15 +27,57 @@ bool AreFinite(absl::Span<const double> values) {
                      [](double value) { return std::isfinite(value); });
 }
 
+// How to reach a variable that a file declares, if it is not exposed.
+std::string AdviceOn(const nmodl::Variable& variable) {
+  switch (variable.kind) {
+    case nmodl::VariableKind::kAssigned:
+      return "the mechanism keeps it to itself; list it under RANGE";
+    case nmodl::VariableKind::kFileLocal:
+      return "it is a LOCAL; declare it in ASSIGNED and list it under RANGE";
+    case nmodl::VariableKind::kConstant:
+      return "it is a constant; declare it in PARAMETER";
+    default:
+      return "";
+  }
+}
+
 }  // namespace
 
-Variables::Variables(Engine& engine) : engine_(engine) {
+Variables::Variables(Engine& engine, absl::Span<const Mechanism> mechanisms)
+    : engine_(engine), starts_{{"v", "v_init"}} {
   const Graph& graph = engine.model().graph;
   for (const ModelVariable& variable : engine.model().variables) {
     positions_.emplace(variable.name, infos_.size());
     infos_.push_back({variable.name, variable.unit,
                       !graph.data(*graph.FindData(variable.data)).shape.empty(),
                       WhyNotSettable(variable).empty()});
+  }
+  for (const Mechanism& mechanism : mechanisms) {
+    for (const nmodl::Variable& variable : mechanism.module->variables) {
+      if (!variable.ion) {
+        const std::string name =
+            absl::StrCat(mechanism.name, ".", variable.name);
+        if (!Has(name) && !Has(name + "[0]"))
+          hidden_[name] = AdviceOn(variable);
+      } else if (variable.ion->written &&
+                 lowering::IsConcentration(variable.ion->quantity)) {
+        const std::string& ion =
+            lowering::IonName(mechanism, variable.ion->ion);
+        const bool inside =
+            variable.ion->quantity == nmodl::IonQuantity::kInside;
+        written_concentrations_.insert(ion + (inside ? "i" : "o"));
+        for (const char* side : {"i", "o"}) {
+          starts_[ion + side] = absl::StrCat(ion, side, "0");
+        }
+      }
+    }
+  }
+  // NaN keeps a change to some cells from holding made-up values for the rest.
+  for (const ModelVariable& variable : engine.model().variables) {
+    if (!IsHoldable(variable)) continue;
+    const absl::Span<double> values = engine[variable.data];
+    std::fill(values.begin(), values.end(),
+              std::numeric_limits<double>::quiet_NaN());
   }
 }
 
@@ -48,6 +93,8 @@ absl::StatusOr<size_t> Variables::Find(absl::string_view name) const {
       hint = absl::StrCat("did you mean '", info.name, "'?");
     }
   }
+  const auto hidden = hidden_.find(std::string(name.substr(0, name.find('['))));
+  if (hidden != hidden_.end()) hint = hidden->second;
   if (hint.empty()) {
     hint = DidYouMean(name, names,
                       "names are '<mechanism>.<variable>', and an ASSIGNED "
@@ -78,7 +125,49 @@ std::string Variables::WhyNotSettable(const ModelVariable& variable) const {
                                       variable.name) != columns.end()) {
     return "";
   }
-  return "the simulation computes it anew before every use";
+  std::string why = "the simulation computes it anew before every use";
+  const std::string ion = variable.name.substr(1);
+  if (variable.name[0] == 'e' && starts_.contains(ion + "i")) {
+    absl::StrAppend(&why, "; set '", ion, "i' or '", ion, "o' instead");
+  }
+  return why;
+}
+
+bool Variables::IsHoldable(const ModelVariable& variable) const {
+  if (!variable.set_by_initialization || !WhyNotSettable(variable).empty()) {
+    return false;
+  }
+  return starts_.contains(variable.name)
+             ? written_concentrations_.contains(variable.name)
+             : variable.read_by_steps;
+}
+
+void Variables::SetBeforeInitialization(const ModelVariable& variable) {
+  const absl::Span<double> values = engine_[variable.data];
+  if (IsHoldable(variable)) {
+    held_[variable.data].assign(values.begin(), values.end());
+  }
+  for (const auto& [name, start] : starts_) {
+    if (variable.name == name) {
+      std::copy(values.begin(), values.end(), engine_[start].begin());
+    } else if (variable.name == start) {
+      const absl::Span<double> target = engine_[name];
+      if (IsHoldable(engine_.model().variables[positions_.at(name)])) {
+        held_.erase(name);
+        std::fill(target.begin(), target.end(),
+                  std::numeric_limits<double>::quiet_NaN());
+      } else {
+        std::copy(values.begin(), values.end(), target.begin());
+      }
+    }
+  }
+}
+
+void Variables::ApplyHeldValues() {
+  for (const auto& [data, values] : held_) {
+    std::copy(values.begin(), values.end(), engine_[data].begin());
+  }
+  held_.clear();
 }
 
 std::string Variables::WhyNotAllowed(const ModelVariable& variable,
@@ -107,11 +196,10 @@ absl::Status Variables::Set(absl::string_view name,
   if (!infos_[position].settable) {
     return CannotSet(name, WhyNotSettable(variable));
   }
-  if (variable.set_by_initialization && !initialized) {
-    const std::string start = name == "v" ? "v_init" : absl::StrCat(name, "0");
-    return CannotSet(name,
-                     "initialisation would overwrite it; initialise first",
-                     Has(start) ? absl::StrCat(", or set '", start, "'") : "");
+  const bool holds = !initialized && IsHoldable(variable);
+  if (!initialized && variable.set_by_initialization && !holds &&
+      !starts_.contains(variable.name)) {
+    return CannotSet(name, "initialisation sets it, and no step reads it");
   }
   if (values.size() != 1 &&
       static_cast<int64_t>(values.size()) != engine_.size()) {
@@ -119,6 +207,11 @@ absl::Status Variables::Set(absl::string_view name,
                      engine_.size(), " cells, not ", values.size());
   }
   for (const double value : values) {
+    if (holds && std::isnan(value)) {
+      return CannotSet(name,
+                       "it is NaN until initialisation; give every cell a "
+                       "number, or initialise first");
+    }
     if (const std::string need = WhyNotAllowed(variable, value);
         !need.empty()) {
       return CannotSet(name, "it must be ", need, ", not ", value);
@@ -136,6 +229,7 @@ absl::Status Variables::Set(absl::string_view name,
     const double value = values[values.size() == 1 ? 0 : c];
     changes |= std::exchange(target[c], value) != value;
   }
+  if (!initialized) SetBeforeInitialization(variable);
   if (changes && initialized && variable.read_by_initialization &&
       !variable.read_by_steps) {
     awaits_initialization_ = variable.name;

@@ -14,7 +14,7 @@ namespace mechfuse {
 
 class Variables {
  public:
-  explicit Variables(Engine& engine);
+  Variables(Engine& engine, absl::Span<const Mechanism> mechanisms);
 
   const std::vector<VariableInfo>& all() const { return infos_; }
   bool Has(const std::string& name) const { return positions_.contains(name); }
@@ -29,6 +29,8 @@ class Variables {
 
   // Checks that all that has no default has been given.
   absl::Status BeginInitialization();
+  // Applies, once, the values that initialisation would have overwritten.
+  void ApplyHeldValues();
   // Checks that nothing that was set still waits for an initialisation.
   absl::Status BeginRun() const;
 
@@ -37,10 +39,19 @@ class Variables {
   std::string WhyNotSettable(const lowering::ModelVariable& variable) const;
   std::string WhyNotAllowed(const lowering::ModelVariable& variable,
                             double value) const;
+  // Whether, before initialisation, it has no value but one that is held.
+  bool IsHoldable(const lowering::ModelVariable& variable) const;
+  void SetBeforeInitialization(const lowering::ModelVariable& variable);
 
   Engine& engine_;
   std::vector<VariableInfo> infos_;  // As the model's variables.
   std::map<std::string, size_t> positions_;
+  // Advice on each name that a file declares but that is no variable here.
+  std::map<std::string, std::string> hidden_;
+  // From a variable to the one that initialisation copies into it.
+  std::map<std::string, std::string> starts_;
+  std::set<std::string> written_concentrations_;
+  std::map<std::string, std::vector<double>> held_;  // By their arguments.
   std::set<std::string> given_tables_;
   std::string awaits_initialization_;
 };

@@ -102,6 +102,25 @@ def test_writes_to_a_view_are_checked(cells):
     assert area.tolist() == [1000] * 3
 
 
+def test_a_state_has_no_value_to_change_before_initialisation(examples):
+    cells = mf.Population(examples, size=2, v_init=-70, backend="interpreter")
+    for name in ("sodium.m", "cai"):
+        with pytest.raises(mf.InputError, match="give every cell a number"):
+            cells[name][0] = 0.5
+    cells["v"][0] += 5
+    cells["cao"] *= 2
+    cells.initialize()
+    assert cells["v"].tolist() == [-65, -70]
+    assert cells["cao"].tolist() == [4, 4]
+
+
+def test_says_how_to_expose_a_variable():
+    text = "NEURON { SUFFIX s } ASSIGNED { mInf } STATE { m } INITIAL { mInf = 1  m = mInf }"
+    cells = mf.Population(mf.Mechanism.parse(text), backend="interpreter")
+    with pytest.raises(mf.NotFoundError, match="list it under RANGE"):
+        cells["s.mInf"]
+
+
 def test_arrays_made_from_a_view_are_independent(cells):
     area = cells["area"]
     for made in (area.copy(), area + 1, area[[0, 1]], np.sort(area), np.array(area)):

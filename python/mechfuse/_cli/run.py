@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=VALUES",
-        help="set a parameter, such as hh.gnabar or ek",
+        help="set a parameter or an initial value, such as hh.gnabar, ek or hh.m",
     )
 
     add = parser.add_argument_group("stimuli").add_argument

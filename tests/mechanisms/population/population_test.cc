@@ -121,6 +121,22 @@ TEST(Population, ClampsActInTheStepsWhoseMidpointsTheyHold) {
   EXPECT_NEAR(cells.After(1)["v"], 1, 1e-12);
 }
 
+TEST(Population, HoldsAStateUntilInitialHasRun) {
+  const Bench cells({Neuron("NEURON { SUFFIX s } STATE { x y }\n"
+                            "INITIAL { x = 1  y = v }\n"
+                            "BREAKPOINT { SOLVE d METHOD euler }\n"
+                            "DERIVATIVE d { x' = 1 }")},
+                    {.size = 2, .dt = 1});
+  ASSERT_OK(cells->Set("s.x", {5, 6}));
+  ASSERT_OK(cells->Set("v", {-10, -20}));
+  EXPECT_THAT(MessageOf(cells->Set("s.y", 1)), HasSubstr("no step reads it"));
+  EXPECT_THAT(cells.After(1).All("s.x"), ElementsAre(6, 7));
+  EXPECT_THAT(cells.All("s.y"), ElementsAre(-10, -20));
+  ASSERT_OK(cells->Initialize());
+  EXPECT_THAT(cells.All("s.x"), ElementsAre(1, 1));
+  EXPECT_THAT(cells.All("v"), ElementsAre(-10, -20));
+}
+
 TEST(Population, RefusesValuesThatItWouldIgnore) {
   const Bench cells({Neuron(kGate), Neuron(kLeak)}, {.size = 2});
   const auto set = [&](const std::string& name,
@@ -132,8 +148,7 @@ TEST(Population, RefusesValuesThatItWouldIgnore) {
   EXPECT_THAT(set("leak.g", {NAN}), HasSubstr("a number"));
   EXPECT_THAT(set("leak.e", {1, 2}), HasSubstr("list it under RANGE"));
   EXPECT_THAT(set("gate.minf", {1}), HasSubstr("computes it anew"));
-  EXPECT_THAT(set("gate.m", {1}), HasSubstr("or set 'gate.m0'"));
-  EXPECT_THAT(set("v", {1}), HasSubstr("or set 'v_init'"));
+  EXPECT_THAT(set("gate.m", {1, NAN}), HasSubstr("give every cell a number"));
   EXPECT_THAT(set("dt", {1}), HasSubstr("fixed"));
   EXPECT_THAT(set("area", {0}), HasSubstr("above 0"));
   ASSERT_OK(cells->Initialize());
