@@ -1,5 +1,6 @@
 #include "mechfuse/mechanisms/lowering/lower.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <utility>
@@ -230,11 +231,15 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
   Compartment compartment(model);
   MF_ASSIGN_OR_RETURN(const Ions ions, Ions::Declare(compartment, mechanisms,
                                                      options.ion_conductances));
+  const auto concentrations = std::ssize(model.columns);
   std::deque<Instance> instances;
   for (const Mechanism& mechanism : mechanisms) {
     ReportOddities(
         instances.emplace_back(mechanism, compartment, ions, options));
   }
+  // Ions are declared first, but their columns follow the states'.
+  std::rotate(model.columns.begin(), model.columns.begin() + concentrations,
+              model.columns.end());
   for (Instance& instance : instances) DeclareFunctionTables(instance);
   for (const auto& [pointer, target] : options.pointers) {
     if (options.pointers.contains(target)) {

@@ -172,9 +172,16 @@ def test_csv_holds_the_librarys_numbers_to_the_last_bit(examples, monkeypatch):
     cells.current_clamp(0.2, start=1, duration=5)
     recording = cells.run(steps=400, record=table)
     assert list(table)[:3] == ["t", "v", "i"]
-    assert {"sodium.m", "calcium_activated.m", "cai", "cao"} < set(table)
+    assert {"sodium.m", "calcium_activated.m"} < set(table)
+    assert list(table)[-2:] == ["cai", "cao"]
     for name, values in table.items():
         np.testing.assert_array_equal(values, recording[name][:, 0])
+
+
+def test_set_gives_initial_values():
+    start = {"sodium.m": 0.5, "v": -50, "cai": 1e-3, "cao": 3}
+    table = table_of(EXAMPLES, "--steps", 1, *(f"--set={name}={x}" for name, x in start.items()))
+    assert {name: table[name][0] for name in start} == start
 
 
 def test_a_clamp_holds_from_the_first_step():
