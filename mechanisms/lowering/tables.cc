@@ -97,7 +97,7 @@ Term Entry(const Kernel& kernel, DataId table, Term node) {
 }
 
 // Whether the code, run on zeroed copies, stands for every instance.
-bool IsSameForAllInstances(Translator& translator,
+bool IsSameForAllInstances(Translator& translator, const nmodl::Table& table,
                            const Translator::Sandbox& sandbox) {
   const Graph& graph = translator.kernel().graph();
   const Flow flow = AnalyzeFlow(graph, sandbox.code);
@@ -114,6 +114,14 @@ bool IsSameForAllInstances(Translator& translator,
       continue;
     }
     same = false;
+    // NEURON rebuilds the table when a GLOBAL under DEPEND changes.
+    if (translator.instance().shared_in_neuron().contains(original) &&
+        std::any_of(table.depends.begin(), table.depends.end(),
+                    [&](const nmodl::Identifier& name) {
+                      return name.text == variable.name;
+                    })) {
+      continue;
+    }
     translator.findings().Warn(
         input->second,
         is_parameter
@@ -173,7 +181,7 @@ TableArrays Fill(Instance& instance, const nmodl::Block& callee) {
     std::vector<Term> values;
     Translator::Sandbox sandbox = translator->InSandbox(
         [&] { values = Evaluate(*translator, callee, kernel.Load(x)); });
-    if (IsSameForAllInstances(*translator, sandbox)) {
+    if (IsSameForAllInstances(*translator, table, sandbox)) {
       kernel.Append(std::move(sandbox.code));
       for (const Term& value : values) {
         arrays.columns.push_back(

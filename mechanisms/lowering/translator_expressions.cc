@@ -14,6 +14,9 @@ namespace {
 using nmodl::Expression;
 using nmodl::ExpressionKind;
 
+// A computed index into a longer array draws a warning.
+constexpr int64_t kLongArray = 100;
+
 std::optional<Op> ComparisonOf(ExpressionKind kind) {
   switch (kind) {
     case ExpressionKind::kLess:
@@ -231,6 +234,14 @@ void Translator::ForEachCandidate(
                         absl::StrCat("index ", *index, " ", out_of_bounds));
     }
     return;
+  }
+  if (length > kLongArray) {
+    findings().Warn(reference.location,
+                    absl::StrCat("a computed index tests each of the ", length,
+                                 " elements of '", reference.name,
+                                 "', which is slow to compile and to run"),
+                    "compute the value in a FUNCTION, with a TABLE if it is "
+                    "costly, or use a FUNCTION_TABLE");
   }
   if (!findings().Grow(3 * length, reference.location)) return;
   const Term index = kernel_.Pin("index", computed);

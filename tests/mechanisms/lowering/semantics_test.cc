@@ -377,13 +377,16 @@ TEST(Ions, FollowNeuronsStylesAndOrder) {
 
   const Bench once({potential, reader});
   ASSERT_OK(once->Set("cai", 1));
-  EXPECT_THAT(MessageOf(once->Set("eca", 99)),
-              HasSubstr("initialisation would overwrite it"));
   EXPECT_NEAR(once.After(1)["e.r"], Nernst(1), 1e-12);
+
+  const Bench held({potential, reader});
+  ASSERT_OK(held->Set("eca", 99));
+  EXPECT_EQ(held.After(1)["e.r"], 99);
 
   const Bench moving({potential, reader, Neuron(Pool("a", "cai + 1")),
                       Neuron(Pool("b", "2*cai"))});
-  EXPECT_THAT(MessageOf(moving->Set("cai", 1)), HasSubstr("or set 'cai0'"));
+  ASSERT_OK(moving->Set("cai", 3));
+  EXPECT_EQ(moving["cai0"], 3);
   EXPECT_THAT(MessageOf(moving->Set("eca", 99)), HasSubstr("computes it anew"));
   ASSERT_OK(moving->Set("cai0", 1));
   EXPECT_EQ(moving.After(2)["c.r"], 7);
@@ -452,6 +455,30 @@ TEST(Hooks, RunInNeuronsOrderAndAtItsTimes) {
   EXPECT_EQ(cell.After(1)["m.log"], 1234558'455678);
   EXPECT_EQ(cell["m.a"], kDt / 2);
   EXPECT_EQ(cell["m.b"], kDt);
+}
+
+TEST(Warnings, AGlobalUnderDependIsNotFixedInATable) {
+  const auto with = [](const std::string& depend) {
+    return Diagnostics(
+        absl::StrCat("NEURON { SUFFIX m GLOBAL q RANGE r } ASSIGNED { q r }\n"
+                     "INITIAL { q = celsius } BREAKPOINT { r = f(v) }\n"
+                     "FUNCTION f(x) { TABLE ",
+                     depend, " FROM 0 TO 1 WITH 2  f = q*x }"));
+  };
+  EXPECT_THAT(with(""), HasSubstr("NEURON fixes 'q'"));
+  EXPECT_EQ(with("DEPEND q"), "");
+}
+
+TEST(Warnings, NameWhatIsSlowToCompile) {
+  const auto with = [](int length) {
+    return Diagnostics(absl::StrCat(kHead, "ASSIGNED { w[", length, "] }\n",
+                                    "BREAKPOINT { r = w[p] }"));
+  };
+  EXPECT_EQ(with(100), "");
+  EXPECT_THAT(with(101),
+              AllOf(HasSubstr("m.mod:5:18: warning: a computed index"),
+                    Not(HasSubstr("minutes"))));
+  EXPECT_THAT(with(5001), HasSubstr("past 20000 operations"));
 }
 
 TEST(Storage, KeepsOnlyWhatMayCarryAValue) {
