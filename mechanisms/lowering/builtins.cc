@@ -95,13 +95,20 @@ std::optional<Term> Dispatch(Translator& translator,
   if (builtin.kind == nmodl::BuiltinKind::kOutput) {
     translator.findings().Warn(
         call.location,
-        "printf evaluates its arguments but prints nothing, as instances run "
-        "many at a time",
-        "list the values under RANGE and record them");
-    for (const nmodl::Expression& operand : call.operands) {
+        "printf prints only in a Population, after the run, and only each "
+        "cell's last call",
+        "to see every value, list it under RANGE and record it");
+    std::vector<std::optional<Term>> values(call.operands.size() - 1);
+    for (size_t k = 0; k < values.size(); ++k) {
+      const nmodl::Expression& operand = call.operands[k + 1];
       if (operand.kind != nmodl::ExpressionKind::kString) {
-        translator.Value(operand);
+        values[k] =
+            translator.kernel().Pin("printed", translator.Value(operand));
       }
+    }
+    // The nodes of a TABLE belong to no instance.
+    if (!translator.in_sandbox()) {
+      translator.instance().Print(translator.kernel(), call, values);
     }
     return nothing;
   }

@@ -204,6 +204,25 @@ Term Instance::HasFailed(const Kernel& kernel) {
   return Unequal(kernel.Load(Auxiliary("failure.line")), 0);
 }
 
+void Instance::Print(Kernel& kernel, const nmodl::Expression& call,
+                     absl::Span<const std::optional<Term>> values) {
+  const bool is_new =
+      print_sites_.try_emplace(&call, print_sites_.size()).second;
+  const auto store = [&](absl::string_view name, Term value) {
+    const Memlet array =
+        Auxiliary(absl::StrCat("printf.", print_sites_.at(&call), ".", name));
+    if (is_new) private_arrays_.push_back(array.data);
+    kernel.Set(array, value);
+    return compartment_.NameOf(array);
+  };
+  PrintSite site{mechanism_.name, call.location, call.operands[0].name,
+                 store("called", kernel.Real(1))};
+  for (size_t k = 0; k < values.size(); ++k) {
+    site.values.push_back(values[k] ? store(absl::StrCat(k), *values[k]) : "");
+  }
+  if (is_new) compartment_.model().print_sites.push_back(std::move(site));
+}
+
 EventPort& Instance::event_port() {
   std::vector<EventPort>& ports = compartment_.model().event_ports;
   if (!event_port_) {

@@ -71,6 +71,10 @@ class Instance {
   void Fail(Kernel& kernel, absl::string_view message);
   Term HasFailed(const Kernel& kernel);
 
+  // Notes a call of printf, whose `values` are those of its further arguments.
+  void Print(Kernel& kernel, const nmodl::Expression& call,
+             absl::Span<const std::optional<Term>> values);
+
   // Declared on first use.
   EventPort& event_port();
 
@@ -101,6 +105,7 @@ class Instance {
   std::map<DataId, Memlet> rates_;
   std::vector<DataId> private_arrays_;
   std::map<DataId, const nmodl::Variable*> shared_in_neuron_;
+  std::map<const nmodl::Expression*, size_t> print_sites_;
   std::optional<size_t> event_port_;
 };
 

@@ -203,6 +203,21 @@ class Assembler {
   std::optional<Flow> steps_;
 };
 
+// Elsewhere nothing reads them, so that the optimiser removes them.
+void KeepPrintedValues(Model& model) {
+  const auto keep = [&](const std::string& name) {
+    Data& data = model.graph.data(*model.graph.FindData(name));
+    data.storage = Storage::kArgument;
+    data.default_value = 0;
+  };
+  for (const PrintSite& site : model.print_sites) {
+    keep(site.flag);
+    for (const std::string& value : site.values) {
+      if (!value.empty()) keep(value);
+    }
+  }
+}
+
 absl::Status Report(std::deque<Instance>& instances,
                     std::vector<Diagnostic>* diagnostics) {
   std::vector<std::string> errors;
@@ -258,6 +273,7 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
   }
   if (Report(instances, nullptr).ok()) SettleStorage(compartment, instances);
   MF_RETURN_IF_ERROR(Report(instances, diagnostics));
+  if (form == Form::kStandAlone) KeepPrintedValues(model);
   RemoveUnusedData(model);
   return model;
 }

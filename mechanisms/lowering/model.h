@@ -37,6 +37,17 @@ struct FailureSite {
   Diagnostic diagnostic;
 };
 
+// One call of printf. Making it sets the instance's element of `flag` to 1, and
+// of `values` to the numbers passed. They are arguments of the stand-alone form
+// only.
+struct PrintSite {
+  std::string mechanism;
+  SourceLocation location;
+  std::string format;  // With its escapes as written.
+  std::string flag;
+  std::vector<std::string> values;  // Empty for an argument that is a string.
+};
+
 // One call of net_send, net_move or net_event. Making it sets `time`, which the
 // host reads and then resets to NaN.
 struct Outbox {
@@ -74,6 +85,7 @@ struct Model {
   std::vector<ModelVariable> variables;
   std::vector<std::string> columns;  // States and written concentrations.
   std::vector<FailureSite> failure_sites;
+  std::vector<PrintSite> print_sites;
   std::vector<EventPort> event_ports;
   std::vector<FunctionTablePort> function_tables;
   int sweeps = 0;  // That it took to find what varies between instances.

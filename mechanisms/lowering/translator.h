@@ -73,6 +73,7 @@ class Translator {
   // Runs `emit` with no local names in scope.
   void InGlobalScope(Kernel::Emitter emit);
   Sandbox InSandbox(Kernel::Emitter emit);
+  bool in_sandbox() const { return !sandboxes_.empty(); }
   // Emits a copy of code that was captured from this kernel.
   void Repeat(const Block& code);
 

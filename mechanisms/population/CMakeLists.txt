@@ -3,6 +3,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   engine.cc
   event_queue.cc
   population.cc
+  printout.cc
   protocol.cc
   recorder.cc
   variables.cc)

@@ -9,6 +9,7 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/population/engine.h"
 #include "mechfuse/mechanisms/population/event_queue.h"
+#include "mechfuse/mechanisms/population/printout.h"
 #include "mechfuse/mechanisms/population/protocol.h"
 #include "mechfuse/mechanisms/population/recorder.h"
 #include "mechfuse/mechanisms/population/variables.h"
@@ -215,6 +216,10 @@ absl::Status Population::Connect(Connection connection) {
 
 const std::vector<EmittedEvent>& Population::emitted_events() const {
   return parts_->events.emitted();
+}
+
+std::string Population::TakePrintout() {
+  return CollectPrintout(parts_->engine);
 }
 
 absl::Status Population::Initialize() {

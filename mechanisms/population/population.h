@@ -151,6 +151,10 @@ class Population {
   // Since Initialize.
   const std::vector<EmittedEvent>& emitted_events() const;
 
+  // A line for each printf and cell that has called it since this was last
+  // asked for, with the values of the last call; ten cells at most for each.
+  std::string TakePrintout();
+
   // As NEURON's finitialize: t = 0, v = `v_init`, and the INITIAL blocks.
   // Parameters, clamps and connections stay.
   absl::Status Initialize();

@@ -149,6 +149,8 @@ void BindPopulation(py::module_& module) {
       .def("clear_clamps", &Population::ClearClamps)
       .def("connect", &Connect)
       .def("emitted_events", &EmittedEvents)
+      .def("take_printout",
+           [](Population& cells) { return Text(cells.TakePrintout()); })
       .def("initialize",
            [](Population& cells) {
              Check(WithoutGil([&] { return cells.Initialize(); }));

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import sys
 import threading
 import types
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -249,7 +250,7 @@ class Population:
 
     def initialize(self) -> None:
         """Sets t to 0 and v to `v_init`, and runs INITIAL. Parameters and clamps stay."""
-        with self._exclusive() as cells:
+        with self._exclusive() as cells, _printing(cells):
             cells.initialize()
 
     def run(
@@ -281,7 +282,7 @@ class Population:
         if cells is not None and not isinstance(cells, Iterable):
             raise _checks.wrong_type("cells", "a list of indices", cells)
         indices = None if cells is None else [_checks.integer("a cell", cell) for cell in cells]
-        with self._exclusive() as handle, _progress.reporter(progress) as report:
+        with self._exclusive() as handle, _printing(handle), _progress.reporter(progress) as report:
             t, values = handle.run(total, names, every, indices, lambda done: report(done, total))
             report(total, total)
         return Recording(t, dict(zip(names, values, strict=True)))
@@ -310,3 +311,13 @@ class Population:
             raise Error("the population is in use; wait until its run has ended")
         with self._lock:
             yield self._handle
+
+
+@contextlib.contextmanager
+def _printing(cells: _core.Population) -> Iterator[None]:
+    """Shows afterwards what the mechanisms passed to printf, even if they failed."""
+    try:
+        yield
+    finally:
+        if text := cells.take_printout():
+            print(text, end="", file=sys.stderr)

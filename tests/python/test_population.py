@@ -218,6 +218,31 @@ def test_events_reach_all_cells_or_those_listed(cell, reached):
     assert np.flatnonzero(cells["synapse.g"]).tolist() == reached
 
 
+@pytest.mark.parametrize("backend", ["interpreter", "optimized"])
+def test_printf_shows_each_cells_last_call(backend, capsys):
+    text = r"""NEURON { SUFFIX talk RANGE p } PARAMETER { p = 0 } STATE { x }
+        BREAKPOINT { SOLVE grow METHOD derivimplicit }
+        DERIVATIVE grow { x' = f(p) }
+        FUNCTION f(y) { f = y  if (y > 0) {
+            printf("%5.2f%% %d %s %n %9999g t=%g %g\n", y, y, "a", y, y, t) } }
+    """
+    with pytest.warns(mf.MechanismWarning, match="last call"):
+        talk = mf.Mechanism.parse(text, semantics="neuron")
+    assert not any("printf" in name for name in mf.lower(talk).arguments)
+    assert mf.compile(mf.auto_optimize(mf.lower(talk))).source
+    cells = mf.Population(talk, size=12, dt=1, backend=backend)
+    cells["talk.p"][1] = 2.5
+    cells.run(3)
+    assert capsys.readouterr().err == "talk, line 5, cell 1: 2.50% 2 %s %n %9999g t=3 %g\n"
+    cells["talk.p"] = 1
+    cells.run(1)
+    assert capsys.readouterr().err.splitlines()[10:] == ["talk, line 5: and 2 more"]
+    cells["talk.p"] = 0
+    cells.run(1)
+    assert not capsys.readouterr().err
+    assert cells["talk.x"][:2].tolist() == pytest.approx([1, 8.5])
+
+
 def test_function_tables_interpolate():
     cells = mf.Population(mf.Mechanism.parse(TABULATED), v_init=-25)
     cells.set_function_table("tabulated.level", [0, 8], axes=[[-100, 0]])
