@@ -34,6 +34,7 @@ set(public_headers
   transforms/policy.h
   transforms/report.h
   transforms/runner.h
+  transforms/work_bounds.h
   codegen/instruction_set.h
   runtime/program.h
   mechanisms/lowering/lower.h

@@ -11,7 +11,7 @@ fail() { printf '%s\n' "$@" >&2; exit 1; }
 # Installs what the build needs, and the packages given.
 install_system_packages() {
   local wanted=(g++ cmake ninja-build libabsl-dev libboost-graph-dev nlohmann-json3-dev
-                libgtest-dev libgmock-dev libsimde-dev python3-dev python3-venv "$@")
+                libgtest-dev libgmock-dev python3-dev python3-venv "$@")
   if ! command -v apt-get >/dev/null; then
     echo "Not Debian or Ubuntu; assuming that the equivalents of these exist: ${wanted[*]}"
     return

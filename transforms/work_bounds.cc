@@ -225,14 +225,14 @@ Work WorkOfParallelMapFusion(const Census& c, const PassSettings&) {
 // An index takes the place of an iterator in those of each copy that it is read
 // through.
 Work WorkOfCopyRemoval(const Census& c, const PassSettings&) {
-  if (c.copies == 0) return InPlace(Proofs(c.indices, c), 0, c);
+  if (c.copies == 0) return InPlace(Walks(1, c) + Proofs(c.indices, c), 0, c);
   const Amount added = c.copies * c.rank * (c.index_terms.value() - 1);
   Census after = c;
   after.index_terms += added;
   after.terms += c.accesses * added;
   after.pooled += c.copies * after.terms;
   const Work plan = WorkOfCoverage(after) + WorkOfFootprint(after);
-  const Work round = WorkOfAccesses(after) + Walks(3, after) +
+  const Work round = WorkOfAccesses(after) + Walks(5, after) +
                      Proofs(c.indices, after) + Each(2 * c.copies, plan);
   const Amount rounds = c.copies + 1;
   return WorkOfPass(Each(rounds, round), rounds * 2 * c.copies, after);
@@ -248,7 +248,10 @@ Work WorkOfRecomputation(const Census& c, const PassSettings&) {
     *total += added;
   }
   after.indices += added * c.rank;
-  after.index_terms = std::min(c.index_terms + added, after.node_terms);
+  after.index_terms =
+      c.has_computed_index
+          ? after.node_terms
+          : std::min(c.index_terms * (1 + c.maps * c.rank), after.node_terms);
   after.pooled += c.maps * after.terms;
   const Work plan = WorkOfCoverage(c) + WorkOfAccesses(after) +
                     Walks(4, after) + WorkOfCostModel(c);

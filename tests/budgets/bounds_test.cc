@@ -185,6 +185,7 @@ std::vector<std::string> Adversaries(int k) {
   const auto in_map = [](const std::string& body) {
     return absl::StrCat("map i in 0:n {", body, "}");
   };
+  const std::string formula = "1" + Repeat(40, " + wide[i, #]");
   std::vector<std::string> bodies = {
       // Every access against every other.
       in_map(Repeat(k, "wide[i, #] = wide[i, ^];")),
@@ -212,6 +213,16 @@ std::vector<std::string> Adversaries(int k) {
       Repeat(k, "map i in 0:n { t#[i] = 2*a[i] };") +
           "map i in 0:n, j in 0:m { w[i, j] = 1" + Repeat(k, " + t#[i]") +
           Repeat(4 * k, " + #") + "}",
+      // Long formulas: some are refused again and again, and the others all
+      // move into one consumer.
+      Repeat(k, "map i in 0:n, j in 0:m { u#[i, j] = " + formula + " };") +
+          Repeat(k, "map i in 0:n { t#[i] = " + formula + " };") +
+          in_map("b[i] = 1" + Repeat(k, " + t#[n - 1 - i]") +
+                 Repeat(70 * k, " + #")) +
+          "; map i in 0:n, j in 0:m { w[i, j] = 1" + Repeat(k, " + u#[i, j]") +
+          "}",
+      // Each node beside a loop gets a map of its own.
+      in_map(Repeat(8 * k, "for j in 0:m { s += 1 };")),
       // Rims on every side, which copy a long body.
       "map i in 0:n, j in 0:m {" + Repeat(k, "u#[i, j] = w[i, j];") +
           "}; map i in 1:n - 1, j in 1:m - 1 { w[i, j] = u0[i, j] }",

@@ -124,7 +124,7 @@ TEST(Affine, ProvesOnlyAccessesThatAreInBounds) {
            {"map i in 0:n { s += a[idx[i]] }", false},
            {"s = a[0]", false},
            {"map i in 0:n { s += a[min(2*max(idx[i], 0), n - 1)] }", true},
-           {"map i in 0:n { s += a[min(2*max(i64(s), 0), n - 1)] }", false},
+           {"map i in 0:n { s += a[min(2*max(i64(b[i]), 0), n - 1)] }", false},
            {"map i in 0:n { s += a[min(max(k, 0) + 1, n - 1)] }", false},
        }) {
     const Graph graph = Parse(kDeclarations + text);

@@ -105,6 +105,15 @@ std::optional<Cost> CostOfRecomputing(const Graph& graph,
     ++reads;
   }
   if (reads * terms.size() > kMaxRecomputedTerms) return std::nullopt;
+  // It may land in a condition, whose text repeats what is shared.
+  absl::flat_hash_map<ExprId, size_t> spelled;
+  for (const ExprId id : terms) {
+    size_t size = 1;
+    for (const ExprId operand : graph.exprs()[id].operands)
+      size += spelled[operand];
+    if (size > kMaxRecomputedTerms) return std::nullopt;
+    spelled[id] = size;
+  }
   // Neighbours come from cache, so loads count as work; indices are free.
   double work = 0;
   for (const ExprId id : terms) {
@@ -153,7 +162,7 @@ Decision<BufferPlan> PlanForward(const Graph& graph, const Users& all_users,
   }
   const std::optional<Cost> after = CostOfRecomputing(graph, life, definition);
   if (!after) {
-    return refuse(Reason::kShape, "it is read too often to recompute");
+    return refuse(Reason::kShape, "it is too large, or read too often");
   }
   plan.proposal.description =
       absl::StrCat("recompute '", name, "' at each read");
