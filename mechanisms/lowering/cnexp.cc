@@ -125,8 +125,9 @@ void RefuseCoupling(const nmodl::Block& block, Findings& findings) {
   });
   for (const nmodl::Assignment* equation : equations) {
     nmodl::ForEachSubexpression(equation->value, [&](const Expression& part) {
-      if (part.name == equation->target.name || !states.contains(part.name))
+      if (part.name == equation->target.name || !states.contains(part.name)) {
         return;
+      }
       findings.Refuse(
           part.location,
           absl::StrCat("Arbor's cnexp does not take an equation that names "
@@ -188,8 +189,9 @@ const nmodl::Statement* FindObstacleToCnexp(const nmodl::Block& block) {
 }
 
 void StepCnexp(Translator& translator, const nmodl::Block& block) {
-  if (translator.instance().is_arbor())
+  if (translator.instance().is_arbor()) {
     RefuseCoupling(block, translator.findings());
+  }
   translator.Run(block.body, {}, [&](const nmodl::Statement& statement) {
     const nmodl::Assignment* equation = AsDifferentialEquation(statement);
     if (equation != nullptr) Advance(translator, *equation);

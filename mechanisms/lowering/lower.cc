@@ -182,8 +182,9 @@ class Assembler {
     Block others = tables;
     Extend(others, cases_.back());
     Block start;
-    for (const Node& rebuild : tables)
+    for (const Node& rebuild : tables) {
       Extend(start, rebuild.As<Branch>()->then_body);
+    }
     Extend(start, cases_.front());
     Flow initialization = AnalyzeFlow(graph_, start);
     // Every map loads the voltage, but a table's has no use for it.

@@ -57,8 +57,9 @@ Variables::Variables(Engine& engine, absl::Span<const Mechanism> mechanisms)
       if (!variable.ion) {
         const std::string name =
             absl::StrCat(mechanism.name, ".", variable.name);
-        if (!Has(name) && !Has(name + "[0]"))
+        if (!Has(name) && !Has(name + "[0]")) {
           hidden_[name] = AdviceOn(variable);
+        }
       } else if (variable.ion->written &&
                  lowering::IsConcentration(variable.ion->quantity)) {
         const std::string& ion =

@@ -109,8 +109,9 @@ std::optional<Cost> CostOfRecomputing(const Graph& graph,
   absl::flat_hash_map<ExprId, size_t> spelled;
   for (const ExprId id : terms) {
     size_t size = 1;
-    for (const ExprId operand : graph.exprs()[id].operands)
+    for (const ExprId operand : graph.exprs()[id].operands) {
       size += spelled[operand];
+    }
     if (size > kMaxRecomputedTerms) return std::nullopt;
     spelled[id] = size;
   }
