@@ -253,10 +253,12 @@ Work WorkOfRecomputation(const Census& c, const PassSettings&) {
           ? after.node_terms
           : std::min(c.index_terms * (1 + c.maps * c.rank), after.node_terms);
   after.pooled += c.maps * after.terms;
-  const Work plan = WorkOfCoverage(c) + WorkOfAccesses(after) +
-                    Walks(4, after) + WorkOfCostModel(c);
-  const Work round =
-      WorkOfAccesses(after) + Walks(4, after) + Each(c.maps, plan);
+  // A plan reads the transient's whole life twice. The rest is of its own map,
+  // and so covers the graph once in each round; coverage sees only the store.
+  const Work plan = Work{after.nodes} + Each(2, WorkOfAccesses(after));
+  const Work round = WorkOfAccesses(after) + WorkOfCoverage(c) +
+                     WorkOfCostModel(after) + Walks(6, after) +
+                     Each(c.maps, plan);
   return WorkOfPass(Each(c.maps + 1, round), (c.maps + 1) * c.maps, after);
 }
 

@@ -218,7 +218,7 @@ std::vector<std::string> Adversaries(int k) {
       Repeat(k, "map i in 0:n, j in 0:m { u#[i, j] = " + formula + " };") +
           Repeat(k, "map i in 0:n { t#[i] = " + formula + " };") +
           in_map("b[i] = 1" + Repeat(k, " + t#[n - 1 - i]") +
-                 Repeat(70 * k, " + #")) +
+                 Repeat(40 * k, " + #")) +
           "; map i in 0:n, j in 0:m { w[i, j] = 1" + Repeat(k, " + u#[i, j]") +
           "}",
       // Each node beside a loop gets a map of its own.

@@ -64,6 +64,14 @@ std::optional<Definition> AsDefinition(const Graph& graph, const Node& node) {
   return definition;
 }
 
+// Looks at the target alone, as the value may have grown large.
+bool FillsItsArray(const Graph& graph, const Node& definition,
+                   const Memlet& to) {
+  const Node bare{
+      Map{definition.As<Map>()->ranges, {}, {StoreNode({to, to.indices[0]})}}};
+  return Coverage(graph, {&bare, 1}, {}).WritesAll(to.data);
+}
+
 // The nodes from the first user to the last, if those are in `block`.
 absl::Span<const Node> LifeIn(const Block& block,
                               const std::vector<User>& users) {
@@ -141,7 +149,7 @@ Decision<BufferPlan> PlanForward(const Graph& graph, const Users& all_users,
                   [](const User& x) { return x.writes; })) {
     return refuse(Reason::kLiveOutside, "it has other uses");
   }
-  if (!Coverage(graph, {&node, 1}, {}).WritesAll(definition.to.data)) {
+  if (!FillsItsArray(graph, node, definition.to)) {
     return refuse(Reason::kPartialCopy, "some elements may not be written");
   }
   if (ReadsAny(graph, definition.value, WrittenData(life))) {
@@ -187,7 +195,7 @@ Decision<BufferPlan> PlanBackward(Graph& graph, const Users& all_users,
   if (life.empty() || &life.back() != &node) {
     return refuse(Reason::kLiveOutside, "that has other uses");
   }
-  if (!Coverage(graph, {&node, 1}, {}).WritesAll(to.data) ||
+  if (!FillsItsArray(graph, node, to) ||
       Coverage(graph, life, {}).ReadsOldValue(from.data)) {
     return refuse(Reason::kPartialCopy, "some elements may not be written");
   }
