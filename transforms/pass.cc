@@ -18,6 +18,7 @@ std::vector<SourceLocation> Known(std::vector<SourceLocation> locations) {
 }  // namespace
 
 absl::string_view Name(MathMode math) {
+  if (math == MathMode::kMixed) return "mixed";
   return math == MathMode::kStrict ? "strict" : "fast";
 }
 

@@ -24,6 +24,7 @@ namespace mechfuse {
 enum class MathMode {
   kStrict,  // Every result keeps its bits.
   kFast,    // Results may differ by rounding.
+  kMixed,   // Likewise, and rates are computed in float32.
 };
 
 absl::string_view Name(MathMode math);
@@ -48,7 +49,8 @@ class PassContext {
       : pass_(pass), settings_(settings), entries_(entries) {}
 
   const PassSettings& settings() const { return settings_; }
-  bool fast() const { return settings_.math == MathMode::kFast; }
+  // Whether results may differ by rounding.
+  bool fast() const { return settings_.math != MathMode::kStrict; }
 
   // Whether there is a plan and the policy accepts it, in which case the pass
   // must apply it. Reports every answer.

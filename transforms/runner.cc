@@ -179,9 +179,9 @@ class Runner {
                         InterpretOnCopies(graph_, *options_.check));
     std::swap(results, results_);
     return CompareResults(results, results_,
-                          options_.settings.math == MathMode::kFast
-                              ? kFastTolerance
-                              : kStrictTolerance);
+                          options_.settings.math == MathMode::kStrict
+                              ? kStrictTolerance
+                              : kFastTolerance);
   }
 
   Graph graph_;
