@@ -216,7 +216,8 @@ BlockEmitter::Element BlockEmitter::Locate(const Memlet& memlet,
                ? index
                : Compute(Op::kMul, DataType::kInt64, {index, stride});
   };
-  const bool proved = IsProvablyInBounds(graph(), memlet, scope_);
+  const bool proved =
+      file_.is_embedded() || IsProvablyInBounds(graph(), memlet, scope_);
   const bool dense = data.strides.empty();
   Operand offset = {"0L"};
   for (size_t axis = 0; axis < data.shape.size(); ++axis) {
@@ -276,7 +277,9 @@ void BlockEmitter::CloseRange() {
 }
 
 void BlockEmitter::EmitStopCheck() {
-  if (file_.target() == Target::kCpu) out_.Line("if (*stop) ", Leave(kStopped));
+  if (file_.target() == Target::kCpu && !file_.is_embedded()) {
+    out_.Line("if (*stop) ", Leave(kStopped));
+  }
 }
 
 }  // namespace mechfuse

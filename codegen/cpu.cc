@@ -71,9 +71,11 @@ class HostEmitter final : public BlockEmitter {
     const std::vector<Limits> limits = EvaluateLimits(node);
     KernelSignature signature =
         KernelSignature::Of(file(), node, limits, scope());
-    signature.Add("const volatile bool*", "stop", "stop");
+    if (!file().is_embedded()) {
+      signature.Add("const volatile bool*", "stop", "stop");
+    }
     const std::string kernel = DefineKernel(node, map, signature);
-    if (ContendedData(graph(), map).empty()) {
+    if (!file().is_embedded() && ContendedData(graph(), map).empty()) {
       const bool splits_vectors =
           limits.size() == 1 && CanVectorize(graph(), map, lanes_);
       const std::string work = WorkPerIteration(map, limits);
@@ -178,8 +180,27 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
   file.AddFunction(entry);
   return std::move(file).Finish(
       absl::StrCat("// Compile with ", absl::StrJoin(CpuFlags(set), " "), "\n",
-                   ScalarPrelude(Target::kCpu), kThreadPrelude,
-                   Lanes(set) > 1 ? VectorPrelude(set) : ""));
+                   CpuPrelude(set), kThreadPrelude));
+}
+
+std::string CpuPrelude(InstructionSet set) {
+  return absl::StrCat(ScalarPrelude(Target::kCpu),
+                      Lanes(set) > 1 ? VectorPrelude(set) : "");
+}
+
+absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
+                                                InstructionSet set) {
+  MF_RETURN_IF_ERROR(CheckLocalsFit(graph));
+  SourceFile file(graph, Target::kCpu, Linkage::kEmbedded);
+  CodeWriter entry;
+  entry.OpenFunction("static int Run",
+                     {"void* const* data", "const i64* symbols"});
+  file.UnpackArguments(entry);
+  HostEmitter(file, entry, Lanes(set)).EmitBlock(graph.body());
+  entry.Line("return 0;");
+  entry.Close();
+  file.AddFunction(entry);
+  return std::move(file).Finish("").text;
 }
 
 std::vector<std::string> CpuFlags(InstructionSet set) {

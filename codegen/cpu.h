@@ -17,7 +17,14 @@ namespace mechfuse {
 absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
                                             InstructionSet set);
 
-// The flags on which that file's meaning and speed depend, for GCC or Clang.
+// For files that hold several graphs, each in a namespace of its own after one
+// CpuPrelude. Defines `int Run(void* const* data, const i64* symbols)`, which
+// takes the EmbeddedSlots, runs on the calling thread and checks no index.
+absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
+                                                InstructionSet set);
+std::string CpuPrelude(InstructionSet set);
+
+// The flags on which the code's meaning and speed depend, for GCC or Clang.
 std::vector<std::string> CpuFlags(InstructionSet set);
 
 }  // namespace mechfuse

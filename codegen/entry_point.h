@@ -39,6 +39,16 @@ inline std::vector<DataId> DataSlots(const Graph& graph) {
   return slots;
 }
 
+// The same without the scalar transients, which embedded code keeps itself.
+inline std::vector<DataId> EmbeddedSlots(const Graph& graph) {
+  std::vector<DataId> slots = DataSlots(graph);
+  std::erase_if(slots, [&](DataId id) {
+    const Data& data = graph.data(id);
+    return data.storage == Storage::kTransient && data.shape.empty();
+  });
+  return slots;
+}
+
 struct GeneratedSource {
   std::string text;
   std::vector<std::string> kernel_names;

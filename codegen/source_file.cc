@@ -63,10 +63,16 @@ void SourceFile::AddFunction(const CodeWriter& function) {
 
 void SourceFile::UnpackArguments(CodeWriter& out) const {
   int slot = 0;
-  for (const DataId id : DataSlots(graph_)) {
+  for (const DataId id :
+       is_embedded() ? EmbeddedSlots(graph_) : DataSlots(graph_)) {
     const absl::string_view type = TypeName(graph_.data(id).type);
     out.Line(type, "* const ", name(id), " = static_cast<", type, "*>(data[",
              slot++, "]);");
+  }
+  for (const DataId id : graph_.DataIds(Storage::kTransient)) {
+    if (is_embedded() && graph_.data(id).shape.empty()) {
+      out.Line(TypeName(graph_.data(id).type), " ", name(id), "[1] = {};");
+    }
   }
   slot = 0;
   for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {

@@ -15,13 +15,18 @@
 
 namespace mechfuse {
 
+// Embedded code serves a host that vouches for its indices and never stops it.
+enum class Linkage { kProgram, kEmbedded };
+
 class SourceFile {
  public:
-  SourceFile(const Graph& graph, Target target)
-      : graph_(graph), target_(target), names_(graph) {}
+  SourceFile(const Graph& graph, Target target,
+             Linkage linkage = Linkage::kProgram)
+      : graph_(graph), target_(target), linkage_(linkage), names_(graph) {}
 
   const Graph& graph() const { return graph_; }
   Target target() const { return target_; }
+  bool is_embedded() const { return linkage_ == Linkage::kEmbedded; }
   template <typename Id>
   const std::string& name(Id id) const {
     return names_[id];
@@ -44,6 +49,7 @@ class SourceFile {
  private:
   const Graph& graph_;
   Target target_;
+  Linkage linkage_;
   Identifiers names_;
   GeneratedSource source_;
   absl::flat_hash_map<std::string, int> fault_statuses_;
