@@ -4,6 +4,8 @@ mechfuse_layer(codegen
     code_writer.cc
     cpu.cc
     cuda.cc
+    cuda_prelude.cc
+    cuda_sums.cc
     effort.cc
     identifiers.cc
     initialization.cc

@@ -1,163 +1,334 @@
 #include "mechfuse/codegen/cuda.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/codegen/block_emitter.h"
+#include "mechfuse/codegen/cuda_sums.h"
 #include "mechfuse/codegen/kernel_signature.h"
 #include "mechfuse/codegen/scalar_syntax.h"
-#include "mechfuse/graph/dependence.h"
 #include "mechfuse/graph/status_macros.h"
 
 namespace mechfuse {
 namespace {
 
-constexpr absl::string_view kDevicePrelude = R"(
-#ifndef block_size_x
-#define block_size_x 128
-#endif
-
-namespace mf {
-
-// The number of points in a box. It saturates, as no run gets that far.
-MF_FUNCTION u64 times(u64 a, u64 b) {
-  return a != 0 && b > ~0UL / a ? ~0UL : a * b;
-}
-
-__device__ inline u64 first_point() {
-  return u64(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-__device__ inline u64 grid_size() { return u64(gridDim.x) * blockDim.x; }
-
-__device__ inline void fail(int* error, int status) { atomicMax(error, status); }
-
-__device__ inline void atomic_add(double* sum, double a) { atomicAdd(sum, a); }
-__device__ inline void atomic_add(float* sum, float a) { atomicAdd(sum, a); }
-__device__ inline void atomic_add(i32* sum, i64 a) {
-  atomicAdd(reinterpret_cast<unsigned*>(sum), unsigned(a));
-}
-__device__ inline void atomic_add(i64* sum, i64 a) {
-  using Word = unsigned long long;
-  atomicAdd(reinterpret_cast<Word*>(sum), Word(a));
-}
-
-}  // namespace mf
-)";
+// CUDA gives a kernel 32,764 bytes of parameters.
+constexpr size_t kMaxParameters = 4095;
+// The most copies of a statement that unrolling may ask for.
+constexpr uint64_t kMaxUnrolling = 64;
 
 std::string Trips(const Limits& limits) {
   return absl::StrCat("mf::trips(", limits.begin, ", ", limits.end, ")");
-}
-
-std::string PointCount(absl::Span<const Limits> box) {
-  if (box.empty()) return "1";
-  std::string count = Trips(box.front());
-  for (const Limits& limits : box.subspan(1)) {
-    count = absl::StrCat("mf::times(", count, ", ", Trips(limits), ")");
-  }
-  return count;
 }
 
 class KernelEmitter final : public BlockEmitter {
  public:
   using BlockEmitter::BlockEmitter;
 
-  void EmitKernelBody(const Node& node, absl::Span<const Limits> limits) {
-    if (const auto* map = node.As<Map>()) return EmitGridLoop(*map, limits);
-    EmitTasklet(node, *node.As<Tasklet>());
+  // The whole of a state's node. Returns whether threads keep partial sums.
+  bool EmitKernel(const Node& node, const KernelSignature& signature) {
+    const auto* map = node.As<Map>();
+    if (map == nullptr) {
+      EmitTasklet(node, *node.As<Tasklet>());
+      return false;
+    }
+    sums_ = ChooseSumMethods(graph(), *map);
+    for (const DataId id : signature.data) {
+      const auto sum = sums_.find(id);
+      if (sum == sums_.end() || sum->second != SumMethod::kReduction) continue;
+      const DataType type = ComputeType(graph().data(id).type);
+      // Adding -0 changes nothing, not even the sign of a zero.
+      out().Line(TypeName(type), " ", Partial(id),
+                 IsFloat(type) ? " = -0.0;" : " = 0;");
+      reductions_.push_back(id);
+    }
+    EmitGrid(*map, signature.limits);
+    for (const DataId id : reductions_) {
+      out().Line("mf::warp_add(", file().name(id), ", ", Partial(id), ");");
+    }
+    return !reductions_.empty();
   }
+
+  // One point of it, whose iterators have their values.
+  void EmitPoint(const Node& node) {
+    const auto* map = node.As<Map>();
+    if (map == nullptr) return EmitTasklet(node, *node.As<Tasklet>());
+    sums_ = ChooseSumMethods(graph(), *map);
+    EmitBody(*map);
+  }
+
+  bool can_fail() const { return can_fail_; }
 
  private:
   // Neighbouring threads take neighbouring points of the last range.
-  void EmitGridLoop(const Map& map, absl::Span<const Limits> limits) {
-    contended_ = ContendedData(graph(), map);
-    out().Line("const u64 points = ", PointCount(limits), ";");
-    out().Open(
-        "for (u64 point = mf::first_point(); point < points; "
-        "point += mf::grid_size())");
-    std::string rest = "point";
-    for (size_t i = limits.size(); i-- > 0;) {
-      const std::string trips = Trips(limits[i]);
-      out().Line("const i64 ", file().name(map.ranges[i].iterator), " = i64(",
-                 limits[i].begin, " + ", rest, i > 0 ? " % " + trips : "",
-                 ");");
-      if (i > 0) rest = Let("u64", absl::StrCat(rest, " / ", trips));
+  void EmitGrid(const Map& map, absl::Span<const Limits> limits) {
+    const size_t rank = limits.size();
+    if (rank > 2) OpenOuterRanges(map, limits.first(rank - 2));
+    if (rank > 1) {
+      OpenAxis("y", Trips(limits[rank - 2]));
+      DefineIterator(map.ranges[rank - 2], limits[rank - 2], "y");
     }
+    OpenAxis("x", Trips(limits.back()));
+    out().Line("#pragma unroll");
+    out().Open("for (unsigned tile = 0; tile < tiling_factor; ++tile)");
+    out().Line("const u64 point = x + tile * blockDim.x;");
+    out().Line("if (point >= x_count) break;");
+    DefineIterator(map.ranges.back(), limits.back(), "point");
+    EmitBody(map);
+    for (size_t loop = 0; loop <= std::min<size_t>(rank, 3); ++loop) {
+      out().Close();
+    }
+  }
+
+  void OpenOuterRanges(const Map& map, absl::Span<const Limits> limits) {
+    std::string count = Trips(limits.front());
+    for (const Limits& inner : limits.subspan(1)) {
+      count = Let("u64",
+                  absl::StrCat("mf::times(", count, ", ", Trips(inner), ")"));
+    }
+    OpenAxis("z", count);
+    std::string rest = "z";
+    for (size_t i = limits.size() - 1; i > 0; --i) {
+      const std::string trips = Trips(limits[i]);
+      DefineIterator(map.ranges[i], limits[i],
+                     absl::StrCat(rest, " % ", trips));
+      rest = Let("u64", absl::StrCat(rest, " / ", trips));
+    }
+    DefineIterator(map.ranges.front(), limits.front(), rest);
+  }
+
+  void OpenAxis(absl::string_view axis, absl::string_view count) {
+    out().Line("const u64 ", axis, "_count = ", count, ";");
+    out().Open("for (u64 ", axis, " = mf::", axis, "_start(); ", axis, " < ",
+               axis, "_count; ", axis, " += mf::", axis, "_reach())");
+  }
+
+  void DefineIterator(const Range& range, const Limits& limits,
+                      absl::string_view offset) {
+    out().Line("const i64 ", file().name(range.iterator), " = i64(",
+               limits.begin, " + ", offset, ");");
+  }
+
+  void EmitBody(const Map& map) {
     for (const Range& range : map.ranges) EnterRange(range);
-    EmitIteration(map);
+    for (const DataId local : map.locals) DeclareLocal(local);
+    EmitBlock(map.body);
+  }
+
+  void EmitLoop(const Range& range, const Operand& begin, const Operand& end,
+                const Block& body) override {
+    const uint64_t outer = Unroll(range, body);
+    BlockEmitter::EmitLoop(range, begin, end, body);
+    copies_ = outer;
+  }
+
+  void EmitLastRange(const Map& map, const Limits& limits) override {
+    const uint64_t outer = Unroll(map.ranges.back(), map.body);
+    BlockEmitter::EmitLastRange(map, limits);
+    copies_ = outer;
+  }
+
+  // A local array stays in registers only if its indices become constants.
+  // Returns what `copies_` was.
+  uint64_t Unroll(const Range& range, const Block& body) {
+    const std::optional<Value> begin = graph().exprs().AsConstant(range.begin);
+    const std::optional<Value> end = graph().exprs().AsConstant(range.end);
+    if (!begin || !end || end->integer() <= begin->integer()) return copies_;
+    const uint64_t trips = static_cast<uint64_t>(end->integer()) -
+                           static_cast<uint64_t>(begin->integer());
+    if (trips > kMaxUnrolling / copies_ || !IndexesALocal(range, body)) {
+      return copies_;
+    }
+    out().Line("#pragma unroll");
+    return std::exchange(copies_, copies_ * trips);
+  }
+
+  bool IndexesALocal(const Range& range, const Block& body) const {
+    return absl::c_any_of(
+        CollectAccesses(graph(), body), [&](const Access& access) {
+          return graph().data(access.memlet.data).storage == Storage::kLocal &&
+                 absl::c_any_of(access.memlet.indices, [&](ExprId index) {
+                   return Mentions(graph(), index, {&range, 1});
+                 });
+        });
   }
 
   void Assign(const Element& element, const Operand& value,
               bool accumulates) override {
-    if (!accumulates || !contended_.contains(element.data) ||
-        graph().data(element.data).storage == Storage::kLocal) {
+    const auto sum = sums_.find(element.data);
+    if (!accumulates || sum == sums_.end()) {
       return BlockEmitter::Assign(element, value, accumulates);
     }
-    out().Line("mf::atomic_add(", Address(element), ", ", value.text, ");");
+    if (absl::c_linear_search(reductions_, element.data)) {
+      const std::string partial = Partial(element.data);
+      return out().Line(partial, " = mf::add(", partial, ", ", value.text,
+                        ");");
+    }
+    out().Line(
+        sum->second == SumMethod::kAtomic ? "mf::atomic_add(" : "mf::warp_add(",
+        Address(element), ", ", value.text, ");");
   }
 
+  std::string Partial(DataId id) const { return file().name(id) + "partial"; }
+
   std::string Leave(int status) const override {
+    can_fail_ = true;
     return absl::StrCat("return mf::fail(error, ", status, ");");
   }
 
-  absl::flat_hash_set<DataId> contended_;
+  absl::flat_hash_map<DataId, SumMethod> sums_;
+  std::vector<DataId> reductions_;
+  uint64_t copies_ = 1;  // That the unrolled loops around this place make.
+  mutable bool can_fail_ = false;
 };
 
-// Control flow. It cannot touch device memory itself.
-class HostEmitter final : public BlockEmitter {
+// Writes a function for each node of each state.
+class Generator {
  public:
-  using BlockEmitter::BlockEmitter;
+  Generator(const Graph& graph, absl::string_view prefix, CudaForm form,
+            Linkage linkage)
+      : file_(graph, Target::kCuda, linkage), prefix_(prefix), form_(form) {}
+
+  absl::Status AddFunctions() {
+    MF_RETURN_IF_ERROR(CheckLocalsFit(file_.graph()));
+    return Visit(file_.graph().body(), {});
+  }
+
+  bool can_fail() const { return can_fail_; }
+
+  CudaSource Finish(absl::string_view prelude) && {
+    CudaSource source{std::move(file_).Finish(prelude), std::move(kernels_)};
+    for (std::string& name : source.kernel_names) name.insert(0, prefix_);
+    return source;
+  }
 
  private:
-  void EmitTasklet(const Node& node, const Tasklet&) override { Launch(node); }
-  void EmitMap(const Node& node, const Map&) override { Launch(node); }
-
-  Operand Load(const Element& element) override {
-    return {Let(TypeName(ComputeType(graph().data(element.data).type)),
-                absl::StrCat("device.Read(", Address(element), ")"))};
+  absl::Status Visit(const Block& block, const Scope& scope) {
+    for (const Node& node : block) {
+      if (node.As<Map>() != nullptr || node.As<Tasklet>() != nullptr) {
+        MF_RETURN_IF_ERROR(AddFunction(node, scope));
+        continue;
+      }
+      Scope inner = scope;
+      for (const Range& range : RangesOf(node)) inner.push_back(range);
+      for (const Block* body : Bodies(node)) {
+        MF_RETURN_IF_ERROR(Visit(*body, inner));
+      }
+    }
+    return absl::OkStatus();
   }
 
-  void Launch(const Node& node) {
-    const std::vector<Limits> limits = EvaluateLimits(node);
-    auto [parameters, arguments, own_limits, by_value] =
-        KernelSignature::Of(file(), node, limits, scope());
-    const std::string name = file().NewKernelName(node);
-    parameters.insert(parameters.begin(), "int* __restrict__ error");
-    arguments.insert(arguments.begin(), {name, PointCount(limits)});
-
-    CodeWriter kernel;
-    kernel.Comment(Caption(node));
-    kernel.Line(R"(extern "C" __global__ void __launch_bounds__()",
-                limits.empty() ? "1" : "block_size_x", ")");
-    kernel.OpenFunction(name, parameters);
-    KernelEmitter(file(), kernel, scope()).EmitKernelBody(node, own_limits);
-    kernel.Close();
-    file().AddFunction(kernel);
-
-    out().List("status = device.Launch", arguments, ";");
-    out().Line("if (status != 0) return status;");
+  absl::Status AddFunction(const Node& node, const Scope& scope) {
+    const KernelSignature signature = KernelSignature::Of(
+        file_, node, std::vector<Limits>(RangesOf(node).size()), scope);
+    if (signature.parameters.size() >= kMaxParameters) {
+      return absl::ResourceExhaustedError(ToString(Diagnostic{
+          .location = node.location,
+          .message = absl::StrCat(
+              "this kernel would take ", signature.parameters.size(),
+              " containers and symbols, and CUDA has room for ",
+              kMaxParameters - 1, "; join some of them into arrays")}));
+    }
+    CudaKernel& kernel = kernels_.emplace_back(
+        CudaKernel{prefix_ + file_.NewKernelName(node), &node, signature.data,
+                   signature.symbols});
+    CodeWriter out;
+    out.Comment(Caption(node));
+    if (form_ == CudaForm::kKernels) {
+      WriteKernel(kernel, signature, scope, out);
+    } else {
+      WritePointFunction(kernel, signature, scope, out);
+    }
+    out.Close();
+    file_.AddFunction(out);
+    return absl::OkStatus();
   }
+
+  void WriteKernel(CudaKernel& kernel, const KernelSignature& signature,
+                   const Scope& scope, CodeWriter& out) {
+    std::vector<std::string> parameters = signature.parameters;
+    if (!file_.is_embedded()) {
+      parameters.insert(parameters.begin(), "int* __restrict__ error");
+    }
+    // Without the 1, ptxas spills a few values to fit one more block in.
+    out.Line(R"(extern "C" __global__ void __launch_bounds__()",
+             signature.limits.empty() ? "1" : "block_size_x", ", 1)");
+    out.OpenFunction(kernel.name, parameters);
+    if (!file_.is_embedded()) {
+      out.Line("if (MF_CAN_FAIL && *error != 0) return;");
+    }
+    KernelEmitter emitter(file_, out, scope);
+    kernel.reduces = emitter.EmitKernel(*kernel.node, signature);
+    can_fail_ = can_fail_ || emitter.can_fail();
+  }
+
+  void WritePointFunction(const CudaKernel& kernel,
+                          const KernelSignature& signature, const Scope& scope,
+                          CodeWriter& out) {
+    std::vector<std::string> parameters;
+    for (const Range& range : RangesOf(*kernel.node)) {
+      parameters.push_back("i64 " + file_.name(range.iterator));
+    }
+    const absl::flat_hash_set<DataId> written = WrittenData({kernel.node, 1});
+    absl::flat_hash_set<DataId> by_value;
+    auto declared = signature.parameters.begin() + 2 * std::ssize(parameters);
+    for (const DataId id : kernel.data) {
+      const Data& data = file_.graph().data(id);
+      parameters.push_back(*declared++);
+      if (!data.shape.empty() || written.contains(id)) continue;
+      by_value.insert(id);
+      parameters.back() =
+          absl::StrCat(TypeName(ComputeType(data.type)), " ", file_.name(id));
+    }
+    parameters.insert(parameters.end(), declared, signature.parameters.end());
+    out.OpenFunction("__device__ __forceinline__ void " + kernel.name,
+                     parameters);
+    KernelEmitter(file_, out, scope, by_value).EmitPoint(*kernel.node);
+  }
+
+  SourceFile file_;
+  std::string prefix_;
+  CudaForm form_;
+  std::vector<CudaKernel> kernels_;
+  bool can_fail_ = false;
 };
+
+absl::Status Check(const CudaTuning& tuning) {
+  if (tuning.block_size_x < 32 || tuning.block_size_x > 1024 ||
+      tuning.block_size_x % 32 != 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "block_size_x must be a multiple of 32 from 32 to 1024, not ",
+        tuning.block_size_x));
+  }
+  if (tuning.tiling_factor < 1 || tuning.tiling_factor > 64) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "tiling_factor must be from 1 to 64, not ", tuning.tiling_factor));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-absl::StatusOr<GeneratedSource> GenerateCuda(const Graph& graph) {
-  MF_RETURN_IF_ERROR(CheckLocalsFit(graph));
-  SourceFile file(graph, Target::kCuda);
-  CodeWriter entry;
-  entry.Line("#ifndef __CUDACC_RTC__");
-  entry.Line("template <typename Device>");
-  entry.OpenFunction(
-      absl::StrCat("int ", kEntryPointName),
-      {"Device& device", "void* const* data", "const i64* symbols"});
-  file.UnpackArguments(entry);
-  HostEmitter(file, entry).EmitBlock(graph.body());
-  entry.Line("return 0;");
-  entry.Close();
-  entry.Line("#endif");
-  file.AddFunction(entry);
-  return std::move(file).Finish(
-      absl::StrCat("// Compile with --std=c++17 --fmad=false\n",
-                   ScalarPrelude(Target::kCuda), kDevicePrelude));
+absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
+                                        const CudaTuning& tuning) {
+  MF_RETURN_IF_ERROR(Check(tuning));
+  Generator generator(graph, "", CudaForm::kKernels, Linkage::kProgram);
+  MF_RETURN_IF_ERROR(generator.AddFunctions());
+  const std::string prelude =
+      absl::StrCat(CudaPrelude(tuning), "\n#define MF_CAN_FAIL ",
+                   generator.can_fail() ? "true" : "false", "\n");
+  return std::move(generator).Finish(prelude);
+}
+
+absl::StatusOr<CudaSource> GenerateEmbeddedCuda(const Graph& graph,
+                                                absl::string_view prefix,
+                                                CudaForm form) {
+  Generator generator(graph, prefix, form, Linkage::kEmbedded);
+  MF_RETURN_IF_ERROR(generator.AddFunctions());
+  return std::move(generator).Finish("");
 }
 
 }  // namespace mechfuse

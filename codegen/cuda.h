@@ -1,27 +1,69 @@
-// Graph to CUDA (adr/0006).
+// Graph to CUDA (adr/0009). Each node of a state becomes a kernel; whoever
+// launches them follows the graph's control flow.
 #ifndef MECHFUSE_CODEGEN_CUDA_H_
 #define MECHFUSE_CODEGEN_CUDA_H_
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "mechfuse/codegen/entry_point.h"
 #include "mechfuse/graph/graph.h"
 
 namespace mechfuse {
 
-// A file with no includes, for a valid graph. Each map of a state is a kernel
-// that takes any one-dimensional grid of blocks of up to `block_size_x`
-// threads, and each tasklet of a state is a kernel for one thread. A failed
-// bounds check leaves its status in the word that is the kernel's first
-// parameter.
+// The defaults of the preprocessor parameters of the same names.
+struct CudaTuning {
+  int block_size_x = 128;  // The most threads in a block.
+  int tiling_factor = 1;   // The points of the last range for each thread.
+};
+
+// A map's kernel spreads its last range over x, the one before over y, and all
+// others over z. It is right for any grid, and for any block of up to
+// `block_size_x` threads, so long as both are 1 along the axes that it does not
+// use. A tasklet's kernel is for one thread.
 //
-// The control flow follows, for host compilers only:
-//
-//   template <typename Device>
-//   int mechfuse_run(Device& device, void* const* data, const i64* symbols);
-//
-// `device.Launch(kernel, iterations, arguments...)` returns that word, and
-// `device.Read(pointer)` an element of device memory.
-absl::StatusOr<GeneratedSource> GenerateCuda(const Graph& graph);
+// Its parameters have 8 bytes each: the error word, if the file has one; the
+// begin and end of each range; a pointer for each of `data`; and `symbols`.
+struct CudaKernel {
+  std::string name;
+  const Node* node = nullptr;  // In the graph that was given.
+  std::vector<DataId> data;
+  std::vector<SymbolId> symbols;
+  // Each thread keeps a partial sum, so a small grid serves it best.
+  bool reduces = false;
+};
+
+struct CudaSource : GeneratedSource {
+  std::vector<CudaKernel> kernels;
+};
+
+// A file with no includes, for a valid graph. The first bounds check that fails
+// leaves its status in the error word, an int that starts at 0. From then on,
+// kernels do nothing.
+absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
+                                        const CudaTuning& tuning = {});
+
+enum class CudaForm : uint8_t {
+  kKernels,
+  // __device__ functions for one point, for a kernel of the caller's to call.
+  // Each takes the map's iterators in place of their limits, and takes by value
+  // the scalars that it only reads.
+  kPointFunctions,
+};
+
+// Text to embed in a file that has CudaPrelude ahead of it. Names start with
+// `prefix`. Nothing checks an index, and there is no error word.
+absl::StatusOr<CudaSource> GenerateEmbeddedCuda(const Graph& graph,
+                                                absl::string_view prefix,
+                                                CudaForm form);
+
+std::string CudaPrelude(const CudaTuning& tuning = {});
+
+// The flags on which the meaning of such text depends, for NVRTC or nvcc.
+std::vector<std::string> CudaFlags();
 
 }  // namespace mechfuse
 

@@ -72,6 +72,7 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
   const Uses uses = UsesOf(file, nodes, scope);
   for (const auto& [name, id] : uses.data) {
     const Data& data = file.graph().data(id);
+    signature.data.push_back(id);
     if (file.target() == Target::kCpu && data.shape.empty() &&
         !written.contains(id)) {
       signature.by_value.insert(id);
@@ -82,7 +83,10 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
                     name, name);
     }
   }
-  for (const auto& [name, id] : uses.symbols) signature.Add("i64", name, name);
+  for (const auto& [name, id] : uses.symbols) {
+    signature.symbols.push_back(id);
+    signature.Add("i64", name, name);
+  }
   return signature;
 }
 

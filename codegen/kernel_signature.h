@@ -28,6 +28,8 @@ struct KernelSignature {
   std::vector<std::string> parameters;  // As the kernel declares them.
   std::vector<std::string> arguments;   // As the caller passes them.
   std::vector<Limits> limits;           // As the kernel names them.
+  std::vector<DataId> data;             // In the order of the parameters.
+  std::vector<SymbolId> symbols;        // Likewise.
   // On the CPU, the scalars that the node only reads. The compiler then knows
   // that what depends on them alone can leave the loop.
   absl::flat_hash_set<DataId> by_value;

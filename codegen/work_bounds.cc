@@ -12,7 +12,7 @@ namespace {
 
 // The fixed text at the top of a file; the CPU's holds the vector library.
 constexpr Amount kCpuPreludeBytes = 64 << 10;
-constexpr Amount kCudaPreludeBytes = 8 << 10;
+constexpr Amount kCudaPreludeBytes = 12 << 10;
 
 // An index evaluates an extent or a stride twice, and is then checked, scaled
 // and added. The constants are the lines that the emitters frame each item in.
@@ -50,6 +50,13 @@ Work WorkOfCpuAnalyses(const Census& c) {
          Work{(c.locals + c.maps) * 2 * c.node_size};
 }
 
+// Each loop looks through its body to see if it should be unrolled, and each
+// sum through its indices.
+Work WorkOfCudaAnalyses(const Census& c) {
+  return (c.scope + 1) *
+         (Temporary(WorkOfAccesses(c)) + c.indices * WorkOfProof(c));
+}
+
 }  // namespace
 
 // The CPU writes an innermost body twice: for whole vectors, and for the last.
@@ -63,7 +70,7 @@ Work WorkOfGeneration(const Census& c, Target target) {
                         c.accesses * 4 * BytesPerLine(c) + c.indices * 256;
   Work work = Work{0, 5 * source + 2 * faults, 5 * source + 2 * faults} +
               WorkOfKernels(c) + copies * WorkOfEmitting(c) +
-              (is_cpu ? WorkOfCpuAnalyses(c) : Work());
+              (is_cpu ? WorkOfCpuAnalyses(c) : WorkOfCudaAnalyses(c));
   work.retained = 2 * source + faults;
   work.output = source;
   return work;
@@ -89,10 +96,8 @@ absl::Status CheckGenerationBudget(const Graph& graph, Target target,
   const Census census = TakeCensus(graph);
   MF_RETURN_IF_ERROR(
       CheckBudget("validation", WorkOfValidation(census), limits));
-  Work work = WorkOfGeneration(census, target);
-  if (target == Target::kCpu) {
-    work = work + WorkOfFindingTransientsToZero(census);
-  }
+  const Work work =
+      WorkOfGeneration(census, target) + WorkOfFindingTransientsToZero(census);
   return CheckBudget(absl::StrCat("generating ", Name(target), " code"), work,
                      limits);
 }

@@ -14,8 +14,7 @@ Work WorkOfGeneration(const Census& census, Target target);
 
 Work WorkOfFindingTransientsToZero(const Census& census);
 
-// Whether `limits` admit validating `graph`, and those of the above that
-// `target` needs.
+// Whether `limits` admit validating `graph`, and both of the above.
 absl::Status CheckGenerationBudget(const Graph& graph, Target target,
                                    const WorkLimits& limits);
 

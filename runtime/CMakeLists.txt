@@ -1,6 +1,11 @@
 mechfuse_layer(runtime
   SOURCES
     cache.cc
+    cuda/call.cc
+    cuda/control_flow.cc
+    cuda/device.cc
+    cuda/launch.cc
+    cuda/module.cc
     files.cc
     host_compiler.cc
     nvrtc.cc

@@ -10,6 +10,7 @@
 #include "mechfuse/codegen/entry_point.h"
 #include "mechfuse/codegen/instruction_set.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/runtime/cuda/module.h"
 #include "mechfuse/runtime/shared_library.h"
 #include "mechfuse/runtime/workspace.h"
 
@@ -19,17 +20,18 @@ struct CompiledGraph {
   Graph graph;
   Target target = Target::kCpu;
   GeneratedSource source;
+  absl::flat_hash_set<DataId> transients_to_zero;
+  absl::flat_hash_set<SymbolId> layout_symbols;  // In shapes or strides.
 
   // For the CPU.
   std::optional<InstructionSet> instruction_set;
   std::optional<SharedLibrary> library;
   EntryPoint* entry_point = nullptr;
-  absl::flat_hash_set<DataId> transients_to_zero;
-  absl::flat_hash_set<SymbolId> layout_symbols;  // In shapes or strides.
   mutable WorkspacePool workspaces;
 
   // For CUDA.
-  std::map<std::string, std::string> cubins;
+  std::map<std::string, std::string> cubins;  // By architecture.
+  cuda::Executable cuda;
 };
 
 }  // namespace mechfuse

@@ -1,11 +1,13 @@
 #include "mechfuse/runtime/nvrtc.h"
 
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/codegen/cuda.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cache.h"
 #include "mechfuse/runtime/files.h"
@@ -20,6 +22,8 @@ struct Nvrtc {
   static constexpr int kInvalidOption = 5;
 
   std::vector<SharedLibrary> libraries;
+  int major;
+  int minor;
   int (*version)(int* major, int* minor);
   const char* (*error_text)(int result);
   int (*create)(Handle*, const char* source, const char* name, int header_count,
@@ -51,11 +55,9 @@ bool FindFunctions(const SharedLibrary& library, Nvrtc& nvrtc) {
 // NVRTC opens this companion by its bare name, which fails in a folder that the
 // loader does not search, unless it is loaded already.
 void LoadBuiltins(const std::filesystem::path& folder, Nvrtc& nvrtc) {
-  int major = 0;
-  int minor = 0;
-  nvrtc.version(&major, &minor);
-  absl::StatusOr<SharedLibrary> builtins = SharedLibrary::Open(
-      folder / absl::StrCat("libnvrtc-builtins.so.", major, ".", minor));
+  absl::StatusOr<SharedLibrary> builtins =
+      SharedLibrary::Open(folder / absl::StrCat("libnvrtc-builtins.so.",
+                                                nvrtc.major, ".", nvrtc.minor));
   if (builtins.ok()) nvrtc.libraries.push_back(*std::move(builtins));
 }
 
@@ -72,29 +74,50 @@ std::vector<std::filesystem::path> SearchPath(
   return path;
 }
 
-// Once found, NVRTC stays loaded.
-absl::StatusOr<const Nvrtc*> FindNvrtc(
-    const std::vector<std::string>& folders) {
-  static std::mutex mutex;
-  static const Nvrtc* found = nullptr;
-  const std::lock_guard lock(mutex);
-  if (found != nullptr) return found;
+absl::StatusOr<Nvrtc> Load(const std::filesystem::path& file) {
+  MF_ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(file));
+  Nvrtc nvrtc{};
+  if (!FindFunctions(library, nvrtc) ||
+      nvrtc.version(&nvrtc.major, &nvrtc.minor) != 0) {
+    return absl::UnavailableError("it is not NVRTC 11.2 or later");
+  }
+  nvrtc.libraries.push_back(std::move(library));
+  LoadBuiltins(file.parent_path(), nvrtc);
+  return nvrtc;
+}
+
+absl::StatusOr<Nvrtc> Search(const std::string& setting,
+                             const std::vector<std::string>& folders) {
+  if (!setting.empty()) {
+    absl::StatusOr<Nvrtc> nvrtc = Load(setting);
+    if (nvrtc.ok()) return nvrtc;
+    return absl::FailedPreconditionError(
+        absl::StrCat("MECHFUSE_NVRTC does not name a working libnvrtc.so: ",
+                     nvrtc.status().message()));
+  }
   for (const std::filesystem::path& folder : SearchPath(folders)) {
     for (const char* name : {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
                              "libnvrtc.so.11.2"}) {
-      absl::StatusOr<SharedLibrary> library =
-          SharedLibrary::Open(folder / name);
-      Nvrtc nvrtc{};
-      if (!library.ok() || !FindFunctions(*library, nvrtc)) continue;
-      nvrtc.libraries.push_back(*std::move(library));
-      LoadBuiltins(folder, nvrtc);
-      return found = new Nvrtc(std::move(nvrtc));
+      if (auto nvrtc = Load(folder / name); nvrtc.ok()) return nvrtc;
     }
   }
   return absl::FailedPreconditionError(
       "compiling CUDA needs NVRTC (libnvrtc.so), which was not found. Install "
       "NVIDIA's wheel (pip install nvidia-cuda-nvrtc), or the CUDA Toolkit "
       "and set CUDA_HOME to its folder.");
+}
+
+// Once found, NVRTC stays loaded.
+absl::StatusOr<const Nvrtc*> FindNvrtc(
+    const std::vector<std::string>& folders) {
+  static std::mutex mutex;
+  static auto& found = *new std::map<std::string, Nvrtc>;
+  const std::string setting = Setting("MECHFUSE_NVRTC");
+  const std::lock_guard lock(mutex);
+  if (!found.contains(setting)) {
+    MF_ASSIGN_OR_RETURN(found[setting], Search(setting, folders));
+  }
+  return &found[setting];
 }
 
 absl::StatusOr<std::string> Build(const Nvrtc& nvrtc, const std::string& source,
@@ -118,8 +141,8 @@ absl::StatusOr<std::string> Build(const Nvrtc& nvrtc, const std::string& source,
     result =
         nvrtc.compile(program, static_cast<int>(words.size()), words.data());
     if (result == 0) result = fetch(nvrtc.cubin_size, nvrtc.cubin, cubin);
-    fetch(nvrtc.log_size, nvrtc.log, log);
-    nvrtc.destroy(&program);
+    if (fetch(nvrtc.log_size, nvrtc.log, log) != 0) log = "(no log)";
+    if (const int freed = nvrtc.destroy(&program); result == 0) result = freed;
   }
   if (result == 0) return cubin;
   return absl::Status(
@@ -140,13 +163,10 @@ absl::StatusOr<std::string> CompileToCubin(
         "'", architecture, "' is not a CUDA architecture such as sm_80"));
   }
   MF_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, FindNvrtc(folders));
-  const std::vector<std::string> options = {
-      "--gpu-architecture=" + architecture, "--std=c++17", "--fmad=false"};
-  int major = 0;
-  int minor = 0;
-  nvrtc->version(&major, &minor);
+  std::vector<std::string> options = CudaFlags();
+  options.insert(options.begin(), "--gpu-architecture=" + architecture);
   std::vector<std::string> inputs = options;
-  inputs.push_back(absl::StrCat("NVRTC ", major, ".", minor));
+  inputs.push_back(absl::StrCat("NVRTC ", nvrtc->major, ".", nvrtc->minor));
   inputs.push_back(source);
   MF_ASSIGN_OR_RETURN(Artifact artifact,
                       BuildThroughCache(inputs, ".cubin", [&] {

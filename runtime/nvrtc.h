@@ -11,8 +11,9 @@
 namespace mechfuse {
 
 // The cubin of `source` for an architecture such as "sm_80", through the cache.
-// Looks for NVRTC under $CUDA_HOME, on the loader's path, in `folders` and
-// under /usr/local/cuda; absl::FailedPreconditionError if it is in none.
+// Takes the library that $MECHFUSE_NVRTC names, or else looks under $CUDA_HOME,
+// on the loader's path, in `folders` and under /usr/local/cuda;
+// absl::FailedPreconditionError if it is in none.
 absl::StatusOr<std::string> CompileToCubin(
     const std::string& source, const std::string& architecture,
     const std::vector<std::string>& folders = {});

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/compiled_graph.h"
+#include "mechfuse/runtime/cuda/call.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/program.h"
 #include "mechfuse/runtime/thread_pool.h"
@@ -82,9 +83,10 @@ struct PreparedCall::Frame {
   absl::Status AllocateTransients(const Binding& binding);
 
   std::shared_ptr<const CompiledGraph> program;
-  std::vector<void*> data;
   std::vector<SymbolId> symbol_ids;
   std::vector<int64_t> symbols;
+  std::unique_ptr<cuda::Call> on_gpu;  // The rest is for the CPU.
+  std::vector<void*> data;
   std::unique_ptr<Workspace> workspace;
   std::vector<absl::Span<char>> to_zero;
   int default_threads = 0;  // Found on first use.
@@ -127,18 +129,20 @@ absl::Status PreparedCall::Frame::AllocateTransients(const Binding& binding) {
 
 absl::StatusOr<PreparedCall> Program::Prepare(
     const Arguments& arguments) const {
-  if (target() == Target::kCuda) {
-    return absl::UnimplementedError(
-        "mechfuse compiles CUDA programs but cannot launch them on a GPU; "
-        "compile for the target 'cpu' to run this graph");
-  }
-  MF_ASSIGN_OR_RETURN(const Binding binding, Bind(graph(), arguments));
   auto frame = std::make_unique<PreparedCall::Frame>();
   frame->program = compiled_;
-  for (const DataId id : graph().DataIds(Storage::kArgument)) {
-    frame->data.push_back(binding.data[Index(id)]);
+  Binding binding;
+  if (target() == Target::kCuda) {
+    MF_ASSIGN_OR_RETURN(frame->on_gpu,
+                        cuda::Call::Prepare(*compiled_, arguments));
+    binding = frame->on_gpu->binding();
+  } else {
+    MF_ASSIGN_OR_RETURN(binding, Bind(graph(), arguments));
+    for (const DataId id : graph().DataIds(Storage::kArgument)) {
+      frame->data.push_back(binding.data[Index(id)]);
+    }
+    MF_RETURN_IF_ERROR(frame->AllocateTransients(binding));
   }
-  MF_RETURN_IF_ERROR(frame->AllocateTransients(binding));
   frame->symbol_ids = graph().SymbolIds(SymbolKind::kArgument);
   for (const SymbolId id : frame->symbol_ids) {
     frame->symbols.push_back(binding.symbols[Index(id)]);
@@ -178,6 +182,9 @@ absl::Status PreparedCall::Run(const RunOptions& options) {
   if (options.threads < 0) {
     return absl::InvalidArgumentError(
         absl::StrCat("cannot run on ", options.threads, " threads"));
+  }
+  if (frame_->on_gpu != nullptr) {
+    return frame_->on_gpu->Run(frame_->symbols, options.stop);
   }
   if (options.threads == 0 && frame_->default_threads == 0) {
     MF_ASSIGN_OR_RETURN(frame_->default_threads, DefaultThreadCount());

@@ -7,6 +7,7 @@
 #include "mechfuse/codegen/cuda.h"
 #include "mechfuse/codegen/initialization.h"
 #include "mechfuse/codegen/work_bounds.h"
+#include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/runtime/compiled_graph.h"
@@ -63,9 +64,12 @@ absl::Status CompileForCpu(const CompileOptions& options,
     return absl::InternalError(
         absl::StrCat("the compiled library lacks ", kEntryPointName));
   }
-  compiled.transients_to_zero = TransientsToZero(compiled.graph);
-  compiled.layout_symbols = LayoutSymbols(compiled.graph);
   return absl::OkStatus();
+}
+
+CudaTuning TuningOf(const CompileOptions& options) {
+  return {options.block_size_x.value_or(CudaTuning().block_size_x),
+          options.tiling_factor};
 }
 
 absl::Status CompileForCuda(const CompileOptions& options,
@@ -74,7 +78,19 @@ absl::Status CompileForCuda(const CompileOptions& options,
     return absl::InvalidArgumentError(
         "no CUDA architecture to compile for; name one, such as sm_80");
   }
-  MF_ASSIGN_OR_RETURN(compiled.source, GenerateCuda(compiled.graph));
+  const Graph& graph = compiled.graph;
+  const CudaTuning tuning = TuningOf(options);
+  MF_ASSIGN_OR_RETURN(CudaSource source, GenerateCuda(graph, tuning));
+  cuda::Executable& executable = compiled.cuda;
+  executable.kernels = std::move(source.kernels);
+  compiled.source = std::move(source);
+  executable.rules = {tuning.block_size_x, tuning.tiling_factor,
+                      /*may_shrink=*/!options.block_size_x};
+  for (const Access& access : CollectAccesses(graph, graph.body())) {
+    executable.accessed.insert(access.memlet.data);
+  }
+  executable.written = WrittenData(graph.body());
+  executable.nvrtc_folders = options.nvrtc_folders;
   for (const std::string& architecture : options.cuda_architectures) {
     MF_ASSIGN_OR_RETURN(compiled.cubins[architecture],
                         CompileToCubin(compiled.source.text, architecture,
@@ -121,6 +137,8 @@ absl::StatusOr<Program> Compile(const Graph& graph,
   MF_RETURN_IF_ERROR(compiled->target == Target::kCpu
                          ? CompileForCpu(options, *compiled)
                          : CompileForCuda(options, *compiled));
+  compiled->transients_to_zero = TransientsToZero(compiled->graph);
+  compiled->layout_symbols = LayoutSymbols(compiled->graph);
   return Program(std::move(compiled));
 }
 
@@ -131,7 +149,7 @@ absl::StatusOr<std::string> GenerateSource(const Graph& graph,
   MF_RETURN_IF_ERROR(Validate(graph));
   GeneratedSource source;
   if (options.target.value_or(graph.target()) == Target::kCuda) {
-    MF_ASSIGN_OR_RETURN(source, GenerateCuda(graph));
+    MF_ASSIGN_OR_RETURN(source, GenerateCuda(graph, TuningOf(options)));
   } else {
     MF_ASSIGN_OR_RETURN(const InstructionSet set,
                         ChooseInstructionSet(options));

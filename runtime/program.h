@@ -26,19 +26,25 @@ struct CompileOptions {
   std::optional<Target> target;  // By default the graph's.
   // By default $MECHFUSE_ISA, or else the best that this CPU has.
   std::optional<InstructionSet> instruction_set;
+  // A GPU that none of these suits gets its own cubin when it is first used.
   std::vector<std::string> cuda_architectures = {"sm_80", "sm_90"};
   // Where to look for NVRTC if neither $CUDA_HOME nor the loader has it: the
   // `lib` folders of NVIDIA's wheels, for example.
   std::vector<std::string> nvrtc_folders;
   // On validation and code generation, but not on the compiler that follows.
   WorkLimits limits;
+  // The threads in a CUDA block: a multiple of 32, up to 1024. By default 128,
+  // or fewer for a map that would leave part of the GPU idle.
+  std::optional<int> block_size_x;
+  int tiling_factor = 1;  // The points that each CUDA thread takes, up to 64.
 };
 
 struct RunOptions {
   // The most threads to use; 0 means DefaultThreadCount(). Results do not
   // depend on it.
   int threads = 0;
-  // Setting this, from any thread, ends the run with absl::CancelledError.
+  // Setting this, from any thread, ends the run with absl::CancelledError. A
+  // GPU first finishes the kernels that it has been given.
   const std::atomic<bool>* stop = nullptr;
 };
 
@@ -87,7 +93,8 @@ class Program {
   // By CUDA architecture; empty for the CPU.
   const std::map<std::string, std::string>& cubins() const;
 
-  // Both give absl::UnimplementedError for a CUDA program.
+  // A CUDA program takes host or device memory for each buffer. It waits for
+  // the legacy default stream; the caller must finish work on any other.
   absl::Status Run(const Arguments& arguments,
                    const RunOptions& options = {}) const;
   absl::StatusOr<PreparedCall> Prepare(const Arguments& arguments) const;

@@ -1,5 +1,6 @@
 target_sources(mechfuse_mechanisms PRIVATE
   array.cc
+  device_mirror.cc
   engine.cc
   event_queue.cc
   population.cc

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/transforms/auto_optimize.h"
@@ -30,14 +31,31 @@ Engine::Engine(lowering::Model model, const PopulationOptions& options)
 absl::StatusOr<Engine> Engine::Create(lowering::Model model,
                                       const PopulationOptions& options) {
   Engine engine(std::move(model), options);
+  MF_RETURN_IF_ERROR(engine.OpenDevice(options));
   MF_RETURN_IF_ERROR(engine.Optimize(options));
   MF_RETURN_IF_ERROR(engine.Allocate());
   MF_RETURN_IF_ERROR(engine.Compile(options));
   return engine;
 }
 
+absl::Status Engine::OpenDevice(const PopulationOptions& options) {
+  if (options.target != Target::kCuda) return absl::OkStatus();
+  if (options.backend == Backend::kInterpreter) {
+    return absl::InvalidArgumentError(
+        "the interpreter runs on the CPU only; choose the target 'cpu' or "
+        "another backend");
+  }
+  MF_ASSIGN_OR_RETURN(const cuda::Device device, cuda::Device::Open());
+  MF_ASSIGN_OR_RETURN(cuda::Stream stream, cuda::Stream::Create(device));
+  architecture_ = device.architecture();
+  mirror_ = std::make_unique<DeviceMirror>(std::move(stream));
+  model_.graph.set_target(Target::kCuda);
+  return absl::OkStatus();
+}
+
 absl::Status Engine::Optimize(const PopulationOptions& options) {
   OptimizeOptions how;
+  how.settings.target = options.target;
   MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options.math));
   if (options.backend != Backend::kOptimized) return absl::OkStatus();
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
@@ -77,11 +95,20 @@ absl::Status Engine::Allocate() {
     arguments_.buffers[data.name] = {.data = next, .shape = layout.shape};
     next += Padded(layout.span);
   }
+  if (mirror_ == nullptr) return absl::OkStatus();
+  const absl::flat_hash_set<DataId> written = WrittenData(graph.body());
+  for (const auto& [id, layout] : layouts) {
+    const std::string& name = graph.data(id).name;
+    MF_ASSIGN_OR_RETURN(device_copies_[name],
+                        mirror_->Add(Locate(name), written.contains(id)));
+  }
   return absl::OkStatus();
 }
 
 absl::Status Engine::Compile(const PopulationOptions& options) {
-  CompileOptions how{.target = Target::kCpu};
+  CompileOptions how{.target = options.target,
+                     .cuda_architectures = {architecture_},
+                     .nvrtc_folders = options.nvrtc_folders};
   if (!options.instruction_set.empty()) {
     how.instruction_set = InstructionSetNamed(options.instruction_set);
     if (!how.instruction_set) {
@@ -96,6 +123,29 @@ absl::Status Engine::Compile(const PopulationOptions& options) {
 }
 
 absl::Span<double> Engine::operator[](const std::string& data) const {
+  const absl::Span<double> values = Locate(data);
+  if (mirror_ != nullptr) mirror_->Edit(values.data());
+  return values;
+}
+
+void Engine::Refresh(absl::Span<const double> part) const {
+  if (mirror_ != nullptr) mirror_->Read(part);
+}
+
+void Engine::Follow(absl::Span<const double> values) {
+  if (mirror_ != nullptr) mirror_->Follow(values.data());
+}
+
+absl::Status Engine::Publish() {
+  if (mirror_ != nullptr) mirror_->Publish();
+  return status();
+}
+
+absl::Status Engine::status() const {
+  return mirror_ != nullptr ? mirror_->status() : absl::OkStatus();
+}
+
+absl::Span<double> Engine::Locate(const std::string& data) const {
   const Buffer& buffer = arguments_.buffers.at(data);
   size_t size = 1;
   for (const int64_t extent : buffer.shape) size *= static_cast<size_t>(extent);
@@ -109,14 +159,33 @@ absl::Status Engine::Replace(const std::string& data,
                       Array::Filled(static_cast<int64_t>(values.size()), 0));
   std::copy(values.begin(), values.end(), array.data());
   call_.reset();
+  if (mirror_ != nullptr) {
+    MF_ASSIGN_OR_RETURN(device_copies_[data],
+                        mirror_->Add(array.span(), /*written=*/false));
+    mirror_->Remove(Locate(data).data());
+  }
   arguments_.buffers[data] = {.data = array.data(), .shape = std::move(shape)};
   replacements_[data] = std::move(array);
   return absl::OkStatus();
 }
 
 absl::Status Engine::Run(Phase phase, int64_t steps) {
-  MF_RETURN_IF_ERROR(Execute(phase, steps));
+  if (mirror_ != nullptr) MF_RETURN_IF_ERROR(mirror_->BeforeRun());
+  const absl::Status ran = Execute(phase, steps);
+  if (mirror_ != nullptr) mirror_->AfterRun();
+  MF_RETURN_IF_ERROR(ran);
+  for (const std::string& flag : failure_flags_) Refresh(Locate(flag));
+  MF_RETURN_IF_ERROR(status());
   return FirstFailure();
+}
+
+absl::Status Engine::Prepare() {
+  Arguments arguments = arguments_;
+  for (const auto& [name, copy] : device_copies_) {
+    arguments.buffers[name].data = copy;
+  }
+  MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments));
+  return absl::OkStatus();
 }
 
 absl::Status Engine::Execute(Phase phase, int64_t steps) {
@@ -126,9 +195,7 @@ absl::Status Engine::Execute(Phase phase, int64_t steps) {
     for (const auto& [name, value] : symbols) arguments_.symbols[name] = value;
     return Interpret(model_.graph, arguments_);
   }
-  if (!call_) {
-    MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments_));
-  }
+  if (!call_) MF_RETURN_IF_ERROR(Prepare());
   for (const auto& [name, value] : symbols) {
     MF_RETURN_IF_ERROR(call_->SetSymbol(name, value));
   }
@@ -144,7 +211,7 @@ void Engine::ForgetFailures() {
 
 absl::Status Engine::FirstFailure() const {
   for (const std::string& flag : failure_flags_) {
-    const absl::Span<double> lines = (*this)[flag];
+    const absl::Span<double> lines = Locate(flag);
     const double* failed = std::find_if(lines.begin(), lines.end(),
                                         [](double line) { return line != 0; });
     if (failed == lines.end()) continue;

@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "mechfuse/graph/arguments.h"
 #include "mechfuse/mechanisms/lowering/model.h"
+#include "mechfuse/mechanisms/population/device_mirror.h"
 #include "mechfuse/mechanisms/population/population.h"
 #include "mechfuse/runtime/program.h"
 
@@ -27,8 +28,16 @@ class Engine {
   const std::string& report() const { return report_; }
   int64_t size() const { return arguments_.symbols.at("n"); }
 
-  // The values of an argument.
+  // The values of an argument, to read or change until the next Run.
   absl::Span<double> operator[](const std::string& data) const;
+  // Where they lie. To read any, call Refresh on them first.
+  absl::Span<double> Locate(const std::string& data) const;
+  void Refresh(absl::Span<const double> part) const;
+  // Makes the argument at `values` current now, and at each Publish.
+  void Follow(absl::Span<const double> values);
+  absl::Status Publish();
+  // Whether every copy to or from a GPU has succeeded.
+  absl::Status status() const;
   // Gives one of a function table's arrays another shape and other values.
   absl::Status Replace(const std::string& data, std::vector<int64_t> shape,
                        absl::Span<const double> values);
@@ -40,9 +49,11 @@ class Engine {
  private:
   Engine(lowering::Model model, const PopulationOptions& options);
 
+  absl::Status OpenDevice(const PopulationOptions& options);
   absl::Status Optimize(const PopulationOptions& options);
   absl::Status Allocate();
   absl::Status Compile(const PopulationOptions& options);
+  absl::Status Prepare();
   absl::Status Execute(Phase phase, int64_t steps);
   absl::Status FirstFailure() const;
 
@@ -53,6 +64,11 @@ class Engine {
   std::map<std::string, Array> replacements_;
   Arguments arguments_;
   std::vector<std::string> failure_flags_;
+  // For CUDA only.
+  std::string architecture_;
+  std::unique_ptr<DeviceMirror> mirror_;
+  std::map<std::string, void*> device_copies_;
+
   std::optional<Program> program_;  // None for the interpreter.
   std::optional<PreparedCall> call_;
 };

@@ -184,12 +184,17 @@ absl::StatusOr<VariableInfo> Population::Describe(
 }
 
 absl::StatusOr<absl::Span<double>> Population::View(absl::string_view name) {
-  return parts_->variables.View(name);
+  MF_ASSIGN_OR_RETURN(const absl::Span<double> values,
+                      parts_->variables.View(name));
+  parts_->engine.Follow(values);
+  MF_RETURN_IF_ERROR(parts_->engine.status());
+  return values;
 }
 
 absl::Status Population::Set(absl::string_view name,
                              absl::Span<const double> values) {
-  return parts_->variables.Set(name, values, initialized());
+  MF_RETURN_IF_ERROR(parts_->variables.Set(name, values, initialized()));
+  return parts_->engine.status();
 }
 
 absl::Status Population::SetFunctionTable(
@@ -209,9 +214,11 @@ absl::Status Population::AddVoltageClamp(Clamp clamp) {
 void Population::ClearClamps() { parts_->protocol.Clear(); }
 
 absl::Status Population::Connect(Connection connection) {
-  return parts_->events.Connect(
+  absl::Status status = parts_->events.Connect(
       std::move(connection),
       initialized() ? std::optional(time()) : std::nullopt);
+  status.Update(parts_->engine.Publish());
+  return status;
 }
 
 const std::vector<EmittedEvent>& Population::emitted_events() const {
@@ -225,7 +232,8 @@ std::string Population::TakePrintout() {
 absl::Status Population::Initialize() {
   MF_RETURN_IF_ERROR(parts_->variables.BeginInitialization());
   parts_->failure = absl::OkStatus();
-  const absl::Status status = parts_->Initialize();
+  absl::Status status = parts_->Initialize();
+  status.Update(parts_->engine.Publish());
   parts_->initialized = status.ok();
   return status;
 }
@@ -244,10 +252,11 @@ absl::StatusOr<Recording> Population::Run(int64_t steps,
   }
   std::vector<absl::Span<const double>> sources;
   for (const std::string& name : record.variables) {
-    MF_ASSIGN_OR_RETURN(sources.emplace_back(), View(name));
+    MF_ASSIGN_OR_RETURN(sources.emplace_back(), parts_->variables.View(name));
   }
-  MF_ASSIGN_OR_RETURN(Recorder recorder, Recorder::Create(record, steps, size(),
-                                                          std::move(sources)));
+  MF_ASSIGN_OR_RETURN(
+      Recorder recorder,
+      Recorder::Create(record, steps, parts_->engine, std::move(sources)));
   MF_RETURN_IF_ERROR(initialized() ? parts_->variables.BeginRun()
                                    : Initialize());
   if (record.include_start) recorder.AddRow(time());
@@ -256,6 +265,7 @@ absl::StatusOr<Recording> Population::Run(int64_t steps,
   if (control == nullptr) control = &unwatched;
   control->steps_done = 0;
   parts_->failure = parts_->Simulate(steps, recorder, *control);
+  parts_->failure.Update(parts_->engine.Publish());
   MF_RETURN_IF_ERROR(parts_->failure);
   return std::move(recorder).Finish();
 }

@@ -44,6 +44,10 @@ struct PopulationOptions {
   std::string math = "fast";    // A math mode, by its name.
   std::string instruction_set;  // By its name; empty for the default.
   int threads = 0;              // 0 for the default.
+  // With CUDA the state stays on the GPU, and the host fetches what is viewed
+  // or recorded.
+  Target target = Target::kCpu;
+  std::vector<std::string> nvrtc_folders;  // As in CompileOptions.
 };
 
 // Acts in the steps whose midpoint is in [start, start + duration), as NEURON's
@@ -124,7 +128,8 @@ class Population {
   absl::StatusOr<VariableInfo> Describe(absl::string_view name) const;
 
   // The values themselves: size() of them, or one if not per cell. They stay at
-  // this address for as long as the population lives.
+  // this address for as long as the population lives. On a GPU, each run then
+  // copies them in and out once.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name);
 
   // Takes one value for all cells or one for each. Refuses, with the reason, a

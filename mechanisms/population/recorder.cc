@@ -9,14 +9,15 @@
 namespace mechfuse {
 
 absl::StatusOr<Recorder> Recorder::Create(
-    const RecordOptions& options, int64_t steps, int64_t size,
+    const RecordOptions& options, int64_t steps, const Engine& engine,
     std::vector<absl::Span<const double>> sources) {
   if (options.every < 1) {
     return absl::InvalidArgumentError(
         absl::StrCat("the steps between recorded rows must be at least 1, not ",
                      options.every));
   }
-  Recorder recorder(options, std::move(sources));
+  const int64_t size = engine.size();
+  Recorder recorder(options, engine, std::move(sources));
   Recording& recording = recorder.recording_;
   recording.cells = size;
   if (options.cells) {
@@ -53,11 +54,24 @@ void Recorder::Advance(int64_t steps, double time) {
   if (recording_.steps % options_->every == 0) AddRow(time);
 }
 
+// One copy from a GPU takes as long to start as some thousands of values take.
+void Recorder::Refresh(absl::Span<const double> source) const {
+  constexpr size_t kValuesPerCopy = 8192;
+  if (!options_->cells ||
+      options_->cells->size() * kValuesPerCopy >= source.size()) {
+    return engine_->Refresh(source);
+  }
+  for (const int64_t cell : *options_->cells) {
+    engine_->Refresh(source.subspan(cell, 1));
+  }
+}
+
 void Recorder::AddRow(double time) {
   if (sources_.empty()) return;
   const int64_t row = recording_.rows++;
   recording_.times[row] = time;
   for (size_t k = 0; k < sources_.size(); ++k) {
+    Refresh(sources_[k]);
     double* out = recording_.values[k].data() + row * recording_.cells;
     const bool has_one_value = sources_[k].size() == 1;
     for (int64_t c = 0; c < recording_.cells; ++c) {

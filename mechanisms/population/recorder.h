@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "mechfuse/mechanisms/population/engine.h"
 #include "mechfuse/mechanisms/population/population.h"
 
 namespace mechfuse {
@@ -13,7 +14,7 @@ class Recorder {
  public:
   // Allocates for a run of `steps` steps. `sources` hold the variables' values.
   static absl::StatusOr<Recorder> Create(
-      const RecordOptions& options, int64_t steps, int64_t size,
+      const RecordOptions& options, int64_t steps, const Engine& engine,
       std::vector<absl::Span<const double>> sources);
 
   // The most steps that may pass before the next call of Advance.
@@ -26,11 +27,14 @@ class Recorder {
   Recording Finish() && { return std::move(recording_); }
 
  private:
-  Recorder(const RecordOptions& options,
+  Recorder(const RecordOptions& options, const Engine& engine,
            std::vector<absl::Span<const double>> sources)
-      : options_(&options), sources_(std::move(sources)) {}
+      : options_(&options), engine_(&engine), sources_(std::move(sources)) {}
+
+  void Refresh(absl::Span<const double> source) const;
 
   const RecordOptions* options_;
+  const Engine* engine_;
   std::vector<absl::Span<const double>> sources_;
   Recording recording_;
 };

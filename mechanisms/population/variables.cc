@@ -113,7 +113,7 @@ absl::StatusOr<VariableInfo> Variables::Describe(absl::string_view name) const {
 absl::StatusOr<absl::Span<double>> Variables::View(
     absl::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
-  return engine_[engine_.model().variables[position].data];
+  return engine_.Locate(engine_.model().variables[position].data);
 }
 
 std::string Variables::WhyNotSettable(const ModelVariable& variable) const {

@@ -19,6 +19,7 @@ class Variables {
   const std::vector<VariableInfo>& all() const { return infos_; }
   bool Has(const std::string& name) const { return positions_.contains(name); }
   absl::StatusOr<VariableInfo> Describe(absl::string_view name) const;
+  // As Engine::Locate.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name) const;
 
   absl::Status Set(absl::string_view name, absl::Span<const double> values,

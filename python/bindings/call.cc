@@ -1,9 +1,12 @@
 #include "call.h"
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/cuda/device.h"
 #include "work.h"
 
 namespace mechfuse::python {
@@ -20,22 +23,30 @@ absl::StatusOr<DataType> ElementType(const std::string& name,
       "; arrays hold float64, float32, int64 or int32, in native byte order"));
 }
 
-absl::StatusOr<Buffer> ViewArray(const std::string& name,
-                                 const py::array& array) {
-  Buffer buffer{.data = const_cast<void*>(array.data()),
-                .writable = array.writeable()};
-  MF_ASSIGN_OR_RETURN(buffer.type, ElementType(name, array.dtype()));
-  for (py::ssize_t axis = 0; axis < array.ndim(); ++axis) {
-    if (array.shape(axis) > 1 && array.strides(axis) % array.itemsize() != 0) {
+// `buffer` comes with its strides in bytes.
+absl::StatusOr<Buffer> Typed(const std::string& name, const py::dtype& dtype,
+                             Buffer buffer) {
+  MF_ASSIGN_OR_RETURN(buffer.type, ElementType(name, dtype));
+  for (size_t axis = 0; axis < buffer.shape.size(); ++axis) {
+    if (buffer.shape[axis] > 1 &&
+        buffer.strides[axis] % dtype.itemsize() != 0) {
       return absl::InvalidArgumentError(
           absl::StrCat("'", name,
                        "' has a stride that is no whole number of elements; "
                        "pass a copy"));
     }
-    buffer.shape.push_back(array.shape(axis));
-    buffer.strides.push_back(array.strides(axis) / array.itemsize());
+    buffer.strides[axis] /= dtype.itemsize();
   }
   return buffer;
+}
+
+absl::StatusOr<Buffer> ViewArray(const std::string& name,
+                                 const py::array& array) {
+  return Typed(name, array.dtype(),
+               {.data = const_cast<void*>(array.data()),
+                .shape = {array.shape(), array.shape() + array.ndim()},
+                .strides = {array.strides(), array.strides() + array.ndim()},
+                .writable = array.writeable()});
 }
 
 }  // namespace
@@ -62,6 +73,22 @@ Arguments ViewArguments(const Arrays& arrays, const Symbols& symbols) {
     arguments.buffers[name] = Check(ViewArray(name, array));
   }
   return arguments;
+}
+
+void AddDeviceArrays(const DeviceArrays& arrays, Arguments& arguments) {
+  for (const auto& [name, array] : arrays) {
+    void* const data = cuda::AsPointer(array.attr("address").cast<uintptr_t>());
+    arguments.buffers[name] = Check(
+        Typed(name, array.attr("dtype").cast<py::dtype>(),
+              {.data = data,
+               .shape = array.attr("shape").cast<std::vector<int64_t>>(),
+               .strides = array.attr("strides").cast<std::vector<int64_t>>(),
+               .writable = array.attr("writable").cast<bool>()}));
+    const auto stream = array.attr("stream").cast<std::optional<uintptr_t>>();
+    if (stream && data != nullptr) {
+      Check(WithoutGil([&] { return cuda::AwaitStream(data, *stream); }));
+    }
+  }
 }
 
 }  // namespace mechfuse::python

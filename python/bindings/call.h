@@ -14,12 +14,18 @@
 namespace mechfuse::python {
 
 using Arrays = std::map<Text, py::array>;
+// Of the class DeviceArray, in _device_arrays.py.
+using DeviceArrays = std::map<Text, py::object>;
 using Symbols = std::map<Text, int64_t>;
 
 py::dtype NumPyType(DataType type);
 
 // `arrays` must outlive the result.
 Arguments ViewArguments(const Arrays& arrays, const Symbols& symbols);
+
+// Also waits for the streams that they name. One of those may be the calling
+// thread's own, so no other thread can do this.
+void AddDeviceArrays(const DeviceArrays& arrays, Arguments& arguments);
 
 }  // namespace mechfuse::python
 

@@ -59,7 +59,10 @@ std::unique_ptr<Population> Create(const std::vector<Mechanism>& mechanisms,
       .backend = Check(BackendNamed(given["backend"].cast<Text>())),
       .math = given["math"].cast<Text>(),
       .instruction_set = given["instruction_set"].cast<Text>(),
-      .threads = given["threads"].cast<int>()};
+      .threads = given["threads"].cast<int>(),
+      .target = Check(TargetNamed(given["target"].cast<Text>())),
+      .nvrtc_folders =
+          Strings(given["nvrtc_folders"].cast<std::vector<Text>>())};
   return Check(
       WithoutGil([&] { return Population::Create(mechanisms, options); }));
 }

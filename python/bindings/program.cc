@@ -28,9 +28,12 @@ CompileOptions MakeCompileOptions(
     const std::optional<Text>& target,
     const std::optional<Text>& instruction_set,
     const std::optional<std::vector<Text>>& cuda_architectures,
-    const std::vector<Text>& nvrtc_folders, const LimitFields& limits) {
+    const std::vector<Text>& nvrtc_folders, const LimitFields& limits,
+    std::optional<int> block_size_x, int tiling_factor) {
   CompileOptions options{.nvrtc_folders = Strings(nvrtc_folders),
-                         .limits = LimitsOf(limits)};
+                         .limits = LimitsOf(limits),
+                         .block_size_x = block_size_x,
+                         .tiling_factor = tiling_factor};
   if (target) options.target = Check(TargetNamed(*target));
   if (instruction_set) {
     options.instruction_set = Check(ParseInstructionSet(*instruction_set));
@@ -63,8 +66,10 @@ py::dict Cubins(const Program& program) {
 }
 
 void RunInPlace(const Program& program, const Arrays& arrays,
-                const Symbols& symbols, int threads) {
-  const Arguments arguments = ViewArguments(arrays, symbols);
+                const Symbols& symbols, int threads,
+                const DeviceArrays& device_arrays) {
+  Arguments arguments = ViewArguments(arrays, symbols);
+  AddDeviceArrays(device_arrays, arguments);
   std::atomic<bool> stop = false;
   RunInterruptibly(
       [&] {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mechfuse import _checks, _core
+from mechfuse import _checks, _core, _device_arrays
 from mechfuse._errors import InputError, LimitError
 
 _CACHE_LINE = 64
@@ -48,6 +48,15 @@ class Signature:
                 raise InputError(f"the graph has no argument '{name}'; {hint}")
         return arrays, symbols
 
+    def take_device_arrays(self, given: dict[str, object]) -> dict[str, _device_arrays.DeviceArray]:
+        """Removes from a call's keywords the arrays that lie on a GPU."""
+        taken = {}
+        for name in self.arguments:
+            if array := _device_arrays.view(f"'{name}'", given.get(name)):
+                taken[name] = array
+                del given[name]
+        return taken
+
     def allocate(self, given: Mapping[str, int]) -> dict[str, Any]:
         for name in given:
             if name not in self.symbols:
@@ -66,6 +75,8 @@ def _as_array(argument: Argument, value: object) -> NDArray[Any]:
         raise InputError(f"{what} is a masked array, and its mask would be ignored")
     if isinstance(value, np.ndarray):
         return value
+    if _device_arrays.view(what, value):
+        raise InputError(f"{what} is on a GPU; compile for the target 'cuda', or copy it to NumPy")
     if argument.shape:
         raise _checks.wrong_type(what, f"a NumPy array of {argument.dtype}", value)
     if argument.written:

@@ -81,6 +81,8 @@ class CompileOptions:
         cuda_architectures: Sequence[str] | None,
         nvrtc_folders: Sequence[str],
         limits: Sequence[int | None],
+        block_size_x: int | None,
+        tiling_factor: int,
         /,
     ) -> None: ...
 
@@ -90,7 +92,14 @@ class Program:
     def instruction_set(self) -> str | None: ...
     def kernel_names(self) -> list[str]: ...
     def cubins(self) -> dict[str, bytes]: ...
-    def run(self, arrays: _Arrays, symbols: _Symbols, threads: int, /) -> None: ...
+    def run(
+        self,
+        arrays: _Arrays,
+        symbols: _Symbols,
+        threads: int,
+        device_arrays: Mapping[str, object],
+        /,
+    ) -> None: ...
 
 def instruction_sets() -> dict[str, bool]: ...
 def compile(graph: Graph, options: CompileOptions, /) -> Program: ...
@@ -142,4 +151,6 @@ def create_population(
     math: str,
     instruction_set: str,
     threads: int,
+    target: str,
+    nvrtc_folders: Sequence[str],
 ) -> Population: ...

@@ -15,6 +15,7 @@ from mechfuse import _checks, _core, _progress
 from mechfuse._errors import Error, InputError, NotFoundError
 from mechfuse._graph import Graph
 from mechfuse._mechanism import Mechanisms, handles_of, lower_options
+from mechfuse._program import nvrtc_wheel_folders
 from mechfuse._view import checked_view
 
 _FIXED_OPTIONS = frozenset(
@@ -23,6 +24,7 @@ _FIXED_OPTIONS = frozenset(
         "dt",
         "seed",
         "backend",
+        "target",
         "math",
         "instruction_set",
         "threads",
@@ -84,6 +86,7 @@ class Population:
         diam: In um; only mechanisms read it.
         seed: Of white noise and of random calls.
         backend: "optimized", "unoptimized" or "interpreter".
+        target: "cpu", or "cuda" to keep the state on a GPU.
         math: As for `auto_optimize`.
         instruction_set, threads: As for `compile`.
         use_tables, pointers: As for `lower`.
@@ -102,6 +105,7 @@ class Population:
         diam: float = 10.0,
         seed: int = 0,
         backend: str = "optimized",
+        target: str = "cpu",
         math: str = "fast",
         instruction_set: str | None = None,
         threads: int | None = None,
@@ -122,6 +126,8 @@ class Population:
             seed=_checks.integer("seed", seed, 0, 2**32 - 1),
             lowering=lower_options(use_tables, False, pointers),
             backend=_checks.instance("backend", backend, str),
+            target=_checks.instance("target", target, str),
+            nvrtc_folders=nvrtc_wheel_folders() if target == "cuda" else [],
             math=_checks.instance("math", math, str),
             instruction_set=_checks.optional_text("instruction_set", instruction_set) or "",
             threads=_checks.thread_count(threads),

@@ -22,8 +22,13 @@ class Program:
 
         Arrays are NumPy arrays of exactly the declared type and layout; they are neither
         copied nor converted. Symbols, and scalars that the graph only reads, may be numbers.
+
+        A CUDA program copies NumPy arrays in and out once, and uses arrays on the GPU, such as
+        CuPy's and PyTorch's, where they lie. It returns when the GPU has finished.
         """
-        self._handle.run(*self._graph._signature.split(arguments), self._threads)
+        signature = self._graph._signature
+        on_device = signature.take_device_arrays(arguments) if self.target == "cuda" else {}
+        self._handle.run(*signature.split(arguments), self._threads, on_device)
 
     @property
     def graph(self) -> Graph:
@@ -63,6 +68,8 @@ def compile(
     target: str | None = None,
     instruction_set: str | None = None,
     cuda_architectures: Iterable[str] | None = None,
+    block_size_x: int | None = None,
+    tiling_factor: int = 1,
     threads: int | None = None,
     limits: Limits | None = None,
 ) -> Program:
@@ -73,7 +80,11 @@ def compile(
         target: "cpu" or "cuda"; by default the graph's.
         instruction_set: "scalar", "portable", "avx2" or "avx512"; by default $MECHFUSE_ISA,
             or else the best that this CPU has.
-        cuda_architectures: By default "sm_80" and "sm_90".
+        cuda_architectures: By default "sm_80" and "sm_90". Any other GPU gets its code on
+            the first call.
+        block_size_x: The threads in a CUDA block, a multiple of 32 up to 1024; by default 128,
+            or fewer for a small map.
+        tiling_factor: The points that each CUDA thread takes, up to 64.
         threads: The most that a call uses; by default $MECHFUSE_THREADS, or else all CPUs.
         limits: On validation and code generation, but not on the compiler that follows.
     """
@@ -84,14 +95,16 @@ def compile(
         None
         if cuda_architectures is None
         else _checks.names("cuda_architectures", cuda_architectures),
-        _nvrtc_wheel_folders(),
+        nvrtc_wheel_folders(),
         limit_fields(limits),
+        None if block_size_x is None else _checks.integer("block_size_x", block_size_x, 32, 1024),
+        _checks.integer("tiling_factor", tiling_factor, 1, 64),
     )
     handle = _core.compile(_checks.instance("graph", graph, Graph)._handle, options)
     return Program(handle, graph, thread_count)
 
 
-def _nvrtc_wheel_folders() -> list[str]:
+def nvrtc_wheel_folders() -> list[str]:
     """Where NVIDIA's wheels put NVRTC: nvidia/cu13/lib, or nvidia/cuda_nvrtc/lib before that."""
     folders = (
         str(library.parent)

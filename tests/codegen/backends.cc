@@ -7,9 +7,8 @@
 #include <cstring>
 #include <deque>
 
-#include "absl/strings/str_cat.h"
-#include "mechfuse/codegen/cuda.h"
-#include "mechfuse/runtime/host_compiler.h"
+#include "cuda_double/user.h"
+#include "mechfuse/runtime/cuda/device.h"
 #include "mechfuse/runtime/program.h"
 #include "mechfuse/testing/status.h"
 
@@ -20,73 +19,43 @@ namespace {
 [[maybe_unused]] const int kCacheIsSet =
     setenv("MECHFUSE_CACHE_DIR", TEST_CACHE_DIR, /*replace=*/0);
 
-constexpr absl::string_view kCudaShim = R"(
-#include <math.h>
-#define __global__
-#define __device__
-#define __host__
-#define __launch_bounds__(threads)
-static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
-template <typename T> void atomicAdd(T* sum, T term) { *sum += term; }
-inline void atomicMax(int* most, int value) { if (value > *most) *most = value; }
-)";
-
-// Its grid is small, so that threads stride, and runs backwards. Every thread
-// of it takes part, unless the launch is for one point.
-constexpr absl::string_view kEmulatedDevice = R"(
-struct EmulatedDevice {
-  template <typename T> T Read(const T* element) { return *element; }
-
-  template <typename Kernel, typename... Arguments>
-  int Launch(Kernel kernel, u64 points, Arguments... arguments) {
-    int error = 0;
-    gridDim.x = points == 1 ? 1 : 3;
-    blockDim.x = points == 1 ? 1 : 5;
-    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
-      for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;) {
-        kernel(&error, arguments...);
-      }
-    }
-    return error;
-  }
-};
-
-extern "C" [[gnu::visibility("default")]]
-int emulate(void* const* data, const i64* symbols) {
-  EmulatedDevice device;
-  return mechfuse_run(device, data, symbols);
+CompileOptions CudaOptions(const Graph& graph,
+                           const std::string& architecture) {
+  // Compiling takes the time, so each graph gets one of these.
+  constexpr std::pair<int, int> kTunings[] = {
+      {32, 1}, {96, 3}, {128, 1}, {256, 2}};
+  const auto [threads, tiles] =
+      kTunings[graph.exprs().size() % std::size(kTunings)];
+  return {.target = Target::kCuda,
+          .cuda_architectures = {architecture},
+          .block_size_x = threads,
+          .tiling_factor = tiles};
 }
-)";
 
-absl::Status Emulate(const Graph& graph, const GeneratedSource& source,
-                     const SharedLibrary& library, const Arguments& arguments) {
-  MF_ASSIGN_OR_RETURN(const Binding binding, Bind(graph, arguments));
-  std::deque<std::vector<int64_t>> transients;
-  std::vector<void*> data;
-  for (const DataId id : DataSlots(graph)) {
-    data.push_back(
-        graph.data(id).storage == Storage::kArgument
-            ? binding.data[Index(id)]
-            : transients.emplace_back(binding.layouts[Index(id)].span).data());
-  }
-  std::vector<int64_t> symbols;
-  for (const SymbolId id : graph.SymbolIds(SymbolKind::kArgument)) {
-    symbols.push_back(binding.symbols[Index(id)]);
-  }
-  const int status = library.Find<int(void* const*, const int64_t*)>("emulate")(
-      data.data(), symbols.data());
-  return status == kFinished ? absl::OkStatus()
-                             : absl::OutOfRangeError(source.faults[status - 1]);
+// The double's grids are small, so that threads stride along every axis.
+void UseSmallGrids() {
+  CudaDoubleSetAttribute(cuda::kMaxGridX, 3);
+  CudaDoubleSetAttribute(cuda::kMaxGridY, 2);
+  CudaDoubleSetAttribute(cuda::kMaxGridZ, 2);
 }
 
 absl::StatusOr<Backend> CompileForEmulation(const Graph& graph) {
-  MF_ASSIGN_OR_RETURN(const GeneratedSource source, GenerateCuda(graph));
-  MF_ASSIGN_OR_RETURN(
-      const SharedLibrary library,
-      CompileAndLoad(absl::StrCat(kCudaShim, source.text, kEmulatedDevice),
-                     {"-std=c++17", "-ffp-contract=off", "-ftrapv"}));
+  const UsingCudaDouble to_compile;
+  MF_ASSIGN_OR_RETURN(const Program program,
+                      Compile(graph, CudaOptions(graph, "sm_90")));
   return Backend{"emulated CUDA", [=](const Arguments& arguments) {
-                   return Emulate(graph, source, library, arguments);
+                   const UsingCudaDouble to_run;
+                   UseSmallGrids();
+                   return program.Run(arguments);
+                 }};
+}
+
+absl::StatusOr<Backend> CompileForGpu(const Graph& graph,
+                                      const cuda::Device& gpu) {
+  MF_ASSIGN_OR_RETURN(const Program program,
+                      Compile(graph, CudaOptions(graph, gpu.architecture())));
+  return Backend{"CUDA on the GPU", [=](const Arguments& arguments) {
+                   return program.Run(arguments);
                  }};
 }
 
@@ -145,9 +114,14 @@ std::vector<Backend> CompileEverywhere(const Graph& graph) {
         {std::string(Name(set)),
          [=](const Arguments& arguments) { return program->Run(arguments); }});
   }
-  const absl::StatusOr<Backend> emulated = CompileForEmulation(graph);
-  EXPECT_OK(emulated.status());
-  if (emulated.ok()) backends.push_back(*emulated);
+  const auto add = [&](const absl::StatusOr<Backend>& backend) {
+    EXPECT_OK(backend.status());
+    if (backend.ok()) backends.push_back(*backend);
+  };
+  add(CompileForEmulation(graph));
+  if (const auto gpu = cuda::Device::Open(); gpu.ok()) {
+    add(CompileForGpu(graph, *gpu));
+  }
   return backends;
 }
 

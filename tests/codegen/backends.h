@@ -20,8 +20,8 @@ struct Backend {
   std::function<absl::Status(const Arguments&)> run;
 };
 
-// `graph` compiled for each of this CPU's instruction sets, and its CUDA text
-// compiled for the host under an emulation of the grid.
+// `graph` compiled for each of this CPU's instruction sets, for CUDA's test
+// double, and for a GPU if there is one.
 std::vector<Backend> CompileEverywhere(const Graph& graph);
 
 // Expects them all to give the interpreter's result for each of `calls`.

@@ -7,8 +7,7 @@
 namespace mechfuse {
 namespace {
 
-// A kernel takes a one-dimensional grid of any size, so no extent can exceed an
-// axis of it. The CUDA text runs on an emulated grid.
+// A kernel takes a grid of any size, so no extent can exceed an axis of it.
 TEST(Hazard35, NoRangeIsTooLongForTheGridOrRunsBackwards) {
   ExpectAgreement(Parse(R"(symbol n; array a: f32[n, 8]
                         map i in 0:n, j in 0:8 { a[i, j] += 1 })"),
@@ -16,6 +15,20 @@ TEST(Hazard35, NoRangeIsTooLongForTheGridOrRunsBackwards) {
   EXPECT_THAT(MessageOf(ParseGraph(R"(mechfuse 1; symbol n; array a: f64[n]
                                    map i in n - 1:0:-1 { a[i] = 1 })")),
               testing::HasSubstr("a range has no step"));
+}
+
+TEST(Grid, TakesAnyNumberOfRangesAndIteratorsBeyond32Bits) {
+  ExpectAgreement(Parse(R"(
+    symbol n, far
+    array a: i64[n, 3, 5, n]; array b: f32[n, n, 2]; array rows: f64[n]
+    map h in 0:n, i in 1:3, j in -2:3, k in 0:n { a[h, i, j + 2, k] += h*i - j*k }
+    map i in far:far + n, j in 0:n, k in -far:2 - far {
+      b[i - far, j, k + far] = f32(i % 7 - k % 5)
+    }
+    map i in 0:n, j in 0:n { rows[i] += f64(b[i, j, 1]) })"),
+                  {{{"n", 0}, {"far", 0}},
+                   {{"n", 3}, {"far", kMaxSymbolValue}},
+                   {{"n", 67}, {"far", 1L << 32}}});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import cuda_double
 import mechfuse as mf
 from published_soma import Soma
 from support import EXAMPLES
@@ -35,3 +36,29 @@ def examples():
 @pytest.fixture(scope="session")
 def leak(examples):
     return examples["leak"]
+
+
+@pytest.fixture(scope="session")
+def double_library(tmp_path_factory):
+    return cuda_double.build(tmp_path_factory.mktemp("double"))
+
+
+@pytest.fixture
+def double(double_library, monkeypatch):
+    """Makes the target "cuda" mean the test double."""
+    for name in cuda_double.VARIABLES:
+        monkeypatch.setenv(name, str(double_library))
+    driver = cuda_double.Driver(double_library)
+    driver.library.CudaDoubleReset()
+    yield driver
+    assert driver.count("violations") == 0
+
+
+@pytest.fixture(params=["double", "gpu"])
+def driver(request):
+    """Runs a test on the double, and on a real GPU if there is one."""
+    if request.param == "double":
+        return request.getfixturevalue("double")
+    if not cuda_double.has_gpu():
+        pytest.skip("there is no GPU")
+    return cuda_double.Driver("libcuda.so.1")

@@ -21,12 +21,10 @@ def test_compiles_for_the_instruction_set_asked_for(graph, instruction_set):
     assert (program.graph, program.cubins) == (graph, {})
 
 
-def test_cuda_compiles_but_does_not_run(graph):
-    program = mf.compile(graph, target="cuda", cuda_architectures="sm_86")
-    assert "__global__" in program.source
+def test_cuda_compiles_without_a_gpu(graph):
+    program = mf.compile(graph, target="cuda", cuda_architectures="sm_86", block_size_x=64)
+    assert "#define block_size_x 64" in program.source
     assert (list(program.cubins), program.instruction_set) == (["sm_86"], None)
-    with pytest.raises(mf.UnsupportedError):
-        program(**graph.allocate(n=1))
 
 
 def test_finds_nvrtc_in_nvidias_wheels(tmp_path, monkeypatch):
@@ -34,7 +32,7 @@ def test_finds_nvrtc_in_nvidias_wheels(tmp_path, monkeypatch):
     folder.mkdir(parents=True)
     (folder / "libnvrtc.so.13").touch()
     monkeypatch.syspath_prepend(tmp_path)
-    assert _program._nvrtc_wheel_folders()[0] == str(folder)
+    assert _program.nvrtc_wheel_folders()[0] == str(folder)
 
 
 @pytest.mark.parametrize(

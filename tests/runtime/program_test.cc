@@ -146,18 +146,19 @@ TEST_F(Programs, SourceNeedsNoCompiler) {
               HasSubstr("-mavx512f"));
 }
 
-TEST_F(Programs, CompileToCubinsButDoNotLaunchThem) {
+TEST_F(Programs, CompileToCubinsWithoutAGpu) {
   const Graph graph = Parse(R"(
     target cuda
     symbol n
     array at: i32[n]; array x: f64[n]; array y: f32[n]; array k: i64[n]
-    array c: i32[n]; array m: f64[n, n]; scalar s: f64
+    array c: i32[n]; array m: f64[n, n]; scalar s: f64; scalar all: i32
     s = max(s, -inf) + nan
     map i in 0:n, j in 0:n {
       local w: f64[3]
       w[j % 3] = muladd(exprelr(m[i, j]), pow(s, 0.3), erfc(abs(s)))
       while w[0] > 1 { w[0] = w[0]/2 }
       x[at[j]] += w[0]; y[i] += atan2(f32(s), 1); k[i] += i64(s) // j; c[j] += 1
+      all += j
     }
   )");
   const absl::StatusOr<Program> program = Compile(graph);
@@ -170,7 +171,8 @@ TEST_F(Programs, CompileToCubinsButDoNotLaunchThem) {
   EXPECT_THAT(program->cubins(), ElementsAre(testing::Pair("sm_80", cubin),
                                              testing::Pair("sm_90", cubin)));
   EXPECT_TRUE(Compile(graph)->cubins() == program->cubins());
-  EXPECT_THAT(MessageOf(program->Run({})), HasSubstr("cannot launch"));
+  EXPECT_THAT(MessageOf(Compile(graph, {.block_size_x = 48})),
+              HasSubstr("a multiple of 32"));
   for (const char* architecture : {"sm_1", "compute_80"}) {
     EXPECT_TRUE(absl::IsInvalidArgument(
         Compile(graph, {.cuda_architectures = {architecture}}).status()));

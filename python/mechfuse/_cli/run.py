@@ -68,6 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--backend", choices=["optimized", "unoptimized", "interpreter"], default="optimized"
     )
+    parser.add_argument("--target", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=count(1), metavar="N", help="by default, all CPUs")
 
 
@@ -124,6 +125,7 @@ def _populate(given: argparse.Namespace) -> mf.Population:
         v_init=given.v_init,
         area=given.area,
         backend=given.backend,
+        target=given.target,
         math=given.math,
         threads=given.threads,
     )

@@ -1,0 +1,29 @@
+// How the threads of a map add to the containers that they contend for.
+#ifndef MECHFUSE_CODEGEN_CUDA_SUMS_H_
+#define MECHFUSE_CODEGEN_CUDA_SUMS_H_
+
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+// Each is right for any contended sum; they differ in speed.
+enum class SumMethod : uint8_t {
+  kAtomic,
+  // Neighbouring threads tend to share a target, as through a sorted index, so
+  // they add within the warp first.
+  kWarp,
+  // All share one scalar. Each thread sums its points, and then the warp does.
+  kReduction,
+};
+
+// Leaves out what plain additions serve: locals, and data of which each
+// iteration has its own elements.
+absl::flat_hash_map<DataId, SumMethod> ChooseSumMethods(const Graph& graph,
+                                                        const Map& map);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_CODEGEN_CUDA_SUMS_H_

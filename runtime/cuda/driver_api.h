@@ -1,0 +1,116 @@
+// The part of CUDA's driver API that mechfuse calls, without cuda.h. Generated
+// files may embed this text, so it uses only the standard library.
+//
+// Each symbol is the one that cuda.h makes of the documented name; the plain
+// names of those that end in _v2 are older functions with other parameters.
+#ifndef MECHFUSE_RUNTIME_CUDA_DRIVER_API_H_
+#define MECHFUSE_RUNTIME_CUDA_DRIVER_API_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mechfuse::cuda {
+
+using Address = std::uint64_t;  // CUdeviceptr.
+using Handle = void*;           // A context, module, function, stream or graph.
+
+// CUDA_SUCCESS
+inline constexpr int kSuccess = 0;
+// CUDA_ERROR_OUT_OF_MEMORY
+inline constexpr int kOutOfMemory = 2;
+// CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X
+inline constexpr int kMaxGridX = 5;
+// CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y
+inline constexpr int kMaxGridY = 6;
+// CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z
+inline constexpr int kMaxGridZ = 7;
+// CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+inline constexpr int kMultiprocessors = 16;
+// CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+inline constexpr int kMajorVersion = 75;
+// CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+inline constexpr int kMinorVersion = 76;
+// CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+inline constexpr int kMemoryType = 2;
+// CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+inline constexpr int kOwningDevice = 9;
+// CU_MEMORYTYPE_DEVICE
+inline constexpr int kDeviceMemory = 2;
+// CU_STREAM_NON_BLOCKING
+inline constexpr int kNonBlocking = 1;
+// CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+inline constexpr int kCaptureLocally = 1;
+
+struct Library {
+  void* handle;
+  void* (*find)(void* handle, const char* symbol);  // As dlsym.
+  const char* missing = nullptr;  // A symbol that was not found.
+};
+
+// A function of the driver. It returns a CUresult.
+template <typename... Parameters>
+struct Entry {
+  using Function = int(Parameters...);
+
+  Entry(Library& library, const char* symbol)
+      : name(symbol),
+        call(reinterpret_cast<Function*>(library.find(library.handle, name))) {
+    if (call == nullptr) library.missing = name;
+  }
+
+  const char* name;
+  Function* call;
+};
+
+// Make it as DriverApi{{handle, dlsym}}, and then look at `library.missing`.
+struct DriverApi {
+  Library library;
+
+  Entry<unsigned> init{library, "cuInit"};
+  Entry<int, const char**> error_name{library, "cuGetErrorName"};
+  Entry<int, const char**> error_text{library, "cuGetErrorString"};
+
+  Entry<int*, int> get_device{library, "cuDeviceGet"};
+  Entry<int*, int, int> device_attribute{library, "cuDeviceGetAttribute"};
+  Entry<Handle*, int> retain_context{library, "cuDevicePrimaryCtxRetain"};
+  Entry<Handle> push_context{library, "cuCtxPushCurrent_v2"};
+  Entry<Handle*> pop_context{library, "cuCtxPopCurrent_v2"};
+
+  Entry<Handle*, const void*> load_module{library, "cuModuleLoadData"};
+  Entry<Handle> unload_module{library, "cuModuleUnload"};
+  Entry<Handle*, Handle, const char*> get_function{library,
+                                                   "cuModuleGetFunction"};
+  // The function, the grid, the block, shared bytes, the stream, pointers to
+  // the arguments, and null.
+  Entry<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+        unsigned, Handle, void**, void**>
+      launch{library, "cuLaunchKernel"};
+
+  Entry<Address*, std::size_t> allocate{library, "cuMemAlloc_v2"};
+  Entry<Address> free{library, "cuMemFree_v2"};
+  Entry<Address, const void*, std::size_t, Handle> upload{
+      library, "cuMemcpyHtoDAsync_v2"};
+  Entry<void*, Address, std::size_t, Handle> download{library,
+                                                      "cuMemcpyDtoHAsync_v2"};
+  Entry<Address, unsigned char, std::size_t, Handle> fill{library,
+                                                          "cuMemsetD8Async"};
+  // Unlike cuPointerGetAttribute, it answers zeros for plain host memory.
+  Entry<unsigned, int*, void**, Address> pointer_attributes{
+      library, "cuPointerGetAttributes"};
+
+  Entry<Handle*, unsigned> create_stream{library, "cuStreamCreate"};
+  Entry<Handle> destroy_stream{library, "cuStreamDestroy_v2"};
+  Entry<Handle> synchronize{library, "cuStreamSynchronize"};
+
+  Entry<Handle, int> begin_capture{library, "cuStreamBeginCapture_v2"};
+  Entry<Handle, Handle*> end_capture{library, "cuStreamEndCapture"};
+  Entry<Handle*, Handle, std::uint64_t> instantiate{
+      library, "cuGraphInstantiateWithFlags"};
+  Entry<Handle> destroy_graph{library, "cuGraphDestroy"};
+  Entry<Handle, Handle> replay{library, "cuGraphLaunch"};
+  Entry<Handle> destroy_replay{library, "cuGraphExecDestroy"};
+};
+
+}  // namespace mechfuse::cuda
+
+#endif  // MECHFUSE_RUNTIME_CUDA_DRIVER_API_H_

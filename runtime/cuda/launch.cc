@@ -1,0 +1,136 @@
+#include "mechfuse/runtime/cuda/launch.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "mechfuse/graph/status_macros.h"
+
+namespace mechfuse::cuda {
+namespace {
+
+constexpr uint64_t kWarp = 32;
+constexpr uint64_t kMaxBlockZ = 64;
+// The most that any multiprocessor holds at once.
+constexpr uint64_t kResidentThreads = 2048;
+// Beyond any grid, and far from overflow.
+constexpr uint64_t kMaxExtent = uint64_t{1} << 56;
+
+// Making a graph costs about as much as launching its kernels a few times.
+constexpr int kSightingsForAGraph = 4;
+constexpr size_t kMaxMemos = 8;
+
+uint64_t DivideRoundingUp(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
+
+uint64_t Times(uint64_t a, uint64_t b) {
+  return b > kMaxExtent / a ? kMaxExtent : a * b;
+}
+
+// One warp's width along x, which coalesces, and the rest along y and z, so
+// that a short last range leaves few threads idle.
+LaunchShape Cover(const std::array<uint64_t, 3>& points, uint64_t threads,
+                  const DeviceLimits& limits) {
+  const auto fit = [&](int axis, uint64_t most) {
+    return std::min(std::bit_ceil(points[axis]), most);
+  };
+  const uint64_t least_x = fit(0, kWarp);
+  const uint64_t y = fit(1, threads / least_x);
+  const uint64_t z = fit(2, std::min(threads / least_x / y, kMaxBlockZ));
+  const uint64_t x = fit(0, threads / y / z / least_x * least_x);
+  LaunchShape shape{.block = {static_cast<unsigned>(x),
+                              static_cast<unsigned>(y),
+                              static_cast<unsigned>(z)}};
+  for (int axis = 0; axis < 3; ++axis) {
+    shape.grid[axis] = static_cast<unsigned>(std::min<uint64_t>(
+        DivideRoundingUp(points[axis], shape.block[axis]), limits.grid[axis]));
+  }
+  return shape;
+}
+
+uint64_t Blocks(const LaunchShape& shape) {
+  return uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
+}
+
+}  // namespace
+
+LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
+                     const ShapeRules& rules, const DeviceLimits& limits) {
+  std::array<uint64_t, 3> points = {1, 1, 1};
+  for (size_t i = 0; i < extents.size(); ++i) {
+    uint64_t& axis = points[std::min<size_t>(extents.size() - 1 - i, 2)];
+    axis = Times(axis, extents[i]);
+  }
+  points[0] = DivideRoundingUp(points[0], rules.tiling_factor);
+
+  const auto multiprocessors = static_cast<uint64_t>(limits.multiprocessors);
+  uint64_t threads = rules.block_size_x;
+  LaunchShape shape = Cover(points, threads, limits);
+  while (rules.may_shrink && Blocks(shape) < multiprocessors &&
+         threads % (2 * kWarp) == 0) {
+    threads /= 2;
+    shape = Cover(points, threads, limits);
+  }
+  if (rules.reduces) {
+    uint64_t blocks = multiprocessors * (kResidentThreads / threads);
+    for (unsigned& axis : shape.grid) {
+      axis = static_cast<unsigned>(std::min<uint64_t>(axis, blocks));
+      blocks /= axis;
+    }
+  }
+  return shape;
+}
+
+absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
+  if (batch.size() < 2) return LaunchEach(batch);
+  const auto known = absl::c_find_if(
+      memos_, [&](const Memo& memo) { return memo.batch == batch; });
+  if (known != memos_.end()) {
+    memos_.splice(memos_.begin(), memos_, known);
+  } else {
+    memos_.push_front({std::move(batch)});
+    if (memos_.size() > kMaxMemos) memos_.pop_back();
+  }
+  Memo& memo = memos_.front();
+  if (memo.replay == nullptr) {
+    if (++memo.sightings < kSightingsForAGraph) return LaunchEach(memo.batch);
+    MF_RETURN_IF_ERROR(Capture(memo));
+  }
+  return stream_.device().Call(&DriverApi::replay, memo.replay.get(),
+                               stream_.handle());
+}
+
+absl::Status LaunchQueue::LaunchEach(std::vector<Launch>& batch) const {
+  std::vector<void*> pointers;
+  for (auto& [function, shape, arguments] : batch) {
+    pointers.clear();
+    for (uint64_t& argument : arguments) pointers.push_back(&argument);
+    MF_RETURN_IF_ERROR(stream_.device().Call(
+        &DriverApi::launch, function, shape.grid[0], shape.grid[1],
+        shape.grid[2], shape.block[0], shape.block[1], shape.block[2], 0U,
+        stream_.handle(), pointers.data(), nullptr));
+  }
+  return absl::OkStatus();
+}
+
+// The capture is ended whatever fails, or the stream would be of no more use.
+absl::Status LaunchQueue::Capture(Memo& memo) const {
+  const Device& device = stream_.device();
+  absl::Status status =
+      device.Call(&DriverApi::begin_capture, stream_.handle(), kCaptureLocally);
+  if (status.ok()) status = LaunchEach(memo.batch);
+  Handle handle = nullptr;
+  status.Update(
+      device.Call(&DriverApi::end_capture, stream_.handle(), &handle));
+  const Owned graph = Own(device, handle, &DriverApi::destroy_graph);
+  MF_RETURN_IF_ERROR(status);
+
+  handle = nullptr;
+  status =
+      device.Call(&DriverApi::instantiate, &handle, graph.get(), uint64_t{0});
+  Owned replay = Own(device, handle, &DriverApi::destroy_replay);
+  if (status.ok()) memo.replay = std::move(replay);
+  return status;
+}
+
+}  // namespace mechfuse::cuda

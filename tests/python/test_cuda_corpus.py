@@ -1,0 +1,148 @@
+"""Published mechanisms as CUDA: emulated under AddressSanitizer, and through NVIDIA's compilers.
+
+These take a sample, unless MECHFUSE_CUDA_CORPUS is "all".
+"""
+
+import ctypes
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cuda_double
+import mechfuse as mf
+from support import ROOT, run_process
+
+pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
+
+EVERYTHING = os.environ.get("MECHFUSE_CUDA_CORPUS") == "all"
+SAMPLED_FOLDERS = ["arbor/default", "neuron/mainen1996"]
+SAMPLED_REGIONS = [("hay2011_l5pc", "soma")]
+
+
+@pytest.fixture(scope="module")
+def nvcc():
+    if not shutil.which("nvcc"):
+        pytest.skip("the CUDA Toolkit's nvcc is not on the PATH")
+    return Path(shutil.which("nvcc")).resolve()
+
+
+def test_the_corpus_agrees_with_the_interpreter(data, driver):
+    folders = ["."] if EVERYTHING else SAMPLED_FOLDERS
+    files = sorted(file for name in folders for file in (data / "corpus" / name).rglob("*.mod"))
+    environment = dict(os.environ)
+    if hasattr(driver.library, "CudaDoubleCount"):
+        # The sanitizer must find the C++ runtime as it starts.
+        environment["LD_PRELOAD"] = " ".join(
+            run_process(cuda_double.COMPILER, f"-print-file-name={name}").strip()
+            for name in ["libasan.so", "libstdc++.so"]
+        )
+        environment["ASAN_OPTIONS"] = "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=1"
+    script = ROOT / "tests/python/cuda_corpus.py"
+    summary = run_process(sys.executable, script, *files, env=environment).splitlines()[-1]
+    print(summary)
+    assert summary.startswith(f"{len(files)} files agree")
+
+
+def regions_without_kinetic_schemes(data):
+    """Each distinct set of files once."""
+    regions = {}
+    for name, cell in json.loads((data / "corpus/cells.json").read_text())["cells"].items():
+        for part, region in cell["regions"].items():
+            files = sorted(data / "corpus" / cell["files"][each] for each in region["mechanisms"])
+            kinetic = any(re.search(rb"(?m)^\s*KINETIC\b", file.read_bytes()) for file in files)
+            if not kinetic and (EVERYTHING or (name, part) in SAMPLED_REGIONS):
+                regions.setdefault((*files, cell["dialect"]), f"{name}.{part}")
+    return {
+        label: mf.load(files, semantics=dialect) for (*files, dialect), label in regions.items()
+    }
+
+
+def log_of_nvrtc(nvcc, source, flags):
+    library = nvcc.parents[1] / "lib64/libnvrtc.so"
+    nvrtc = ctypes.CDLL(str(library) if library.exists() else library.name)
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    text = source.read_bytes()
+    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), text, None, 0, None, None) == 0
+    # NVRTC's own cache would answer without a report.
+    words = [flag.encode() for flag in [*flags, "--no-cache"]]
+    result = nvrtc.nvrtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    assert result == 0, log.value
+    return log.value.decode()
+
+
+def log_of_nvcc(nvcc, source, flags):
+    command = [nvcc, *flags, "-cubin", source, "-o", source.with_suffix(".cubin")]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+def resources(log_of, nvcc, graph, architecture, folder):
+    """What ptxas reports: the most registers of a kernel, and all bytes that are spilled."""
+    text = mf.compile(graph, cuda_architectures="sm_90").source
+    (folder / "graph.cu").write_text(text)
+    flags = re.search("// Compile with (.*)", text)[1].split()
+    flags += [f"--gpu-architecture={architecture}", "--ptxas-options=-v"]
+    log = log_of(nvcc, folder / "graph.cu", flags)
+    registers = [int(count) for count in re.findall(r"Used (\d+) registers", log)]
+    spills = [int(count) for count in re.findall(r"(\d+) bytes spill stores", log)]
+    assert len(spills) >= len(registers) == text.count("__global__")
+    return max(registers), sum(spills)
+
+
+@pytest.mark.parametrize("log_of", [log_of_nvrtc, log_of_nvcc])
+def test_no_region_spills(data, nvcc, log_of, tmp_path):
+    known = run_process(nvcc, "--list-gpu-code").split()
+    architectures = ["sm_80", "sm_90", max(known, key=lambda name: int(name[3:]))]
+    regions = regions_without_kinetic_schemes(data)
+    assert regions
+    spilled = {}
+    for label, mechanisms in regions.items():
+        for stand_alone in [False, True] if EVERYTHING else [True]:
+            best = mf.auto_optimize(mf.lower(mechanisms, stand_alone=stand_alone), target="cuda")
+            for architecture in architectures:
+                registers, spills = resources(log_of, nvcc, best, architecture, tmp_path)
+                print(label, "stand-alone" * stand_alone, architecture, registers, "registers")
+                if spills:
+                    spilled[label, stand_alone, architecture] = spills
+    assert spilled == {}
+
+
+def test_the_table_of_the_driver_matches_cuda_h(nvcc, tmp_path):
+    table = ROOT / "runtime/cuda/driver_api.h"
+    text = table.read_text()
+    functions = re.findall(r'(\w+)\{\s*library,\s*"(\w+)"\}', text)
+    constants = re.findall(r"// (CU\w+)\ninline constexpr int (\w+)", text)
+    assert (len(functions), len(constants)) == (text.count('"cu'), text.count("constexpr int"))
+    checks = [f"static_assert({name} == ours::{ours});" for name, ours in constants]
+    for member, symbol in functions:
+        documented = re.sub(r"_v2$", "", symbol)
+        checks.append(f'static_assert(std::string_view(EXPANDED({documented})) == "{symbol}");')
+        checks.append(
+            f"static_assert(Same(&{symbol}, decltype(ours::DriverApi::{member}.call){{}}));"
+        )
+    (tmp_path / "check.cc").write_text(
+        f"""#include <cuda.h>
+        #include <string_view>
+        #include <type_traits>
+        #include "{table}"
+        namespace ours = mechfuse::cuda;
+        #define QUOTED(name) #name
+        #define EXPANDED(name) QUOTED(name)
+        template <typename T> constexpr int kForm = sizeof(T) * (std::is_pointer_v<T> ? -1 : 1);
+        template <typename... A, typename... B>
+        constexpr bool Same(CUresult (*)(A...), int (*)(B...)) {{
+          return ((kForm<A> == kForm<B>) && ...);
+        }}
+        """
+        + "\n".join(checks)
+    )
+    run_process(nvcc, "-std=c++17", "-c", tmp_path / "check.cc", "-o", tmp_path / "check.o")
