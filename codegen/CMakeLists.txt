@@ -7,12 +7,14 @@ mechfuse_layer(codegen
     cuda_prelude.cc
     cuda_sums.cc
     effort.cc
+    embedded_files.cc
     identifiers.cc
     initialization.cc
     instruction_set.cc
     kernel_signature.cc
     scalar_syntax.cc
     schedule.cc
+    simd_library.cc
     source_file.cc
     varying_locals.cc
     vector_emitter.cc
@@ -20,4 +22,4 @@ mechfuse_layer(codegen
     work_bounds.cc
   PUBLIC mechfuse::graph)
 
-include(simd/Embed.cmake)
+mechfuse_embed(mechfuse_codegen simd_headers.inc simd/*.h)
