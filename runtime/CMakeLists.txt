@@ -1,5 +1,6 @@
 mechfuse_layer(runtime
   SOURCES
+    build_id.cc
     cache.cc
     cuda/call.cc
     cuda/control_flow.cc
@@ -8,6 +9,8 @@ mechfuse_layer(runtime
     cuda/module.cc
     files.cc
     host_compiler.cc
+    in_parallel.cc
+    instruction_setting.cc
     nvrtc.cc
     prepared_call.cc
     program.cc

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/types/span.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cache.h"
 #include "mechfuse/runtime/files.h"
@@ -20,11 +21,12 @@
 namespace mechfuse {
 namespace {
 
-using Command = std::vector<std::string>;
+using Words = HostCompiler::Words;
 
 constexpr size_t kMaxShownOutput = 8000;
+constexpr char kRememberedFile[] = "last-compiler";
 
-Command Extended(Command command, const Command& more) {
+Words Extended(Words command, const Words& more) {
   command.insert(command.end(), more.begin(), more.end());
   return command;
 }
@@ -40,7 +42,7 @@ std::string ReadUntilClosed(int pipe) {
 }
 
 // Runs `command` with no shell, and returns all that it printed.
-absl::StatusOr<std::string> OutputOf(Command command) {
+absl::StatusOr<std::string> OutputOf(Words command) {
   std::vector<char*> arguments;
   for (std::string& word : command) arguments.push_back(word.data());
   arguments.push_back(nullptr);
@@ -77,54 +79,22 @@ absl::StatusOr<std::string> OutputOf(Command command) {
       output.substr(0, kMaxShownOutput)));
 }
 
-struct Compiler {
-  Command command;
-  std::string version;
-};
-
-// `setting` is a path, which may hold spaces, or words such as "ccache g++".
-absl::StatusOr<Compiler> Identify(const std::string& setting) {
-  Command command = absl::StrSplit(setting, ' ', absl::SkipEmpty());
-  if (command.empty() || access(setting.c_str(), X_OK) == 0) {
-    command = {setting};
-  }
-  MF_ASSIGN_OR_RETURN(std::string version,
-                      OutputOf(Extended(command, {"--version"})));
-  return Compiler{std::move(command), std::move(version)};
-}
-
-absl::StatusOr<Compiler> FindCompiler() {
-  constexpr absl::string_view kAdvice =
-      "\nInstall one (on Debian or Ubuntu: sudo apt-get install g++), or set "
-      "MECHFUSE_CXX to its path.";
-  for (const char* variable : {"MECHFUSE_CXX", "CXX"}) {
-    if (Setting(variable).empty()) continue;
-    absl::StatusOr<Compiler> compiler = Identify(Setting(variable));
-    if (compiler.ok()) return compiler;
-    return absl::FailedPreconditionError(
-        absl::StrCat(variable, " does not name a working C++ compiler: ",
-                     compiler.status().message(), kAdvice));
-  }
-  for (const char* name : {"c++", "g++", "clang++"}) {
-    if (auto compiler = Identify(name); compiler.ok()) return compiler;
-  }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "found no C++ compiler: none of c++, g++ and clang++ is on the PATH.",
-      kAdvice));
-}
-
-absl::StatusOr<std::string> Build(const Command& command,
-                                  const std::string& source) {
+absl::StatusOr<std::string> Build(Words command,
+                                  absl::Span<const std::string> inputs,
+                                  absl::string_view extension,
+                                  const Words& after = {}) {
   MF_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  const std::string input = folder.path() / "program.cc";
-  const std::string output = folder.path() / "program.so";
-  MF_RETURN_IF_ERROR(WriteAtomically(input, source));
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    command.push_back(folder.path() / absl::StrCat("input", k, extension));
+    MF_RETURN_IF_ERROR(WriteAtomically(command.back(), inputs[k]));
+  }
+  const std::string output = folder.path() / "output";
   MF_RETURN_IF_ERROR(
-      OutputOf(Extended(command, {input, "-o", output})).status());
+      OutputOf(Extended(Extended(command, after), {"-o", output})).status());
   return ReadBytes(output);
 }
 
-absl::StatusOr<SharedLibrary> Load(const Artifact& artifact) {
+absl::StatusOr<SharedLibrary> Open(const Artifact& artifact) {
   if (!artifact.path.empty()) {
     // This fails if the cache's file system forbids execution.
     absl::StatusOr<SharedLibrary> library = SharedLibrary::Open(artifact.path);
@@ -138,20 +108,116 @@ absl::StatusOr<SharedLibrary> Load(const Artifact& artifact) {
 
 }  // namespace
 
-absl::StatusOr<SharedLibrary> CompileAndLoad(
-    const std::string& source, const std::vector<std::string>& flags) {
-  MF_ASSIGN_OR_RETURN(const Compiler compiler, FindCompiler());
-  const Command command =
-      Extended(Extended(compiler.command, flags),
-               {"-shared", "-fPIC", "-fvisibility=hidden", "-pipe"});
+HostCompiler::HostCompiler(Words command, std::string version)
+    : command_(std::move(command)), version_(std::move(version)) {}
+
+// `setting` is a path, which may hold spaces, or words such as "ccache g++".
+absl::StatusOr<HostCompiler> HostCompiler::Identify(
+    const std::string& setting) {
+  Words command = absl::StrSplit(setting, ' ', absl::SkipEmpty());
+  if (command.empty() || access(setting.c_str(), X_OK) == 0) {
+    command = {setting};
+  }
+  MF_ASSIGN_OR_RETURN(std::string version,
+                      OutputOf(Extended(command, {"--version"})));
+  return HostCompiler(std::move(command), std::move(version));
+}
+
+absl::StatusOr<HostCompiler> HostCompiler::Find() {
+  constexpr absl::string_view kAdvice =
+      "\nInstall one (on Debian or Ubuntu: sudo apt-get install g++), or set "
+      "MECHFUSE_CXX to its path.";
+  for (const char* variable : {"MECHFUSE_CXX", "CXX"}) {
+    if (Setting(variable).empty()) continue;
+    absl::StatusOr<HostCompiler> compiler = Identify(Setting(variable));
+    if (compiler.ok()) return compiler;
+    return absl::FailedPreconditionError(
+        absl::StrCat(variable, " does not name a working C++ compiler: ",
+                     compiler.status().message(), kAdvice));
+  }
+  for (const char* name : {"c++", "g++", "clang++"}) {
+    if (auto compiler = Identify(name); compiler.ok()) return compiler;
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "found no C++ compiler: none of c++, g++ and clang++ is on the PATH.",
+      kAdvice));
+}
+
+void HostCompiler::Remember() const {
+  const std::filesystem::path folder = CacheFolder();
+  const std::string note =
+      absl::StrCat(absl::StrJoin(command_, "\t"), "\n", version_);
+  if (folder.empty() ||
+      ReadBytes(folder / kRememberedFile).value_or("") == note) {
+    return;
+  }
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  WriteAtomically(folder / kRememberedFile, note).IgnoreError();
+}
+
+absl::StatusOr<HostCompiler> HostCompiler::Remembered() {
+  if (CacheFolder().empty()) return absl::NotFoundError("there is no cache");
+  MF_ASSIGN_OR_RETURN(const std::string note,
+                      ReadBytes(CacheFolder() / kRememberedFile));
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(note, absl::MaxSplits('\n', 1));
+  HostCompiler compiler(absl::StrSplit(parts.first, '\t'), parts.second);
+  compiler.is_present_ = false;
+  return compiler;
+}
+
+Words HostCompiler::Command(const Words& flags, const char* mode) const {
+  return Extended(Extended(command_, flags),
+                  {mode, "-fPIC", "-fvisibility=hidden", "-pipe"});
+}
+
+Words HostCompiler::Key(const Words& command, const Words& recipe) const {
   utsname system{};
   uname(&system);
+  return Extended(Extended(command, {version_, system.machine}), recipe);
+}
+
+absl::StatusOr<HostCompiler::Loaded> HostCompiler::Load(
+    const Words& recipe, const Words& flags,
+    absl::FunctionRef<absl::StatusOr<std::string>()> make_source) const {
+  const Words command = Command(flags, "-shared");
   MF_ASSIGN_OR_RETURN(
       const Artifact artifact,
       BuildThroughCache(
-          Extended(command, {compiler.version, system.machine, source}), ".so",
-          [&] { return Build(command, source); }));
-  return Load(artifact);
+          Key(command, recipe), ".so", [&]() -> absl::StatusOr<std::string> {
+            if (!is_present_) {
+              return absl::FailedPreconditionError(
+                  "it is not in the cache, and there is no compiler");
+            }
+            MF_ASSIGN_OR_RETURN(const std::string source, make_source());
+            return Build(command, {source}, ".cc");
+          }));
+  MF_ASSIGN_OR_RETURN(SharedLibrary library, Open(artifact));
+  return Loaded{std::move(library), !artifact.path.empty()};
+}
+
+absl::StatusOr<std::string> HostCompiler::Compile(const std::string& source,
+                                                  const Words& flags) const {
+  const Words command = Command(flags, "-c");
+  MF_ASSIGN_OR_RETURN(Artifact artifact,
+                      BuildThroughCache(Key(command, {source}), ".o", [&] {
+                        return Build(command, {source}, ".cc");
+                      }));
+  return std::move(artifact.bytes);
+}
+
+absl::StatusOr<std::string> HostCompiler::Link(
+    const std::vector<std::string>& objects, const Words& flags) const {
+  return Build(Command({}, "-shared"), objects, ".o", flags);
+}
+
+absl::StatusOr<SharedLibrary> CompileAndLoad(
+    const std::string& source, const std::vector<std::string>& flags) {
+  MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
+  MF_ASSIGN_OR_RETURN(HostCompiler::Loaded loaded,
+                      compiler.Load({source}, flags, [&] { return source; }));
+  return std::move(loaded.library);
 }
 
 }  // namespace mechfuse

@@ -6,13 +6,53 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "mechfuse/runtime/shared_library.h"
 
 namespace mechfuse {
 
-// Compiles `source` through the cache, and loads it. Only what the source
-// marks as visible is exported.
+// Only what a source marks as visible is exported.
+class HostCompiler {
+ public:
+  using Words = std::vector<std::string>;
+
+  struct Loaded {
+    SharedLibrary library;
+    bool is_cached;  // If not, the cache could not take it.
+  };
+
+  static absl::StatusOr<HostCompiler> Find();
+  // Notes this compiler in the cache. On a machine that has none, the one last
+  // noted still finds its entries.
+  void Remember() const;
+  static absl::StatusOr<HostCompiler> Remembered();
+
+  const std::string& version() const { return version_; }
+
+  // Compiles through the cache, and loads. `recipe` must list all that the
+  // source depends on, which is then made only if there is no entry.
+  absl::StatusOr<Loaded> Load(
+      const Words& recipe, const Words& flags,
+      absl::FunctionRef<absl::StatusOr<std::string>()> make_source) const;
+
+  // The bytes of an object file, through the cache, and of a shared library.
+  absl::StatusOr<std::string> Compile(const std::string& source,
+                                      const Words& flags) const;
+  absl::StatusOr<std::string> Link(const std::vector<std::string>& objects,
+                                   const Words& flags) const;
+
+ private:
+  HostCompiler(Words command, std::string version);
+  static absl::StatusOr<HostCompiler> Identify(const std::string& setting);
+  Words Command(const Words& flags, const char* mode) const;
+  Words Key(const Words& command, const Words& recipe) const;
+
+  Words command_;
+  std::string version_;
+  bool is_present_ = true;
+};
+
 absl::StatusOr<SharedLibrary> CompileAndLoad(
     const std::string& source, const std::vector<std::string>& flags);
 

@@ -13,24 +13,11 @@
 #include "mechfuse/runtime/compiled_graph.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/host_compiler.h"
+#include "mechfuse/runtime/instruction_setting.h"
 #include "mechfuse/runtime/nvrtc.h"
 
 namespace mechfuse {
 namespace {
-
-absl::StatusOr<InstructionSet> ChooseInstructionSet(
-    const CompileOptions& options) {
-  if (options.instruction_set) return *options.instruction_set;
-  const std::string setting = Setting("MECHFUSE_ISA");
-  if (setting.empty()) return BestHostInstructionSet();
-  if (const auto set = InstructionSetNamed(setting)) return *set;
-  std::string message =
-      absl::StrCat("MECHFUSE_ISA is '", setting, "', which is not one of:");
-  for (const InstructionSet set : kInstructionSets) {
-    absl::StrAppend(&message, " ", Name(set));
-  }
-  return absl::InvalidArgumentError(message);
-}
 
 absl::flat_hash_set<SymbolId> LayoutSymbols(const Graph& graph) {
   std::vector<ExprId> roots;
@@ -49,12 +36,8 @@ absl::flat_hash_set<SymbolId> LayoutSymbols(const Graph& graph) {
 
 absl::Status CompileForCpu(const CompileOptions& options,
                            CompiledGraph& compiled) {
-  MF_ASSIGN_OR_RETURN(const InstructionSet set, ChooseInstructionSet(options));
-  if (!HostSupports(set)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "this CPU lacks the instruction set ", Name(set),
-        "; the best that it has is ", Name(BestHostInstructionSet())));
-  }
+  MF_ASSIGN_OR_RETURN(const InstructionSet set,
+                      InstructionSetToRun(options.instruction_set));
   compiled.instruction_set = set;
   MF_ASSIGN_OR_RETURN(compiled.source, GenerateCpu(compiled.graph, set));
   MF_ASSIGN_OR_RETURN(compiled.library,
@@ -152,7 +135,7 @@ absl::StatusOr<std::string> GenerateSource(const Graph& graph,
     MF_ASSIGN_OR_RETURN(source, GenerateCuda(graph, TuningOf(options)));
   } else {
     MF_ASSIGN_OR_RETURN(const InstructionSet set,
-                        ChooseInstructionSet(options));
+                        ChooseInstructionSet(options.instruction_set));
     MF_ASSIGN_OR_RETURN(source, GenerateCpu(graph, set));
   }
   return std::move(source.text);

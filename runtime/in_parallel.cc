@@ -1,0 +1,29 @@
+#include "mechfuse/runtime/in_parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <vector>
+
+namespace mechfuse {
+
+void InParallel(size_t count, absl::FunctionRef<void(size_t)> work) {
+  cpu_set_t allowed;
+  const size_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : 1;
+  std::atomic<size_t> next = 0;
+  const auto take_turns = [&] {
+    for (size_t k = next++; k < count; k = next++) work(k);
+  };
+  std::vector<std::future<void>> others;
+  for (size_t k = 1; k < std::min(cores, count); ++k) {
+    others.push_back(std::async(take_turns));
+  }
+  take_turns();
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,17 @@
+// For a few long pieces of work, such as runs of the compiler.
+#ifndef MECHFUSE_RUNTIME_IN_PARALLEL_H_
+#define MECHFUSE_RUNTIME_IN_PARALLEL_H_
+
+#include <cstddef>
+
+#include "absl/functional/function_ref.h"
+
+namespace mechfuse {
+
+// Calls `work(0)` to `work(count - 1)`, on as many threads as the process has
+// cores.
+void InParallel(size_t count, absl::FunctionRef<void(size_t)> work);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_RUNTIME_IN_PARALLEL_H_
