@@ -4,6 +4,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   builtins.cc
   cnexp.cc
   compartment.cc
+  coupling.cc
   dynamics.cc
   elimination.cc
   events.cc

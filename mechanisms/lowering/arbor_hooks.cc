@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/events.h"
+#include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/hooks.h"
 #include "mechfuse/mechanisms/lowering/random.h"
 #include "mechfuse/mechanisms/lowering/tables.h"
@@ -135,6 +135,7 @@ class ArborHooks {
       : translator_(translator),
         instance_(translator.instance()),
         compartment_(instance_.compartment()),
+        coupling_(instance_.coupling()),
         kernel_(translator.kernel()),
         module_(instance_.module()),
         kind_(instance_.mechanism().kind) {
@@ -142,8 +143,9 @@ class ArborHooks {
       if (!variable.ion || variable.ion->quantity == IonQuantity::kValence) {
         continue;
       }
-      const bool is_own = variable.kind == VariableKind::kState &&
-                          IsConcentration(variable.ion->quantity);
+      const bool is_own =
+          IsConcentration(variable.ion->quantity) &&
+          (variable.kind == VariableKind::kState || !instance_.is_arbor());
       (is_own ? concentration_states_ : ion_variables_).push_back(&variable);
     }
   }
@@ -154,21 +156,21 @@ class ArborHooks {
       // Arbor has NaN here, which is of use to nobody.
       for (const Variable* state : concentration_states_) {
         kernel_.Set(instance_.ElementOf(*state),
-                    kernel_.Load(IonArray(*state)));
+                    kernel_.Load(instance_.IonArray(*state)));
       }
     }
     translator_.occasion().may_send_events = true;
     translator_.occasion().dt = kernel_.Real(0);
     Exchange([&] { RunBlocks(translator_, BlockKind::kInitial); });
     if (module_.FindBlock(BlockKind::kPostEvent) != nullptr) {
-      kernel_.Set(LastVoltage(), compartment_.LoadShared("v"));
+      coupling_.WatchForSpikes(translator_);
     }
     return true;
   }
 
   bool Currents() {
     if (kind_ == MechanismKind::kJunction) {
-      kernel_.If(AtLeast(Peer(), 0), [&] { AddCurrents(); });
+      coupling_.IfConnected(translator_, [&] { AddCurrents(); });
     } else {
       AddCurrents();
     }
@@ -185,10 +187,10 @@ class ArborHooks {
     const nmodl::Block* block = module_.FindBlock(BlockKind::kNetReceive);
     if (block == nullptr) return false;
     Block code = kernel_.Capture(
-        [&] { ReceiveEvent(translator_, *block, [] {}, [] {}); });
-    const Term request = kernel_.Load(instance_.Auxiliary("event.request"));
-    kernel_.If(Unequal(request, static_cast<int>(EventRequest::kNone)),
-               [&] { Exchange([&] { kernel_.Append(std::move(code)); }); });
+        [&] { coupling_.Receive(translator_, *block, [] {}, [] {}); });
+    coupling_.IfEvent(translator_, [&] {
+      Exchange([&] { kernel_.Append(std::move(code)); });
+    });
     return true;
   }
 
@@ -196,31 +198,22 @@ class ArborHooks {
     bool writes = false;
     for (const Variable* state : concentration_states_) {
       if (!state->ion->written) continue;
-      kernel_.Accumulate(IonArray(*state), Load(*state));
+      AddConcentration(*state);
       writes = true;
     }
     return writes;
   }
 
-  // The argument is the time since v crossed the threshold, upwards.
   bool PostEvent() {
     const nmodl::Block* block = module_.FindBlock(BlockKind::kPostEvent);
     if (block == nullptr) return false;
-    const Term before = kernel_.Load(LastVoltage());
-    const Term now = compartment_.LoadShared("v");
-    const Term threshold = compartment_.LoadShared("spike_threshold");
-    const Term crossed =
-        And(Call(Op::kLt, before, threshold), Call(Op::kGe, now, threshold));
-    kernel_.If(crossed, [&] {
+    coupling_.ForEachSpike(translator_, [&](Term since) {
       Translator::Names names;
       for (const nmodl::Identifier& argument : block->arguments) {
-        names[argument.text] = {{kernel_.Local(
-            argument.text,
-            translator_.occasion().dt * (now - threshold) / (now - before))}};
+        names[argument.text] = {{kernel_.Local(argument.text, since)}};
       }
       Exchange([&] { translator_.Run(block->body, names); });
     });
-    kernel_.Set(LastVoltage(), now);
     return true;
   }
 
@@ -229,32 +222,17 @@ class ArborHooks {
     return kernel_.Load(instance_.ElementOf(variable));
   }
 
-  Memlet IonArray(const Variable& variable) const {
-    return instance_.ions().Array(instance_.mechanism(), *variable.ion);
-  }
-
-  Memlet LastVoltage() { return instance_.Auxiliary("spike.last_v"); }
-
-  // The number of the cell at the junction's other end; negative for none.
-  Term Peer() {
-    const Memlet peer = instance_.Auxiliary("peer", -1);
-    if (!compartment_.FindPublished(compartment_.NameOf(peer))) {
-      compartment_.Publish(peer, "").is_cell_number = true;
-    }
-    return kernel_.Load(peer);
-  }
-
-  void DefinePeerVoltage() {
-    const Term peer = Select(AtLeast(Peer(), 0), Cast(DataType::kInt64, Peer()),
-                             compartment_.cell());
-    translator_.Define(
-        "v_peer",
-        {.value = kernel_.Load({compartment_.Shared("v").data, {peer.id()}})});
+  void AddConcentration(const Variable& variable) {
+    kernel_.Accumulate(instance_.IonArray(variable),
+                       coupling_.AsShare(translator_, Load(variable)));
   }
 
   // Runs `emit` between the loads and stores of shared variables.
   void Exchange(Kernel::Emitter emit) {
-    if (kind_ == MechanismKind::kJunction) DefinePeerVoltage();
+    if (kind_ == MechanismKind::kJunction) {
+      translator_.Define("v_peer",
+                         {.value = coupling_.PeerVoltage(translator_)});
+    }
     Block code = kernel_.Capture(emit);
     const Flow flow = AnalyzeFlow(kernel_.graph(), code);
     for (const Variable* variable : ion_variables_) {
@@ -279,9 +257,7 @@ class ArborHooks {
 
   Term ValueOnEntry(const Variable& variable, const Flow& flow) {
     const nmodl::IonRole& role = *variable.ion;
-    const Term shared = kernel_.Load(IonArray(variable));
-    if (role.quantity == IonQuantity::kDiffusive) return shared;
-    if (role.written) {
+    if (role.written && role.quantity != IonQuantity::kDiffusive) {
       const auto read = flow.inputs.find(instance_.ElementOf(variable).data);
       if (role.read && read != flow.inputs.end()) {
         instance_.findings().Warn(
@@ -292,11 +268,7 @@ class ArborHooks {
       }
       return kernel_.Real(0);
     }
-    // A point sees an ion's current as Arbor stores it, in A/m2.
-    const bool is_raw =
-        role.quantity == IonQuantity::kCurrent &&
-        (kind_ == MechanismKind::kPoint || kind_ == MechanismKind::kJunction);
-    return is_raw ? 10.0 * shared : shared;
+    return coupling_.ReadIon(translator_, variable);
   }
 
   void Publish(const Variable& variable) {
@@ -308,9 +280,9 @@ class ArborHooks {
                        "' is written but is no STATE, so Arbor adds it to the "
                        "ion's and wipes it at the end of the step"),
           "declare it as a STATE");
-      kernel_.Accumulate(IonArray(variable), Load(variable));
+      AddConcentration(variable);
     } else if (quantity != IonQuantity::kCurrent) {
-      kernel_.Set(IonArray(variable), Load(variable));
+      coupling_.WriteIon(translator_, variable);
     }
   }
 
@@ -342,7 +314,7 @@ class ArborHooks {
       }
       total = Plus(total, Load(*current));
       if (current->ion) {
-        AddToSum(translator_, IonArray(*current), Load(*current));
+        AddToSum(translator_, instance_.IonArray(*current), Load(*current));
       }
     }
     Sparse conductance;
@@ -364,6 +336,7 @@ class ArborHooks {
   Translator& translator_;
   Instance& instance_;
   Compartment& compartment_;
+  Coupling& coupling_;
   Kernel& kernel_;
   const nmodl::Module& module_;
   const MechanismKind kind_;

@@ -4,6 +4,8 @@
 #include <utility>
 #include <variant>
 
+#include "mechfuse/mechanisms/lowering/coupling.h"
+
 namespace mechfuse::lowering {
 namespace {
 
@@ -34,11 +36,12 @@ nmodl::Body SolvesOf(const nmodl::Module& module) {
 
 Block LowerHook(Instance& instance, Hook hook, const Occasion& occasion) {
   if (instance.findings().halted()) return {};
-  // BEFORE and AFTER blocks have only the one meaning.
+  // BEFORE and AFTER blocks, and the writing of ions, have only one meaning.
   const bool is_neurons =
       hook >= Hook::kBeforeInitial && hook <= Hook::kBeforeStep;
-  const auto emit =
-      instance.is_arbor() && !is_neurons ? EmitArborHook : EmitNeuronHook;
+  const bool is_arbors =
+      hook == Hook::kWriteIons || (instance.is_arbor() && !is_neurons);
+  const auto emit = is_arbors ? EmitArborHook : EmitNeuronHook;
   return instance.compartment().MapOverCells(
       instance.mechanism().name, kHookNames[static_cast<size_t>(hook)],
       [&](Kernel& kernel) {
@@ -65,11 +68,8 @@ std::vector<const nmodl::Variable*> CurrentsOf(const nmodl::Module& module) {
 }
 
 void AddToSum(Translator& translator, const Memlet& sum, Term amount) {
-  const Instance& instance = translator.instance();
-  if (instance.mechanism().kind != MechanismKind::kDensity) {
-    amount = amount * (100.0 / instance.compartment().LoadShared("area"));
-  }
-  translator.kernel().Accumulate(sum, amount);
+  translator.kernel().Accumulate(
+      sum, translator.instance().coupling().AsDensity(translator, amount));
 }
 
 void RunBlocks(Translator& translator, nmodl::BlockKind kind) {

@@ -6,7 +6,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/coupling.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -67,7 +69,8 @@ Instance::Instance(const Mechanism& mechanism, Compartment& compartment,
       compartment_(compartment),
       ions_(ions),
       options_(options),
-      findings_(*mechanism.module) {
+      findings_(*mechanism.module),
+      coupling_(&OwnCoupling()) {
   for (const nmodl::Block& block : module().program.blocks) {
     blocks_[block.name.text] = &block;
     nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
@@ -154,6 +157,12 @@ const Slot* Instance::Find(const std::string& name) const {
   return found == slots_.end() ? nullptr : &found->second;
 }
 
+bool Instance::SeesRawCurrent(const Variable& variable) const {
+  return is_arbor() && variable.ion->quantity == IonQuantity::kCurrent &&
+         (mechanism_.kind == MechanismKind::kPoint ||
+          mechanism_.kind == MechanismKind::kJunction);
+}
+
 const nmodl::Block* Instance::FindBlock(const std::string& name) const {
   const auto found = blocks_.find(name);
   return found == blocks_.end() ? nullptr : found->second;
@@ -230,6 +239,22 @@ EventPort& Instance::event_port() {
     ports.push_back({mechanism_.name, mechanism_.semantics});
   }
   return ports[*event_port_];
+}
+
+absl::Status ErrorsOf(std::deque<Instance>& instances,
+                      std::vector<Diagnostic>* diagnostics) {
+  std::vector<std::string> errors;
+  for (Instance& instance : instances) {
+    for (const Diagnostic& diagnostic : instance.findings().diagnostics()) {
+      if (diagnostics != nullptr) diagnostics->push_back(diagnostic);
+      if (diagnostic.severity == Severity::kError) {
+        errors.push_back(ToString(diagnostic));
+      }
+    }
+  }
+  return errors.empty()
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
 }
 
 }  // namespace mechfuse::lowering

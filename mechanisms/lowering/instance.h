@@ -3,6 +3,7 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 #define MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,6 +17,8 @@
 #include "mechfuse/mechanisms/nmodl/module.h"
 
 namespace mechfuse::lowering {
+
+class Coupling;
 
 // What a name stands for: a read-only value, or one container per element.
 struct Slot {
@@ -47,6 +50,9 @@ class Instance {
   const Ions& ions() const { return ions_; }
   const LowerOptions& options() const { return options_; }
   Findings& findings() { return findings_; }
+  // At first the OwnCoupling.
+  Coupling& coupling() const { return *coupling_; }
+  void set_coupling(Coupling& coupling) { coupling_ = &coupling; }
 
   // Null for what differs from map to map: v, t, dt and white noise.
   const Slot* Find(const std::string& name) const;
@@ -54,6 +60,12 @@ class Instance {
   const Memlet& ElementOf(const nmodl::Variable& variable) const {
     return Find(variable.name)->elements.front();
   }
+  // The ion's own array, of which `variable` is a copy.
+  Memlet IonArray(const nmodl::Variable& variable) const {
+    return ions_.Array(mechanism_, *variable.ion);
+  }
+  // Arbor's points see an ion's current as it is stored there, in A/m2.
+  bool SeesRawCurrent(const nmodl::Variable& variable) const;
   // Null if the module has none.
   const nmodl::Block* FindBlock(const std::string& name) const;
 
@@ -98,6 +110,7 @@ class Instance {
   const Ions& ions_;
   const LowerOptions& options_;
   Findings findings_;
+  Coupling* coupling_;
   absl::flat_hash_set<std::string> written_indirectly_;
   std::map<std::string, const nmodl::Block*> blocks_;
   std::map<std::string, Slot> slots_;
@@ -108,6 +121,11 @@ class Instance {
   std::map<const nmodl::Expression*, size_t> print_sites_;
   std::optional<size_t> event_port_;
 };
+
+// The errors found so far. Adds them and the warnings to `diagnostics`, if
+// given.
+absl::Status ErrorsOf(std::deque<Instance>& instances,
+                      std::vector<Diagnostic>* diagnostics = nullptr);
 
 }  // namespace mechfuse::lowering
 

@@ -82,6 +82,27 @@ absl::StatusOr<Ions> Ions::Declare(Compartment& compartment,
   return ions;
 }
 
+Ions Ions::DeclareForeign(Compartment& compartment,
+                          absl::Span<const Mechanism> mechanisms) {
+  Ions ions(compartment);
+  Graph& graph = compartment.graph();
+  for (const Mechanism& mechanism : mechanisms) {
+    for (const nmodl::Variable& variable : mechanism.module->variables) {
+      if (!variable.ion) continue;
+      Ion& ion = ions.ions_[IonName(mechanism, variable.ion->ion)];
+      if (variable.ion->quantity == IonQuantity::kValence) {
+        if (ion.valence) continue;
+        ion.valence = Term(graph.exprs(),
+                           graph.Load(compartment.AddScalar(variable.name)));
+      } else if (auto& array = ion.quantities[variable.ion->quantity].array;
+                 !array) {
+        array = compartment.AddArray(variable.name);
+      }
+    }
+  }
+  return ions;
+}
+
 absl::Status Ions::Survey(const Mechanism& mechanism) {
   for (const IonInfo& use : mechanism.ions) {
     Ion& ion = ions_[use.name];

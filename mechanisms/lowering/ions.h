@@ -33,6 +33,10 @@ class Ions {
                                       absl::Span<const Mechanism> mechanisms,
                                       bool with_conductances);
 
+  // For a simulator that keeps the ions itself, and applies its own rules.
+  static Ions DeclareForeign(Compartment& compartment,
+                             absl::Span<const Mechanism> mechanisms);
+
   // `role` is that of a variable of `mechanism`; not for a valence.
   Memlet Array(const Mechanism& mechanism, const nmodl::IonRole& role) const;
   // The sum of dI/dv, if it is kept.

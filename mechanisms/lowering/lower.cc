@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/function_tables.h"
@@ -219,22 +218,6 @@ void KeepPrintedValues(Model& model) {
   }
 }
 
-absl::Status Report(std::deque<Instance>& instances,
-                    std::vector<Diagnostic>* diagnostics) {
-  std::vector<std::string> errors;
-  for (Instance& instance : instances) {
-    for (const Diagnostic& diagnostic : instance.findings().diagnostics()) {
-      if (diagnostics != nullptr) diagnostics->push_back(diagnostic);
-      if (diagnostic.severity == Severity::kError) {
-        errors.push_back(ToString(diagnostic));
-      }
-    }
-  }
-  return errors.empty()
-             ? absl::OkStatus()
-             : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
-}
-
 }  // namespace
 
 absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
@@ -272,8 +255,8 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
   } else {
     assembler.HostDriven();
   }
-  if (Report(instances, nullptr).ok()) SettleStorage(compartment, instances);
-  MF_RETURN_IF_ERROR(Report(instances, diagnostics));
+  if (ErrorsOf(instances).ok()) SettleStorage(compartment, instances);
+  MF_RETURN_IF_ERROR(ErrorsOf(instances, diagnostics));
   if (form == Form::kStandAlone) KeepPrintedValues(model);
   RemoveUnusedData(model);
   return model;

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/events.h"
+#include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/hooks.h"
 #include "mechfuse/mechanisms/lowering/random.h"
 
@@ -82,14 +82,17 @@ class NeuronHooks {
     Compartment& compartment = instance_.compartment();
     const bool is_electrode =
         !module_.program.interface.electrode_currents.empty();
-    AddToSum(translator_,
-             compartment.Shared(is_electrode ? "i_electrode" : "i"),
-             Sum(flows.currents));
+    // A simulator that keeps no sum of electrode currents takes them as inward.
+    const bool is_apart = is_electrode && compartment.HasShared("i_electrode");
+    const Term total = Sum(flows.currents);
+    AddToSum(translator_, compartment.Shared(is_apart ? "i_electrode" : "i"),
+             is_electrode && !is_apart ? -total : total);
     AddToSum(translator_, compartment.Shared("g"),
              is_electrode ? -flows.conductance : flows.conductance);
     for (size_t k = 0; k < currents_.size(); ++k) {
       if (currents_[k]->ion) {
-        AddToSum(translator_, IonArray(*currents_[k]), flows.currents[k]);
+        AddToSum(translator_, instance_.IonArray(*currents_[k]),
+                 flows.currents[k]);
       }
     }
     for (const auto& [ion, conductance] : flows.by_ion) {
@@ -120,7 +123,7 @@ class NeuronHooks {
     std::erase_if(ion_variables_, [&](const Variable* variable) {
       return !IsIonAmount(*variable) || !Names(block->body, variable->name);
     });
-    ReceiveEvent(
+    instance_.coupling().Receive(
         translator_, *block, [&] { LoadIons(); },
         [&] {
           std::erase_if(ion_variables_, [](const Variable* variable) {
@@ -169,15 +172,11 @@ class NeuronHooks {
     return kernel_.Load(instance_.ElementOf(variable));
   }
 
-  Memlet IonArray(const Variable& variable) const {
-    return instance_.ions().Array(instance_.mechanism(), *variable.ion);
-  }
-
   void LoadIons() {
     for (const Variable* variable : ion_variables_) {
       if (variable->ion->read || IsIonAmount(*variable)) {
         kernel_.Set(instance_.ElementOf(*variable),
-                    kernel_.Load(IonArray(*variable)));
+                    instance_.coupling().ReadIon(translator_, *variable));
       }
     }
   }
@@ -186,7 +185,7 @@ class NeuronHooks {
     for (const Variable* variable : ion_variables_) {
       if (variable->ion->written &&
           variable->ion->quantity != IonQuantity::kCurrent) {
-        kernel_.Set(IonArray(*variable), Load(*variable));
+        instance_.coupling().WriteIon(translator_, *variable);
       }
     }
   }

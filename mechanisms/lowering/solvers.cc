@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/lowering/cnexp.h"
+#include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/implicit.h"
-#include "mechfuse/mechanisms/lowering/random.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -74,8 +74,9 @@ void StepStochastic(Translator& translator, const nmodl::Block& block) {
   for (const nmodl::Variable& noise :
        translator.instance().module().variables) {
     if (noise.kind != nmodl::VariableKind::kWhiteNoise || !noise.used) continue;
-    noisy.unknowns.push_back(
-        kernel.Local(noise.name, DrawNormal(translator) / Call(Op::kSqrt, dt)));
+    noisy.unknowns.push_back(kernel.Local(
+        noise.name, translator.instance().coupling().Noise(translator, noise) /
+                        Call(Op::kSqrt, dt)));
     translator.Define(noise.name, {{noisy.unknowns.back()}});
     names.push_back(noise.name);
   }

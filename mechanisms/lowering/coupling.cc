@@ -1,0 +1,110 @@
+#include "mechfuse/mechanisms/lowering/coupling.h"
+
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/events.h"
+#include "mechfuse/mechanisms/lowering/random.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+class ToOwnCompartment final : public Coupling {
+ public:
+  Term ReadIon(Translator& translator,
+               const nmodl::Variable& variable) override {
+    const Instance& instance = translator.instance();
+    const Term shared = translator.kernel().Load(instance.IonArray(variable));
+    return instance.SeesRawCurrent(variable) ? 10.0 * shared : shared;
+  }
+
+  void WriteIon(Translator& translator,
+                const nmodl::Variable& variable) override {
+    const Instance& instance = translator.instance();
+    Kernel& kernel = translator.kernel();
+    kernel.Set(instance.IonArray(variable),
+               kernel.Load(instance.ElementOf(variable)));
+  }
+
+  Term AsDensity(Translator& translator, Term amount) override {
+    const Instance& instance = translator.instance();
+    if (instance.mechanism().kind == MechanismKind::kDensity) return amount;
+    return amount * (100.0 / instance.compartment().LoadShared("area"));
+  }
+
+  Term AsShare(Translator&, Term concentration) override {
+    return concentration;
+  }
+
+  Term PeerVoltage(Translator& translator) override {
+    Compartment& compartment = translator.instance().compartment();
+    const Term peer = Peer(translator);
+    const Term cell = Select(AtLeast(peer, 0), Cast(DataType::kInt64, peer),
+                             compartment.cell());
+    return translator.kernel().Load(
+        {compartment.Shared("v").data, {cell.id()}});
+  }
+
+  void IfConnected(Translator& translator, Kernel::Emitter emit) override {
+    translator.kernel().If(AtLeast(Peer(translator), 0), emit);
+  }
+
+  void IfEvent(Translator& translator, Kernel::Emitter emit) override {
+    Kernel& kernel = translator.kernel();
+    const Term request =
+        kernel.Load(translator.instance().Auxiliary("event.request"));
+    kernel.If(Unequal(request, static_cast<int>(EventRequest::kNone)), emit);
+  }
+
+  void Receive(Translator& translator, const nmodl::Block& net_receive,
+               Kernel::Emitter enter, Kernel::Emitter leave) override {
+    ReceiveEvent(translator, net_receive, enter, leave);
+  }
+
+  void WatchForSpikes(Translator& translator) override {
+    translator.kernel().Set(
+        LastVoltage(translator),
+        translator.instance().compartment().LoadShared("v"));
+  }
+
+  // A spike is an upward crossing of the threshold.
+  void ForEachSpike(Translator& translator,
+                    absl::FunctionRef<void(Term)> emit) override {
+    Compartment& compartment = translator.instance().compartment();
+    const Term before = translator.kernel().Load(LastVoltage(translator));
+    const Term now = compartment.LoadShared("v");
+    const Term threshold = compartment.LoadShared("spike_threshold");
+    const Term crossed =
+        And(Call(Op::kLt, before, threshold), Call(Op::kGe, now, threshold));
+    translator.kernel().If(crossed, [&] {
+      emit(translator.occasion().dt * (now - threshold) / (now - before));
+    });
+    WatchForSpikes(translator);
+  }
+
+  Term Noise(Translator& translator, const nmodl::Variable&) override {
+    return DrawNormal(translator);
+  }
+
+ private:
+  static Memlet LastVoltage(Translator& translator) {
+    return translator.instance().Auxiliary("spike.last_v");
+  }
+
+  // The number of the cell at the junction's other end; negative for none.
+  static Term Peer(Translator& translator) {
+    Compartment& compartment = translator.instance().compartment();
+    const Memlet peer = translator.instance().Auxiliary("peer", -1);
+    if (!compartment.FindPublished(compartment.NameOf(peer))) {
+      compartment.Publish(peer, "").is_cell_number = true;
+    }
+    return translator.kernel().Load(peer);
+  }
+};
+
+}  // namespace
+
+Coupling& OwnCoupling() {
+  static auto* const kCoupling = new ToOwnCompartment;
+  return *kCoupling;
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,49 @@
+// How a mechanism's code exchanges values with the simulator around it. The
+// hooks are the same whether that is a graph's own compartment or Arbor.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_COUPLING_H_
+#define MECHFUSE_MECHANISMS_LOWERING_COUPLING_H_
+
+#include "absl/functional/function_ref.h"
+#include "mechfuse/mechanisms/lowering/translator.h"
+
+namespace mechfuse::lowering {
+
+class Coupling {
+ public:
+  virtual ~Coupling() = default;
+
+  // The value with which the mechanism's copy of an ion's variable starts.
+  virtual Term ReadIon(Translator& translator,
+                       const nmodl::Variable& variable) = 0;
+  // Hands back the copy of anything but a current.
+  virtual void WriteIon(Translator& translator,
+                        const nmodl::Variable& variable) = 0;
+  // What a current or a conductance adds to the membrane's sum.
+  virtual Term AsDensity(Translator& translator, Term amount) = 0;
+  // What a written concentration adds to the ion's.
+  virtual Term AsShare(Translator& translator, Term concentration) = 0;
+
+  // Junctions.
+  virtual Term PeerVoltage(Translator& translator) = 0;
+  virtual void IfConnected(Translator& translator, Kernel::Emitter emit) = 0;
+
+  // Events. `Receive` runs the block between `enter` and `leave`.
+  virtual void IfEvent(Translator& translator, Kernel::Emitter emit) = 0;
+  virtual void Receive(Translator& translator, const nmodl::Block& net_receive,
+                       Kernel::Emitter enter, Kernel::Emitter leave) = 0;
+
+  // The cell's own spikes in this step; `emit` gets the time since each.
+  virtual void WatchForSpikes(Translator& translator) = 0;
+  virtual void ForEachSpike(Translator& translator,
+                            absl::FunctionRef<void(Term)> emit) = 0;
+
+  // This step's standard normal number for a WHITE_NOISE variable.
+  virtual Term Noise(Translator& translator, const nmodl::Variable& noise) = 0;
+};
+
+// For compartments whose arrays the graph's caller holds. It has no state.
+Coupling& OwnCoupling();
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_COUPLING_H_
