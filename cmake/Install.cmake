@@ -37,6 +37,7 @@ set(public_headers
   transforms/work_bounds.h
   codegen/instruction_set.h
   runtime/program.h
+  mechanisms/arbor/catalogue.h
   mechanisms/lowering/lower.h
   mechanisms/mechanism.h
   mechanisms/population/array.h
@@ -62,3 +63,5 @@ install(
   FILES cmake/mechfuseConfig.cmake
         ${PROJECT_BINARY_DIR}/mechfuseConfigVersion.cmake
   DESTINATION ${config_dir})
+install(FILES python/mechfuse/cmake/mechfuseConfig.cmake
+  DESTINATION ${config_dir} RENAME mechfuseCatalogue.cmake)

@@ -14,6 +14,7 @@ if(NOT pybind11_FOUND)
 endif()
 
 pybind11_add_module(mechfuse_python NO_EXTRAS
+  bindings/arbor.cc
   bindings/call.cc
   bindings/graph.cc
   bindings/mechanism.cc
@@ -33,7 +34,8 @@ set_target_properties(mechfuse_python PROPERTIES
   UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 # Keeps our symbols from meeting those of other extension modules.
 target_link_options(mechfuse_python PRIVATE
-  $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+  $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>
+  $<$<PLATFORM_ID:Linux>:LINKER:--build-id>)
 install(TARGETS mechfuse_python
   LIBRARY DESTINATION mechfuse COMPONENT python EXCLUDE_FROM_ALL)
 
@@ -42,7 +44,7 @@ set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/mechfuse)
 set_target_properties(mechfuse_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 file(MAKE_DIRECTORY ${package_dir})
-file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli)
+file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli mechfuse/cmake)
 foreach(entry IN LISTS entries)
   cmake_path(GET entry FILENAME name)
   file(CREATE_LINK ${entry} ${package_dir}/${name} SYMBOLIC)

@@ -79,8 +79,11 @@ void BindLoading(py::module_& module) {
                    WithoutGil([&] { return CheckFile(path, options); });
                return py::make_tuple(result.ok(), Describe(result.diagnostics));
              });
-  module.def("load", [](const Paths& paths, const Text& semantics) {
-    const LoadOptions options = WithSemantics(semantics);
+  module.def("load", [](const Paths& paths, const Text& semantics,
+                        const Text& preferred) {
+    LoadOptions options = WithSemantics(semantics);
+    options.preferred =
+        WithSemantics(preferred).semantics.value_or(options.preferred);
     return Check(WithoutGil([&] { return LoadMechanisms(paths, options); }));
   });
   module.def("parse_mechanism",

@@ -4,6 +4,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("version") = MECHFUSE_VERSION;
   mechfuse::python::BindGraph(module);
   mechfuse::python::BindMechanism(module);
+  mechfuse::python::BindArbor(module);
   mechfuse::python::BindOptimize(module);
   mechfuse::python::BindPopulation(module);
   mechfuse::python::BindProgram(module);

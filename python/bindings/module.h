@@ -10,6 +10,7 @@ namespace mechfuse::python {
 
 namespace py = pybind11;
 
+void BindArbor(py::module_& module);
 void BindGraph(py::module_& module);
 void BindMechanism(py::module_& module);
 void BindOptimize(py::module_& module);

@@ -8,7 +8,7 @@ program = mf.compile(best)
 cells = mf.Population(mechanisms, size=4096, celsius=34)
 """
 
-from mechfuse import _core
+from mechfuse import _core, arbor
 from mechfuse._builder import Builder
 from mechfuse._errors import (
     Error,
@@ -50,6 +50,7 @@ __all__ = [
     "RunError",
     "UnsupportedError",
     "Verdict",
+    "arbor",
     "auto_optimize",
     "compile",
     "load",
@@ -58,4 +59,5 @@ __all__ = [
 
 # Tracebacks and help() then show the names that users write.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__

@@ -66,9 +66,19 @@ def load(
     files = [path for given in paths for path in _checks.paths("a path", given)]
     if not files:
         raise InputError("load needs at least one .mod file or folder")
-    handles = _core.load(files, _checks.instance("semantics", semantics, str))
+    handles = _core.load(files, _checks.instance("semantics", semantics, str), "neuron")
     _warn(handles)
     return {mechanism.name: mechanism for mechanism in map(_wrap, handles)}
+
+
+def load_for_arbor(
+    paths: Iterable[_checks.PathLike | Iterable[_checks.PathLike]], semantics: str
+) -> list[_core.Mechanism]:
+    """As `load`, but a file that both simulators accept gets Arbor's meaning."""
+    files = [path for given in paths for path in _checks.paths("a path", given)]
+    handles = _core.load(files, _checks.instance("semantics", semantics, str), "arbor")
+    _warn(handles, stacklevel=4)
+    return handles
 
 
 def lower(
@@ -129,7 +139,7 @@ def _wrap(handle: _core.Mechanism) -> Mechanism:
     return Mechanism(handle, **handle.describe())
 
 
-def _warn(handles: Iterable[_core.Mechanism]) -> None:
+def _warn(handles: Iterable[_core.Mechanism], stacklevel: int = 3) -> None:
     for handle in handles:
         for diagnostic in handle.warnings():
-            warnings.warn(diagnostic["text"], MechanismWarning, stacklevel=3)
+            warnings.warn(diagnostic["text"], MechanismWarning, stacklevel=stacklevel)

@@ -7,11 +7,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import mechfuse as mf
-from mechfuse._cli import check, opt, options, run
+from mechfuse._cli import build, check, opt, options, run
 
-_COMMANDS = {"check": check, "opt": opt, "run": run}
+_COMMANDS = {"check": check, "opt": opt, "run": run, "build": build}
 _KILLED_BY = 128
 
 
@@ -40,11 +41,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _refuse(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
 
 
+class _PrintCmakeDir(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(Path(mf.__file__).parent / "cmake")
+        parser.exit()
+
+
 def _dispatch(arguments: Sequence[str] | None) -> int:
     parser = argparse.ArgumentParser(
         prog="mechfuse", description="Fuses neuron mechanisms into SIMD and CUDA code."
     )
     parser.add_argument("--version", action="version", version=f"mechfuse {mf.__version__}")
+    parser.add_argument(
+        "--cmake-dir",
+        action=_PrintCmakeDir,
+        nargs=0,
+        help="print the folder in which CMake finds mechfuse_add_catalogue, and exit",
+    )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         module.configure(

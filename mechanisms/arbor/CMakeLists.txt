@@ -1,0 +1,26 @@
+target_sources(mechfuse_mechanisms PRIVATE
+  abi_coupling.cc
+  abi_model.cc
+  build.cc
+  contents.cc
+  description.cc
+  group_list.cc
+  interpreted_unit.cc
+  live_catalogue.cc
+  live_library.cc
+  member_hooks.cc
+  ports.cc
+  syntax_queries.cc
+  texts.cc
+  unit_graphs.cc
+  host/built_library.cc
+  host/cell_group.cc
+  host/grouping.cc
+  host/hooks.cc
+  host/job.cc
+  host/record.cc
+  host/registry.cc
+  host/version.cc)
+
+mechfuse_embed(mechfuse_mechanisms arbor_host.inc host/*.h host/*.cc)
+mechfuse_embed(mechfuse_mechanisms arbor_builtin.inc builtin/*.mod)

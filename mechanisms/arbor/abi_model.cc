@@ -1,0 +1,248 @@
+#include "mechfuse/mechanisms/arbor/abi_model.h"
+
+#include <deque>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/abi_coupling.h"
+#include "mechfuse/mechanisms/arbor/member_hooks.h"
+#include "mechfuse/mechanisms/arbor/syntax_queries.h"
+#include "mechfuse/mechanisms/lowering/storage.h"
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+using lowering::Compartment;
+using lowering::Extend;
+using lowering::Instance;
+using nmodl::IonQuantity;
+
+std::vector<Mechanism> WithDistinctNames(absl::Span<const Mechanism> given) {
+  std::vector<Mechanism> mechanisms(given.begin(), given.end());
+  std::set<std::string> taken;
+  for (Mechanism& mechanism : mechanisms) {
+    const std::string stem = mechanism.name;
+    for (int k = 2; !taken.insert(mechanism.name).second; ++k) {
+      mechanism.name = absl::StrCat(stem, "_", k);
+    }
+  }
+  return mechanisms;
+}
+
+Source SourceOf(IonQuantity quantity) {
+  switch (quantity) {
+    case IonQuantity::kCurrent:
+      return Source::kIonCurrent;
+    case IonQuantity::kReversal:
+      return Source::kIonReversal;
+    case IonQuantity::kInside:
+      return Source::kIonInside;
+    case IonQuantity::kOutside:
+      return Source::kIonOutside;
+    default:
+      return Source::kIonDiffusive;
+  }
+}
+
+class Lowerer {
+ public:
+  Lowerer(absl::Span<const Mechanism> mechanisms, AbiModel& result)
+      : result_(result),
+        graph_(result.model.graph),
+        compartment_(result.model),
+        ports_(compartment_,
+               mechanisms[0].kind == MechanismKind::kPoint ||
+                   mechanisms[0].kind == MechanismKind::kJunction),
+        ions_(lowering::Ions::DeclareForeign(compartment_, mechanisms)) {
+    for (const Mechanism& mechanism : mechanisms) {
+      couplings_.emplace_back(ports_, static_cast<int>(instances_.size()));
+      instances_.emplace_back(mechanism, compartment_, ions_, options_)
+          .set_coupling(couplings_.back());
+    }
+  }
+
+  absl::Status Run() {
+    for (Instance& instance : instances_) {
+      RefuseInexpressible(instance.mechanism(), instance.findings());
+    }
+    MF_RETURN_IF_ERROR(lowering::ErrorsOf(instances_));
+    std::vector<HookBlocks> by_member;
+    for (Instance& instance : instances_) {
+      for (const Block& block : by_member.emplace_back(LowerHooks(instance))) {
+        Extend(graph_.body(), block);
+      }
+      Extend(graph_.body(), instance.table_states);
+    }
+    MF_RETURN_IF_ERROR(lowering::ErrorsOf(instances_));
+    lowering::SettleStorage(compartment_, instances_);
+    graph_.body().clear();
+
+    for (int k = 0; k < std::ssize(instances_); ++k) {
+      result_.members.push_back(Describe(instances_[k], k, ports_));
+      CompleteHooks(instances_[k], k, result_.members[k], ports_, by_member[k]);
+    }
+    BindSimulatorData();
+    for (int k = 0; k < std::ssize(instances_); ++k) {
+      BindAuxiliaries(k, by_member[k]);
+      JudgeOrder(by_member[k], result_.members[k]);
+      for (int hook = 0; hook < kHooks; ++hook) {
+        Block& block = by_member[k][hook];
+        ports_.RedirectShared(block);
+        if (ports_.may_repeat()) ReadBeforeWriting(block);
+        Extend(result_.hooks[hook], std::move(block));
+      }
+    }
+    result_.bindings = ports_.bindings();
+    return lowering::ErrorsOf(instances_);
+  }
+
+ private:
+  void BindSimulatorData() {
+    ports_.Bind(compartment_.Shared("dt").data, {Source::kTimeStep});
+    ports_.Bind(compartment_.Shared("celsius").data, {Source::kCelsius});
+    for (const auto& [name, source] : {std::pair("v", Source::kVoltage),
+                                       {"i", Source::kCurrent},
+                                       {"g", Source::kConductance},
+                                       {"diam", Source::kDiameter},
+                                       {"area", Source::kArea}}) {
+      ports_.BindShared(compartment_.Shared(name).data, {source},
+                        ports_.Node());
+    }
+    std::map<std::string, Term> indices;
+    for (int k = 0; k < std::ssize(instances_); ++k) {
+      const Instance& instance = instances_[k];
+      for (const nmodl::Variable& variable : instance.module().variables) {
+        if (!variable.ion) continue;
+        const int64_t number = IonNumber(instance.module(), variable);
+        if (variable.ion->quantity == IonQuantity::kValence) {
+          const Term valence =
+              ions_.Valence(instance.mechanism(), variable.ion->ion);
+          ports_.Bind(graph_.exprs()[valence.id()].data(),
+                      {Source::kIonValence, k, number});
+          continue;
+        }
+        const std::string& ion = instance.mechanism().ions[number].name;
+        if (!indices.contains(ion)) {
+          indices.emplace(ion, ports_.Index(ion + ".index",
+                                            {Source::kIonIndex, k, number}));
+        }
+        ports_.BindShared(instance.IonArray(variable).data,
+                          {SourceOf(variable.ion->quantity), k, number},
+                          indices.at(ion));
+      }
+    }
+  }
+
+  // What lowering itself keeps for each instance becomes a state variable.
+  void BindAuxiliaries(int member, const HookBlocks& hooks) {
+    std::vector<Field>& state_vars = result_.members[member].state_vars;
+    const std::string prefix = instances_[member].Qualify("");
+    for (const Block& block : hooks) {
+      for (const Access& access : CollectAccesses(graph_, block)) {
+        const Data& data = graph_.data(access.memlet.data);
+        if (data.storage != Storage::kArgument ||
+            data.shape != ExprList{compartment_.cells().end} ||
+            ports_.bindings().contains(access.memlet.data) ||
+            absl::c_any_of(result_.model.failure_sites, [&](const auto& site) {
+              return site.flag == data.name;
+            })) {
+          continue;
+        }
+        ports_.Bind(access.memlet.data,
+                    {Source::kState, member, std::ssize(state_vars)});
+        state_vars.push_back({data.name.substr(prefix.size()), "",
+                              data.default_value.value_or(0)});
+      }
+    }
+  }
+
+  void JudgeOrder(const HookBlocks& hooks, Description& description) const {
+    if (!description.noises.empty()) {
+      description.stays_out =
+          "Arbor draws its random numbers just before its own turn";
+    }
+    for (const Hook hook : {kEvent, kCurrents, kStates}) {
+      for (const Access& access : CollectAccesses(graph_, hooks[hook])) {
+        const auto binding = ports_.bindings().find(access.memlet.data);
+        if (binding == ports_.bindings().end()) continue;
+        const Source source = binding->second.source;
+        const auto stay_out = [&](absl::string_view verb,
+                                  absl::string_view why) {
+          description.stays_out =
+              absl::StrCat("it ", verb, " '", graph_.data(binding->first).name,
+                           "', ", why, " (", ToString(access.location), ")");
+          description.orders_ions |= source != Source::kIonDiffusive;
+        };
+        if (source == Source::kIonDiffusive) {
+          stay_out("uses", "which its neighbours in the order change at once");
+        } else if (source == Source::kIonCurrent && hook != kStates &&
+                   !access.writes()) {
+          stay_out("reads", "while that is still a partial sum");
+        } else if ((source == Source::kIonInside ||
+                    source == Source::kIonOutside) &&
+                   access.writes()) {
+          stay_out("writes", "which is no STATE, so that later readers see it");
+        }
+      }
+    }
+  }
+
+  // Instances on one CV all see what was there before any of them added to it.
+  void ReadBeforeWriting(Block& block) {
+    ForEachNode(block, [&](Node& node) {
+      auto* state = node.As<State>();
+      if (state == nullptr) return;
+      const lowering::DataSet written = WrittenData(state->body);
+      Tasklet copies;
+      std::map<ExprId, ExprId> copy_of;
+      RewriteExprs(graph_, absl::MakeSpan(state->body), [&](ExprId, ExprId id) {
+        const Expr& load = graph_.exprs()[id];
+        if (load.op != Op::kLoad || !written.contains(load.data()) ||
+            graph_.data(load.data()).shape !=
+                ExprList{ports_.integer(kExtent).id()}) {
+          return id;
+        }
+        if (!copy_of.contains(id)) {
+          const Memlet copy{
+              graph_.AddData({.name = graph_.data(load.data()).name + ".before",
+                              .storage = Storage::kTransient,
+                              .shape = {compartment_.cells().end}}),
+              {compartment_.cell().id()}};
+          copies.stores.push_back({copy, id});
+          copy_of[id] = graph_.Load(copy);
+        }
+        return copy_of[id];
+      });
+      if (copies.stores.empty()) return;
+      Map map{{compartment_.cells()}};
+      map.body.push_back({std::move(copies)});
+      state->body.insert(state->body.begin(), {std::move(map)});
+    });
+  }
+
+  AbiModel& result_;
+  Graph& graph_;
+  Compartment compartment_;
+  Ports ports_;
+  const lowering::Ions ions_;
+  const LowerOptions options_;
+  std::deque<AbiCoupling> couplings_;
+  std::deque<Instance> instances_;
+};
+
+}  // namespace
+
+absl::StatusOr<AbiModel> LowerForAbi(absl::Span<const Mechanism> mechanisms) {
+  const std::vector<Mechanism> members = WithDistinctNames(mechanisms);
+  AbiModel result{{Graph("arbor")}};
+  MF_RETURN_IF_ERROR(Lowerer(members, result).Run());
+  return result;
+}
+
+}  // namespace mechfuse::arbor

@@ -1,0 +1,234 @@
+// Writes a self-contained catalogue: a copy of host/, the mechanisms'
+// descriptions, and their kernels for each instruction set.
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/codegen/code_writer.h"
+#include "mechfuse/codegen/cpu.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/contents.h"
+#include "mechfuse/mechanisms/arbor/texts.h"
+#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/host_compiler.h"
+#include "mechfuse/runtime/in_parallel.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+using Groups = std::vector<std::vector<int>>;
+
+// In the order of BuiltStep::variants.
+constexpr InstructionSet kVariants[] = {
+    InstructionSet::kPortable,
+#ifdef __x86_64__
+    InstructionSet::kAvx2,
+    InstructionSet::kAvx512,
+#endif
+};
+
+constexpr absl::string_view kSetUpStem = "mechfuse_set_up_";
+
+constexpr absl::string_view kExports = R"(
+template <int k>
+constexpr abi::Entry kEntry = {
+    [] { return types[k].abi; },
+    [] {
+      static abi::Interface interface =
+          CpuInterface([](abi::Pack* pack) { Initialize(types[k], pack); });
+      return &interface;
+    },
+    []() -> abi::Interface* { return nullptr; },
+};
+
+template <int... k>
+const abi::Entry* Entries(std::integer_sequence<int, k...>) {
+  static constexpr abi::Entry kEntries[] = {kEntry<k>...};
+  return kEntries;
+}
+
+}  // namespace
+}  // namespace mechfuse::arbor
+
+extern "C" [[gnu::visibility("default")]] const void* get_catalogue(int* count) {
+  using namespace mechfuse::arbor;
+  const std::string release = ReleaseAt(__builtin_return_address(0));
+  if (!release.empty() && !RefusalOfRelease(release).empty()) {
+    throw std::runtime_error(RefusalOfRelease(release));
+  }
+  static Library* const kLibrary = MakeLibrary();
+  *count = std::size(types);
+  return Entries(std::make_integer_sequence<int, std::size(types)>());
+}
+
+extern "C" [[gnu::visibility("default")]] const char* mechfuse_record(int clear) {
+  thread_local std::string text;
+  text = mechfuse::arbor::RecordAsText(clear);
+  return text.c_str();
+}
+)";
+
+std::string StepStem(InstructionSet set) {
+  return absl::StrCat("mechfuse_", Name(set), "_");
+}
+
+// Defines an array of the items, and returns it and its length as arguments.
+std::string Table(absl::string_view type, const std::vector<std::string>& items,
+                  CodeWriter& out) {
+  if (items.empty()) return "nullptr, 0";
+  const std::string name = out.NewName("kTable");
+  out.Open("const abi::", type, " ", name, "[] =");
+  for (const std::string& item : items) out.Line("{", item, "},");
+  out.Close(";");
+  return absl::StrCat(name, ", ", items.size());
+}
+
+std::string FieldTable(const std::vector<Field>& fields, CodeWriter& out) {
+  std::vector<std::string> items;
+  for (const auto& [name, unit, value] : fields) {
+    items.push_back(absl::StrFormat(
+        "%s, %s, %s, -__DBL_MAX__, __DBL_MAX__", Quoted(name), Quoted(unit),
+        std::isfinite(value) ? absl::StrFormat("%a", value)
+                             : R"(__builtin_nan(""))"));
+  }
+  return Table("Field", items, out);
+}
+
+std::string TypeInitializer(const Description& type, CodeWriter& out) {
+  std::vector<std::string> ions;
+  for (size_t k = 0; k < type.ions.size(); ++k) {
+    const abi::Ion& ion = type.ions[k];
+    ions.push_back(absl::StrFormat(
+        "%s, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d", Quoted(type.ion_names[k]),
+        ion.write_int_concentration, ion.write_ext_concentration,
+        ion.read_int_concentration, ion.read_ext_concentration,
+        ion.use_diff_concentration, ion.write_rev_potential,
+        ion.read_rev_potential, ion.read_valence, ion.verify_valence,
+        ion.expected_valence));
+  }
+  std::vector<std::string> noises;
+  for (const std::string& noise : type.noises) {
+    noises.push_back(absl::StrCat(Quoted(noise), ", ", noises.size()));
+  }
+  const std::vector<std::string> tables = {
+      FieldTable(type.globals, out), FieldTable(type.state_vars, out),
+      FieldTable(type.parameters, out), Table("Ion", ions, out),
+      Table("RandomVariable", noises, out)};
+  return absl::StrFormat(
+      R"({{abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}, %d, %s, %d})",
+      Quoted(type.name), static_cast<int>(type.kind), type.is_linear,
+      type.has_post_events, absl::StrJoin(tables, ", "), type.state_count,
+      type.stays_out.empty() ? "nullptr" : Quoted(type.stays_out),
+      type.orders_ions);
+}
+
+std::string CatalogueSource(const Contents& contents, const Groups& steps,
+                            MathMode math) {
+  CodeWriter out;
+  out.Line("#include <stdexcept>");
+  out.Line("#include <utility>");
+  out.Line("namespace mechfuse::arbor {");
+  CodeWriter make;
+  make.Open("Library* MakeLibrary()");
+  make.Line("auto* library = new BuiltLibrary(",
+            math == MathMode::kStrict ? "true" : "false", ");");
+  make.Line("for (Type& type : types) type.library = library;");
+  const auto unit = [&](absl::string_view stem, size_t k) {
+    out.Line(R"(extern "C" const Unit )", stem, k, ";");
+    return absl::StrCat(stem, k);
+  };
+  for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
+    make.Line("library->Add(types[", k, "], ", unit(kSetUpStem, k), ");");
+  }
+  for (size_t k = 0; k < steps.size(); ++k) {
+    std::string variants;
+    for (const InstructionSet set : kVariants) {
+      absl::StrAppend(&variants, "&", unit(StepStem(set), k), ", ");
+    }
+    make.Line("library->Add({{types + ", absl::StrJoin(steps[k], ", types + "),
+              "}, {", variants, "}});");
+  }
+  make.Line("return library;");
+  make.Close();
+
+  out.Line("namespace {");
+  std::vector<std::string> types;
+  for (const Description& type : contents.descriptions) {
+    types.push_back(TypeInitializer(type, out));
+  }
+  out.Open("Type types[] =");
+  for (const std::string& type : types) out.Line(type, ",");
+  out.Close(";");
+  return absl::StrCat(
+      HostText({"built_library.h", "hooks.h", "record.h", "version.h"}),
+      out.text(), make.text(), kExports);
+}
+
+// The results of `work(0)` to `work(count - 1)`, or the first error.
+template <typename T>
+absl::StatusOr<std::vector<T>> Collect(
+    size_t count, absl::FunctionRef<absl::StatusOr<T>(size_t)> work) {
+  std::vector<absl::StatusOr<T>> results(count);
+  InParallel(count, [&](size_t k) { results[k] = work(k); });
+  std::vector<T> values;
+  for (absl::StatusOr<T>& result : results) {
+    MF_ASSIGN_OR_RETURN(values.emplace_back(), std::move(result));
+  }
+  return values;
+}
+
+}  // namespace
+
+absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
+                            const CatalogueOptions& options,
+                            const std::filesystem::path& output) {
+  MF_ASSIGN_OR_RETURN(const Contents contents,
+                      GatherContents(mechanisms, options));
+  MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
+  Groups singles;
+  for (int k = 0; k < std::ssize(contents.mechanisms); ++k)
+    singles.push_back({k});
+  Groups steps = contents.groups.value_or(Groups());
+  steps.insert(steps.end(), singles.begin(), singles.end());
+
+  const auto optimize = [&](const Groups& groups, UnitKind kind) {
+    return Collect<UnitGraphs>(groups.size(), [&](size_t k) {
+      return OptimizeUnit(contents.MembersOf(groups[k]), kind,
+                          {.math = options.math});
+    });
+  };
+  MF_ASSIGN_OR_RETURN(const auto step_graphs, optimize(steps, UnitKind::kStep));
+  MF_ASSIGN_OR_RETURN(const auto set_up_graphs,
+                      optimize(singles, UnitKind::kSetUp));
+
+  std::vector<std::pair<std::string, HostCompiler::Words>> files;
+  const auto add_units = [&](const auto& graphs, InstructionSet set,
+                             absl::string_view stem) -> absl::Status {
+    MF_ASSIGN_OR_RETURN(std::string source,
+                        SourceOfUnits(graphs, set, stem, false));
+    files.emplace_back(std::move(source), CpuFlags(set));
+    return absl::OkStatus();
+  };
+  for (const InstructionSet set : kVariants) {
+    MF_RETURN_IF_ERROR(add_units(step_graphs, set, StepStem(set)));
+  }
+  MF_RETURN_IF_ERROR(
+      add_units(set_up_graphs, InstructionSet::kScalar, kSetUpStem));
+  files.push_back({HostText(HostSourceNames()), {"-std=c++20", "-O2"}});
+  files.push_back(
+      {CatalogueSource(contents, steps, options.math), {"-std=c++20", "-w"}});
+
+  MF_ASSIGN_OR_RETURN(
+      const auto objects, Collect<std::string>(files.size(), [&](size_t k) {
+        return compiler.Compile(files[k].first, files[k].second);
+      }));
+  MF_ASSIGN_OR_RETURN(
+      const std::string library,
+      compiler.Link(objects, {"-pthread", "-ldl", "-Wl,--no-undefined"}));
+  return WriteAtomically(output, library);
+}
+
+}  // namespace mechfuse::arbor

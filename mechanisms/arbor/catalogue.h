@@ -1,0 +1,42 @@
+// Catalogues for Arbor, whose density mechanisms run fused wherever they share
+// CVs (docs/arbor.md).
+#ifndef MECHFUSE_MECHANISMS_ARBOR_CATALOGUE_H_
+#define MECHFUSE_MECHANISMS_ARBOR_CATALOGUE_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "mechfuse/mechanisms/mechanism.h"
+#include "mechfuse/transforms/pass.h"
+
+namespace mechfuse::arbor {
+
+// Each group is the names of density mechanisms.
+using GroupList = std::vector<std::vector<std::string>>;
+
+absl::StatusOr<GroupList> ReadGroupList(const std::filesystem::path& path);
+absl::Status WriteGroupList(const GroupList& groups,
+                            const std::filesystem::path& path);
+
+struct CatalogueOptions {
+  // Only these are fused. If unset, a built catalogue fuses none.
+  std::optional<GroupList> groups;
+  MathMode math = MathMode::kFast;
+  // Whether to add pas, hh, expsyn, exp2syn, gj and nernst, where not given.
+  bool with_built_ins = true;
+};
+
+// Writes a shared library for Arbor's load_catalogue. It needs nothing but the
+// C++ standard library, and picks its instruction set when it is loaded. Load
+// the mechanisms with Arbor's semantics preferred.
+absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
+                            const CatalogueOptions& options,
+                            const std::filesystem::path& output);
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_CATALOGUE_H_

@@ -1,0 +1,100 @@
+#include "mechfuse/mechanisms/arbor/contents.h"
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/abi_model.h"
+#include "mechfuse/mechanisms/arbor/texts.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+absl::StatusOr<std::vector<int>> Resolve(const std::vector<std::string>& group,
+                                         const Contents& contents) {
+  const auto refuse = [&](const auto&... pieces) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "in the group ", absl::StrJoin(group, ","), ": ", pieces...));
+  };
+  std::vector<std::string> names;
+  for (const Mechanism& known : contents.mechanisms)
+    names.push_back(known.name);
+  std::vector<int> positions;
+  for (const std::string& derived : group) {
+    const std::string name = derived.substr(0, derived.find('/'));
+    const auto found = absl::c_find(names, name);
+    if (found == names.end()) {
+      return refuse("there is no mechanism '", name, "'; ",
+                    DidYouMean(name, names, "add its file"));
+    }
+    const int k = positions.emplace_back(found - names.begin());
+    if (contents.descriptions[k].kind != abi::Kind::kDensity) {
+      return refuse("'", name, "' is a ", Name(contents.mechanisms[k].kind),
+                    " mechanism, and only density mechanisms are fused");
+    }
+    if (!contents.descriptions[k].stays_out.empty()) {
+      return refuse("'", name,
+                    "' must run alone: ", contents.descriptions[k].stays_out);
+    }
+  }
+  absl::c_sort(positions);
+  return positions;
+}
+
+}  // namespace
+
+std::vector<Mechanism> Contents::MembersOf(
+    const std::vector<int>& group) const {
+  std::vector<Mechanism> members;
+  for (const int k : group) members.push_back(mechanisms[k]);
+  return members;
+}
+
+absl::StatusOr<Contents> GatherContents(absl::Span<const Mechanism> mechanisms,
+                                        const CatalogueOptions& options) {
+  std::map<std::string, Mechanism> by_name;
+  for (const Mechanism& mechanism : mechanisms) {
+    const auto [other, is_new] = by_name.emplace(mechanism.name, mechanism);
+    if (is_new) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", mechanism.name, "' is defined by both ",
+                     other->second.file, " and ", mechanism.file));
+  }
+  if (options.with_built_ins) {
+    MF_ASSIGN_OR_RETURN(const std::vector<Mechanism> own, BuiltInMechanisms());
+    for (const Mechanism& mechanism : own)
+      by_name.emplace(mechanism.name, mechanism);
+  }
+  if (by_name.empty()) {
+    return absl::InvalidArgumentError("a catalogue needs a mechanism");
+  }
+  Contents contents;
+  std::vector<std::string> errors;
+  for (const auto& [name, mechanism] : by_name) {
+    absl::StatusOr<AbiModel> abi = LowerForAbi({mechanism});
+    if (!abi.ok()) {
+      errors.emplace_back(abi.status().message());
+      continue;
+    }
+    contents.mechanisms.push_back(mechanism);
+    contents.descriptions.push_back(std::move(abi->members.front()));
+  }
+  if (!errors.empty()) {
+    return absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
+  }
+  if (!options.groups) return contents;
+  contents.groups.emplace();
+  for (const std::vector<std::string>& names : *options.groups) {
+    MF_ASSIGN_OR_RETURN(std::vector<int> group, Resolve(names, contents));
+    if (group.size() > 1 && !absl::c_linear_search(*contents.groups, group)) {
+      contents.groups->push_back(std::move(group));
+    }
+  }
+  return contents;
+}
+
+}  // namespace mechfuse::arbor

@@ -1,0 +1,42 @@
+// The library of a catalogue that was built ahead of time.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_BUILT_LIBRARY_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_BUILT_LIBRARY_H_
+
+#include <map>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/library.h"
+
+namespace mechfuse::arbor {
+
+// Baseline, AVX2 and AVX-512.
+inline constexpr int kBuiltVariants = 3;
+
+struct BuiltStep {
+  Group group;
+  const Unit* variants[kBuiltVariants];  // Null for those left out.
+};
+
+class BuiltLibrary final : public Library {
+ public:
+  explicit BuiltLibrary(bool is_strict);
+
+  void Add(const Type& type, const Unit& set_up);
+  void Add(const BuiltStep& step);
+
+  bool is_strict() const override { return is_strict_; }
+  std::vector<Group> Offer(const std::vector<Group>& occurring) override;
+  const Unit& SetUp(const Type& type) override { return *set_ups_.at(&type); }
+  std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
+
+ private:
+  bool is_strict_;
+  int best_variant_;
+  std::map<const Type*, const Unit*> set_ups_;
+  std::map<Group, const Unit*> steps_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_BUILT_LIBRARY_H_

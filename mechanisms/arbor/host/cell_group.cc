@@ -1,0 +1,111 @@
+#include "mechfuse/mechanisms/arbor/host/cell_group.h"
+
+#include <map>
+#include <stdexcept>
+#include <string>
+
+#include "mechfuse/mechanisms/arbor/host/record.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+// Kernels take their arrays to be distinct.
+void RequireDistinctIons(const Member& member) {
+  const abi::Type& type = member.type->abi;
+  const abi::IonState* ions = member.pack->ion_states;
+  for (uint32_t a = 0; a < type.n_ions; ++a) {
+    for (uint32_t b = 0; b < a; ++b) {
+      if (ions[a].current_density != ions[b].current_density) continue;
+      throw std::runtime_error(std::string("mechfuse: '") + type.name +
+                               "' has its ions '" + type.ions[b].name +
+                               "' and '" + type.ions[a].name +
+                               "' renamed to one; give each its own");
+    }
+  }
+}
+
+std::vector<Group> OfferCompiled(Library& library,
+                                 const std::vector<Group>& occurring) {
+  const std::vector<Group> offered = library.Offer(occurring);
+  const std::vector<const Unit*> units = library.Steps(offered);
+  std::vector<Group> compiled;
+  for (size_t k = 0; k < offered.size(); ++k) {
+    if (units[k] != nullptr) compiled.push_back(offered[k]);
+  }
+  return compiled;
+}
+
+}  // namespace
+
+Link& CellGroup::Add(const Member& member) {
+  return links_.emplace_back(Link{this, member, {}, Link::Progress::kNone});
+}
+
+void CellGroup::Initialize(Link& link) {
+  const auto& [type, pack] = link.member;
+  if (pack->width == 0) return;
+  RequireDistinctIons(link.member);
+  const Unit& unit = type->library->SetUp(*type);
+  const auto job_for = [&](Hook hook) {
+    std::vector<Job> jobs;
+    if (unit.kernels[hook].run == nullptr) return jobs;
+    jobs.emplace_back(unit.kernels[hook], *pack, type->library->is_strict());
+    if (hook != kEvent) jobs.back().Add({pack}, {{0}, pack->width});
+    return jobs;
+  };
+  if (!link.cell_group->is_planned_) {
+    for (const Hook hook : {kEvent, kPostEvent, kWriteIons}) {
+      link.jobs[hook] = job_for(hook);
+    }
+  }
+  const bool is_first = link.progress != Link::Progress::kWritten;
+  link.progress =
+      is_first ? Link::Progress::kInitialized : Link::Progress::kNone;
+  for (Job& job : job_for(kInit)) job.Run(is_first);
+  if (pack->multiplicity == nullptr) return;
+  for (int state = 0; state < type->state_count; ++state) {
+    for (uint32_t k = 0; k < pack->width; ++k) {
+      pack->state_vars[state][k] *= pack->multiplicity[k];
+    }
+  }
+}
+
+void CellGroup::Deliver(Link& link, const abi::EventStream& events) {
+  for (Job& job : link.jobs[kEvent]) job.Deliver(events);
+}
+
+void CellGroup::Plan() {
+  Close();
+  std::vector<Member> members;
+  for (const Link& link : links_) members.push_back(link.member);
+  const Grouping grouping = FindGroups(members, OfferCompiled);
+
+  // Asks for all at once, so that they can be compiled side by side.
+  std::map<Library*, std::vector<Group>> needed;
+  for (const auto& [team, stretches] : grouping.stretches) {
+    needed[members[team[0]].type->library].push_back(GroupOf(team, members));
+  }
+  for (const auto& [library, groups] : needed) library->Steps(groups);
+
+  for (Link& link : links_) {
+    for (const Hook hook : {kWriteIons, kCurrents, kStates})
+      link.jobs[hook].clear();
+  }
+  for (const auto& [team, stretches] : grouping.stretches) {
+    Link& leader = links_[LeaderOf(team, members)];
+    Library& library = *leader.member.type->library;
+    const Unit& unit = *library.Steps({GroupOf(team, members)}).front();
+    std::vector<const abi::Pack*> packs;
+    for (const int k : team) packs.push_back(members[k].pack);
+    for (const Hook hook : {kWriteIons, kCurrents, kStates}) {
+      if (unit.kernels[hook].run == nullptr) continue;
+      Job& job = leader.jobs[hook].emplace_back(
+          unit.kernels[hook], *leader.member.pack, library.is_strict());
+      for (const Stretch& stretch : stretches) job.Add(packs, stretch);
+    }
+  }
+  Record(grouping, members);
+  is_planned_ = true;
+}
+
+}  // namespace mechfuse::arbor

@@ -1,0 +1,55 @@
+// The mechanisms that Arbor runs together on one thread, and the jobs that each
+// one's hooks run for all of them (adr/0008).
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_CELL_GROUP_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_CELL_GROUP_H_
+
+#include <atomic>
+#include <deque>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/grouping.h"
+
+namespace mechfuse::arbor {
+
+class CellGroup;
+
+// What a pack's `link` points to.
+struct Link {
+  CellGroup* cell_group;
+  Member member;
+  std::vector<Job> jobs[kHooks];
+  // Arbor initialises, writes the ions, and initialises again.
+  enum class Progress { kNone, kInitialized, kWritten } progress;
+};
+
+class CellGroup {
+ public:
+  // A cell group takes members until it is initialised again or steps.
+  bool is_open() const { return is_open_; }
+  void Close() { is_open_ = false; }
+  Link& Add(const Member& member);
+
+  static void Initialize(Link& link);
+  static void Deliver(Link& link, const abi::EventStream& events);
+  static void Run(Link& link, Hook hook) {
+    if (hook >= kCurrents && !link.cell_group->is_planned_) {
+      link.cell_group->Plan();
+    }
+    link.progress =
+        hook == kWriteIons && link.progress == Link::Progress::kInitialized
+            ? Link::Progress::kWritten
+            : Link::Progress::kNone;
+    for (Job& job : link.jobs[hook]) job.Run();
+  }
+
+ private:
+  void Plan();
+
+  std::deque<Link> links_;
+  std::atomic<bool> is_open_ = true;
+  bool is_planned_ = false;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_CELL_GROUP_H_

@@ -1,0 +1,47 @@
+// Finds which mechanisms of a cell group share which CVs, and may therefore run
+// as one kernel (adr/0008).
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GROUPING_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_GROUPING_H_
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/job.h"
+
+namespace mechfuse::arbor {
+
+struct Member {
+  const Type* type;
+  const abi::Pack* pack;
+};
+
+// Positions in the list of members, in the order of their Group.
+using Team = std::vector<int>;
+
+struct Grouping {
+  // Every instance of every member is in exactly one stretch.
+  std::map<Team, std::vector<Stretch>> stretches;
+  // By position: why it runs alone, anywhere that it has company.
+  std::map<int, std::string> reasons;
+};
+
+Group GroupOf(const Team& team, const std::vector<Member>& members);
+
+// Gives the groups that a library has kernels for, given those that occur, most
+// work first.
+using Offer =
+    std::function<std::vector<Group>(Library&, const std::vector<Group>&)>;
+
+Grouping FindGroups(const std::vector<Member>& members, const Offer& offer);
+
+// The member from whose hooks the team may run.
+int LeaderOf(const Team& team, const std::vector<Member>& members);
+
+// The positions in `group` of the members of `part`; none unless all are there.
+std::vector<int> Locate(const Group& part, const Group& group);
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_GROUPING_H_

@@ -1,0 +1,238 @@
+#include "mechfuse/mechanisms/arbor/host/job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+namespace mechfuse::arbor {
+namespace {
+
+// Arbor averages even a uniform temperature over each CV, which changes its
+// last bits: four of them, in kelvin.
+constexpr double kTemperatureWobble = 2.3e-13;
+// Arbor's dt is a difference of two times. Tables take it to this many parts
+// of a millisecond, so that they are not built again in each step.
+constexpr double kTimeResolution = 1e10;
+constexpr size_t kMaxTablesPerThread = 256;
+// Bounds the memory of a call's transients.
+constexpr int64_t kMaxCount = 1 << 16;
+constexpr int64_t kAnyExtent = int64_t{1} << 40;
+
+// States that decay reach the denormal numbers, on which some processors take
+// a hundred times as long.
+class FlushDenormals {
+ public:
+#ifdef __SSE2__
+  explicit FlushDenormals(bool on)
+      : before_(on ? __builtin_ia32_stmxcsr() : 0), on_(on) {
+    if (on_) __builtin_ia32_ldmxcsr(before_ | kFlushToZero);
+  }
+  ~FlushDenormals() {
+    if (on_) __builtin_ia32_ldmxcsr(before_);
+  }
+
+ private:
+  static constexpr unsigned kFlushToZero = 0x8000;
+  unsigned before_;
+  bool on_;
+#else
+  explicit FlushDenormals(bool) {}
+#endif
+};
+
+bool ChangesBetweenCalls(Source source) {
+  return source == Source::kNoise || source >= Source::kSteadyTimeStep;
+}
+
+void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first) {
+  const int64_t k = binding.index;
+  switch (binding.source) {
+    case Source::kParameter:
+      return pack.parameters[k] + first;
+    case Source::kState:
+      return pack.state_vars[k] + first;
+    case Source::kWeight:
+      return pack.weight + first;
+    case Source::kNoise:
+      return pack.random_numbers[k] + first;
+    case Source::kNodeIndex:
+      return pack.node_index + first;
+    case Source::kPeerIndex:
+      return pack.peer_index + first;
+    case Source::kIonIndex:
+      return pack.ion_states[k].index + first;
+    case Source::kVoltage:
+      return pack.vec_v;
+    case Source::kCurrent:
+      return pack.vec_i;
+    case Source::kConductance:
+      return pack.vec_g;
+    case Source::kDiameter:
+      return pack.diam_um;
+    case Source::kArea:
+      return pack.area_um2;
+    case Source::kCellIndex:
+      return pack.vec_ci;
+    case Source::kTimeSinceSpike:
+      return pack.time_since_spike;
+    case Source::kIonCurrent:
+      return pack.ion_states[k].current_density;
+    case Source::kIonReversal:
+      return pack.ion_states[k].reversal_potential;
+    case Source::kIonInside:
+      return pack.ion_states[k].internal_concentration;
+    case Source::kIonOutside:
+      return pack.ion_states[k].external_concentration;
+    case Source::kIonDiffusive:
+      return pack.ion_states[k].diffusive_concentration;
+    case Source::kGlobal:
+      return pack.globals + k;
+    case Source::kIonValence:
+      return pack.ion_states[k].ionic_charge;
+    case Source::kCelsius:
+      return pack.temperature + pack.node_index[first];
+    case Source::kTimeStep:
+      return const_cast<double*>(&pack.dt);
+    default:
+      return nullptr;
+  }
+}
+
+// A kernel checks its tables against the scalars they were built from, so any
+// key is right; one that tells those scalars apart saves rebuilding them.
+std::vector<double>& TablesOf(const Kernel* kernel, size_t key) {
+  thread_local std::map<std::pair<const Kernel*, size_t>, std::vector<double>>
+      tables;
+  if (tables.size() > kMaxTablesPerThread) tables.clear();
+  return tables[{kernel, key}];
+}
+
+}  // namespace
+
+Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict)
+    : kernel_(&kernel), owner_(&owner), is_strict_(is_strict) {
+  for (int slot = 0; slot < kernel.binding_count; ++slot) {
+    const Source source = kernel.bindings[slot].source;
+    reads_celsius_ |= source == Source::kCelsius;
+    if (ChangesBetweenCalls(source)) changing_slots_.push_back(slot);
+  }
+}
+
+void Job::Add(const std::vector<const abi::Pack*>& members, Stretch stretch) {
+  while (stretch.count > 0) {
+    Call& call = calls_.emplace_back();
+    call.count = EquallyWarm(*members[0], stretch.firsts[0],
+                             std::min(stretch.count, kMaxCount));
+    Bind(members.data(), stretch.firsts.data(), call);
+    stretch.count -= call.count;
+    for (int64_t& first : stretch.firsts) first += call.count;
+  }
+}
+
+// A call has one temperature, so that what depends on it is computed once.
+int64_t Job::EquallyWarm(const abi::Pack& pack, int64_t first,
+                         int64_t count) const {
+  if (!reads_celsius_) return count;
+  const int* nodes = pack.node_index + first;
+  const double tolerance = is_strict_ ? 0 : kTemperatureWobble;
+  int64_t same = 1;
+  while (same < count && std::abs(pack.temperature[nodes[same]] -
+                                  pack.temperature[nodes[0]]) <= tolerance) {
+    ++same;
+  }
+  return same;
+}
+
+void Job::Bind(const abi::Pack* const* members, const int64_t* firsts,
+               Call& call) const {
+  call.first = firsts[0];
+  call.table_key = 0;
+  call.data.resize(kernel_->binding_count);
+  for (int slot = 0; slot < kernel_->binding_count; ++slot) {
+    const Binding& binding = kernel_->bindings[slot];
+    call.data[slot] =
+        AddressOf(binding, *members[binding.member], firsts[binding.member]);
+    if (binding.source == Source::kGlobal ||
+        binding.source == Source::kCelsius) {
+      const double value = *static_cast<double*>(call.data[slot]);
+      call.table_key = 31 * call.table_key + std::hash<double>()(value);
+    }
+  }
+}
+
+void Job::BindChanging(Call& call, double* scalars) const {
+  thread_local std::vector<double> transients;
+  const auto carve = [&](Source source, auto&& allocate) {
+    const auto size_of = [&](int slot) {
+      const Binding& binding = kernel_->bindings[slot];
+      return binding.source == source
+                 ? binding.index + call.count * binding.per_instance
+                 : 0;
+    };
+    size_t total = 0;
+    for (const int slot : changing_slots_) total += size_of(slot);
+    if (total == 0) return;
+    double* next = allocate(total);
+    for (const int slot : changing_slots_) {
+      if (size_of(slot) > 0) call.data[slot] = next;
+      next += size_of(slot);
+    }
+  };
+  carve(Source::kTransient, [&](size_t size) {
+    transients.assign(size, 0);
+    return transients.data();
+  });
+  carve(Source::kTable, [&](size_t size) {
+    std::vector<double>& tables = TablesOf(kernel_, call.table_key);
+    tables.resize(size);
+    return tables.data();
+  });
+  for (const int slot : changing_slots_) {
+    const Binding& binding = kernel_->bindings[slot];
+    if (binding.source == Source::kNoise) {
+      call.data[slot] = AddressOf(binding, *owner_, call.first);
+    } else if (binding.source == Source::kEventWeight) {
+      call.data[slot] = &scalars[0];
+    } else if (binding.source == Source::kSteadyTimeStep) {
+      scalars[1] = std::round(owner_->dt * kTimeResolution) / kTimeResolution;
+      call.data[slot] = &scalars[1];
+    }
+  }
+}
+
+void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
+  double scalars[] = {event_weight, 0};
+  if (!changing_slots_.empty()) BindChanging(call, scalars);
+  const int64_t integers[kIntegers] = {call.count, is_first_init,
+                                       owner_->n_detectors, kAnyExtent};
+  kernel_->run(call.data.data(), integers, kernel_->context);
+  for (int k = 0; k < kernel_->fault_count; ++k) {
+    const Fault& fault = kernel_->faults[k];
+    const auto* lines = static_cast<double*>(call.data[fault.slot]);
+    if (std::find(lines, lines + call.count, fault.line) !=
+        lines + call.count) {
+      throw std::runtime_error(fault.message);
+    }
+  }
+}
+
+void Job::Run(bool is_first_init) {
+  const FlushDenormals flush(!is_strict_);
+  for (Call& call : calls_) Execute(call, is_first_init, 0);
+}
+
+void Job::Deliver(const abi::EventStream& events) {
+  calls_.resize(1);
+  Call& call = calls_.front();
+  call.count = 1;
+  for (const abi::Event* event = events.begin; event < events.end; ++event) {
+    const int64_t instance = event->mech_index;
+    Bind(&owner_, &instance, call);
+    Execute(call, false, event->weight);
+  }
+}
+
+}  // namespace mechfuse::arbor

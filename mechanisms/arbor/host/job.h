@@ -1,0 +1,58 @@
+// A kernel, bound to the instances on which it is to run.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_JOB_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_JOB_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/library.h"
+
+namespace mechfuse::arbor {
+
+// CVs whose instances follow each other in every member of a group.
+struct Stretch {
+  std::vector<int64_t> firsts;  // By member.
+  int64_t count;
+};
+
+class Job {
+ public:
+  // `owner` is the pack from whose hook the job runs.
+  Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict);
+
+  // `members` are in the order of the kernel's group.
+  void Add(const std::vector<const abi::Pack*>& members, Stretch stretch);
+
+  // These throw std::runtime_error if an instance fails, as Arbor's hooks have
+  // no other way to end a run.
+  void Run(bool is_first_init = false);
+  // On the owner alone, which has not been added.
+  void Deliver(const abi::EventStream& events);
+
+ private:
+  struct Call {
+    std::vector<void*> data;
+    int64_t count;
+    int64_t first;  // Of the first member.
+    size_t table_key;
+  };
+
+  int64_t EquallyWarm(const abi::Pack& pack, int64_t first,
+                      int64_t count) const;
+  void Bind(const abi::Pack* const* members, const int64_t* firsts,
+            Call& call) const;
+  void BindChanging(Call& call, double* scalars) const;
+  void Execute(Call& call, bool is_first_init, double event_weight) const;
+
+  const Kernel* kernel_;
+  const abi::Pack* owner_;
+  bool is_strict_;
+  bool reads_celsius_ = false;
+  std::vector<int> changing_slots_;  // Those that are bound anew for each call.
+  std::vector<Call> calls_;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_JOB_H_

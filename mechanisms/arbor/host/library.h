@@ -1,0 +1,45 @@
+// The mechanisms of a catalogue, and where their kernels come from.
+//
+// This folder is all that runs inside Arbor. It uses only the standard library,
+// because a built catalogue carries a copy of it.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_LIBRARY_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_LIBRARY_H_
+
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/abi.h"
+#include "mechfuse/mechanisms/arbor/host/kernel.h"
+
+namespace mechfuse::arbor {
+
+class Library;
+
+struct Type {
+  abi::Type abi;
+  int state_count;  // The first `state_vars`, which a multiplicity scales.
+  // Why a density mechanism cannot be fused; null if it can.
+  const char* stays_out;
+  // Whether it sees, or makes others see, the order in which ions are used.
+  bool orders_ions;
+  Library* library;
+};
+
+// Sorted by name. A mechanism that is there twice is listed twice.
+using Group = std::vector<const Type*>;
+
+// Any thread may call it, and all that it returns lives for ever.
+class Library {
+ public:
+  virtual ~Library() = default;
+
+  virtual bool is_strict() const = 0;
+  // The groups that may be fused, given those that occur.
+  virtual std::vector<Group> Offer(const std::vector<Group>& occurring) = 0;
+  virtual const Unit& SetUp(const Type& type) = 0;
+  // Null for a group that cannot be compiled; never for a single mechanism.
+  virtual std::vector<const Unit*> Steps(const std::vector<Group>& groups) = 0;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_LIBRARY_H_

@@ -1,0 +1,21 @@
+// What has run in this process: which groups, on how many CVs, and why a
+// mechanism ran alone. If MECHFUSE_REPORT is set, each is also printed when it
+// first occurs.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_RECORD_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_RECORD_H_
+
+#include <string>
+
+#include "mechfuse/mechanisms/arbor/host/grouping.h"
+
+namespace mechfuse::arbor {
+
+void Record(const Grouping& grouping, const std::vector<Member>& members);
+
+// Lines of tab-separated fields: "ran", the CVs, and the names; or "alone", a
+// name, and the reason.
+std::string RecordAsText(bool clear);
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_RECORD_H_

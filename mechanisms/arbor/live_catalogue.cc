@@ -1,0 +1,149 @@
+#include "mechfuse/mechanisms/arbor/live_catalogue.h"
+
+#include <array>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/host/hooks.h"
+#include "mechfuse/mechanisms/arbor/live_library.h"
+#include "mechfuse/runtime/cache.h"
+#include "mechfuse/runtime/instruction_setting.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+// Arbor passes a hook nothing that tells its mechanism, so each mechanism needs
+// a function of its own, and never gives it back.
+constexpr size_t kSeats = 4096;
+
+std::array<const LiveType*, kSeats> seated;
+
+[[gnu::noinline]] void InitializeSeat(abi::Pack* pack, size_t seat) {
+  Initialize(*seated[seat], pack);
+}
+
+template <size_t kSeat>
+void InitializeSeat(abi::Pack* pack) {
+  InitializeSeat(pack, kSeat);
+}
+
+template <size_t... kSeat>
+abi::Method* InitializerOf(size_t seat, std::index_sequence<kSeat...>) {
+  static constexpr abi::Method* kAll[] = {InitializeSeat<kSeat>...};
+  return kAll[seat];
+}
+
+// Catalogues with equal options share a library, and equal mechanisms a seat.
+struct Seating {
+  std::mutex mutex;
+  std::map<std::string, std::unique_ptr<LiveLibrary>> libraries;
+  std::map<std::pair<Library*, std::string>, size_t> seats;
+};
+
+struct Stage {
+  std::vector<size_t> seats;
+  std::vector<abi::Entry> entries;
+  size_t types_given = 0;
+  size_t interfaces_given = 0;
+  abi::Interface interface{};
+};
+
+thread_local Stage stage;
+
+constexpr abi::Entry kNextEntry = {
+    [] { return seated[stage.seats.at(stage.types_given++)]->abi; },
+    [] {
+      stage.interface =
+          CpuInterface(InitializerOf(stage.seats.at(stage.interfaces_given++),
+                                     std::make_index_sequence<kSeats>()));
+      return &stage.interface;
+    },
+    []() -> abi::Interface* { return nullptr; },
+};
+
+std::optional<HostCompiler> ChooseCompiler(std::vector<std::string>& warnings) {
+  absl::StatusOr<HostCompiler> compiler = HostCompiler::Find();
+  if (compiler.ok()) {
+    compiler->Remember();
+    return *std::move(compiler);
+  }
+  warnings.push_back(absl::StrCat(
+      "mechanisms that are not in the cache will be interpreted, which is far "
+      "slower: ",
+      compiler.status().message()));
+  compiler = HostCompiler::Remembered();
+  if (compiler.ok()) return *std::move(compiler);
+  return std::nullopt;
+}
+
+std::optional<GroupList> NamesOfGroups(const Contents& contents) {
+  if (!contents.groups) return std::nullopt;
+  GroupList groups;
+  for (const std::vector<int>& group : *contents.groups) {
+    std::vector<std::string>& names = groups.emplace_back();
+    for (const int k : group) names.push_back(contents.mechanisms[k].name);
+  }
+  return groups;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> StageCatalogue(
+    absl::Span<const Mechanism> mechanisms, const CatalogueOptions& options) {
+  stage = {};
+  MF_ASSIGN_OR_RETURN(const Contents contents,
+                      GatherContents(mechanisms, options));
+  MF_ASSIGN_OR_RETURN(const InstructionSet set, InstructionSetToRun());
+  std::vector<std::string> warnings;
+  const std::optional<HostCompiler> compiler = ChooseCompiler(warnings);
+  const std::optional<GroupList> groups = NamesOfGroups(contents);
+  std::string key = absl::StrJoin(
+      {Name(options.math), Name(set), absl::string_view(CacheFolder().native()),
+       absl::string_view(compiler ? compiler->version() : std::string()),
+       absl::string_view(warnings.empty() ? "compiles" : "")},
+      "\n");
+  for (const auto& names : groups.value_or(GroupList{{"*"}})) {
+    absl::StrAppend(&key, "\n", absl::StrJoin(names, ","));
+  }
+
+  static auto* const kSeating = new Seating;
+  const std::lock_guard lock(kSeating->mutex);
+  std::unique_ptr<LiveLibrary>& library = kSeating->libraries[key];
+  if (library == nullptr) {
+    library =
+        std::make_unique<LiveLibrary>(options.math, set, compiler, groups);
+  }
+  std::vector<size_t> seats;
+  for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
+    const auto [seat, is_new] = kSeating->seats.try_emplace(
+        {library.get(), RecipeOf(contents.mechanisms[k])},
+        kSeating->seats.size());
+    if (seat->second >= kSeats) {
+      kSeating->seats.erase(seat);
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "one process can give Arbor ", kSeats,
+          " different mechanisms; vary parameters instead of files, or start a "
+          "new process"));
+    }
+    if (is_new) {
+      seated[seat->second] = new LiveType(contents.mechanisms[k],
+                                          contents.descriptions[k], *library);
+    }
+    seats.push_back(seat->second);
+  }
+  stage = {seats, std::vector(seats.size(), kNextEntry)};
+  return warnings;
+}
+
+absl::Span<const abi::Entry> StagedEntries() {
+  stage.types_given = 0;
+  stage.interfaces_given = 0;
+  return stage.entries;
+}
+
+}  // namespace mechfuse::arbor

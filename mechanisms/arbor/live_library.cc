@@ -1,0 +1,221 @@
+#include "mechfuse/mechanisms/arbor/live_library.h"
+
+#include <iostream>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/codegen/cpu.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/interpreted_unit.h"
+#include "mechfuse/runtime/build_id.h"
+#include "mechfuse/runtime/cache.h"
+#include "mechfuse/runtime/in_parallel.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+// Regions that overlap at will can give a cell a group for each CV. Beyond this
+// many, the smaller ones make do with the kernels of the others.
+constexpr size_t kMaxGroupsPerCellGroup = 24;
+constexpr absl::string_view kUnitStem = "mechfuse_unit_";
+
+std::vector<abi::Field> FieldsOf(const std::vector<Field>& fields) {
+  constexpr double kMax = std::numeric_limits<double>::max();
+  std::vector<abi::Field> result;
+  for (const auto& [name, unit, value] : fields) {
+    result.push_back({name.c_str(), unit.c_str(), value, -kMax, kMax});
+  }
+  return result;
+}
+
+template <typename T>
+uint32_t Count(const std::vector<T>& items) {
+  return static_cast<uint32_t>(items.size());
+}
+
+// The members of `group` with these sorted names; none unless all are there.
+Group Named(const std::vector<std::string>& names, const Group& group) {
+  Group part;
+  for (const Type* type : group) {
+    if (part.size() < names.size() && names[part.size()] == type->abi.name) {
+      part.push_back(type);
+    }
+  }
+  return part.size() == names.size() ? part : Group();
+}
+
+}  // namespace
+
+LiveType::LiveType(Mechanism source, Description described, Library& owner)
+    : Type(),
+      mechanism(std::move(source)),
+      description(std::move(described)),
+      globals_(FieldsOf(description.globals)),
+      state_vars_(FieldsOf(description.state_vars)),
+      parameters_(FieldsOf(description.parameters)),
+      ions_(description.ions) {
+  for (size_t k = 0; k < ions_.size(); ++k) {
+    ions_[k].name = description.ion_names[k].c_str();
+  }
+  for (const std::string& noise : description.noises) {
+    noises_.push_back({noise.c_str(), Count(noises_)});
+  }
+  abi = {abi::kVersion,
+         "mechfuse",
+         description.name.c_str(),
+         description.kind,
+         description.is_linear,
+         description.has_post_events,
+         globals_.data(),
+         Count(globals_),
+         state_vars_.data(),
+         Count(state_vars_),
+         parameters_.data(),
+         Count(parameters_),
+         ions_.data(),
+         Count(ions_),
+         noises_.data(),
+         Count(noises_)};
+  state_count = description.state_count;
+  stays_out =
+      description.stays_out.empty() ? nullptr : description.stays_out.c_str();
+  orders_ions = description.orders_ions;
+  library = &owner;
+}
+
+std::string RecipeOf(const Mechanism& mechanism) {
+  std::string recipe =
+      absl::StrCat(mechanism.name, " ", Name(mechanism.semantics));
+  for (const IonInfo& ion : mechanism.ions)
+    absl::StrAppend(&recipe, " ", ion.name);
+  for (const auto& [file, text] : mechanism.module->sources) {
+    absl::StrAppend(&recipe, "\n", file.size(), ":", file, text.size(), ":",
+                    text);
+  }
+  return recipe;
+}
+
+LiveLibrary::LiveLibrary(MathMode math, InstructionSet set,
+                         std::optional<HostCompiler> compiler,
+                         std::optional<GroupList> groups)
+    : math_(math),
+      set_(set),
+      compiler_(std::move(compiler)),
+      groups_(std::move(groups)) {}
+
+std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {
+  if (!groups_) {
+    return {
+        occurring.begin(),
+        occurring.begin() + std::min(occurring.size(), kMaxGroupsPerCellGroup)};
+  }
+  std::vector<Group> offered;
+  for (const std::vector<std::string>& names : *groups_) {
+    for (const Group& group : occurring) {
+      const Group part = Named(names, group);
+      if (!part.empty() && !absl::c_linear_search(offered, part)) {
+        offered.push_back(part);
+      }
+    }
+  }
+  return offered;
+}
+
+const Unit& LiveLibrary::SetUp(const Type& type) {
+  return *Get({&type}, UnitKind::kSetUp);
+}
+
+std::vector<const Unit*> LiveLibrary::Steps(const std::vector<Group>& groups) {
+  std::vector<Group> missing = groups;
+  std::erase_if(missing, [&](const Group& group) {
+    return SlotOf(group, UnitKind::kStep).is_ready.load();
+  });
+  absl::c_stable_sort(missing, [](const Group& a, const Group& b) {
+    return a.size() > b.size();
+  });
+  if (missing.size() > 1) {
+    InParallel(missing.size(),
+               [&](size_t k) { Get(missing[k], UnitKind::kStep); });
+  }
+  std::vector<const Unit*> units;
+  for (const Group& group : groups)
+    units.push_back(Get(group, UnitKind::kStep));
+  return units;
+}
+
+LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, UnitKind kind) {
+  const std::lock_guard lock(mutex_);
+  return slots_[{group, kind}];
+}
+
+const Unit* LiveLibrary::Get(const Group& group, UnitKind kind) {
+  Slot& slot = SlotOf(group, kind);
+  const std::lock_guard lock(slot.mutex);
+  if (slot.is_ready) return slot.unit;
+  std::vector<Mechanism> members;
+  for (const Type* type : group) {
+    members.push_back(static_cast<const LiveType*>(type)->mechanism);
+  }
+  const absl::Status status = Compile(members, kind, slot);
+  if (!status.ok() && group.size() > 1) {
+    WarnOnce("cannot compile a group, whose mechanisms run apart",
+             status.message());
+  } else if (!status.ok()) {
+    WarnOnce("cannot compile a mechanism, which is interpreted and far slower",
+             status.message());
+    absl::StatusOr<UnitGraphs> graphs =
+        OptimizeUnit(members, kind, {.math = MathMode::kStrict});
+    if (!graphs.ok())
+      throw std::runtime_error(std::string(graphs.status().message()));
+    const auto interpreted =
+        std::make_shared<InterpretedUnit>(*std::move(graphs));
+    slot.unit = &interpreted->unit();
+    slot.owner = interpreted;
+  }
+  slot.is_ready = true;
+  return slot.unit;
+}
+
+absl::Status LiveLibrary::Compile(const std::vector<Mechanism>& members,
+                                  UnitKind kind, Slot& slot) {
+  if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
+  const bool is_step = kind == UnitKind::kStep;
+  const InstructionSet set = is_step ? set_ : InstructionSet::kScalar;
+  const auto make_source = [&]() -> absl::StatusOr<std::string> {
+    MF_ASSIGN_OR_RETURN(const UnitGraphs graphs,
+                        OptimizeUnit(members, kind, {.math = math_}));
+    return SourceOfUnits({&graphs, 1}, set, kUnitStem, /*exports_them=*/true);
+  };
+  // With the build's id, a warm start needs neither lowering nor optimising.
+  HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
+                                std::string(is_step ? Name(math_) : "set-up")};
+  for (const Mechanism& member : members) recipe.push_back(RecipeOf(member));
+  if (recipe.front().empty()) {
+    MF_ASSIGN_OR_RETURN(recipe.front(), make_source());
+  }
+  MF_ASSIGN_OR_RETURN(HostCompiler::Loaded loaded,
+                      compiler_->Load(recipe, CpuFlags(set), make_source));
+  if (!loaded.is_cached) {
+    WarnOnce("cannot write to the cache, so each run compiles again",
+             absl::StrCat("set MECHFUSE_CACHE_DIR to a folder other than '",
+                          CacheFolder().string(), "'"));
+  }
+  slot.unit = loaded.library.Find<Unit>(absl::StrCat(kUnitStem, 0).c_str());
+  slot.owner = std::make_shared<SharedLibrary>(std::move(loaded.library));
+  return slot.unit != nullptr
+             ? absl::OkStatus()
+             : absl::InternalError("the library has no kernels");
+}
+
+// Arbor's threads cannot issue Python's warnings.
+void LiveLibrary::WarnOnce(const std::string& topic,
+                           absl::string_view details) {
+  const std::lock_guard lock(mutex_);
+  if (!warned_.insert(topic).second) return;
+  std::cerr << absl::StrCat("mechfuse: warning: ", topic, ": ", details, "\n");
+}
+
+}  // namespace mechfuse::arbor

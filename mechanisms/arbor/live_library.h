@@ -1,0 +1,78 @@
+// The library of catalogues that are made in this process. It compiles a kernel
+// when a simulation first needs it.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_LIVE_LIBRARY_H_
+#define MECHFUSE_MECHANISMS_ARBOR_LIVE_LIBRARY_H_
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/contents.h"
+#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/runtime/host_compiler.h"
+
+namespace mechfuse::arbor {
+
+// A Type, with all that it points to.
+struct LiveType : Type {
+  LiveType(Mechanism source, Description described, Library& owner);
+  LiveType(const LiveType&) = delete;
+  LiveType& operator=(const LiveType&) = delete;
+
+  const Mechanism mechanism;
+  const Description description;
+
+ private:
+  std::vector<abi::Field> globals_;
+  std::vector<abi::Field> state_vars_;
+  std::vector<abi::Field> parameters_;
+  std::vector<abi::Ion> ions_;
+  std::vector<abi::RandomVariable> noises_;
+};
+
+// All of a mechanism that affects its code.
+std::string RecipeOf(const Mechanism& mechanism);
+
+class LiveLibrary final : public Library {
+ public:
+  // With no `groups`, it fuses those that occur.
+  LiveLibrary(MathMode math, InstructionSet set,
+              std::optional<HostCompiler> compiler,
+              std::optional<GroupList> groups);
+
+  bool is_strict() const override { return math_ == MathMode::kStrict; }
+  std::vector<Group> Offer(const std::vector<Group>& occurring) override;
+  const Unit& SetUp(const Type& type) override;
+  std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::atomic<bool> is_ready = false;
+    const Unit* unit = nullptr;
+    std::shared_ptr<void> owner;
+  };
+
+  Slot& SlotOf(const Group& group, UnitKind kind);
+  const Unit* Get(const Group& group, UnitKind kind);
+  absl::Status Compile(const std::vector<Mechanism>& members, UnitKind kind,
+                       Slot& slot);
+  void WarnOnce(const std::string& topic, absl::string_view details);
+
+  const MathMode math_;
+  const InstructionSet set_;
+  const std::optional<HostCompiler> compiler_;
+  const std::optional<GroupList> groups_;
+  std::mutex mutex_;
+  std::map<std::pair<Group, UnitKind>, Slot> slots_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_LIVE_LIBRARY_H_

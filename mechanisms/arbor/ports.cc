@@ -1,0 +1,83 @@
+#include "mechfuse/mechanisms/arbor/ports.h"
+
+#include <string>
+#include <utility>
+
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse::arbor {
+
+Ports::Ports(lowering::Compartment& compartment, bool may_repeat)
+    : compartment_(compartment),
+      graph_(compartment.graph()),
+      may_repeat_(may_repeat) {
+  for (const char* name : {"is_first_init", "detectors", "extent"}) {
+    graph_.AddSymbol(name, SymbolKind::kArgument);
+  }
+}
+
+Term Ports::integer(Integer which) const {
+  return {graph_.exprs(), graph_.exprs().Symbol(
+                              graph_.SymbolIds(SymbolKind::kArgument)[which])};
+}
+
+DataId Ports::Declare(Data data, const Binding& binding) {
+  const auto [entry, is_new] =
+      declared_.try_emplace({binding.source, binding.member, binding.index});
+  if (is_new) {
+    entry->second = graph_.AddData(std::move(data));
+    Bind(entry->second, binding);
+  }
+  return entry->second;
+}
+
+Term Ports::Scalar(absl::string_view name, const Binding& binding) {
+  return {graph_.exprs(),
+          graph_.Load(Declare({.name = std::string(name)}, binding))};
+}
+
+Term Ports::PerInstance(absl::string_view name, const Binding& binding) {
+  const DataId data = Declare(
+      {.name = std::string(name), .shape = {integer(kCount).id()}}, binding);
+  return {graph_.exprs(), graph_.Load(data, {compartment_.cell().id()})};
+}
+
+Term Ports::Index(absl::string_view name, const Binding& binding) {
+  const bool is_sorted = binding.source != Source::kPeerIndex;
+  const DataId data = Declare({.name = std::string(name),
+                               .type = DataType::kInt32,
+                               .shape = {integer(kCount).id()},
+                               .unique = is_sorted && !may_repeat_,
+                               .sorted = is_sorted},
+                              binding);
+  return {graph_.exprs(), graph_.Load(data, {compartment_.cell().id()})};
+}
+
+Term Ports::Element(absl::string_view name, const Binding& binding, Term index,
+                    DataType type) {
+  const DataId data = Declare({.name = std::string(name),
+                               .type = type,
+                               .shape = {integer(kExtent).id()}},
+                              binding);
+  return {graph_.exprs(), graph_.Load(data, {index.id()})};
+}
+
+void Ports::BindShared(DataId data, const Binding& binding, Term index) {
+  Bind(data, binding);
+  graph_.data(data).shape = {integer(kExtent).id()};
+  shared_indices_[data] = index.id();
+}
+
+void Ports::RedirectShared(Block& block) const {
+  const ExprList own = {compartment_.cell().id()};
+  Redirect(graph_, absl::MakeSpan(block),
+           [&](const Memlet& memlet) -> std::optional<Memlet> {
+             const auto index = shared_indices_.find(memlet.data);
+             if (index == shared_indices_.end() || memlet.indices != own) {
+               return std::nullopt;
+             }
+             return Memlet{memlet.data, {index->second}};
+           });
+}
+
+}  // namespace mechfuse::arbor

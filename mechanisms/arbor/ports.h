@@ -1,0 +1,52 @@
+// The containers through which a graph reaches Arbor's arrays.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_PORTS_H_
+#define MECHFUSE_MECHANISMS_ARBOR_PORTS_H_
+
+#include <map>
+#include <tuple>
+
+#include "mechfuse/mechanisms/arbor/host/kernel.h"
+#include "mechfuse/mechanisms/lowering/compartment.h"
+
+namespace mechfuse::arbor {
+
+class Ports {
+ public:
+  // Declares the kernels' integers. `may_repeat` says whether several instances
+  // can be on one CV.
+  Ports(lowering::Compartment& compartment, bool may_repeat);
+
+  Term integer(Integer which) const;
+  bool may_repeat() const { return may_repeat_; }
+
+  // Each declares its container when first asked for that binding.
+  Term Scalar(absl::string_view name, const Binding& binding);
+  Term PerInstance(absl::string_view name, const Binding& binding);
+  Term Index(absl::string_view name, const Binding& binding);
+  Term Element(absl::string_view name, const Binding& binding, Term index,
+               DataType type = DataType::kFloat64);
+  Term Node() { return Index("node", {Source::kNodeIndex}); }
+
+  void Bind(DataId data, const Binding& binding) { bindings_[data] = binding; }
+  // For an array that lowering has declared with one element per instance,
+  // whereas Arbor has one per CV.
+  void BindShared(DataId data, const Binding& binding, Term index);
+  // Makes `block` reach those arrays through their indices.
+  void RedirectShared(Block& block) const;
+
+  const std::map<DataId, Binding>& bindings() const { return bindings_; }
+
+ private:
+  DataId Declare(Data data, const Binding& binding);
+
+  lowering::Compartment& compartment_;
+  Graph& graph_;
+  bool may_repeat_;
+  std::map<DataId, Binding> bindings_;
+  std::map<std::tuple<Source, int, int64_t>, DataId> declared_;
+  std::map<DataId, ExprId> shared_indices_;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_PORTS_H_

@@ -1,0 +1,247 @@
+#include "mechfuse/mechanisms/arbor/syntax_queries.h"
+
+#include <algorithm>
+#include <set>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/nmodl/builtins.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+using lowering::Findings;
+using nmodl::BlockKind;
+using nmodl::Expression;
+using nmodl::ExpressionKind;
+using nmodl::Statement;
+using nmodl::Variable;
+
+void ForEachExpression(const nmodl::Body& body,
+                       absl::FunctionRef<void(const Expression&)> visit) {
+  nmodl::ForEachStatement(body, [&](const Statement& statement) {
+    for (const Expression* root : nmodl::ExpressionsOf(statement)) {
+      nmodl::ForEachSubexpression(*root, visit);
+    }
+  });
+}
+
+void RefuseCall(const nmodl::Module& module, const Expression& call,
+                Findings& findings) {
+  if (const nmodl::Block* callee = module.FindBlock(call.name)) {
+    if (callee->kind != BlockKind::kFunctionTable) return;
+    findings.Refuse(call.location,
+                    "Arbor has no way to give a FUNCTION_TABLE its values",
+                    "write it as a FUNCTION");
+  } else if (call.name.starts_with("net_")) {
+    findings.Refuse(
+        call.location,
+        absl::StrCat("Arbor's mechanisms cannot post events, as ", call.name,
+                     " does"),
+        "keep the time left in a STATE, or send the event from the recipe");
+  } else if (const nmodl::Builtin* builtin = nmodl::FindBuiltin(call.name);
+             builtin && builtin->kind == nmodl::BuiltinKind::kRandom) {
+    findings.Refuse(call.location,
+                    absl::StrCat("Arbor has no generator for ", call.name),
+                    "use WHITE_NOISE and METHOD stochastic");
+  }
+}
+
+void RefuseConnectionState(const Mechanism& mechanism,
+                           const nmodl::Block& block, Findings& findings) {
+  constexpr absl::string_view kHint =
+      "keep it in an ASSIGNED variable, and give each connection its own "
+      "synapse";
+  for (size_t k = 1; k < block.arguments.size(); ++k) {
+    if (!FindUse(block.body, block.arguments[k].text)) continue;
+    findings.Refuse(block.arguments[k].location,
+                    absl::StrCat("Arbor's connections hold only a weight, and "
+                                 "have no place for '",
+                                 block.arguments[k].text, "'"),
+                    kHint);
+  }
+  if (mechanism.semantics == Semantics::kArbor) return;
+  nmodl::ForEachStatement(block.body, [&](const Statement& statement) {
+    const auto* initial =
+        std::get_if<nmodl::ConnectionInitial>(&statement.node);
+    if (initial != nullptr && !initial->body.empty()) {
+      findings.Refuse(statement.location,
+                      "Arbor does not initialise connections",
+                      "move this to the mechanism's own INITIAL");
+    }
+    const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
+    if (assignment == nullptr) return;
+    const std::string& target = assignment->target.name;
+    if (target == "v") {
+      findings.Refuse(statement.location, "in Arbor an event cannot set v",
+                      "inject a current, or use a VOLTAGE_PROCESS");
+    } else if (!block.arguments.empty() && target == block.arguments[0].text) {
+      findings.Refuse(statement.location,
+                      "Arbor's connections cannot keep a changed weight",
+                      kHint);
+    }
+  });
+}
+
+void RefuseVariable(const Mechanism& mechanism, const Variable& variable,
+                    Findings& findings) {
+  if (variable.kind == nmodl::VariableKind::kPointer && variable.used) {
+    findings.Refuse(variable.location,
+                    absl::StrCat("Arbor has no way to bind the POINTER '",
+                                 variable.name, "'"),
+                    "pass the value as an ion's concentration, or use a "
+                    "JUNCTION_PROCESS for another cell's voltage");
+  }
+  if (!variable.ion || !variable.ion->written ||
+      mechanism.semantics == Semantics::kArbor) {
+    return;
+  }
+  if (variable.ion->quantity == nmodl::IonQuantity::kReversal) {
+    findings.Refuse(variable.location,
+                    absl::StrCat("in Arbor only an ion's reversal potential "
+                                 "method can write '",
+                                 variable.name, "'"),
+                    "compute it in a file of its own that modcc accepts, and "
+                    "name that as the ion's method");
+  } else if (variable.ion->quantity != nmodl::IonQuantity::kCurrent &&
+             mechanism.kind != MechanismKind::kDensity) {
+    findings.Refuse(variable.location,
+                    absl::StrCat("in Arbor a point process can add to '",
+                                 variable.name, "' but not set it"),
+                    "write the ion's current instead");
+  }
+}
+
+// How an expression depends on the states.
+enum class Degree { kNone, kProportional, kOther };
+
+class LinearityCheck {
+ public:
+  explicit LinearityCheck(const nmodl::Module& module) : module_(module) {
+    for (const nmodl::Block& block : module.program.blocks) {
+      if (block.kind == BlockKind::kInitial) continue;
+      nmodl::ForEachStatement(block.body, [&](const Statement& statement) {
+        if (const auto* set = std::get_if<nmodl::Assignment>(&statement.node)) {
+          changing_.insert(set->target.name);
+        }
+      });
+    }
+  }
+
+  bool Holds() const {
+    return std::all_of(
+        module_.program.blocks.begin(), module_.program.blocks.end(),
+        [&](const nmodl::Block& block) {
+          return block.kind == BlockKind::kInitial ||
+                 std::all_of(block.body.begin(), block.body.end(),
+                             [&](const Statement& statement) {
+                               return Allows(block, statement);
+                             });
+        });
+  }
+
+ private:
+  bool IsState(const std::string& name) const {
+    const Variable* variable = module_.FindVariable(name);
+    return variable != nullptr && variable->kind == nmodl::VariableKind::kState;
+  }
+
+  bool Allows(const nmodl::Block& block, const Statement& statement) const {
+    if (std::holds_alternative<nmodl::Solve>(statement.node)) return true;
+    const auto* set = std::get_if<nmodl::Assignment>(&statement.node);
+    if (set == nullptr) return false;
+    if (block.kind == BlockKind::kNetReceive) {
+      return IsState(set->target.name) && AddsTo(set->value, set->target.name);
+    }
+    return (block.kind == BlockKind::kBreakpoint ||
+            block.kind == BlockKind::kDerivative) &&
+           DegreeOf(set->value) == Degree::kProportional;
+  }
+
+  // Whether `sum` is the state plus what no state affects.
+  bool AddsTo(const Expression& sum, const std::string& state) const {
+    if (sum.kind == ExpressionKind::kVariable) return sum.name == state;
+    const auto adds = [&](int side) {
+      return AddsTo(sum.operands[side], state) &&
+             DegreeOf(sum.operands[1 - side]) == Degree::kNone;
+    };
+    return (sum.kind == ExpressionKind::kAdd && (adds(0) || adds(1))) ||
+           (sum.kind == ExpressionKind::kSubtract && adds(0));
+  }
+
+  Degree DegreeOf(const Expression& expression) const {
+    if (expression.kind == ExpressionKind::kVariable) {
+      if (IsState(expression.name)) return Degree::kProportional;
+      return changing_.contains(expression.name) ? Degree::kOther
+                                                 : Degree::kNone;
+    }
+    int proportional = 0;
+    Degree last = Degree::kNone;
+    for (const Expression& operand : expression.operands) {
+      last = DegreeOf(operand);
+      if (last == Degree::kOther) return last;
+      proportional += last == Degree::kProportional;
+    }
+    if (proportional == 0) return Degree::kNone;
+    bool stays = false;
+    switch (expression.kind) {
+      case ExpressionKind::kNegate:
+      case ExpressionKind::kMultiply:
+        stays = proportional == 1;
+        break;
+      case ExpressionKind::kAdd:
+      case ExpressionKind::kSubtract:
+        stays = proportional == 2;
+        break;
+      default:
+        stays =
+            expression.kind == ExpressionKind::kDivide && last == Degree::kNone;
+    }
+    return stays ? Degree::kProportional : Degree::kOther;
+  }
+
+  const nmodl::Module& module_;
+  std::set<std::string> changing_;
+};
+
+}  // namespace
+
+std::optional<SourceLocation> FindUse(const nmodl::Body& body,
+                                      const std::string& name) {
+  std::optional<SourceLocation> found;
+  ForEachExpression(body, [&](const Expression& part) {
+    if (!found && part.kind == ExpressionKind::kVariable && part.name == name) {
+      found = part.location;
+    }
+  });
+  return found;
+}
+
+void RefuseInexpressible(const Mechanism& mechanism, Findings& findings) {
+  const nmodl::Module& module = *mechanism.module;
+  for (const Variable& variable : module.variables) {
+    RefuseVariable(mechanism, variable, findings);
+  }
+  for (const nmodl::Block& block : module.program.blocks) {
+    ForEachExpression(block.body, [&](const Expression& call) {
+      if (call.kind == ExpressionKind::kCall)
+        RefuseCall(module, call, findings);
+    });
+    if (block.kind == BlockKind::kNetReceive) {
+      RefuseConnectionState(mechanism, block, findings);
+    }
+  }
+}
+
+bool IsLinear(const Mechanism& mechanism) {
+  const bool writes_amounts = std::any_of(
+      mechanism.module->variables.begin(), mechanism.module->variables.end(),
+      [](const Variable& variable) {
+        return variable.ion && variable.ion->written &&
+               variable.ion->quantity != nmodl::IonQuantity::kCurrent;
+      });
+  return mechanism.semantics == Semantics::kArbor && !writes_amounts &&
+         LinearityCheck(*mechanism.module).Holds();
+}
+
+}  // namespace mechfuse::arbor

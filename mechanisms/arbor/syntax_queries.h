@@ -1,0 +1,27 @@
+// What can be read off a file's text for Arbor's sake.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_SYNTAX_QUERIES_H_
+#define MECHFUSE_MECHANISMS_ARBOR_SYNTAX_QUERIES_H_
+
+#include <optional>
+#include <string>
+
+#include "mechfuse/mechanisms/lowering/findings.h"
+#include "mechfuse/mechanisms/mechanism.h"
+
+namespace mechfuse::arbor {
+
+// Where `body` itself, not a callee, first names the variable.
+std::optional<SourceLocation> FindUse(const nmodl::Body& body,
+                                      const std::string& name);
+
+// Refuses, at its line, each thing that the ABI has no means for.
+void RefuseInexpressible(const Mechanism& mechanism,
+                         lowering::Findings& findings);
+
+// Whether one instance can stand for the sum of several. This goes by the text,
+// as modcc does, so that probes see the same instances.
+bool IsLinear(const Mechanism& mechanism);
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_SYNTAX_QUERIES_H_

@@ -1,0 +1,77 @@
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/record.h"
+#include "mechfuse/mechanisms/arbor/host/registry.h"
+#include "mechfuse/mechanisms/arbor/host/version.h"
+#include "mechfuse/mechanisms/arbor/live_catalogue.h"
+#include "module.h"
+#include "pybind11/stl/filesystem.h"
+#include "text.h"
+#include "work.h"
+
+// Arbor loads this module as it would any catalogue, and fixes the name.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] const void* get_catalogue(
+    int* count) {
+  const auto entries = mechfuse::arbor::StagedEntries();
+  *count = static_cast<int>(entries.size());
+  return entries.data();
+}
+
+namespace mechfuse::python {
+namespace {
+
+using NameLists = std::vector<std::vector<Text>>;
+
+arbor::GroupList GroupsOf(const NameLists& lists) {
+  arbor::GroupList groups;
+  for (const auto& names : lists)
+    groups.emplace_back(names.begin(), names.end());
+  return groups;
+}
+
+arbor::CatalogueOptions MakeCatalogueOptions(
+    const std::optional<NameLists>& groups, const Text& math,
+    bool with_built_ins) {
+  arbor::CatalogueOptions options{.math = Check(MathModeNamed(math)),
+                                  .with_built_ins = with_built_ins};
+  if (groups) options.groups = GroupsOf(*groups);
+  return options;
+}
+
+}  // namespace
+
+void BindArbor(py::module_& module) {
+  using Mechanisms = std::vector<Mechanism>;
+  using Path = std::filesystem::path;
+  py::class_<arbor::CatalogueOptions>(module, "CatalogueOptions")
+      .def(py::init(&MakeCatalogueOptions));
+  module.def("stage_catalogue", [](const Mechanisms& mechanisms,
+                                   const arbor::CatalogueOptions& options) {
+    const std::vector<std::string> warnings = Check(
+        WithoutGil([&] { return arbor::StageCatalogue(mechanisms, options); }));
+    return std::vector<Text>(warnings.begin(), warnings.end());
+  });
+  module.def("build_catalogue",
+             [](const Mechanisms& mechanisms,
+                const arbor::CatalogueOptions& options, const Path& output) {
+               Check(WithoutGil([&] {
+                 return arbor::BuildCatalogue(mechanisms, options, output);
+               }));
+             });
+  module.def("read_groups", [](const Path& path) {
+    return Check(arbor::ReadGroupList(path));
+  });
+  module.def("write_groups", [](const NameLists& groups, const Path& path) {
+    Check(arbor::WriteGroupList(GroupsOf(groups), path));
+  });
+  module.def("arbor_record",
+             [](bool clear) { return Text(arbor::RecordAsText(clear)); });
+  module.def("arbor_refusal", &arbor::RefusalOfRelease);
+  module.def("count_cell_groups", &arbor::CountCellGroups);
+}
+
+}  // namespace mechfuse::python

@@ -1,0 +1,47 @@
+"""Write a self-contained catalogue for Arbor."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import mechfuse as mf
+from mechfuse import _core
+from mechfuse._cli import options, output
+from mechfuse._mechanism import load_for_arbor
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help=".mod files or folders")
+    add("-o", "--output", required=True, metavar="FILE.so")
+    add(
+        "--group",
+        type=options.name_list,
+        action="append",
+        default=[],
+        metavar="A,B,C",
+        help="fuse these wherever they all share a CV",
+    )
+    add("--groups", action="append", default=[], metavar="FILE", help="a saved list of groups")
+    add("--target", choices=["cpu"], default="cpu")
+    add(
+        "--no-built-ins",
+        action="store_true",
+        help="leave out pas, hh, expsyn, exp2syn, gj and nernst, so that the result can extend "
+        "Arbor's default catalogue",
+    )
+    options.add_semantics(parser)
+    options.add_math(parser)
+
+
+def execute(given: argparse.Namespace) -> int:
+    if given.output.lower().endswith(".mod"):
+        raise mf.InputError(f"will not write a catalogue to {given.output}; name it FILE.so")
+    groups = given.group + [group for file in given.groups for group in _core.read_groups(file)]
+    settings = _core.CatalogueOptions(groups, given.math, not given.no_built_ins)
+    mechanisms = load_for_arbor(given.paths, given.semantics)
+    with output.replacing(given.output) as stream, tempfile.TemporaryDirectory() as folder:
+        library = Path(folder) / "catalogue.so"
+        _core.build_catalogue(mechanisms, settings, library)
+        stream.write(library.read_bytes())
+    return 0
