@@ -43,7 +43,7 @@ def catalogue(
     defaults = arbor.default_catalogue()
     result.extend(defaults, _DEFAULT_PREFIX)
     for name in set(defaults.keys()) - set(result.keys()):
-        result.derive(name, _DEFAULT_PREFIX + name)
+        result.derive(name, f"{_DEFAULT_PREFIX}{name}/")  # A derivation that changes nothing.
     return result
 
 
