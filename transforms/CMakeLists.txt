@@ -1,6 +1,15 @@
 mechfuse_layer(transforms
   SOURCES
+    algebra/exact_terms.cc
+    algebra/exponentials.cc
+    algebra/formulas.cc
+    algebra/fractions.cc
+    algebra/identities.cc
+    algebra/interval.cc
+    algebra/range_guard.cc
+    algebra/slope.cc
     analysis/coverage.cc
+    analysis/fallback.cc
     analysis/invariants.cc
     analysis/sensitivity.cc
     analysis/users.cc
@@ -19,6 +28,7 @@ mechfuse_layer(transforms
     intrastate/copy_removal.cc
     intrastate/dead_code.cc
     intrastate/fast_math.cc
+    intrastate/guarded_algebra.cc
     intrastate/hoisting.cc
     intrastate/layout.cc
     intrastate/loop_blocking.cc
@@ -28,6 +38,7 @@ mechfuse_layer(transforms
     intrastate/map_promotion.cc
     intrastate/privatization.cc
     intrastate/range_splitting.cc
+    intrastate/select_sinking.cc
     intrastate/store_forwarding.cc
     intrastate/tasklet_builder.cc
     pass.cc

@@ -18,6 +18,7 @@
 #include "mechfuse/transforms/intrastate/copy_removal.h"
 #include "mechfuse/transforms/intrastate/dead_code.h"
 #include "mechfuse/transforms/intrastate/fast_math.h"
+#include "mechfuse/transforms/intrastate/guarded_algebra.h"
 #include "mechfuse/transforms/intrastate/hoisting.h"
 #include "mechfuse/transforms/intrastate/layout.h"
 #include "mechfuse/transforms/intrastate/loop_blocking.h"
@@ -26,6 +27,7 @@
 #include "mechfuse/transforms/intrastate/map_promotion.h"
 #include "mechfuse/transforms/intrastate/privatization.h"
 #include "mechfuse/transforms/intrastate/range_splitting.h"
+#include "mechfuse/transforms/intrastate/select_sinking.h"
 #include "mechfuse/transforms/intrastate/store_forwarding.h"
 #include "mechfuse/transforms/work_bounds.h"
 
@@ -131,6 +133,12 @@ Pipeline DefaultPipeline() {
   const Pass common{"common-subexpression-elimination", kIntra,
                     "shares terms that differ in operand order",
                     EliminateCommonSubexpressions, WorkOfFolding};
+  const Pass sink{"select-sinking", kIntra,
+                  "does the work of both sides of a select once", SinkSelects,
+                  WorkOfSelectSinking};
+  const Pass guarded{"guarded-algebra", kIntra,
+                     "shares exponentials and divisions, under a guard",
+                     GuardAlgebra, WorkOfGuardedAlgebra};
   const Pass loops{"loop-hoisting", kInter,
                    "moves invariant terms out of loops of states",
                    HoistFromLoops, WorkOfHoisting};
@@ -168,7 +176,10 @@ Pipeline DefaultPipeline() {
   };
   // Once the loop's body has become one map.
   const Round steps = {{"block", {time}}, {"clean", {registers, dead}}};
-  const Round arithmetic = {{"algebra", {algebra, fold, common}}};
+  const Round arithmetic = {{"algebra", {algebra, fold, common, sink}}};
+  // After what needs no guard, against which its gain is measured, and before
+  // hoisting, for which it groups terms.
+  const Round rates = {{"guard", {guarded}}};
   const Round schedule = {
       // Out of loops first, so that a term moves only once.
       {"hoist from loops", {loops}},
@@ -177,7 +188,7 @@ Pipeline DefaultPipeline() {
       // Last, as it hides the products that the others look for.
       {"finish", {contract}},
   };
-  return {{producers, neighbours, steps, arithmetic, schedule}};
+  return {{producers, neighbours, steps, arithmetic, rates, schedule}};
 }
 
 std::vector<Pass> BuiltInPasses() {

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/transforms/analysis/fallback.h"
 
 namespace mechfuse {
 namespace {
@@ -78,7 +79,7 @@ Cost CostOf(const Graph& graph, absl::Span<const Node> nodes) {
       cost.bytes += static_cast<double>(trips * SizeOf(data.type));
     }
   }
-  ForEachNode(nodes, [&](const Node& node) {
+  ForEachOrdinaryNode(graph, nodes, [&](const Node& node) {
     const std::vector<ExprId> order = graph.exprs().PostOrder(Roots(node));
     for (const ExprId id : order) {
       cost.operations += WeightOf(graph.exprs()[id].op);
@@ -121,7 +122,7 @@ Counts Count(const Graph& graph) {
   for (const DataId id : graph.DataIds(Storage::kTransient)) {
     counts.transient_arrays += graph.data(id).shape.empty() ? 0 : 1;
   }
-  ForEachNode(graph.body(), [&](const Node& node) {
+  ForEachOrdinaryNode(graph, graph.body(), [&](const Node& node) {
     if (const auto* state = node.As<State>()) {
       ++counts.states;
       for (const Node& inner : state->body) {

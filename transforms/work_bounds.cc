@@ -177,6 +177,26 @@ Work WorkOfAlgebra(const Census& c, const PassSettings&) {
                     Rewritten(c, 4));
 }
 
+// A term is merged with its twin at most once, and only if that makes the work
+// less, so two terms become at most one term and two selects.
+Work WorkOfSelectSinking(const Census& c, const PassSettings&) {
+  return WorkOfPass(Walks(2, c), c.nodes, Rewritten(c, 2));
+}
+
+// The sensitive stores are found once, and the invariants of each level of
+// nesting. Then some twenty walks take a tasklet through the steps. exprelr
+// becomes 24 terms, and a sum two products of eight powers, with their tests.
+// The plain formulas stay beside them.
+Work WorkOfGuardedAlgebra(const Census& c, const PassSettings&) {
+  Census after = WithScalars(Rewritten(c, 32), 2 * c.stores + c.nodes);
+  after.nodes += 3 * c.nodes;
+  const Amount levels = std::min(c.loops + c.maps, c.depth);
+  const Work analysis = Each(4, Walks(3, c)) +
+                        Each(levels, WorkOfInvariants(c)) +
+                        Each(5, Walks(2, c)) + Each(4, Walks(2, after));
+  return WorkOfPass(analysis, c.nodes + c.stores, after);
+}
+
 // Each loop is read once more before its body is swept.
 Work WorkOfDeadCodeElimination(const Census& c, const PassSettings&) {
   const Work seen{0, c.pooled + 8, c.pooled + 8};

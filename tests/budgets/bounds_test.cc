@@ -238,6 +238,10 @@ std::vector<std::string> Adversaries(int k) {
       in_map(absl::StrCat("tasklet { let x0 = a[i];",
                           Repeat(k, "let x^ = x#*x# + x#;"), "b[i] = x", k,
                           "}")),
+      in_map(Repeat(8 * k,
+                    "wide[i, #] = select(a[i] > #, exp(exp(exp(a[i] + #))),"
+                    "exp(exp(exp(b[i] + #))));")),
+      in_map(Repeat(k, "t#[i] = exprelr(a[i]/^)/exprelr(b[i] + #);")),
       in_map(Repeat(k, "t#[i] = pow(pow(pow(a[i] + #, 7), 7), 7)/3;")),
       absl::StrCat("map i in 0:n, j in 0:m {",
                    Repeat(k, "u#[j, i] = exp(a[i] + #)*(s + #);"), "}"),

@@ -5,6 +5,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/visits.h"
+#include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -13,18 +15,19 @@ namespace {
 // Stored values and conditions. Bounds and the indices of stores stay as they
 // are, for the sake of the proofs that rest on them.
 template <typename AnyNode, typename Visit>
-void ForEachValue(AnyNode& repeater, Visit visit) {
-  const auto visit_node = [&](AnyNode& node) {
-    if (auto* tasklet = node.template As<Tasklet>()) {
-      for (auto& store : tasklet->stores) visit(store.value);
-    } else if (auto* branch = node.template As<Branch>()) {
-      visit(branch->condition);
-    } else if (auto* loop = node.template As<While>()) {
-      visit(loop->condition);
-    }
-  };
-  visit_node(repeater);
-  ForEachNode(*Bodies(repeater).front(), visit_node);
+void ForEachValue(const Graph& graph, AnyNode& node, const Visit& visit) {
+  CountVisits(1);
+  if (auto* tasklet = node.template As<Tasklet>()) {
+    for (auto& store : tasklet->stores) visit(store.value);
+  } else if (auto* branch = node.template As<Branch>()) {
+    if (RiskOfFallback(graph, node)) return;
+    visit(branch->condition);
+  } else if (auto* loop = node.template As<While>()) {
+    visit(loop->condition);
+  }
+  for (auto* body : Bodies(node)) {
+    for (auto& inner : *body) ForEachValue(graph, inner, visit);
+  }
 }
 
 bool KeepsIndices(const Expr& expr, const HoistRules& rules) {
@@ -48,17 +51,20 @@ class Finder {
       if (!rules.body_runs) break;
       for (const ExprId id : exprs_.PostOrder(Roots(node))) certain_.insert(id);
     }
-    ForEachValue(repeater, [&](ExprId value) { roots_.push_back(value); });
-  }
-
-  std::vector<ExprId> Find() {
-    const std::vector<ExprId> order = exprs_.PostOrder(roots_);
-    for (const ExprId id : order) {
+    ForEachValue(graph, repeater,
+                 [&](ExprId value) { roots_.push_back(value); });
+    order_ = exprs_.PostOrder(roots_);
+    for (const ExprId id : order_) {
       if (IsInvariant(id)) invariant_.insert(id);
     }
+  }
+
+  absl::flat_hash_set<ExprId> All() && { return std::move(invariant_); }
+
+  std::vector<ExprId> Largest() const {
     absl::flat_hash_set<ExprId> needed(roots_.begin(), roots_.end());
     std::vector<ExprId> terms;
-    for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       if (!needed.contains(*id)) continue;
       const Expr& expr = exprs_[*id];
       if (invariant_.contains(*id) && IsWorthARegister(expr)) {
@@ -97,6 +103,7 @@ class Finder {
   const ExprPool& exprs_;
   const HoistRules& rules_;
   std::vector<ExprId> roots_;
+  std::vector<ExprId> order_;
   absl::flat_hash_set<DataId> changing_;
   absl::flat_hash_set<SymbolId> assigned_;
   absl::flat_hash_set<ExprId> certain_;
@@ -105,9 +112,15 @@ class Finder {
 
 }  // namespace
 
+absl::flat_hash_set<ExprId> InvariantExprs(const Graph& graph,
+                                           const Node& repeater,
+                                           const HoistRules& rules) {
+  return Finder(graph, repeater, rules).All();
+}
+
 std::vector<ExprId> InvariantTerms(const Graph& graph, const Node& repeater,
                                    const HoistRules& rules) {
-  return Finder(graph, repeater, rules).Find();
+  return Finder(graph, repeater, rules).Largest();
 }
 
 Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
@@ -121,7 +134,8 @@ Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
     loads[term] = graph.Load(scalar);
   }
   std::vector<ExprId*> values;
-  ForEachValue(repeater, [&](ExprId& value) { values.push_back(&value); });
+  ForEachValue(graph, repeater,
+               [&](ExprId& value) { values.push_back(&value); });
   graph.exprs().Rewrite(values, [&](ExprId original, ExprId rebuilt) {
     if (const auto load = loads.find(original); load != loads.end()) {
       return load->second;

@@ -26,6 +26,11 @@ struct HoistRules {
   absl::flat_hash_set<DataId> keep_indices;
 };
 
+// All such terms of the values that `repeater` stores or tests.
+absl::flat_hash_set<ExprId> InvariantExprs(const Graph& graph,
+                                           const Node& repeater,
+                                           const HoistRules& rules);
+
 // The largest such terms that are worth a register, in program order.
 std::vector<ExprId> InvariantTerms(const Graph& graph, const Node& repeater,
                                    const HoistRules& rules);

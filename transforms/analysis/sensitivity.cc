@@ -5,34 +5,20 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "mechfuse/graph/visits.h"
+#include "mechfuse/transforms/analysis/fallback.h"
+
 namespace mechfuse {
 namespace {
 
 // The last of these takes every local and transient to be needed.
 constexpr int kMaxSweeps = 4;
 
-bool MagnifiesRounding(const Expr& expr) {
-  switch (expr.op) {
-    case Op::kCast:
-      return !IsFloat(expr.type);
-    case Op::kPow:
-    case Op::kSqrt:
-    case Op::kLog:
-    case Op::kLog10:
-    case Op::kFloor:
-    case Op::kCeil:
-    case Op::kFmod:
-    case Op::kSin:
-    case Op::kCos:
-    case Op::kTan:
-    case Op::kAsin:
-    case Op::kAcos:
-    case Op::kAtan2:
-      return true;
-    default:
-      return IsComparison(expr.op);
-  }
-}
+// Rate formulas have shorter chains of reciprocals than this.
+constexpr int kMinPivots = 3;
+
+using DataSet = absl::flat_hash_set<DataId>;
 
 // A difference that rounding may make zero. exp(x) - 1 has a rewrite of its
 // own.
@@ -45,11 +31,10 @@ bool MayCancel(const ExprPool& exprs, const Expr& expr) {
                       });
 }
 
-// The sensitive terms of one node, given the containers whose bits matter
-// later.
-std::vector<ExprId> SensitiveIn(const ExprPool& exprs, const Node& node,
-                                const absl::flat_hash_set<DataId>& needed) {
-  std::vector<ExprId> seeds;
+// The sensitive terms of `roots`, given some that are.
+std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
+                                const std::vector<ExprId>& roots,
+                                std::vector<ExprId> seeds) {
   const auto use = [&](ExprId id) {
     const Expr& expr = exprs[id];
     if (MagnifiesRounding(expr)) {
@@ -59,17 +44,11 @@ std::vector<ExprId> SensitiveIn(const ExprPool& exprs, const Node& node,
       seeds.push_back(expr.operands[1]);
     }
   };
-  const std::vector<ExprId> roots = Roots(node);
   for (const ExprId root : roots) use(root);
   for (const ExprId id : exprs.PostOrder(roots)) {
     const Expr& expr = exprs[id];
     const size_t first = GuardsUnderflow(exprs, expr) ? 1 : 0;
     for (size_t i = first; i < expr.operands.size(); ++i) use(expr.operands[i]);
-  }
-  if (const auto* tasklet = node.As<Tasklet>()) {
-    for (const Store& store : tasklet->stores) {
-      if (needed.contains(store.target.data)) seeds.push_back(store.value);
-    }
   }
   return exprs.PostOrder(seeds);
 }
@@ -96,7 +75,127 @@ absl::flat_hash_set<DataId> StandInsForArguments(const Graph& graph) {
   return stand_ins;
 }
 
+// Walks backwards, with the containers whose bits matter later.
+struct Analysis {
+  explicit Analysis(const Graph& analysed) : graph(analysed) {
+    const DataSet stand_ins = StandInsForArguments(graph);
+    // What a later trip of some loop may read; this grows from sweep to sweep.
+    DataSet carried;
+    for (int sweep = 1; sweep <= kMaxSweeps; ++sweep) {
+      DataSet needed = carried;
+      Sweep(graph.body(), /*is_dataflow=*/false, needed);
+      const size_t known = carried.size();
+      for (const Storage storage : {Storage::kTransient, Storage::kLocal}) {
+        for (const DataId id : graph.DataIds(storage)) {
+          if ((needed.contains(id) || sweep + 1 == kMaxSweeps) &&
+              !stand_ins.contains(id)) {
+            carried.insert(id);
+          }
+        }
+      }
+      if (carried.size() == known) break;
+    }
+  }
+
+  void Sweep(const Block& block, bool is_dataflow, DataSet& needed) {
+    CountVisits(block.size());
+    std::optional<DataId> risk;  // Of a fallback that follows.
+    for (auto node = block.rbegin(); node != block.rend(); ++node) {
+      const auto* branch = node->As<Branch>();
+      if (branch != nullptr && !is_dataflow && !branch->else_body.empty()) {
+        // Neither side feeds the other.
+        DataSet by_else = needed;
+        Sweep(branch->else_body, false, by_else);
+        Sweep(branch->then_body, false, needed);
+        needed.insert(by_else.begin(), by_else.end());
+      } else {
+        const auto bodies = Bodies(*node);
+        for (auto body = bodies.rbegin(); body != bodies.rend(); ++body) {
+          Sweep(**body, is_dataflow || node->As<State>(), needed);
+        }
+      }
+      const std::optional<DataId> own = RiskOfFallback(graph, *node);
+      if (!own) Visit(*node, risk, needed);
+      risk = own;
+    }
+  }
+
+  // A guard is about the formulas beside it, which must therefore stay as they
+  // are. It holds for any inputs, and so asks nothing of their bits.
+  void Visit(const Node& node, std::optional<DataId> risk, DataSet& needed) {
+    std::vector<ExprId> roots = Roots(node);
+    std::vector<ExprId> seeds;
+    if (const auto* tasklet = node.As<Tasklet>()) {
+      if (risk) {
+        for (const ExprId id : graph.exprs().PostOrder(roots)) exprs.insert(id);
+      }
+      for (const Store& store : tasklet->stores) {
+        if (store.target.data == risk) std::erase(roots, store.value);
+        if (!needed.contains(store.target.data)) continue;
+        seeds.push_back(store.value);
+        stores.insert(&store);
+      }
+    }
+    for (const ExprId id : SensitiveIn(graph.exprs(), roots, seeds)) {
+      exprs.insert(id);
+      const Expr& expr = graph.exprs()[id];
+      if (expr.op == Op::kLoad) needed.insert(expr.data());
+    }
+  }
+
+  const Graph& graph;
+  absl::flat_hash_set<ExprId> exprs;
+  absl::flat_hash_set<const Store*> stores;
+};
+
 }  // namespace
+
+bool MagnifiesRounding(const Expr& expr) {
+  switch (expr.op) {
+    case Op::kCast:
+      return !IsFloat(expr.type);
+    case Op::kPow:
+    case Op::kSqrt:
+    case Op::kLog:
+    case Op::kLog10:
+    case Op::kFloor:
+    case Op::kCeil:
+    case Op::kFmod:
+    case Op::kSin:
+    case Op::kCos:
+    case Op::kTan:
+    case Op::kAsin:
+    case Op::kAcos:
+    case Op::kAtan2:
+      return true;
+    default:
+      return IsComparison(expr.op);
+  }
+}
+
+absl::flat_hash_set<ExprId> Solutions(const ExprPool& exprs,
+                                      const std::vector<ExprId>& order) {
+  absl::flat_hash_map<ExprId, int> pivots;  // In the longest chain so far.
+  absl::flat_hash_set<ExprId> solutions;
+  for (const ExprId id : order) {
+    const Expr& expr = exprs[id];
+    int chain = 0;
+    for (const ExprId operand : expr.operands) {
+      if (solutions.contains(operand)) solutions.insert(id);
+      if (expr.op <= Op::kMulAdd) chain = std::max(chain, pivots[operand]);
+    }
+    if (expr.op == Op::kDiv &&
+        exprs.AsConstant(expr.operands[0]) == Value::Real(1, expr.type)) {
+      const Op below = exprs[expr.operands[1]].op;
+      if (below == Op::kAdd || below == Op::kSub || below == Op::kMulAdd) {
+        ++chain;
+      }
+    }
+    pivots[id] = chain;
+    if (chain >= kMinPivots) solutions.insert(id);
+  }
+  return solutions;
+}
 
 bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
   if (select.op != Op::kSelect) return false;
@@ -115,33 +214,11 @@ bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
 }
 
 absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph) {
-  std::vector<const Node*> nodes;
-  ForEachNode(graph.body(), [&](const Node& node) { nodes.push_back(&node); });
-  const absl::flat_hash_set<DataId> stand_ins = StandInsForArguments(graph);
-  absl::flat_hash_set<ExprId> sensitive;
-  // What a later trip of some loop may read; this grows from sweep to sweep.
-  absl::flat_hash_set<DataId> carried;
-  for (int sweep = 1; sweep <= kMaxSweeps; ++sweep) {
-    absl::flat_hash_set<DataId> needed = carried;
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      for (const ExprId id : SensitiveIn(graph.exprs(), **node, needed)) {
-        sensitive.insert(id);
-        const Expr& expr = graph.exprs()[id];
-        if (expr.op == Op::kLoad) needed.insert(expr.data());
-      }
-    }
-    const size_t known = carried.size();
-    for (const Storage storage : {Storage::kTransient, Storage::kLocal}) {
-      for (const DataId id : graph.DataIds(storage)) {
-        if ((needed.contains(id) || sweep + 1 == kMaxSweeps) &&
-            !stand_ins.contains(id)) {
-          carried.insert(id);
-        }
-      }
-    }
-    if (carried.size() == known) break;
-  }
-  return sensitive;
+  return Analysis(graph).exprs;
+}
+
+absl::flat_hash_set<const Store*> SensitiveStores(const Graph& graph) {
+  return Analysis(graph).stores;
 }
 
 }  // namespace mechfuse

@@ -5,10 +5,20 @@
 #ifndef MECHFUSE_TRANSFORMS_ANALYSIS_SENSITIVITY_H_
 #define MECHFUSE_TRANSFORMS_ANALYSIS_SENSITIVITY_H_
 
+#include <vector>
+
 #include "absl/container/flat_hash_set.h"
 #include "mechfuse/graph/graph.h"
 
 namespace mechfuse {
+
+// Whether the last bit of an operand can change more than that of the value.
+bool MagnifiesRounding(const Expr& expr);
+
+// The terms of `order`, which lists operands first, that depend on a Gaussian
+// elimination: on a chain of reciprocals of sums that hold the one before.
+absl::flat_hash_set<ExprId> Solutions(const ExprPool& exprs,
+                                      const std::vector<ExprId>& order);
 
 // Whether `select` is select(x < -700, 0, exp(x)), with or without a cap on x.
 // Its test is not sensitive, as the jump is below 1e-304.
@@ -18,6 +28,9 @@ bool GuardsUnderflow(const ExprPool& exprs, const Expr& select);
 // register, from one trip of a loop to the next: each step is judged from the
 // state in which it starts, or every state would be sensitive.
 absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph);
+
+// The stores whose bits matter to some other node.
+absl::flat_hash_set<const Store*> SensitiveStores(const Graph& graph);
 
 }  // namespace mechfuse
 

@@ -10,7 +10,9 @@ namespace mechfuse {
 namespace {
 
 absl::flat_hash_map<ExprId, int> CountUses(const ExprPool& exprs,
-                                           const std::vector<ExprId>& roots) {
+                                           absl::Span<ExprId* const> places) {
+  std::vector<ExprId> roots;
+  for (const ExprId* place : places) roots.push_back(*place);
   absl::flat_hash_map<ExprId, int> uses;
   for (const ExprId root : roots) ++uses[root];
   for (const ExprId id : exprs.PostOrder(roots)) {
@@ -20,7 +22,7 @@ absl::flat_hash_map<ExprId, int> CountUses(const ExprPool& exprs,
 }
 
 // `sum` with its operand at `position`, a product, taken into it.
-ExprId Contract(ExprPool& exprs, const Expr& sum, int position) {
+ExprId Fused(ExprPool& exprs, const Expr& sum, int position) {
   ExprList operands = exprs[sum.operands[position]].operands;
   operands.push_back(sum.operands[1 - position]);
   if (sum.op == Op::kSub) {
@@ -32,33 +34,42 @@ ExprId Contract(ExprPool& exprs, const Expr& sum, int position) {
 
 }  // namespace
 
+int Contract(ExprPool& exprs, absl::Span<ExprId* const> roots,
+             const absl::flat_hash_set<ExprId>& kept, Differences differences) {
+  absl::flat_hash_map<ExprId, int> uses = CountUses(exprs, roots);
+  int contracted = 0;
+  exprs.Rewrite(roots, [&](ExprId original, ExprId id) {
+    const Expr& sum = exprs[id];
+    if (kept.contains(original)) return original;
+    if (!IsFloat(sum.type) || (sum.op != Op::kAdd && sum.op != Op::kSub)) {
+      return id;
+    }
+    const auto is_product = [&](int i) {
+      return exprs[sum.operands[i]].op == Op::kMul;
+    };
+    if (differences == Differences::kKeep && sum.op == Op::kSub &&
+        is_product(0) && is_product(1)) {
+      return id;
+    }
+    for (const int i : {1, 0}) {
+      if (is_product(i) && uses[exprs[original].operands[i]] == 1) {
+        ++contracted;
+        return Fused(exprs, sum, i);
+      }
+    }
+    return id;
+  });
+  return contracted;
+}
+
 bool ContractProducts(Graph& graph, PassContext& context) {
   if (!context.fast()) return false;
-  ExprPool& exprs = graph.exprs();
   const absl::flat_hash_set<ExprId> sensitive = SensitiveExprs(graph);
   int contracted = 0;
   ForEachNode(graph.body(), [&](Node& node) {
     if (!node.As<Tasklet>()) return;
-    absl::flat_hash_map<ExprId, int> uses = CountUses(exprs, Roots(node));
-    exprs.Rewrite(MutableRoots(node), [&](ExprId original, ExprId id) {
-      const Expr& sum = exprs[id];
-      if (sensitive.contains(original)) return original;
-      if (!IsFloat(sum.type) || (sum.op != Op::kAdd && sum.op != Op::kSub)) {
-        return id;
-      }
-      const auto is_product = [&](int i) {
-        return exprs[sum.operands[i]].op == Op::kMul;
-      };
-      // Two equal products must still cancel exactly.
-      if (sum.op == Op::kSub && is_product(0) && is_product(1)) return id;
-      for (const int i : {1, 0}) {
-        if (is_product(i) && uses[exprs[original].operands[i]] == 1) {
-          ++contracted;
-          return Contract(exprs, sum, i);
-        }
-      }
-      return id;
-    });
+    contracted += Contract(graph.exprs(), MutableRoots(node), sensitive,
+                           Differences::kKeep);
   });
   if (contracted > 0) {
     context.Note(absl::StrCat("contract ", contracted, " products"));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/transforms/algebra/slope.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -30,7 +31,6 @@ class Algebra {
     const ExprId b = expr.operands[1];
     switch (expr.op) {
       case Op::kAdd:
-
       case Op::kSub:
         return DropGuard(expr).value_or(id);
       case Op::kMul:
@@ -45,10 +45,18 @@ class Algebra {
     }
   }
 
-  // (a/t)/(c/t) is a/c. Simplifying the quotients first would hide this.
+  // (a/t)/(c/t) is a/c, and a difference quotient may be a slope. Simplifying
+  // the quotients first would hide this.
   ExprId Cancel(ExprId id) {
     const Expr& expr = exprs_[id];
     if (expr.op != Op::kDiv) return id;
+    const auto make = [&](Op op, ExprList operands) {
+      return exprs_.Make(op, std::move(operands));
+    };
+    if (const Simplified slope =
+            SlopeOf(exprs_, id, make, exprs_.Real(1, expr.type))) {
+      return *slope;
+    }
     const bool negated = exprs_[expr.operands[0]].op == Op::kNeg;
     const Expr& above = exprs_[negated ? exprs_[expr.operands[0]].operands[0]
                                        : expr.operands[0]];

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/dependence.h"
+#include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/intrastate/tasklet_builder.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -81,7 +82,8 @@ class Forwarder {
       return;
     }
     for (Block* body : Bodies(node)) Run(*body, scope, contended);
-    if (const auto* branch = node.As<Branch>()) {
+    const auto* branch = node.As<Branch>();
+    if (branch != nullptr && !RiskOfFallback(graph_, node)) {
       if (std::optional<Tasklet> selects =
               AsSelects(*branch, scope, contended)) {
         node.kind = *std::move(selects);

@@ -1,0 +1,77 @@
+#include "mechfuse/transforms/algebra/exact_terms.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "mechfuse/transforms/analysis/sensitivity.h"
+
+namespace mechfuse {
+namespace {
+
+// A comparison of so few terms is cheaper to repeat than to guard.
+constexpr int kMaxRepeatedTerms = 8;
+
+// The guard can tell when these are near their jumps and poles.
+bool IsGuardable(Op op) {
+  return IsComparison(op) || op == Op::kLog || op == Op::kPow;
+}
+
+bool NeedsExactOperands(const Expr& expr) {
+  return expr.op <= Op::kCast ||
+         (expr.type != DataType::kFloat64 && expr.type != DataType::kBool) ||
+         (MagnifiesRounding(expr) && !IsGuardable(expr.op));
+}
+
+bool IsProduct(Op op) {
+  return op == Op::kMul || op == Op::kDiv || op == Op::kNeg;
+}
+
+ExprSet CheapComparisons(const ExprPool& exprs,
+                         const std::vector<ExprId>& order) {
+  absl::flat_hash_map<ExprId, int> sizes;
+  ExprSet cheap;
+  for (const ExprId id : order) {
+    const Expr& expr = exprs[id];
+    int size = 1;
+    if (expr.op >= Op::kNeg && expr.op <= Op::kNe) {
+      for (const ExprId operand : expr.operands) size += sizes[operand];
+    } else if (expr.op > Op::kLoad) {
+      size += kMaxRepeatedTerms;
+    }
+    sizes[id] = std::min(size, kMaxRepeatedTerms + 1);
+    if (IsComparison(expr.op) && size <= kMaxRepeatedTerms) cheap.insert(id);
+  }
+  return cheap;
+}
+
+}  // namespace
+
+Formulas FormulasOf(ExprPool& exprs, absl::Span<const ExprId> values,
+                    std::vector<ExprId> sensitive, const ExprSet& invariant) {
+  const std::vector<ExprId> order = exprs.PostOrder(values);
+  const ExprSet solutions = Solutions(exprs, order);
+  ExprSet exact = CheapComparisons(exprs, order);
+  ExprSet own_invariant;
+  for (const ExprId id : order) {
+    if (NeedsExactOperands(exprs[id]) || solutions.contains(id)) {
+      sensitive.push_back(id);
+    }
+    if (!invariant.contains(id)) continue;
+    own_invariant.insert(id);
+    // The factors of a product may yet cancel.
+    if (!IsProduct(exprs[id].op)) exact.insert(id);
+  }
+  for (const ExprId id : exprs.PostOrder(sensitive)) exact.insert(id);
+  std::vector<ExprId> results;
+  ExprSet seen;
+  for (const ExprId id : values) {
+    if (!exact.contains(id) && !invariant.contains(id) &&
+        seen.insert(id).second) {
+      results.push_back(id);
+    }
+  }
+  return {exprs, std::move(results), std::move(exact),
+          std::move(own_invariant)};
+}
+
+}  // namespace mechfuse

@@ -1,0 +1,339 @@
+#include "mechfuse/transforms/algebra/fractions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+
+namespace mechfuse {
+namespace {
+
+// Beyond these a term is computed where it stands.
+constexpr size_t kMaxFactors = 8;
+constexpr int kMaxPower = 64;
+constexpr int kMaxCommonDivisors = 4;
+// A shared term that so many values need is not taken apart for each.
+constexpr size_t kManyValues = 3;
+
+bool IsModerate(double coefficient) {
+  return std::abs(coefficient) > 1e-60 && std::abs(coefficient) < 1e60;
+}
+
+// Terms that are not taken apart are numbered as they are met.
+struct Factor {
+  int atom;
+  int power;
+
+  auto operator<=>(const Factor&) const = default;
+};
+
+struct Monomial {
+  double coefficient = 1;
+  absl::InlinedVector<Factor, 4> factors;  // By atom; no power is zero.
+};
+
+// The atoms of both, with the powers that `power` makes of theirs.
+Monomial Merged(const Monomial& a, const Monomial& b,
+                absl::FunctionRef<int(int atom, int, int)> power) {
+  Monomial result;
+  const auto* x = a.factors.begin();
+  const auto* y = b.factors.begin();
+  while (x != a.factors.end() || y != b.factors.end()) {
+    const bool in_a =
+        y == b.factors.end() || (x != a.factors.end() && x->atom <= y->atom);
+    const int atom = in_a ? x->atom : y->atom;
+    const bool in_b = y != b.factors.end() && y->atom == atom;
+    const int merged =
+        power(atom, in_a ? (x++)->power : 0, in_b ? (y++)->power : 0);
+    if (merged != 0) result.factors.push_back({atom, merged});
+  }
+  return result;
+}
+
+Monomial operator*(const Monomial& a, const Monomial& b) {
+  Monomial product = Merged(a, b, [](int, int p, int q) { return p + q; });
+  product.coefficient = a.coefficient * b.coefficient;
+  return product;
+}
+
+Monomial operator/(const Monomial& a, const Monomial& b) {
+  Monomial quotient = Merged(a, b, [](int, int p, int q) { return p - q; });
+  quotient.coefficient = a.coefficient / b.coefficient;
+  return quotient;
+}
+
+Monomial operator-(Monomial a) {
+  a.coefficient = -a.coefficient;
+  return a;
+}
+
+// What two powers of one sign have in common.
+int SharedPower(int p, int q) {
+  if (p * q <= 0) return 0;
+  return p > 0 ? std::min(p, q) : std::max(p, q);
+}
+
+bool IsSumOrSelect(Op op) {
+  return op == Op::kAdd || op == Op::kSub || op == Op::kSelect;
+}
+
+bool IsArithmetic(const Expr& expr) {
+  return IsFloat(expr.type) &&
+         (IsSumOrSelect(expr.op) || expr.op == Op::kNeg ||
+          expr.op == Op::kMul || expr.op == Op::kDiv || expr.op == Op::kPow);
+}
+
+// The terms that are computed where they stand: sums whose own value is needed,
+// and whatever many values share.
+ExprSet FindPinned(const Formulas& formulas, const std::vector<ExprId>& order) {
+  struct Need {
+    int uses = 0;
+    bool itself = false;
+    absl::InlinedVector<ExprId, kManyValues> values;
+
+    void Add(ExprId value) {
+      if (values.size() < kManyValues &&
+          !absl::c_linear_search(values, value)) {
+        values.push_back(value);
+      }
+    }
+  };
+  absl::flat_hash_map<ExprId, Need> needs;
+  for (const ExprId root : formulas.Roots()) needs[root].itself = true;
+  ExprSet pinned;
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    if (formulas.IsExact(*id)) continue;
+    const Expr& expr = formulas[*id];
+    Need need = needs[*id];
+    if (need.itself) need.Add(*id);
+    if ((need.itself && IsSumOrSelect(expr.op)) ||
+        (need.uses + (need.itself ? 1 : 0) > 1 &&
+         need.values.size() == kManyValues && expr.op != Op::kPow &&
+         !formulas.IsInvariant(*id))) {
+      pinned.insert(*id);
+      need.values = {*id};
+    }
+    for (const ExprId operand : expr.operands) {
+      Need& of_operand = needs[operand];
+      if (!IsArithmetic(expr)) {
+        of_operand.itself = true;
+        continue;
+      }
+      ++of_operand.uses;
+      for (const ExprId value : need.values) of_operand.Add(value);
+    }
+  }
+  return pinned;
+}
+
+class Fractions {
+ public:
+  explicit Fractions(Formulas& formulas) : f_(formulas) {}
+
+  void Run() {
+    const std::vector<ExprId> order = f_.Order();
+    const ExprSet pinned = FindPinned(f_, order);
+    for (const ExprId id : order) {
+      Monomial value = Find(id, pinned.contains(id));
+      if (pinned.contains(id) || IsUnwieldy(value)) value = Collapsed(value);
+      values_[id] = std::move(value);
+    }
+    f_.ReplaceRoots([&](ExprId id) { return Emit(values_.at(id)); });
+  }
+
+ private:
+  Monomial Find(ExprId id, bool pinned) {
+    const Expr& expr = f_[id];
+    if (const std::optional<double> constant = f_.Constant(id)) {
+      return Number(*constant);
+    }
+    if (f_.IsExact(id)) return Atom(id);
+    const auto operand = [&](int i) { return values_.at(expr.operands[i]); };
+    if (!IsArithmetic(expr)) {
+      ExprList operands = expr.operands;
+      for (ExprId& x : operands) x = Emit(values_.at(x));
+      return Atom(f_.Make(expr.op, operands));
+    }
+    switch (expr.op) {
+      case Op::kNeg:
+        return -operand(0);
+      case Op::kMul:
+        return operand(0) * operand(1);
+      case Op::kDiv:
+        return operand(0) / operand(1);
+      case Op::kPow:
+        return Power(operand(0),
+                     static_cast<int>(*f_.Constant(expr.operands[1])));
+      case Op::kSelect:
+        return Select(Emit(operand(0)), operand(1), operand(2), pinned);
+      default:
+        return Sum(operand(0), expr.op == Op::kAdd ? operand(1) : -operand(1),
+                   pinned);
+    }
+  }
+
+  Monomial Atom(ExprId id) {
+    const auto [entry, added] =
+        numbers_.try_emplace(id, static_cast<int>(atoms_.size()));
+    if (added) atoms_.push_back(id);
+    return {1, {{entry->second, 1}}};
+  }
+
+  Monomial Number(double value) {
+    return IsModerate(value) ? Monomial{value} : Atom(f_.Real(value));
+  }
+
+  bool IsZero(const Monomial& m) const {
+    return m.factors.size() == 1 && m.factors[0].power == 1 &&
+           f_.Constant(atoms_[m.factors[0].atom]) == 0;
+  }
+
+  bool IsInvariant(int atom) const { return f_.IsInvariant(atoms_[atom]); }
+
+  static bool IsUnwieldy(const Monomial& m) {
+    return !IsModerate(m.coefficient) || m.factors.size() > kMaxFactors ||
+           absl::c_any_of(m.factors, [](const Factor& factor) {
+             return std::abs(factor.power) > kMaxPower;
+           });
+  }
+
+  Monomial Collapsed(const Monomial& m) {
+    if (m.factors.empty()) return Number(m.coefficient);
+    return m.coefficient < 0 ? -Atom(Emit(-m)) : Atom(Emit(m));
+  }
+
+  // Invariant divisors cost nothing, and do not count.
+  Monomial Denominator(const Monomial& m) const {
+    return Merged(m, {}, [&](int atom, int power, int) {
+      return power < 0 && !IsInvariant(atom) ? -power : 0;
+    });
+  }
+
+  bool Divides(const Monomial& m) const {
+    return !Denominator(m).factors.empty();
+  }
+
+  // Whether a constant factor would cost no operation.
+  bool AbsorbsConstants(const Monomial& m) const {
+    return m.factors.empty() || absl::c_any_of(m.factors, [&](const Factor& x) {
+             return IsInvariant(x.atom);
+           });
+  }
+
+  Monomial Power(Monomial base, int n) {
+    if (!IsModerate(std::pow(base.coefficient, n))) {
+      base = Atom(Emit(base));
+    }
+    Monomial result = Merged(base, {}, [&](int, int p, int) { return p * n; });
+    result.coefficient = std::pow(base.coefficient, n);
+    return result;
+  }
+
+  Monomial Sum(Monomial a, Monomial b, bool pinned) {
+    if (IsZero(a) || IsZero(b)) return IsZero(a) ? b : a;
+    Monomial common = Merged(a, b, [&](int atom, int p, int q) {
+      return IsInvariant(atom) ? SharedPower(p, q) : std::min(p, q);
+    });
+    if ((pinned && !(Divides(a) && Divides(b))) ||
+        std::ssize(Denominator(common).factors) > kMaxCommonDivisors) {
+      common = {};
+    }
+    a = a / common;
+    b = b / common;
+    if (a.factors.empty() && b.factors.empty()) {
+      return common * Number(a.coefficient + b.coefficient);
+    }
+    // The leading term loses its coefficient, so that sums which differ by a
+    // constant factor become one.
+    const auto rank = [&](const Monomial& m) {
+      return std::tuple(m.factors.empty(), AbsorbsConstants(m),
+                        std::abs(m.coefficient) != 1, m.factors);
+    };
+    if (rank(b) < rank(a)) std::swap(a, b);
+    const Monomial scale{pinned || AbsorbsConstants(a)
+                             ? std::copysign(1.0, a.coefficient)
+                             : a.coefficient};
+    a = a / scale;
+    b = b / scale;
+    const bool subtracts = b.coefficient < 0;
+    const ExprId first = Emit(a);
+    const ExprId second = Emit(subtracts ? -b : b);
+    return common * scale *
+           Atom(f_.Make(subtracts ? Op::kSub : Op::kAdd, {first, second}));
+  }
+
+  // Numerators and denominators are chosen apart, and then divide once.
+  Monomial Select(ExprId condition, const Monomial& a, const Monomial& b,
+                  bool pinned) {
+    const auto choose = [&](const Monomial& yes, const Monomial& no) {
+      const ExprId first = Emit(yes);
+      const ExprId second = Emit(no);
+      if (first == second) return yes;
+      return Atom(f_.Make(Op::kSelect, {condition, first, second}));
+    };
+    if (pinned && !(Divides(a) && Divides(b))) return choose(a, b);
+    const Monomial below_a = Denominator(a);
+    const Monomial below_b = Denominator(b);
+    const Monomial above = choose(a * below_a, b * below_b);
+    return above / choose(below_a, below_b);
+  }
+
+  using Product = std::optional<ExprId>;  // Nothing stands for 1.
+
+  Product Times(Product a, Product b) {
+    if (!a || !b) return a ? a : b;
+    return f_.Make(Op::kMul, {*a, *b});
+  }
+
+  ExprId Raised(ExprId base, int n) {
+    if (n == 1) return base;
+    const ExprId part = Raised(base, n % 2 == 0 ? n / 2 : n - 1);
+    return f_.Make(Op::kMul, {part, n % 2 == 0 ? part : base});
+  }
+
+  // `start` times the invariant or the varying factors above or below the line.
+  Product Part(Product start, const Monomial& m, bool invariant, int side) {
+    for (const auto& [atom, power] : m.factors) {
+      if (IsInvariant(atom) == invariant && power * side > 0) {
+        start = Times(start, Raised(atoms_[atom], power * side));
+      }
+    }
+    return start;
+  }
+
+  ExprId Emit(const Monomial& m) {
+    if (m.coefficient == -1 && !AbsorbsConstants(m) && !Divides(m)) {
+      return f_.Make(Op::kNeg, {Emit(-m)});
+    }
+    Product scale =
+        Part(m.coefficient == 1 ? Product() : f_.Real(m.coefficient), m,
+             /*invariant=*/true, 1);
+    if (const Product below = Part({}, m, /*invariant=*/true, -1)) {
+      scale = f_.Make(Op::kDiv, {scale.value_or(f_.Real(1)), *below});
+    }
+    const Product above = Part({}, m, /*invariant=*/false, 1);
+    const Product below = Part({}, m, /*invariant=*/false, -1);
+    if (!below) return Times(scale, above).value_or(f_.Real(1));
+    if (!above) return f_.Make(Op::kDiv, {scale.value_or(f_.Real(1)), *below});
+    // The scale goes last, where a sum can take it in.
+    return *Times(scale, f_.Make(Op::kDiv, {*above, *below}));
+  }
+
+  Formulas& f_;
+  std::vector<ExprId> atoms_;
+  absl::flat_hash_map<ExprId, int> numbers_;
+  absl::flat_hash_map<ExprId, Monomial> values_;
+};
+
+}  // namespace
+
+void FormFractions(Formulas& formulas) { Fractions(formulas).Run(); }
+
+}  // namespace mechfuse

@@ -1,0 +1,250 @@
+#include "mechfuse/transforms/algebra/identities.h"
+
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "mechfuse/transforms/algebra/slope.h"
+#include "mechfuse/transforms/analysis/sensitivity.h"
+
+namespace mechfuse {
+namespace {
+
+// Sides of a comparison that differ by this fraction differ in strict mode too.
+constexpr double kMargin = 0x1p-30;
+// A test for a smaller magnitude marks a special case, not a piece of a curve.
+constexpr double kMaxSpecialWidth = 1e-3;
+constexpr double kMinSpecialWidth = 1e-12;
+// Beyond this, log(k) would carry more rounding than a result may.
+constexpr double kMaxSplitLogarithm = 32;
+
+using Rewritten = std::optional<ExprId>;
+
+// The factors of divisors.
+ExprSet Divisors(const Formulas& formulas) {
+  const std::vector<ExprId> order = formulas.Order();
+  ExprSet divisors;
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    const Expr& expr = formulas[*id];
+    if (expr.op == Op::kDiv) divisors.insert(expr.operands[1]);
+    if (divisors.contains(*id) &&
+        (expr.op == Op::kMul || expr.op == Op::kNeg)) {
+      divisors.insert(expr.operands.begin(), expr.operands.end());
+    }
+  }
+  return divisors;
+}
+
+void AssumeApart(Formulas& f, ExprId a, ExprId b) {
+  if (f.Constant(a)) std::swap(a, b);
+  const std::optional<double> constant = f.Constant(b);
+  if (constant == 0) return f.assumed().nonzero.push_back(a);
+  const ExprId margin =
+      constant ? f.Real(kMargin * std::abs(*constant))
+               : f.Make(Op::kMul, {f.Real(kMargin), f.Make(Op::kAbs, {b})});
+  f.assumed().conditions.push_back(
+      f.Make(Op::kGt, {f.Make(Op::kAbs, {f.Make(Op::kSub, {a, b})}), margin}));
+}
+
+class Identities {
+ public:
+  explicit Identities(Formulas& formulas)
+      : f_(formulas), divisors_(Divisors(formulas)) {}
+
+  ExprId Apply(ExprId original, ExprId id) {
+    if (f_.IsInvariant(id)) return id;
+    if (absl::c_any_of(f_[id].operands,
+                       [&](ExprId x) { return with_trap_.contains(x); })) {
+      with_trap_.insert(id);
+    }
+    return Simplified(original, id).value_or(id);
+  }
+
+ private:
+  Rewritten Simplified(ExprId original, ExprId id) {
+    const Expr& expr = f_[id];
+    const bool divides = divisors_.contains(original);
+    switch (expr.op) {
+      case Op::kSelect:
+        if (GuardsUnderflow(f_.exprs(), f_[original])) return expr.operands[2];
+        return WithoutSpecialCase(expr);
+      case Op::kExp:
+        return f_.Make(Op::kExp, {Uncapped(expr.operands[0])});
+      case Op::kExpm1:
+        return divides ? Trap(Uncapped(expr.operands[0])) : Rewritten();
+      case Op::kPow:
+        return Power(expr.operands[0], expr.operands[1]);
+      case Op::kLog:
+        return Logarithm(expr.operands[0]);
+      case Op::kDiv:
+        return SlopeOf(
+            f_.exprs(), id,
+            [&](Op op, ExprList xs) { return f_.Make(op, std::move(xs)); },
+            f_.Real(1));
+      case Op::kAdd:
+      case Op::kSub:
+        return Sum(*f_.Summands(id), divides);
+      default:
+        return std::nullopt;
+    }
+  }
+
+  ExprId Signed(Summand term) {
+    return term.negative ? f_.Make(Op::kNeg, {term.id}) : term.id;
+  }
+
+  ExprId Uncapped(ExprId exponent) const {
+    const Expr& expr = f_[exponent];
+    return expr.op == Op::kMin && f_.Constant(expr.operands[0]) >= 700
+               ? expr.operands[1]
+               : exponent;
+  }
+
+  // expm1(x), in a form whose zero can cancel that of a numerator.
+  ExprId Trap(ExprId x) {
+    const ExprId trap = f_.Make(Op::kDiv, {x, f_.Make(Op::kExprelr, {x})});
+    with_trap_.insert(trap);
+    return trap;
+  }
+
+  Rewritten WithoutSpecialCase(const Expr& select) {
+    const Expr& test = f_[select.operands[0]];
+    if (!IsComparison(test.op) || f_.IsInvariant(select.operands[0]) ||
+        f_[test.operands[0]].type != DataType::kFloat64) {
+      return std::nullopt;
+    }
+    const ExprId x = test.operands[0];
+    const ExprId bound = test.operands[1];
+    const bool is_rare =
+        test.op == Op::kEq || test.op == Op::kLt || test.op == Op::kLe;
+    const ExprId special = select.operands[is_rare ? 1 : 2];
+    const ExprId ordinary = select.operands[is_rare ? 2 : 1];
+    const bool avoids_trap =
+        with_trap_.contains(ordinary) && !with_trap_.contains(special);
+    if (test.op == Op::kEq || test.op == Op::kNe) {
+      if (ordinary != x && !avoids_trap) return std::nullopt;
+      if (f_.IsExact(x) && f_.IsExact(bound)) {
+        f_.assumed().conditions.push_back(f_.Make(Op::kNe, {x, bound}));
+      } else {
+        AssumeApart(f_, x, bound);
+      }
+      return ordinary;
+    }
+    const double width = f_.Constant(bound).value_or(0);
+    if (!avoids_trap || f_[x].op != Op::kAbs || !(width > 0) ||
+        width > kMaxSpecialWidth) {
+      return std::nullopt;
+    }
+    f_.assumed().conditions.push_back(
+        f_.Make(Op::kGt, {x, f_.Real(2 * width + kMinSpecialWidth)}));
+    return ordinary;
+  }
+
+  // A base that is not positive makes a NaN or an Inf, which the guard sees.
+  Rewritten Power(ExprId base, ExprId exponent) {
+    const std::optional<double> n = f_.Constant(exponent);
+    if (n && *n == std::floor(*n) && std::abs(*n) <= kMaxWholePower) {
+      return std::nullopt;
+    }
+    return f_.Make(Op::kExp, {f_.Make(Op::kMul, {exponent, Logarithm(base)})});
+  }
+
+  ExprId Logarithm(ExprId x) {
+    if (const std::optional<double> constant = f_.Constant(x)) {
+      return f_.Real(std::log(*constant));
+    }
+    const Expr& expr = f_[x];
+    if (expr.op == Op::kDiv) {
+      const double of_numerator =
+          std::log(f_.Constant(expr.operands[0]).value_or(0));
+      if (std::abs(of_numerator) <= kMaxSplitLogarithm) {
+        return f_.Make(Op::kSub, {f_.Real(of_numerator),
+                                  f_.Make(Op::kLog, {expr.operands[1]})});
+      }
+    }
+    return f_.Make(Op::kLog, {x});
+  }
+
+  Rewritten Sum(const std::array<Summand, 2>& terms, bool divides) {
+    for (const int i : {0, 1}) {
+      const Summand term = terms[i];
+      const Summand other = terms[1 - i];
+      const Expr& expr = f_[term.id];
+      if (divides && expr.op == Op::kExp && f_.Constant(other.id) == 1 &&
+          term.negative != other.negative) {
+        const ExprId trap = Signed({Trap(expr.operands[0]), term.negative});
+        with_trap_.insert(trap);
+        return trap;
+      }
+      if (expr.op != Op::kMul || term.negative) continue;
+      for (const int k : {0, 1}) {
+        if (const Rewritten step =
+                AsIncrement(expr.operands[k], expr.operands[1 - k], other)) {
+          return step;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  // distance*ratio + shift, if `distance` is x - shift.
+  Rewritten AsIncrement(ExprId distance, ExprId ratio, Summand shift) {
+    const auto terms = f_.Summands(distance);
+    if (!terms || !absl::c_linear_search(*terms, -shift)) return std::nullopt;
+    const Rewritten excess = LessOne(ratio);
+    if (!excess) return std::nullopt;
+    const Summand x = (*terms)[(*terms)[1] == -shift ? 0 : 1];
+    return f_.Make(Op::kAdd,
+                   {Signed(x), f_.Make(Op::kMul, {distance, *excess})});
+  }
+
+  // (c + z)/(c - z) - 1.
+  Rewritten LessOne(ExprId ratio) {
+    const Expr& expr = f_[ratio];
+    if (expr.op != Op::kDiv) return std::nullopt;
+    const auto above = f_.Summands(expr.operands[0]);
+    const auto below = f_.Summands(expr.operands[1]);
+    if (!above || !below) return std::nullopt;
+    for (const int i : {0, 1}) {
+      const Summand z = (*above)[1 - i];
+      if (f_.Constant((*above)[i].id) && !f_.Constant(z.id) &&
+          absl::c_linear_search(*below, (*above)[i]) &&
+          absl::c_linear_search(*below, -z)) {
+        const ExprId twice = f_.Make(Op::kMul, {f_.Real(2), Signed(z)});
+        return f_.Make(Op::kDiv, {twice, expr.operands[1]});
+      }
+    }
+    return std::nullopt;
+  }
+
+  Formulas& f_;
+  const ExprSet divisors_;
+  ExprSet with_trap_;
+};
+
+}  // namespace
+
+void ApplyIdentities(Formulas& formulas) {
+  Identities identities(formulas);
+  formulas.Rewrite([&](ExprId original, ExprId rebuilt) {
+    return identities.Apply(original, rebuilt);
+  });
+  const std::vector<ExprId>& conditions = formulas.assumed().conditions;
+  const ExprSet of_guard(conditions.begin(), conditions.end());
+  ExprSet of_results;
+  for (const ExprId id : formulas.Order(formulas.results())) {
+    of_results.insert(id);
+  }
+  for (const ExprId id : formulas.Order()) {
+    const Expr& expr = formulas[id];
+    if (IsComparison(expr.op) && !formulas.IsExact(id) &&
+        (of_results.contains(id) || !of_guard.contains(id)) &&
+        !absl::c_all_of(expr.operands,
+                        [&](ExprId x) { return formulas.IsExact(x); })) {
+      AssumeApart(formulas, expr.operands[0], expr.operands[1]);
+    }
+  }
+}
+
+}  // namespace mechfuse
