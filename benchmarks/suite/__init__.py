@@ -1,0 +1,1 @@
+"""The sections of speed.py, and what they share."""

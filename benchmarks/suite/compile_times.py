@@ -1,0 +1,67 @@
+"""How long the catalogue of `l5pc` takes to build, and to start once it is cached."""
+
+import dataclasses
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import mechfuse as mf
+from suite.cases import arbor_cells, files_of_cell
+from suite.measure import Settings, environment, in_new_process
+from suite.tables import NUMBER, RATIO, TEXT, Table, Target
+from suite.toolchain import CORES, BenchmarkError, Modcc, run
+
+CELL = "l5pc"
+PEER = "modcc SIMD and its C++ compile"
+COLD, WARM = "`catalogue()` and the first step, empty cache", "The same, warm cache"
+
+
+def _processor_seconds() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def _timed(work: Callable[[], object]) -> tuple[float, float]:
+    """The seconds of the processors, child processes included, and of the wall clock."""
+    processor, wall = _processor_seconds(), time.perf_counter()
+    work()
+    return _processor_seconds() - processor, time.perf_counter() - wall
+
+
+def _start(data: Path, groups: Path) -> tuple[float, float]:
+    cells, files = arbor_cells(data), files_of_cell(data, CELL)
+    model = cells.MODELS[CELL]()
+    seconds = _timed(
+        lambda: cells.run(dataclasses.replace(model, catalogue=mf.arbor.catalogue(*files)), 0.025)
+    )
+    report = mf.arbor.report()
+    if not report.groups:
+        raise BenchmarkError(f"no group of {CELL} was compiled")
+    report.save(groups)
+    return seconds
+
+
+def section(settings: Settings) -> Iterator[Table | Target]:
+    files = files_of_cell(settings.data, CELL)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        groups = folder / "groups"
+        times = {PEER: _timed(lambda: Modcc(simd=True).build(files, folder))}
+        with environment(MECHFUSE_CACHE_DIR=str(folder / "first")):
+            times[COLD] = in_new_process(_start, settings.data, groups)
+            times[WARM] = min(in_new_process(_start, settings.data, groups) for _ in range(3))
+        with environment(MECHFUSE_CACHE_DIR=str(folder / "second")):
+            command = [sys.executable, "-m", "mechfuse", "build", *files, "--groups", groups]
+            times["`mechfuse build`"] = _timed(lambda: run(*command, "-o", folder / "built.so"))
+    yield Table(
+        f"Building the {len(files)} mechanisms of `{CELL}` on {CORES} cores, s",
+        {"Build": TEXT, "Processor time": NUMBER, "Wall time": NUMBER, "Over modcc": RATIO},
+        [[label, *both, times[PEER][0] / both[0]] for label, both in times.items()],
+    )
+    yield Target(
+        f"Cold build of `{CELL}` with its groups", PEER, times[PEER][0] / times[COLD][0], 3
+    )
+    yield Target(f"Warm start of `{CELL}`", "", times[WARM][0], 0.2, in_seconds=True)

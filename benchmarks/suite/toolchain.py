@@ -1,0 +1,107 @@
+"""Builds the peers and the benchmark's own C++, and keeps them under a key of their inputs."""
+
+import dataclasses
+import functools
+import hashlib
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import arbor
+
+ARBOR = Path(arbor.__path__[0])
+CORES = len(os.sched_getaffinity(0))
+# Those of a release build by arbor-build-catalogue.
+_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", f"-I{ARBOR}/include"]
+
+
+class BenchmarkError(Exception):
+    """Something that would make the figures worthless."""
+
+
+def run(*command: object, **options: Any) -> str:
+    """The output of a command that must succeed."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
+    if done.returncode != 0:
+        raise BenchmarkError(f"{shlex.join(words)} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX") or "c++")
+
+
+@functools.cache
+def compiler_version() -> str:
+    return run(*compiler(), "--version").splitlines()[0]
+
+
+@functools.cache
+def _macros_of(arch: str) -> str:
+    """What `arch` means here; "native" differs between machines that share a cache."""
+    macros = run(*compiler(), f"-march={arch}", "-dM", "-E", "-xc++", os.devnull)
+    return "\n".join(sorted(macros.splitlines()))
+
+
+def cached(cache: Path, name: str, inputs: Sequence[object], build: Callable[[Path], Path]) -> Path:
+    """The file or folder that `build` makes in an empty folder, unless `inputs` have made one."""
+    key = hashlib.sha256(repr([compiler_version(), *inputs]).encode()).hexdigest()[:16]
+    path = cache.resolve() / f"{key}-{name}"
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            build(Path(folder)).replace(path)
+    return path
+
+
+def own_library(cache: Path, name: str, *flags: str) -> Path:
+    """The source file `name` of this folder, compiled."""
+    source = Path(__file__).with_name(name)
+
+    def build(folder: Path) -> Path:
+        run(*compiler(), *_FLAGS, *flags, "-shared", source, "-o", folder / "library.so")
+        return folder / "library.so"
+
+    inputs = [source.read_bytes(), _FLAGS, flags, _macros_of("native")]
+    return cached(cache, f"{source.stem}.so", inputs, build)
+
+
+@dataclasses.dataclass(frozen=True)
+class Modcc:
+    """Arbor's own compiler, with one choice of options."""
+
+    simd: bool
+    arch: str = "native"
+
+    def build(self, files: Sequence[Path], folder: Path) -> Path:
+        """A catalogue of `files` in the empty `folder`, compiled on every core."""
+        simd = ["--simd"] if self.simd else []
+        run(
+            ARBOR / "bin/modcc", "-t", "cpu", *simd, "-N", "arb", "-c", "peer", "-o", folder, *files
+        )
+
+        def compile_one(source: Path) -> Path:
+            flags = [*_FLAGS, f"-march={self.arch}", "-DSTANDALONE"]
+            run(*compiler(), *flags, "-c", source, "-o", source.with_suffix(".o"))
+            return source.with_suffix(".o")
+
+        with ThreadPoolExecutor(CORES) as pool:
+            objects = list(pool.map(compile_one, sorted(folder.glob("*.cpp"))))
+        run(*compiler(), "-shared", *objects, "-o", folder / "catalogue.so")
+        return folder / "catalogue.so"
+
+    def catalogues(self, cache: Path, files: Sequence[Path]) -> list[Path]:
+        """One for each file, so that cells share what they have in common."""
+
+        def one(file: Path) -> Path:
+            inputs = [file.read_bytes(), arbor.__version__, _FLAGS, self, _macros_of(self.arch)]
+            return cached(cache, f"{file.stem}.so", inputs, functools.partial(self.build, [file]))
+
+        with ThreadPoolExecutor(CORES) as pool:
+            return list(pool.map(one, files))
