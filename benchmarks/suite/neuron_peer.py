@@ -55,7 +55,11 @@ def simulate(v_init: float, steps: int, threads: int, core: bool) -> tuple[float
     h.finitialize(v_init)
     processor, wall = time.process_time(), time.perf_counter()
     context.psolve(steps * TIME_STEP)
-    return time.process_time() - processor, time.perf_counter() - wall
+    seconds = time.process_time() - processor, time.perf_counter() - wall
+    # Its results can equal NEURON's to the bit, so they do not show that it ran.
+    if core and "/libcorenrnmech.so" not in Path("/proc/self/maps").read_text():
+        raise RuntimeError("NEURON did not load CoreNEURON")
+    return seconds
 
 
 def voltages() -> NDArray[np.float64]:

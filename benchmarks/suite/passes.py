@@ -34,9 +34,10 @@ def _initial_arguments(case: Case, naive: mf.Graph, program: mf.Program) -> dict
 
 def _run(program: mf.Program, initial: Mapping[str, Any]) -> tuple[float, dict[str, Any]]:
     arguments = copy.deepcopy(dict(initial))
-    start = time.thread_time()
+    # A program may run on a thread of its own, which the caller's clock would miss.
+    start = time.process_time()
     program(**arguments, phase=1, steps=STEPS)
-    return time.thread_time() - start, arguments
+    return time.process_time() - start, arguments
 
 
 def _seconds_without(case: Case, passes: Sequence[str], rounds: int) -> dict[str, float]:

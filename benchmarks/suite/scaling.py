@@ -31,15 +31,15 @@ def _measure(data: Path, size: int) -> list[float]:
         return cells
 
     def step(cells: mf.Population) -> float:
-        start = time.thread_time()
+        start = time.process_time()
         cells.run(steps=STEPS, progress=False)
-        return time.thread_time() - start
+        return time.process_time() - start
 
     single = create(1)
     step(single)
-    before, start = _resident_bytes("VmRSS"), time.thread_time()
+    before, start = _resident_bytes("VmRSS"), time.process_time()
     cells = create(size)
-    set_up = time.thread_time() - start
+    set_up = time.process_time() - start
     step(cells)
     memory = _resident_bytes("VmHWM") - before
     actual, expected = ({"v": np.asarray(one["v"])} for one in (cells, single))
