@@ -1,4 +1,4 @@
-# Lets the sources of `target` include `name`, a list of the EmbeddedFile for
+# Lets the sources of `target` include `name`, a list of {name, text} for
 # each file that matches a pattern. Editing one makes the next build configure
 # again.
 function(mechfuse_embed target name)

@@ -41,6 +41,8 @@ mechfuse_layer(transforms
     intrastate/select_sinking.cc
     intrastate/store_forwarding.cc
     intrastate/tasklet_builder.cc
+    page/drawing.cc
+    page/page.cc
     pass.cc
     policy.cc
     prune.cc
@@ -51,3 +53,5 @@ mechfuse_layer(transforms
     work_bounds.cc
   PUBLIC mechfuse::graph
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+mechfuse_embed(mechfuse_transforms page_files.inc page/*.html page/*.css page/*.js)

@@ -1,24 +1,48 @@
-// Writes the graph after each pass, in numbered files that ParseGraph reads.
+// Writes the graph after each pass, in numbered files that ParseGraph reads,
+// and a page on which to step through them.
 #ifndef MECHFUSE_TRANSFORMS_DUMPER_H_
 #define MECHFUSE_TRANSFORMS_DUMPER_H_
 
+#include <fstream>
+
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/page/page.h"
 #include "mechfuse/transforms/report.h"
 #include "mechfuse/transforms/runner.h"
 
 namespace mechfuse {
 
-// Each does nothing if `options` names no folder.
+// Does nothing if its options name no folder. Graphs must be valid.
+class Dumper {
+ public:
+  explicit Dumper(const DumpOptions& options) : options_(options) {}
 
-// Makes the folder, and removes the files of an earlier dump from it.
-absl::Status PrepareDumps(const DumpOptions& options);
+  // Makes the folder, and removes the files of an earlier dump from it.
+  absl::Status Start(const Graph& input);
 
-absl::Status DumpGraph(const DumpOptions& options, size_t number,
-                       absl::string_view name, const Graph& graph);
+  // The last of the report's runs, which was of `pass` and added the entries
+  // from `first_entry` on.
+  absl::Status Add(const Pass& pass, const Graph& graph, const Report& report,
+                   size_t first_entry);
 
-absl::Status DumpTimings(const DumpOptions& options, const Report& report);
+  // After a Start that succeeded, one of these ends the dump.
+  absl::Status Finish(const Graph& result, const Report& report);
+  void Fail(const absl::Status& status);
+
+ private:
+  absl::Status RemoveEarlierDump() const;
+  absl::Status WriteGraph(size_t number, absl::string_view name,
+                          const Graph& graph) const;
+  absl::Status WriteTimings(const Report& report) const;
+  absl::Status AppendToPage(absl::string_view text);
+
+  const DumpOptions& options_;
+  Page page_;
+  std::ofstream page_file_;
+};
 
 }  // namespace mechfuse
 

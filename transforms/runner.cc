@@ -67,7 +67,7 @@ std::string Skeleton(const Graph& graph) {
 class Runner {
  public:
   Runner(Graph graph, const RunnerOptions& options)
-      : graph_(std::move(graph)), options_(options) {
+      : graph_(std::move(graph)), options_(options), dumper_(options.dump) {
     graph_.set_target(options.settings.target);
   }
 
@@ -78,17 +78,20 @@ class Runner {
       MF_ASSIGN_OR_RETURN(results_, InterpretOnCopies(graph_, *options_.check));
     }
     report_.before = Count(graph_);
-    MF_RETURN_IF_ERROR(PrepareDumps(options_.dump));
-    MF_RETURN_IF_ERROR(DumpGraph(options_.dump, 0, "input", graph_));
+    MF_RETURN_IF_ERROR(dumper_.Start(graph_));
     repeat_ = pipeline.repeat;
-    MF_RETURN_IF_ERROR(UntilSettled([&] {
+    absl::Status status = UntilSettled([&] {
       for (const Round& round : pipeline.rounds) {
         MF_RETURN_IF_ERROR(UntilSettled([&] { return Sweep(round); }));
       }
       return absl::OkStatus();
-    }));
+    });
+    if (!status.ok()) {
+      dumper_.Fail(status);
+      return status;
+    }
     report_.after = Count(graph_);
-    MF_RETURN_IF_ERROR(DumpTimings(options_.dump, report_));
+    MF_RETURN_IF_ERROR(dumper_.Finish(graph_, report_));
     return Optimized{std::move(graph_), std::move(report_)};
   }
 
@@ -122,12 +125,15 @@ class Runner {
     std::erase_if(report_.entries, [&](const ReportEntry& entry) {
       return entry.outcome != Outcome::kApplied && entry.pass == pass.name;
     });
+    const auto dump = [&, first_entry = report_.entries.size()] {
+      return dumper_.Add(pass, graph_, report_, first_entry);
+    };
     PassContext context(pass.name, options_.settings, report_.entries);
     if (absl::Status admitted = Admit(pass); !admitted.ok()) {
       if (!options_.skip_over_budget) return admitted;
       context.Refuse({Reason::kOverBudget, std::string(admitted.message())});
       report_.runs.push_back({pass.name});
-      return absl::OkStatus();
+      return dump();
     }
     const std::string skeleton = Skeleton(graph_);
     const auto start = std::chrono::steady_clock::now();
@@ -141,14 +147,14 @@ class Runner {
       last_to_change_ = pass.name;
       MF_RETURN_IF_ERROR(AdmitValidation("validation after " + pass.name));
       if (absl::Status fault = Inspect(pass, skeleton); !fault.ok()) {
+        if (Validate(graph_).ok()) dump().IgnoreError();
         return absl::InternalError(
             absl::StrCat("after ", pass.name, ": ", fault.message()));
       }
     } else {
       idle_at_[pass.name] = changes_;
-      if (options_.dump.only_changes) return absl::OkStatus();
     }
-    return DumpGraph(options_.dump, report_.runs.size(), pass.name, graph_);
+    return dump();
   }
 
   // Takes the census that serves until the graph changes again.
@@ -186,6 +192,7 @@ class Runner {
 
   Graph graph_;
   const RunnerOptions& options_;
+  Dumper dumper_;
   Report report_;
   Results results_;
   Census census_;

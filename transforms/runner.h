@@ -5,6 +5,7 @@
 #define MECHFUSE_TRANSFORMS_RUNNER_H_
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,13 +34,15 @@ struct Pipeline {
   bool repeat = true;
 };
 
-// Files are named 000-input.sdfg, 001-<pass>.sdfg and so on. Those of an
-// earlier dump in the same folder are removed.
+// Files are named 000-input.sdfg, 001-<pass>.sdfg and so on, and passes.html
+// shows them all. Those of an earlier dump in the same folder are removed.
 struct DumpOptions {
   std::filesystem::path folder;  // Empty for no dumps.
   bool only_changes = false;
   bool graphviz = false;  // A .dot file beside each graph.
   bool timings = false;   // timings.tsv, with a row per run of a pass.
+  // The code that the page shows for the result; see GenerateSource.
+  std::function<absl::StatusOr<std::string>(const Graph&)> generate;
 };
 
 struct RunnerOptions {

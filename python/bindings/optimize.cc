@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "call.h"
+#include "mechfuse/runtime/program.h"
 #include "mechfuse/transforms/auto_optimize.h"
+#include "mechfuse/transforms/page/drawing.h"
 #include "module.h"
 #include "pybind11/stl/filesystem.h"
 #include "work.h"
@@ -97,6 +99,9 @@ OptimizeOptions ReadOptions(const py::kwargs& given) {
   options.disable = Strings(given["disable"].cast<std::vector<Text>>());
   options.limits = LimitsOf(given["limits"].cast<LimitFields>());
   options.skip_over_budget = given["skip_over_budget"].cast<bool>();
+  options.dump.generate = [limits = options.limits](const Graph& result) {
+    return GenerateSource(result, {.limits = limits});
+  };
   return options;
 }
 
@@ -133,6 +138,9 @@ py::list Passes() {
 void BindOptimize(py::module_& module) {
   module.def("optimize", &Optimize);
   module.def("passes", &Passes);
+  module.def("draw", [](const Graph& graph) {
+    return WithoutGil([&] { return ToSvg(graph); });
+  });
 }
 
 }  // namespace mechfuse::python
