@@ -5,7 +5,7 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
-from mechfuse import _checks, _core
+from mechfuse import _checks, _core, _html
 from mechfuse._arguments import Argument, Signature
 from mechfuse._report import Report
 
@@ -77,6 +77,17 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<mechfuse.Graph {self.name}: {len(self.arguments)} arguments, {self.target}>"
+
+    def _repr_svg_(self) -> str:
+        return _core.draw(self._handle)
+
+    def _repr_html_(self) -> str:
+        return (
+            _html.caption(f"Graph {self.name}, for {self.target}")
+            + _html.scrolling(self._repr_svg_())
+            + _html.folded("Text", _html.listing(str(self)))
+            + _html.folded("Report", self._report._repr_html_() if self._report else "")
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (str(self), self._report)

@@ -102,7 +102,8 @@ def auto_optimize(
             after each change, and the first pass that alters the results is an error.
         limits: On each run of a pass, and each validation.
         skip_over_budget: Skips and reports a pass that might exceed them, instead of raising.
-        dump_dir: A folder that gets the graph after each pass, in numbered .sdfg files.
+        dump_dir: A folder that gets the graph after each pass, in numbered .sdfg files, and
+            passes.html, a page on which to step through them.
         dump_only_changes: Leaves out the passes that changed nothing.
         dump_graphviz: Adds a .dot file for each graph.
         dump_timings: Adds timings.tsv.

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from mechfuse import _checks, _core
+from mechfuse import _checks, _core, _html
 from mechfuse._graph import Graph
 from mechfuse._limits import Limits, limit_fields
 
@@ -60,6 +60,20 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<mechfuse.Program {self._graph.name}: {self.instruction_set or self.target}>"
+
+    def _repr_html_(self) -> str:
+        return (
+            _html.caption(f"Program {self._graph.name}, for {self.instruction_set or self.target}")
+            + _html.table(
+                ("argument", "type", "shape"),
+                (
+                    (name, one.dtype, ", ".join(one.shape))
+                    for name, one in self._graph.arguments.items()
+                ),
+            )
+            + _html.folded("Graph", self._graph._repr_svg_())
+            + _html.folded("Source", _html.listing(self.source))
+        )
 
 
 def compile(

@@ -1,7 +1,10 @@
 """What the optimiser did, what it did not, and why."""
 
 import json
+from pathlib import Path
 from typing import Any
+
+from mechfuse import _html
 
 
 class Report:
@@ -29,3 +32,24 @@ class Report:
 
     def __repr__(self) -> str:
         return self._summary
+
+    def _repr_html_(self) -> str:
+        report = self.to_dict()
+        markup = _html.table(
+            ("", "before", "after"),
+            (
+                (name.replace("_", " "), count, report["after"][name])
+                for name, count in report["before"].items()
+            ),
+        )
+        for outcome in ("refused", "declined", "applied"):
+            rows = [_row(one) for one in report["decisions"] if one["outcome"] == outcome]
+            table = _html.table(("pass", "decision", "source"), rows)
+            markup += _html.folded(f"{len(rows)} {outcome}", table)
+        return markup
+
+
+def _row(decision: dict[str, Any]) -> tuple[str, str, str]:
+    places = (f"{Path(one['file']).name}:{one['line']}" for one in decision["locations"])
+    reason = f" ({decision['reason']})" if decision["reason"] else ""
+    return decision["pass"], decision["message"] + reason, ", ".join(dict.fromkeys(places))

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mechfuse import _checks, _core
+from mechfuse import _checks, _core, _html
 from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 from mechfuse._mechanism import load_for_arbor
 
@@ -68,6 +68,14 @@ class Report:
         for name, reasons in self.reasons.items():
             lines += [f"{name} stayed out: {reason}" for reason in reasons]
         return "\n".join(lines) or "no simulation has taken a step"
+
+    def _repr_html_(self) -> str:
+        ran = [(n, "fused", ", ".join(group)) for group, n in self.groups.items()]
+        ran += [(n, "alone", name) for name, n in self.singles.items()]
+        out = [(name, reason) for name, reasons in self.reasons.items() for reason in reasons]
+        tables = _html.table(("CVs", "ran", "mechanisms"), ran)
+        tables += _html.table(("stayed out", "because"), out)
+        return tables or _html.caption(str(self))
 
 
 def report(library: _checks.PathLike | None = None, *, clear: bool = False) -> Report:

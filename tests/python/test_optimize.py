@@ -105,7 +105,7 @@ def test_dumps(graph, tmp_path):
     mf.auto_optimize(
         graph, dump_dir=str(changes), dump_only_changes=True, dump_graphviz=True, dump_timings=True
     )
-    dumps = sorted(every.iterdir())
+    dumps = sorted(every.glob("*.sdfg"))
     assert dumps[0].read_text().endswith(str(graph))
     assert dumps[-1].read_text().endswith(str(best))
     assert 1 < len(list(changes.glob("*.sdfg"))) == len(list(changes.glob("*.dot"))) < len(dumps)

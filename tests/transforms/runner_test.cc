@@ -99,6 +99,7 @@ TEST(Runner, DumpsReadBackAndReplaceOnlyAnEarlierDump) {
   options.dump = {folder, /*only_changes=*/true};
   ASSERT_OK_AND_ASSIGN(const Optimized best, AutoOptimize(Chain(), options));
   EXPECT_TRUE(fs::remove(folder / "999-mine.sdfg"));
+  EXPECT_TRUE(fs::remove(folder / "passes.html"));
 
   std::vector<fs::path> files(fs::directory_iterator(folder), {});
   std::sort(files.begin(), files.end());

@@ -89,5 +89,5 @@ function foldUnchanged(rows) {
     else if (folded.at(-1)?.rows) folded.at(-1).rows.push(row);
     else folded.push({ kind: "fold", text: "unchanged", rows: [row] });
   });
-  return folded;
+  return folded.flatMap((row) => (row.rows?.length <= context ? row.rows : row));
 }

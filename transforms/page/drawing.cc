@@ -27,8 +27,8 @@ constexpr int kLine = 13;
 constexpr int kPad = 7;
 constexpr int kHeading = 21;
 constexpr int kGap = 18;  // Between boxes that an arrow joins.
-constexpr int kDataWidth = 140;
-constexpr int kNodeWidth = 200;
+constexpr int kDataWidth = 158;
+constexpr int kNodeWidth = 176;
 constexpr int kNodeLeft = kDataWidth + kGap;
 constexpr int kNodeMiddle = kNodeLeft + (kNodeWidth / 2);
 constexpr int kWritesLeft = kNodeLeft + kNodeWidth + kGap;
@@ -57,8 +57,11 @@ std::string Escaped(absl::string_view text) {
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
 }
 
+// Cuts out the middle, as names often differ only at their ends.
 std::string Shortened(std::string text, size_t length) {
-  if (text.size() > length) text.replace(length - 2, std::string::npos, "..");
+  if (text.size() > length) {
+    text.replace(length / 3, text.size() - length + 2, "..");
+  }
   return text;
 }
 
@@ -213,7 +216,7 @@ class Drawing {
     const Labels contents = Contents(node);
     Labels shown = AtMost(kMaxLines + 1, contents);
     const Cost cost = CostOf(graph_, absl::MakeConstSpan(&node, 1));
-    shown.push_back({absl::StrFormat("%.0f B, %.0f op, %.0f live", cost.bytes,
+    shown.push_back({absl::StrFormat("%.0f B, %.0f ops, %.0f live", cost.bytes,
                                      cost.operations, cost.live_values),
                      "note"});
     std::string boxes = Box(kNodeLeft, kNodeWidth, "node", shown, contents);

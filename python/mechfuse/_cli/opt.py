@@ -56,7 +56,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=["summary", "text", "json"],
         help="print the report on stderr, or on stdout with --emit none",
     )
-    add("--dump-dir", metavar="D", help="write the graph after each pass into this folder")
+    add(
+        "--dump-dir", metavar="D", help="write each pass's graph, and passes.html, into this folder"
+    )
     add("--dump-only-changes", action="store_true", help="skip passes that changed nothing")
     add("--dump-graphviz", action="store_true", help="add a .dot file for each graph")
     add("--dump-timings", action="store_true", help="add timings.tsv")
