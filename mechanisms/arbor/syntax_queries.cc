@@ -1,7 +1,6 @@
 #include "mechfuse/mechanisms/arbor/syntax_queries.h"
 
 #include <algorithm>
-#include <set>
 #include <variant>
 
 #include "absl/strings/str_cat.h"
@@ -117,27 +116,26 @@ enum class Degree { kNone, kProportional, kOther };
 
 class LinearityCheck {
  public:
-  explicit LinearityCheck(const nmodl::Module& module) : module_(module) {
-    for (const nmodl::Block& block : module.program.blocks) {
-      if (block.kind == BlockKind::kInitial) continue;
-      nmodl::ForEachStatement(block.body, [&](const Statement& statement) {
-        if (const auto* set = std::get_if<nmodl::Assignment>(&statement.node)) {
-          changing_.insert(set->target.name);
-        }
-      });
-    }
-  }
+  explicit LinearityCheck(const nmodl::Module& module) : module_(module) {}
 
   bool Holds() const {
-    return std::all_of(
-        module_.program.blocks.begin(), module_.program.blocks.end(),
-        [&](const nmodl::Block& block) {
-          return block.kind == BlockKind::kInitial ||
-                 std::all_of(block.body.begin(), block.body.end(),
-                             [&](const Statement& statement) {
-                               return Allows(block, statement);
-                             });
-        });
+    if (std::none_of(
+            module_.variables.begin(), module_.variables.end(),
+            [&](const Variable& variable) { return IsState(variable.name); })) {
+      return true;
+    }
+    for (const nmodl::Block& block : module_.program.blocks) {
+      if (block.kind == BlockKind::kKinetic) return false;
+      if (block.kind != BlockKind::kNetReceive &&
+          block.kind != BlockKind::kBreakpoint &&
+          block.kind != BlockKind::kDerivative) {
+        continue;
+      }
+      for (const Statement& statement : block.body) {
+        if (!Allows(block, statement)) return false;
+      }
+    }
+    return true;
   }
 
  private:
@@ -146,16 +144,16 @@ class LinearityCheck {
     return variable != nullptr && variable->kind == nmodl::VariableKind::kState;
   }
 
+  // Like modcc, it does not look into branches.
   bool Allows(const nmodl::Block& block, const Statement& statement) const {
-    if (std::holds_alternative<nmodl::Solve>(statement.node)) return true;
     const auto* set = std::get_if<nmodl::Assignment>(&statement.node);
-    if (set == nullptr) return false;
-    if (block.kind == BlockKind::kNetReceive) {
-      return IsState(set->target.name) && AddsTo(set->value, set->target.name);
+    if (set == nullptr)
+      return !std::holds_alternative<nmodl::CallStatement>(statement.node);
+    if (block.kind != BlockKind::kNetReceive) {
+      return DegreeOf(set->value) == Degree::kProportional;
     }
-    return (block.kind == BlockKind::kBreakpoint ||
-            block.kind == BlockKind::kDerivative) &&
-           DegreeOf(set->value) == Degree::kProportional;
+    return IsState(set->target.name) ? AddsTo(set->value, set->target.name)
+                                     : DegreeOf(set->value) == Degree::kNone;
   }
 
   // Whether `sum` is the state plus what no state affects.
@@ -171,9 +169,11 @@ class LinearityCheck {
 
   Degree DegreeOf(const Expression& expression) const {
     if (expression.kind == ExpressionKind::kVariable) {
-      if (IsState(expression.name)) return Degree::kProportional;
-      return changing_.contains(expression.name) ? Degree::kOther
-                                                 : Degree::kNone;
+      return IsState(expression.name) ? Degree::kProportional : Degree::kNone;
+    }
+    if (expression.kind == ExpressionKind::kCall &&
+        module_.FindBlock(expression.name) != nullptr) {
+      return Degree::kOther;
     }
     int proportional = 0;
     Degree last = Degree::kNone;
@@ -201,7 +201,6 @@ class LinearityCheck {
   }
 
   const nmodl::Module& module_;
-  std::set<std::string> changing_;
 };
 
 }  // namespace
@@ -234,13 +233,7 @@ void RefuseInexpressible(const Mechanism& mechanism, Findings& findings) {
 }
 
 bool IsLinear(const Mechanism& mechanism) {
-  const bool writes_amounts = std::any_of(
-      mechanism.module->variables.begin(), mechanism.module->variables.end(),
-      [](const Variable& variable) {
-        return variable.ion && variable.ion->written &&
-               variable.ion->quantity != nmodl::IonQuantity::kCurrent;
-      });
-  return mechanism.semantics == Semantics::kArbor && !writes_amounts &&
+  return mechanism.semantics == Semantics::kArbor &&
          LinearityCheck(*mechanism.module).Holds();
 }
 

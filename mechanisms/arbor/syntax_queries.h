@@ -18,8 +18,8 @@ std::optional<SourceLocation> FindUse(const nmodl::Body& body,
 void RefuseInexpressible(const Mechanism& mechanism,
                          lowering::Findings& findings);
 
-// Whether one instance can stand for the sum of several. This goes by the text,
-// as modcc does, so that probes see the same instances.
+// Whether Arbor may let one instance stand for several on one CV. It follows
+// modcc's rule, since results and probes depend on the answer.
 bool IsLinear(const Mechanism& mechanism);
 
 }  // namespace mechfuse::arbor

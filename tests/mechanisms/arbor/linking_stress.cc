@@ -1,0 +1,186 @@
+// Plays Arbor to the linking code, under a sanitizer: threads make, step, pass
+// on and drop cell groups of random layouts. Exits with 1 unless each instance
+// is run exactly once in each step, and dropped cell groups are freed.
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/hooks.h"
+#include "mechfuse/mechanisms/arbor/host/record.h"
+#include "mechfuse/mechanisms/arbor/host/registry.h"
+
+// Freed memory must come back, since that is how an end is noticed.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() {
+  return "quarantine_size_mb=1";
+}
+
+namespace mechfuse::arbor {
+namespace {
+
+constexpr int kTypes = 5;
+constexpr int kRounds = 1500;
+
+void Require(bool holds, const char* claim) {
+  if (holds) return;
+  std::fprintf(stderr, "not so: %s\n", claim);
+  std::_Exit(1);
+}
+
+// Each member adds its CV's voltage to its one state.
+void AddVoltages(void* const* data, const int64_t* integers,
+                 const void* context) {
+  const auto& bindings = *static_cast<const std::vector<Binding>*>(context);
+  const auto* v = static_cast<double*>(data[0]);
+  const auto* nodes = static_cast<int*>(data[1]);
+  for (size_t slot = 2; slot < bindings.size(); ++slot) {
+    for (int64_t k = 0; k < integers[kCount]; ++k) {
+      static_cast<double*>(data[slot])[k] += v[nodes[k]];
+    }
+  }
+}
+
+// Has no kernel for groups of three.
+class FakeLibrary final : public Library {
+ public:
+  FakeLibrary() {
+    for (int size = 1; size <= 2 * kTypes; ++size) {
+      std::vector<Binding>& bindings = bindings_[size];
+      bindings = {{Source::kVoltage}, {Source::kNodeIndex}};
+      for (int k = 0; k < size; ++k) bindings.push_back({Source::kState, k});
+      units_[size].kernels[kStates] = {AddVoltages, &bindings, bindings.data(),
+                                       size + 2};
+    }
+  }
+
+  bool is_strict() const override { return false; }
+  std::vector<Group> Offer(const std::vector<Group>& occurring) override {
+    return {occurring.begin(),
+            occurring.begin() + (std::ssize(occurring) + 1) / 2};
+  }
+  const Unit& SetUp(const Type&) override { return nothing_; }
+  std::vector<const Unit*> Steps(const std::vector<Group>& groups) override {
+    std::vector<const Unit*> units;
+    for (const Group& group : groups) {
+      units.push_back(group.size() == 3 ? nullptr : &units_.at(group.size()));
+    }
+    return units;
+  }
+
+ private:
+  Unit nothing_{};
+  std::map<size_t, std::vector<Binding>> bindings_;
+  std::map<size_t, Unit> units_;
+};
+
+class FakeCellGroup {
+ public:
+  FakeCellGroup(const std::vector<Type>& types, std::mt19937& random)
+      : v_(1 + random() % 60) {
+    for (size_t cv = 0; cv < v_.size(); ++cv)
+      v_[cv] = static_cast<double>(cv + 1);
+    uint32_t id = 0;
+    for (size_t k = 0; k < 2 * types.size(); ++k) {
+      if (random() % 3 == 0) continue;
+      Mechanism& added = mechanisms_.emplace_back(&types[k / 2]);
+      bool is_present = true;
+      for (size_t cv = 0; cv < v_.size(); ++cv) {
+        is_present ^= random() % 9 == 0;
+        if (is_present) added.nodes.push_back(static_cast<int>(cv));
+      }
+      added.states.resize(added.nodes.size());
+      added.state_vars = added.states.data();
+      id += 1 + (random() % 8 == 0);
+      added.pack = {.width = static_cast<uint32_t>(added.nodes.size()),
+                    .vec_v = v_.data(),
+                    .node_index = added.nodes.data(),
+                    .mechanism_id = id,
+                    .state_vars = &added.state_vars};
+    }
+    Reset();
+  }
+
+  void Reset() {
+    for (Mechanism& each : mechanisms_) Initialize(*each.type, &each.pack);
+    Call(hooks_.write_ions);
+    for (Mechanism& each : mechanisms_) Initialize(*each.type, &each.pack);
+  }
+
+  void Step() {
+    Call(hooks_.compute_currents);
+    Call(hooks_.advance_state);
+    Call(hooks_.write_ions);
+    ++steps_;
+    for (const Mechanism& each : mechanisms_) {
+      for (size_t k = 0; k < each.nodes.size(); ++k) {
+        Require(each.states[k] == steps_ * v_[each.nodes[k]],
+                "each instance runs once, on its own CV");
+      }
+    }
+  }
+
+ private:
+  struct Mechanism {
+    explicit Mechanism(const Type* of) : type(of) {}
+
+    const Type* type;
+    std::vector<int> nodes;
+    std::vector<double> states;
+    double* state_vars = nullptr;
+    abi::Pack pack{};
+  };
+
+  void Call(abi::Method* hook) {
+    for (Mechanism& each : mechanisms_) hook(&each.pack);
+  }
+
+  const abi::Interface hooks_ = CpuInterface(nullptr);
+  std::vector<double> v_;
+  std::deque<Mechanism> mechanisms_;
+  int steps_ = 0;
+};
+
+void Run() {
+  static FakeLibrary library;
+  static std::vector<Type> types;
+  for (const char* name : {"a", "b", "c", "d", "e"}) {
+    types.push_back(
+        {.abi = {.name = name, .kind = abi::Kind::kDensity, .n_state_vars = 1},
+         .stays_out = *name == 'c' ? "it says so" : nullptr,
+         .library = &library});
+  }
+  std::mutex mutex;
+  std::vector<std::unique_ptr<FakeCellGroup>> parked(8);
+  const auto work = [&](unsigned seed) {
+    std::mt19937 random(seed);
+    std::unique_ptr<FakeCellGroup> mine;
+    for (int round = 0; round < kRounds; ++round) {
+      if (mine == nullptr || random() % 2 == 0) {
+        mine = std::make_unique<FakeCellGroup>(types, random);
+      }
+      if (random() % 5 == 0) mine->Reset();
+      if (random() % 3 != 0) mine->Step();
+      const std::lock_guard lock(mutex);
+      mine.swap(parked[random() % parked.size()]);
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (const unsigned seed : {1, 2, 3}) threads.emplace_back(work, seed);
+  }
+  Require(RecordAsText(false).find("\ta\tb\t") != std::string::npos,
+          "groups ran");
+  std::printf("%zu cell groups are left\n", CountCellGroups());
+  Require(CountCellGroups() < kRounds / 5, "dropped cell groups are freed");
+}
+
+}  // namespace
+}  // namespace mechfuse::arbor
+
+int main() { mechfuse::arbor::Run(); }

@@ -1,0 +1,177 @@
+"""NEURON's files, unedited, inside Arbor."""
+
+import arbor
+import numpy as np
+import pytest
+from arbor import units
+
+import mechfuse as mf
+from arbor_models import MIDDLE, Network, Simulation, events, write_files
+from live_neuron import Neuron
+from published_soma import Soma
+
+pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
+
+AREA = 1000.0
+DIAMETER = 10.0
+
+# Most of what modcc lacks: a TABLE that depends on dt and leaves a factor behind, an array, t,
+# derivimplicit, and an INITIAL that must not run twice.
+FILES = {
+    "gate": """NEURON { SUFFIX gate USEION k READ ek WRITE ik RANGE gbar GLOBAL shift }
+PARAMETER { gbar = 0.002  shift = 0  celsius }
+ASSIGNED { v ek ik ninf nexp tadj }
+STATE { n }
+INITIAL { gbar = 2*gbar  rates(v)  n = ninf }
+BREAKPOINT { SOLVE advance  ik = tadj*gbar*n*(v - ek) }
+PROCEDURE advance() { rates(v)  n = n + nexp*(ninf - n) }
+PROCEDURE rates(v) {
+    TABLE ninf, nexp DEPEND dt, celsius, shift FROM -100 TO 50 WITH 30
+    tadj = 2.3^((celsius - 23)/10)
+    ninf = 1/(1 + exp(-(v + 40 - shift)/9))
+    nexp = 1 - exp(-dt*tadj/3)
+}
+""",
+    "wave": """NEURON { SUFFIX wave NONSPECIFIC_CURRENT i }
+PARAMETER { gain = 0.001 }
+ASSIGNED { v i w[2] }
+STATE { x }
+INITIAL { gain = 3*gain  w[0] = 1  w[1] = 0.5  x = 0.1 }
+BREAKPOINT { SOLVE grow METHOD derivimplicit  i = gain*x*(w[0]*sin(t) + w[1]) + 1e-4*(v + 60) }
+DERIVATIVE grow { x' = x*(1 - x) + 0.01*cos(t) }
+""",
+    "clamp": """NEURON { POINT_PROCESS Clamp ELECTRODE_CURRENT i }
+ASSIGNED { v i since }
+STATE { g }
+INITIAL { since = -1 }
+BREAKPOINT { SOLVE fade METHOD cnexp  i = g*(20 - v)*exp(-0.1*(t - since)) }
+DERIVATIVE fade { g' = -g/4 }
+NET_RECEIVE(weight, unused) { if (flag == 0) { g = g + weight  since = t } }
+""",
+}
+
+
+def compartment(decor, celsius, v_init, cm=1.0):
+    decor.set_property(
+        Vm=v_init * units.mV, tempK=celsius * units.Celsius, cm=cm * units.uF / units.cm2
+    )
+    tree = arbor.segment_tree()
+    ends = (arbor.mpoint(x, 0, 0, DIAMETER / 2) for x in (0, AREA / (np.pi * DIAMETER)))
+    tree.append(arbor.mnpos, *ends, tag=1)
+    return arbor.cable_cell(arbor.morphology(tree), decor, arbor.label_dict())
+
+
+def spike_times(v):
+    k = np.flatnonzero((v[:-1] < 0) & (v[1:] >= 0))
+    return 0.025 * (k - v[k] / (v[k + 1] - v[k]))
+
+
+@pytest.mark.parametrize(("cell", "nanoamps"), [("hay2011_l5pc", 0.3), ("migliore2005_ca1", 0.1)])
+def test_a_published_soma_spikes_as_in_neuron(data, tmp_path, cell, nanoamps):
+    soma = Soma.read(data, cell)
+    values = {
+        name: value["typical"] if isinstance(value, dict) else value
+        for name, value in soma.parameters.items()
+    }
+    wanted = Neuron(soma.files, tmp_path).simulate(
+        soma.mechanisms,
+        steps=4000,
+        parameters=values,
+        pulses=[(nanoamps, 10, 1000)],
+        celsius=soma.celsius,
+        v_init=soma.v_init,
+    )["v"]
+
+    catalogue = mf.arbor.catalogue(soma.files)
+    decor = arbor.decor()
+    decor.place(MIDDLE, arbor.i_clamp(9.99 * units.ms, 1000 * units.ms, nanoamps * units.nA))
+    for ion in ("na", "k"):
+        decor.set_ion(ion, rev_pot=values[f"e{ion}"] * units.mV)
+    decor.set_ion("ca", method="nernst/ca")
+    for name in soma.mechanisms:
+        own = {k.split(".")[1]: x for k, x in values.items() if k.startswith(f"{name}.")}
+        shared = ",".join(f"{k}={own.pop(k)}" for k in catalogue[name].globals if k in own)
+        decor.paint("(all)", arbor.density(f"{name}/{shared}" if shared else name, own))
+    network = Network([compartment(decor, soma.celsius, soma.v_init, values["cm"])])
+    mf.arbor.report(clear=True)
+    got = Simulation(network, catalogue, every=1).run(100)[0, "v"][:, 1]
+
+    assert list(mf.arbor.report().groups) == [tuple(sorted(soma.mechanisms))]
+    assert len(spike_times(wanted)) >= 3
+    np.testing.assert_allclose(spike_times(got), spike_times(wanted), rtol=0, atol=0.1)
+
+
+def test_what_modcc_lacks_gives_neurons_values(tmp_path):
+    folder = write_files(tmp_path / "mod", **FILES)
+    (tmp_path / "neuron").mkdir()
+    neuron = Neuron(sorted(folder.iterdir()), tmp_path / "neuron")
+    conditions = [(30, 0), (15, 8)]
+    cells = []
+    for celsius, shift in conditions:
+        decor = arbor.decor().place(MIDDLE, arbor.synapse("Clamp"), "in")
+        decor.paint("(all)", arbor.density(f"gate/shift={shift}"))
+        decor.paint("(all)", arbor.density("wave/gain=0.002"))
+        cells.append(compartment(decor, celsius, -65))
+    network = Network(cells, generators=events("in", [1 / 64], [5.001]))
+    got = Simulation(network, mf.arbor.catalogue(folder), group_size=2, every=1).run(20)
+
+    for gid, (celsius, shift) in enumerate(conditions):
+        wanted = neuron.simulate(
+            ["gate", "wave", "Clamp"],
+            steps=799,
+            parameters={"gate.shift": shift, "wave.gain": 0.002},
+            celsius=celsius,
+            connections=[("Clamp", [5.0], 1 / 64)] if gid == 0 else [],
+        )["v"]
+        assert np.ptp(wanted) > 5
+        np.testing.assert_allclose(got[gid, "v"][:, 1], wanted, rtol=0, atol=1e-6)
+
+
+def test_a_writer_of_a_concentration_has_its_share_of_a_cv(tmp_path):
+    pool = """NEURON { SUFFIX pool USEION ca READ cai WRITE cai }
+ASSIGNED { cai }
+INITIAL { cai = 3*cai }
+BREAKPOINT { cai = cai + 1e-6 }
+"""
+    decor = arbor.decor().paint("(cable 0 0 0.25)", arbor.density("pool"))
+    probes = {"cai": lambda tag: arbor.cable_probe_ion_int_concentration(MIDDLE, "ca", tag)}
+    network = Network([compartment(decor, 6.3, -65)], probes)
+    simulation = Simulation(network, mf.arbor.catalogue(write_files(tmp_path, pool=pool)), every=1)
+    for _ in range(2):
+        got = simulation.run(0.25)[0, "cai"][:, 1]
+        np.testing.assert_allclose(got, 0.75 * 5e-5 + 0.25 * (15e-5 + 1e-6 * np.arange(10)))
+        simulation.arbor.reset()
+
+
+def test_a_failing_instance_ends_the_run_with_its_line(tmp_path):
+    endless = """NEURON { SUFFIX endless NONSPECIFIC_CURRENT i }
+ASSIGNED { v i }
+BREAKPOINT {
+    while (v < 0) { i = i + 1 }
+}
+"""
+    network = Network([compartment(arbor.decor().paint("(all)", arbor.density("endless")), 6, -65)])
+    simulation = Simulation(network, mf.arbor.catalogue(write_files(tmp_path, endless=endless)))
+    with pytest.raises(RuntimeError, match=r"endless\.mod:4"):
+        simulation.run(1)
+
+
+@pytest.mark.parametrize(
+    ("interface", "line", "message"),
+    [
+        ("POINT_PROCESS x", "NET_RECEIVE(w) { net_send(1, 1) }", "cannot post events"),
+        ("POINT_PROCESS x", "NET_RECEIVE(w, last) { a = last }", "no place for 'last'"),
+        ("POINT_PROCESS x", "NET_RECEIVE(w) { w = 2*w  a = w }", "changed weight"),
+        ("POINT_PROCESS x", "NET_RECEIVE(w) { v = w }", "cannot set v"),
+        ("SUFFIX x POINTER p", "ASSIGNED { p } BREAKPOINT { a = p }", "POINTER 'p'"),
+        ("SUFFIX x", "FUNCTION_TABLE f(y) BREAKPOINT { a = f(v) }", "FUNCTION_TABLE"),
+        ("SUFFIX x", "BREAKPOINT { a = normrand(0, 1) }", "WHITE_NOISE"),
+        ("SUFFIX x", "INITIAL { a = 2*dt } BREAKPOINT { a = a*a }", "depends on dt"),
+        ("SUFFIX x USEION k WRITE ek", "ASSIGNED { ek } INITIAL { ek = 1 }", "reversal"),
+        ("POINT_PROCESS x USEION k WRITE ko", "ASSIGNED { ko } INITIAL { ko = 1 }", "not set it"),
+    ],
+)
+def test_what_the_abi_lacks_is_refused_at_its_line(tmp_path, interface, line, message):
+    write_files(tmp_path, x=f"NEURON {{ {interface} RANGE a }}\nASSIGNED {{ v a }}\n{line}\n")
+    with pytest.raises(mf.InputError, match=rf"x\.mod:3:.*(\n.*)*{message}"):
+        mf.arbor.catalogue(tmp_path)
