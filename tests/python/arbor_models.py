@@ -147,7 +147,7 @@ def point_probes(catalogue, name):
 
 
 def ion_probe(make, ion):
-    return lambda tag: make(ion, tag)
+    return lambda tag: make("(join (on-branches 0.1) (on-branches 0.5) (terminal))", ion, tag)
 
 
 def write_files(folder, **texts):

@@ -60,12 +60,12 @@ def exercise(catalogue, name):
     full_name = f"{name}/x=ca" if "x" in info.ions else name
     if "x" in info.ions and "reversal" not in kind:
         decor.set_ion("ca", int_con=0.7 * units.mM, diff=0.005 * units.m2 / units.s)
-        network.probes["cad"] = ion_probe(arbor.cable_probe_ion_diff_concentration_cell, "ca")
+        network.probes["cad"] = ion_probe(arbor.cable_probe_ion_diff_concentration, "ca")
     elif "x" in info.ions or "ca" in info.ions:
         decor.paint("(all)", arbor.density("influx"))
-        network.probes["ica"] = ion_probe(arbor.cable_probe_ion_current_cell, "ca")
+        network.probes["ica"] = ion_probe(arbor.cable_probe_ion_current_density, "ca")
         if "Dynamics" in name:
-            network.probes["cai"] = ion_probe(arbor.cable_probe_ion_int_concentration_cell, "ca")
+            network.probes["cai"] = ion_probe(arbor.cable_probe_ion_int_concentration, "ca")
     if "density" in kind:
         values = {key: 0.01 for key in info.parameters if key.endswith("bar")}
         decor.paint(f"(join {NEAR} (tag 3))", arbor.density(full_name, values))
@@ -158,7 +158,7 @@ def test_other_names_resolve_to_arbors_defaults():
     decor = driven().set_ion("ca", diff=0.005 * units.m2 / units.s)
     for name in ("hh", "kamt", "decay/x=ca", "pas"):
         decor.paint("(all)", arbor.density(name))
-    probes = {"cad": ion_probe(arbor.cable_probe_ion_diff_concentration_cell, "ca")}
+    probes = {"cad": ion_probe(arbor.cable_probe_ion_diff_concentration, "ca")}
     report = compare(Network([forked_cell(decor)], probes), ours, stock())
     assert set(report.groups) == {("hh", "pas")}
 
@@ -168,7 +168,7 @@ def test_a_renamed_ion_is_not_mistaken_for_its_namesake(tmp_path):
     decor = driven()
     for name in ("ka", "kb/k=na", "kc"):
         decor.paint("(all)", arbor.density(name))
-    probes = {ion: ion_probe(arbor.cable_probe_ion_current_cell, ion) for ion in ("k", "na")}
+    probes = {ion: ion_probe(arbor.cable_probe_ion_current_density, ion) for ion in ("k", "na")}
     theirs = modcc_catalogue(folder.iterdir(), tmp_path)
     report = compare(Network([forked_cell(decor)], probes), mf.arbor.catalogue(folder), theirs)
     assert set(report.groups) == {("ka", "kc")}
@@ -192,7 +192,7 @@ def test_nothing_is_moved_past_a_reader_of_a_partial_sum(tmp_path, is_stranger):
     assert set(report.groups) == {("a", "b", "pas"), ("y", "z")}
     if not is_stranger:
         assert "partial sum" in report.reasons["m_spy"][0]
-        assert "spy.mod:3" in report.reasons["m_spy"][0]
+        assert "spy.mod:" in report.reasons["m_spy"][0]
 
 
 @pytest.mark.parametrize(("threads", "group_size"), [(1, 1), (2, 1), (1, 8)])

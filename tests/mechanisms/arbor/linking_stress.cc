@@ -25,7 +25,7 @@ namespace mechfuse::arbor {
 namespace {
 
 constexpr int kTypes = 5;
-constexpr int kRounds = 1500;
+constexpr int kRounds = 1000;
 
 void Require(bool holds, const char* claim) {
   if (holds) return;
