@@ -18,7 +18,7 @@ from suite.toolchain import CORES
 
 CASES = ("dendrite", "allen/soma")
 SIZE, STEPS = 1024, 100
-ALL, NONE = "No pass", "Every pass"
+ALL, NONE = "Nothing", "All passes"
 """Named by what is left out."""
 
 
@@ -78,5 +78,5 @@ def section(settings: Settings) -> Iterator[Table]:
         if any(ratios):
             table.rows.append([label, *ratios])
     costs = [f"{1e9 * one[ALL] / (SIZE * STEPS):.1f} ns" for one in seconds.values()]
-    table.rows.append([f"{ALL}, per cell and step", *costs])
+    table.rows.append([f"{ALL}: the time per cell and step", *costs])
     yield table
