@@ -12,13 +12,17 @@ mechfuse_layer(codegen
     initialization.cc
     instruction_set.cc
     kernel_signature.cc
+    moderate_arguments.cc
+    parts.cc
     scalar_syntax.cc
     schedule.cc
     simd_library.cc
     source_file.cc
     varying_locals.cc
     vector_emitter.cc
+    vector_plan.cc
     vector_syntax.cc
+    vector_values.cc
     work_bounds.cc
   PUBLIC mechfuse::graph)
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/codegen/effort.h"
 #include "mechfuse/codegen/entry_point.h"
+#include "mechfuse/codegen/parts.h"
 #include "mechfuse/codegen/scalar_syntax.h"
 #include "mechfuse/graph/affine.h"
 
@@ -29,35 +30,35 @@ void BlockEmitter::EmitBlock(const Block& block) {
 
 void BlockEmitter::EmitNode(const Node& node) {
   if (node.As<Tasklet>() == nullptr) out_.Comment(Caption(node));
-  std::visit(
-      Overloaded{
-          [&](const Tasklet& tasklet) { EmitTasklet(node, tasklet); },
-          [&](const Map& map) { EmitMap(node, map); },
-          [&](const Loop& loop) {
-            const Operand begin = Evaluate(loop.range.begin, node.location);
-            const Operand end = Evaluate(loop.range.end, node.location);
-            EmitLoop(loop.range, begin, end, loop.body);
-          },
-          [&](const While& loop) { EmitWhile(node, loop); },
-          [&](const Branch& branch) {
-            EmitBranch(Evaluate(branch.condition, node.location), branch);
-          },
-          [&](const State& state) { EmitBlock(state.body); },
-          [&](const InterstateEdge& edge) {
-            const Operand value = Evaluate(edge.value, node.location);
-            out_.Line(file_.name(edge.variable), " = ", value.text, ";");
-          },
-      },
-      node.kind);
+  std::visit(Overloaded{
+                 [&](const Tasklet& tasklet) { EmitTasklet(node, tasklet); },
+                 [&](const Map& map) { EmitMap(node, map); },
+                 [&](const Loop& loop) {
+                   const Operand begin =
+                       Evaluate(loop.range.begin, node.location);
+                   const Operand end = Evaluate(loop.range.end, node.location);
+                   EmitLoop(loop.range, begin, end, loop.body);
+                 },
+                 [&](const While& loop) { EmitWhile(node, loop); },
+                 [&](const Branch& branch) {
+                   EmitBranch(node, Evaluate(branch.condition, node.location));
+                 },
+                 [&](const State& state) { EmitBlock(state.body); },
+                 [&](const InterstateEdge& edge) {
+                   const Operand value = Evaluate(edge.value, node.location);
+                   out_.Line(file_.name(edge.variable), " = ", value.text, ";");
+                 },
+             },
+             node.kind);
 }
 
 void BlockEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
   Values values;
-  for (const auto& [store, expr] : Schedule(tasklet)) {
+  for (const auto& [store, expr, is_partial] : Schedule(tasklet)) {
     const SourceLocation& location =
         store->location.known() ? store->location : node.location;
     if (expr) {
-      Define(*expr, values, location);
+      is_partial ? Advance(*expr, values) : Define(*expr, values, location);
       continue;
     }
     out_.Comment(ToString(location));
@@ -110,7 +111,8 @@ void BlockEmitter::EmitWhile(const Node& node, const While& loop) {
   out_.Close();
 }
 
-void BlockEmitter::EmitBranch(const Operand& condition, const Branch& branch) {
+void BlockEmitter::EmitBranch(const Node& node, const Operand& condition) {
+  const Branch& branch = *node.As<Branch>();
   out_.Open("if (", condition.text, ")");
   EmitBlock(branch.then_body);
   if (!branch.else_body.empty()) {
@@ -235,7 +237,7 @@ BlockEmitter::Element BlockEmitter::Locate(const Memlet& memlet,
 }
 
 std::string BlockEmitter::Let(absl::string_view type, absl::string_view value) {
-  std::string name = out_.NewName();
+  std::string name = out_.NewName() + PartSuffix(value);
   out_.Line("const ", type, " ", name, " = ", value, ";");
   return name;
 }

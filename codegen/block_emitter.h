@@ -23,6 +23,9 @@ struct Operand {
   std::string text;
   std::string step;
   bool is_vector = false;
+  bool is_pair = false;  // A vector that holds two parts (parts.h).
+  // If the vector came straight from an array of indices, its simd::Places.
+  std::string places;
 
   bool is_uniform() const { return !is_vector && step.empty(); }
 };
@@ -53,6 +56,8 @@ class BlockEmitter {
     Operand offset;
   };
 
+  using Values = absl::flat_hash_map<ExprId, Operand>;
+
   // Nodes.
   virtual void EmitTasklet(const Node& node, const Tasklet& tasklet);
   virtual void EmitMap(const Node& node, const Map& map);
@@ -60,11 +65,15 @@ class BlockEmitter {
   virtual void EmitLoop(const Range& range, const Operand& begin,
                         const Operand& end, const Block& body);
   virtual void EmitWhile(const Node& node, const While& loop);
-  virtual void EmitBranch(const Operand& condition, const Branch& branch);
+  virtual void EmitBranch(const Node& node, const Operand& condition);
   virtual void DeclareLocal(DataId local);
   virtual std::vector<Step> Schedule(const Tasklet& tasklet) const;
 
   // Values. Each of these may write statements.
+  virtual void Define(ExprId id, Values& values,
+                      const SourceLocation& location);
+  // May do a part of what Define has to.
+  virtual void Advance(ExprId /*id*/, const Values& /*values*/) {}
   virtual Operand ValueOf(SymbolId symbol);
   virtual Operand Compute(Op op, DataType type,
                           absl::Span<const Operand> operands);
@@ -83,6 +92,8 @@ class BlockEmitter {
   // The element as an lvalue, and its address; for the first lane if linear.
   std::string Reference(const Element& element) const;
   std::string Address(const Element& element) const;
+  // Whether `data` is a scalar local.
+  bool IsVariable(DataId data) const;
   // "[4]" for a local array, and nothing for a scalar.
   std::string ArraySuffix(DataId local) const;
 
@@ -99,15 +110,11 @@ class BlockEmitter {
   const Scope& scope() const { return scope_; }
 
  private:
-  using Values = absl::flat_hash_map<ExprId, Operand>;
-
   void EmitNode(const Node& node);
   void OpenFor(const Range& range, const Limits& limits);
   void CloseRange();
-  void Define(ExprId id, Values& values, const SourceLocation& location);
   Element Locate(const Memlet& memlet, const Values& values,
                  const SourceLocation& location);
-  bool IsVariable(DataId data) const;
 
   SourceFile& file_;
   CodeWriter& out_;

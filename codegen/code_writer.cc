@@ -1,6 +1,7 @@
 #include "mechfuse/codegen/code_writer.h"
 
 #include "absl/strings/ascii.h"
+#include "mechfuse/codegen/parts.h"
 
 namespace mechfuse {
 
@@ -46,8 +47,10 @@ void CodeWriter::Comment(absl::string_view text) {
 }
 
 void CodeWriter::Append(absl::string_view line) {
-  if (!line.empty()) text_.append(2 * static_cast<size_t>(depth_), ' ');
-  absl::StrAppend(&text_, line, "\n");
+  for (const std::string& instance : ForEachPart(line, parts_)) {
+    if (!line.empty()) text_.append(2 * static_cast<size_t>(depth_), ' ');
+    absl::StrAppend(&text_, instance, "\n");
+  }
 }
 
 }  // namespace mechfuse

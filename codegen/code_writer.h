@@ -41,6 +41,10 @@ class CodeWriter {
     return absl::StrCat(stem, names_++);
   }
 
+  // For how many parts a marked line is repeated (parts.h).
+  int parts() const { return parts_; }
+  void set_parts(int parts) { parts_ = parts; }
+
   const std::string& text() const { return text_; }
 
  private:
@@ -49,6 +53,7 @@ class CodeWriter {
   std::string text_;
   int depth_ = 0;
   int names_ = 0;
+  int parts_ = 1;
 };
 
 }  // namespace mechfuse

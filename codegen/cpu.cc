@@ -1,5 +1,6 @@
 #include "mechfuse/codegen/cpu.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,9 +17,12 @@
 namespace mechfuse {
 namespace {
 
-// Threads share a vectorised range in multiples of this, so that the vectors
-// are the same however many threads there are.
-constexpr int kVectorGranule = 16;
+// Threads share a vectorised range in multiples of this many vectors, so that
+// each trip is the same however many threads there are.
+int VectorsPerShare(const VectorPlan& plan) {
+  return std::max(plan.parts, 1) * 2;
+}
+
 // The guess for a loop whose length is not known before its map starts.
 constexpr absl::string_view kAssumedTrips = "32.0";
 
@@ -45,26 +49,29 @@ int Split(ParallelFor* parallel_for, int threads, i64 begin, i64 end,
 // Inside a top-level map.
 class KernelEmitter final : public BlockEmitter {
  public:
-  KernelEmitter(const BlockEmitter& base, int lanes)
-      : BlockEmitter(base), lanes_(lanes) {}
+  KernelEmitter(const BlockEmitter& base, int lanes, const CpuOptions& options)
+      : BlockEmitter(base), lanes_(lanes), options_(options) {}
 
  private:
   void EmitLastRange(const Map& map, const Limits& limits) override {
     if (lanes_ > 1 && CanVectorize(graph(), map, lanes_)) {
-      VectorEmitter(*this).EmitLastRange(map, limits);
+      VectorEmitter(*this, PlanVectors(graph(), map, lanes_, options_))
+          .EmitLastRange(map, limits);
     } else {
       BlockEmitter::EmitLastRange(map, limits);
     }
   }
 
   int lanes_;
+  CpuOptions options_;
 };
 
 // Control flow, and the tasklets outside maps.
 class HostEmitter final : public BlockEmitter {
  public:
-  HostEmitter(SourceFile& file, CodeWriter& out, int lanes)
-      : BlockEmitter(file, out), lanes_(lanes) {}
+  HostEmitter(SourceFile& file, CodeWriter& out, int lanes,
+              const CpuOptions& options)
+      : BlockEmitter(file, out), lanes_(lanes), options_(options) {}
 
  private:
   void EmitMap(const Node& node, const Map& map) override {
@@ -78,12 +85,15 @@ class HostEmitter final : public BlockEmitter {
     if (!file().is_embedded() && ContendedData(graph(), map).empty()) {
       const bool splits_vectors =
           limits.size() == 1 && CanVectorize(graph(), map, lanes_);
+      const int granule = splits_vectors
+                              ? lanes_ * VectorsPerShare(PlanVectors(
+                                             graph(), map, lanes_, options_))
+                              : 1;
       const std::string work = WorkPerIteration(map, limits);
       signature.arguments[0] = "begin";
       signature.arguments[1] = "end";
       out().Line("status = mf::Split(parallel_for, threads, ", limits[0].begin,
-                 ", ", limits[0].end, ", ", splits_vectors ? kVectorGranule : 1,
-                 ", ", work, ",");
+                 ", ", limits[0].end, ", ", granule, ", ", work, ",");
       out().Open("                   [&](i64 begin, i64 end)");
       out().List("return " + kernel, signature.arguments, ";");
       out().Close(");");
@@ -102,7 +112,8 @@ class HostEmitter final : public BlockEmitter {
     function.Comment(Caption(node));
     function.OpenFunction("[[gnu::noinline]] static int " + name,
                           signature.parameters);
-    KernelEmitter({file(), function, scope(), signature.by_value}, lanes_)
+    KernelEmitter({file(), function, scope(), signature.by_value}, lanes_,
+                  options_)
         .EmitLoopNest(map, signature.limits);
     function.Line("return 0;");
     function.Close();
@@ -159,13 +170,24 @@ class HostEmitter final : public BlockEmitter {
   }
 
   int lanes_;
+  CpuOptions options_;
 };
+
+absl::Status Check(const Graph& graph, const CpuOptions& options) {
+  if (options.interleave < 0 || options.interleave > kMaxInterleave) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "interleave is ", options.interleave, ", and must be from 1 to ",
+        kMaxInterleave, ", or 0 for the default"));
+  }
+  return CheckLocalsFit(graph);
+}
 
 }  // namespace
 
 absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
-                                            InstructionSet set) {
-  MF_RETURN_IF_ERROR(CheckLocalsFit(graph));
+                                            InstructionSet set,
+                                            const CpuOptions& options) {
+  MF_RETURN_IF_ERROR(Check(graph, options));
   SourceFile file(graph, Target::kCpu);
   CodeWriter entry;
   entry.OpenFunction(
@@ -174,7 +196,7 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
       {"void* const* data", "const i64* symbols", "const volatile bool* stop",
        "mf::ParallelFor* parallel_for", "int threads"});
   file.UnpackArguments(entry);
-  HostEmitter(file, entry, Lanes(set)).EmitBlock(graph.body());
+  HostEmitter(file, entry, Lanes(set), options).EmitBlock(graph.body());
   entry.Line("return 0;");
   entry.Close();
   file.AddFunction(entry);
@@ -189,14 +211,15 @@ std::string CpuPrelude(InstructionSet set) {
 }
 
 absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
-                                                InstructionSet set) {
-  MF_RETURN_IF_ERROR(CheckLocalsFit(graph));
+                                                InstructionSet set,
+                                                const CpuOptions& options) {
+  MF_RETURN_IF_ERROR(Check(graph, options));
   SourceFile file(graph, Target::kCpu, Linkage::kEmbedded);
   CodeWriter entry;
   entry.OpenFunction("static int Run",
                      {"void* const* data", "const i64* symbols"});
   file.UnpackArguments(entry);
-  HostEmitter(file, entry, Lanes(set)).EmitBlock(graph.body());
+  HostEmitter(file, entry, Lanes(set), options).EmitBlock(graph.body());
   entry.Line("return 0;");
   entry.Close();
   file.AddFunction(entry);

@@ -12,16 +12,27 @@
 
 namespace mechfuse {
 
+inline constexpr int kMaxInterleave = 8;
+
+struct CpuOptions {
+  // The vectors that a map runs at once, or 0 to choose by its size.
+  int interleave = 0;
+  // Favours the time to compile over the time to run.
+  bool runs_seldom = false;
+};
+
 // A self-contained file that exports the EntryPoint of a valid graph. Its
 // caller zeroes the transients (initialization.h).
 absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
-                                            InstructionSet set);
+                                            InstructionSet set,
+                                            const CpuOptions& options = {});
 
 // For files that hold several graphs, each in a namespace of its own after one
 // CpuPrelude. Defines `int Run(void* const* data, const i64* symbols)`, which
 // takes the EmbeddedSlots, runs on the calling thread and checks no index.
 absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
-                                                InstructionSet set);
+                                                InstructionSet set,
+                                                const CpuOptions& options = {});
 std::string CpuPrelude(InstructionSet set);
 
 // The flags on which the code's meaning and speed depend, for GCC or Clang.

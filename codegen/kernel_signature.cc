@@ -1,19 +1,10 @@
 #include "mechfuse/codegen/kernel_signature.h"
 
-#include <map>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/codegen/scalar_syntax.h"
 
 namespace mechfuse {
-namespace {
-
-// What a kernel uses from outside, by name.
-struct Uses {
-  std::map<std::string, DataId> data;
-  std::map<std::string, SymbolId> symbols;
-};
 
 Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
             const Scope& scope) {
@@ -23,8 +14,7 @@ Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
   for (const Access& access : CollectAccesses(graph, nodes)) {
     const DataId id = access.memlet.data;
     const Data& data = graph.data(id);
-    if (data.storage != Storage::kLocal &&
-        uses.data.emplace(file.name(id), id).second) {
+    if (uses.data.emplace(file.name(id), id).second) {
       roots.insert(roots.end(), data.shape.begin(), data.shape.end());
       roots.insert(roots.end(), data.strides.begin(), data.strides.end());
     }
@@ -45,8 +35,6 @@ Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
   }
   return uses;
 }
-
-}  // namespace
 
 bool HasValueIn(const Graph& graph, const Scope& scope, SymbolId symbol) {
   return graph.symbol(symbol).kind != SymbolKind::kIterator ||
@@ -72,6 +60,7 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
   const Uses uses = UsesOf(file, nodes, scope);
   for (const auto& [name, id] : uses.data) {
     const Data& data = file.graph().data(id);
+    if (data.storage == Storage::kLocal) continue;
     signature.data.push_back(id);
     if (file.target() == Target::kCpu && data.shape.empty() &&
         !written.contains(id)) {

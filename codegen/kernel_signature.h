@@ -2,6 +2,7 @@
 #ifndef MECHFUSE_CODEGEN_KERNEL_SIGNATURE_H_
 #define MECHFUSE_CODEGEN_KERNEL_SIGNATURE_H_
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,15 @@ namespace mechfuse {
 
 // False for an iterator that no range of `scope` binds.
 bool HasValueIn(const Graph& graph, const Scope& scope, SymbolId symbol);
+
+// The containers that `nodes` use, and the symbols that have a value in
+// `scope`.
+struct Uses {
+  std::map<std::string, DataId> data;
+  std::map<std::string, SymbolId> symbols;
+};
+Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
+            const Scope& scope);
 
 struct KernelSignature {
   // The limits of the node's ranges, then its containers and symbols. The

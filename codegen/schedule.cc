@@ -21,9 +21,12 @@ ExprList OperandsOf(const Store& store) {
 // bounds the values that interleaving keeps live.
 constexpr size_t kWindow = 128;
 
-// In the time that one instruction takes to issue, which is half a cycle.
+// Both of one step, in the time that an instruction takes to issue, which is
+// half a cycle.
+int Cost(Op op) { return Instructions(op) / (ComesInStages(op) ? kStages : 1); }
 int Latency(Op op) {
   if (op == Op::kDiv || op == Op::kSqrt) return 28;
+  if (ComesInStages(op)) return 50;
   return Instructions(op) > 1 ? 120 : 8;
 }
 
@@ -31,7 +34,9 @@ int Latency(Op op) {
 // first whose operands are ready or, failing that, the one that waits least.
 class ListScheduler {
  public:
-  ListScheduler(const ExprPool& exprs, const std::vector<Step>& steps) {
+  ListScheduler(const ExprPool& exprs, const std::vector<Step>& steps,
+                int parts)
+      : parts_(parts) {
     absl::flat_hash_map<ExprId, size_t> definition;
     absl::flat_hash_map<DataId, std::vector<size_t>> accesses;
     for (const Step& step : steps) {
@@ -48,13 +53,17 @@ class ListScheduler {
         continue;
       }
       const Expr& expr = exprs[*step.expr];
-      definition[*step.expr] = index;
       if (expr.op == Op::kLoad) accesses[expr.data()].push_back(index);
       task.op = expr.op;
       task.on_demand =
           expr.op <= Op::kLoad && absl::c_all_of(expr.operands, [&](ExprId id) {
             return exprs[id].op < Op::kLoad;
           });
+      for (int k = 1; k < kStages && ComesInStages(expr.op); ++k) {
+        tasks_.back().step.is_partial = true;
+        tasks_.push_back({step, {tasks_.size() - 1}, expr.op});
+      }
+      definition[*step.expr] = tasks_.size() - 1;
     }
   }
 
@@ -102,9 +111,10 @@ class ListScheduler {
     }
     order_.push_back(task.step);
     task.finish = clock_ + Latency(task.op);
-    if (!task.on_demand) clock_ += Instructions(task.op);
+    if (!task.on_demand) clock_ += int64_t{parts_} * Cost(task.op);
   }
 
+  int parts_;
   std::vector<Task> tasks_;
   std::vector<Step> order_;
   int64_t clock_ = 0;
@@ -149,8 +159,9 @@ std::vector<Step> DepthFirst(const ExprPool& exprs, const Tasklet& tasklet) {
   return steps;
 }
 
-std::vector<Step> Interleaved(const ExprPool& exprs, const Tasklet& tasklet) {
-  return ListScheduler(exprs, DepthFirst(exprs, tasklet)).Run();
+std::vector<Step> Interleaved(const ExprPool& exprs, const Tasklet& tasklet,
+                              int parts) {
+  return ListScheduler(exprs, DepthFirst(exprs, tasklet), parts).Run();
 }
 
 }  // namespace mechfuse

@@ -14,7 +14,12 @@ namespace mechfuse {
 struct Step {
   const Store* store;
   std::optional<ExprId> expr;
+  bool is_partial = false;  // A stage of `expr` before its last.
 };
+
+// The vector library's commonest functions can be interleaved with other work.
+inline constexpr int kStages = 5;
+inline bool ComesInStages(Op op) { return op >= Op::kExp && op <= Op::kLog; }
 
 // One formula after another, which keeps few values live. Each store follows as
 // soon as it can without being seen by a load or overtaking another store.
@@ -22,8 +27,10 @@ std::vector<Step> DepthFirst(const ExprPool& exprs, const Tasklet& tasklet);
 
 // The same steps, with independent formulas interleaved. A processor looks only
 // some dozens of waiting instructions ahead, which is less than one long
-// formula, so in depth-first order most of its units stand idle.
-std::vector<Step> Interleaved(const ExprPool& exprs, const Tasklet& tasklet);
+// formula, so in depth-first order most of its units stand idle. Each step is
+// for `parts` vectors.
+std::vector<Step> Interleaved(const ExprPool& exprs, const Tasklet& tasklet,
+                              int parts);
 
 }  // namespace mechfuse
 

@@ -37,6 +37,10 @@ class SourceFile {
 
   // Names the next kernel: "map_0", "tasklet_1".
   std::string NewKernelName(const Node& node);
+  // Names a function that is no kernel: "fallback0".
+  std::string NewFunctionName(absl::string_view stem) {
+    return absl::StrCat(stem, functions_++);
+  }
   void AddFunction(const CodeWriter& function);
 
   // Declares the graph's containers and symbols, from the entry point's
@@ -53,6 +57,7 @@ class SourceFile {
   Identifiers names_;
   GeneratedSource source_;
   absl::flat_hash_map<std::string, int> fault_statuses_;
+  int functions_ = 0;
 };
 
 // What `node` is for and where it comes from, for a comment; may be empty.

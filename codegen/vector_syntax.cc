@@ -2,6 +2,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "mechfuse/codegen/parts.h"
 #include "mechfuse/codegen/simd_library.h"
 
 namespace mechfuse {
@@ -9,6 +11,21 @@ namespace {
 
 constexpr absl::string_view kAccessFunctions = R"(
 using namespace mechfuse::simd;
+
+// For code that seldom runs, and so should be quick to compile.
+namespace called {
+#define MF_CALLED(Name)                                               \
+  template <auto... kOptions, typename... Arguments>                  \
+  [[gnu::noinline]] static auto Name(Arguments... arguments) {        \
+    using namespace mechfuse;                                         \
+    if constexpr (sizeof...(kOptions) == 0) return simd::Name(arguments...); \
+    else return simd::Name<kOptions...>(arguments...);                \
+  }
+MF_CALLED(Exp) MF_CALLED(Expm1) MF_CALLED(Exprelr)
+MF_CALLED(Log) MF_CALLED(Log10) MF_CALLED(Pow)
+MF_CALLED(Load) MF_CALLED(Store)
+MF_CALLED(Gather) MF_CALLED(Scatter) MF_CALLED(ScatterAdd)
+}  // namespace called
 
 namespace mf {
 
@@ -31,23 +48,16 @@ MF_FUNCTION bool AnyOutside(i64 first, i64 extent, Mask mask) {
          AnyOutside(Ramp(first, 1), extent, mask);
 }
 
-// For a mask that is almost always full: some processors mask stores slowly.
-template <typename T, typename V>
-MF_FUNCTION void StoreUnlessPastEnd(T* to, V values, Mask mask) {
-  if (__builtin_expect(All(mask), true)) return Store(to, values);
-  Store(to, values, mask);
-}
-
 // For a step that may turn out to be 1.
 template <typename T>
 MF_FUNCTION auto LoadStrided(const T* from, i64 step, Mask mask) {
   if (step != 1) return Gather(from, Ramp(0, step), mask);
-  return All(mask) ? Load(from) : Load(from, mask);
+  return Load(from, mask);
 }
 template <typename T, typename V>
 MF_FUNCTION void StoreStrided(T* to, i64 step, V values, Mask mask) {
   if (step != 1) return Scatter(to, Ramp(0, step), values, mask);
-  StoreUnlessPastEnd(to, values, mask);
+  Store(to, values, mask);
 }
 template <typename T, typename V>
 MF_FUNCTION void AddStrided(T* to, i64 step, V values, Mask mask) {
@@ -81,7 +91,25 @@ std::string VectorPrelude(InstructionSet set) {
   return absl::StrCat("\n", SimdLibraryText(set), kAccessFunctions);
 }
 
-absl::string_view VectorTypeName(DataType type) {
+std::string AsVector(const Operand& operand) {
+  if (operand.is_pair) {
+    return absl::StrCat("Half<", kPartMark, ">(", operand.text, ")");
+  }
+  if (operand.is_vector) return operand.text;
+  if (operand.step.empty()) return CallText("Broadcast", operand.text);
+  return CallText("mf::Ramp", operand.text, operand.step);
+}
+
+std::string AsPair(const Operand& operand) {
+  if (operand.is_pair) return operand.text;
+  if (!operand.is_vector) return CallText("Constant<F32Pair>", operand.text);
+  return CallText("Join",
+                  absl::StrReplaceAll(operand.text, {{kPartMark, kEvenMark}}),
+                  absl::StrReplaceAll(operand.text, {{kPartMark, kOddMark}}));
+}
+
+absl::string_view VectorTypeName(DataType type, bool is_pair) {
+  if (is_pair) return type == DataType::kBool ? "MaskPair" : "F32Pair";
   if (IsFloat(type)) return type == DataType::kFloat32 ? "F32" : "F64";
   return type == DataType::kBool ? "Mask" : "I64";
 }

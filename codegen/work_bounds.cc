@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/codegen/cpu.h"
 #include "mechfuse/graph/affine.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/work_bounds.h"
@@ -11,7 +12,7 @@ namespace mechfuse {
 namespace {
 
 // The fixed text at the top of a file; the CPU's holds the vector library.
-constexpr Amount kCpuPreludeBytes = 64 << 10;
+constexpr Amount kCpuPreludeBytes = 80 << 10;
 constexpr Amount kCudaPreludeBytes = 12 << 10;
 
 // An index evaluates an extent or a stride twice, and is then checked, scaled
@@ -42,11 +43,12 @@ Work WorkOfKernels(const Census& c) {
 }
 
 // Each range looks through its body to see if it may run long or be vectorised.
+// So does each branch, to see if it is a guard and what it bounds.
 // Finding the locals that vary takes a walk of the map for each, at worst.
 Work WorkOfCpuAnalyses(const Census& c) {
   const Work body =
       Temporary(WorkOfAccesses(c)) + WorkOfWalk(c) + c.indices * WorkOfProof(c);
-  return 2 * (c.scope + 1) * body + 8 * c.ranges * WorkOfProof(c) +
+  return 4 * (c.scope + c.depth + 1) * body + 8 * c.ranges * WorkOfProof(c) +
          Work{(c.locals + c.maps) * 2 * c.node_size};
 }
 
@@ -59,13 +61,17 @@ Work WorkOfCudaAnalyses(const Census& c) {
 
 }  // namespace
 
-// The CPU writes an innermost body twice: for whole vectors, and for the last.
-// Text is built in strings that double, and is copied once into the file.
+// The CPU goes through an innermost body three times: for whole vectors, for
+// the last and for a fallback. It repeats the first for each interleaved
+// vector, and the stages of a math function take the bytes of three lines. Text
+// is built in strings that double, and is copied once into the file.
 Work WorkOfGeneration(const Census& c, Target target) {
   const bool is_cpu = target == Target::kCpu;
-  const Amount copies = is_cpu ? 2 : 1;
-  const Amount source = (is_cpu ? kCpuPreludeBytes : kCudaPreludeBytes) +
-                        copies * Lines(c) * BytesPerLine(c);
+  const Amount copies = is_cpu ? 3 : 1;
+  const Amount lines =
+      is_cpu ? (kMaxInterleave + 2) * (Lines(c) + 2 * c.terms) : Lines(c);
+  const Amount source =
+      (is_cpu ? kCpuPreludeBytes : kCudaPreludeBytes) + lines * BytesPerLine(c);
   const Amount faults = BytesFor<std::string>(c.accesses) +
                         c.accesses * 4 * BytesPerLine(c) + c.indices * 256;
   Work work = Work{0, 5 * source + 2 * faults, 5 * source + 2 * faults} +

@@ -13,6 +13,8 @@ template <typename T>
 MECHFUSE_INLINE auto AsBoolean(T compared) {
   if constexpr (Scalar<T>) {
     return compared;
+  } else if constexpr (OneOf<T, I32Pair>) {
+    return MaskPair{compared};
   } else {
     auto lanes = Convert<int64_t>(compared);
 #if MECHFUSE_LANES == 2 && defined(__SSE2__) && !defined(__SSE4_1__)
@@ -37,7 +39,7 @@ MECHFUSE_INLINE auto Wrapping(T x) {
 MECHFUSE_INLINE bool Not(bool a) { return !a; }
 MECHFUSE_INLINE bool And(bool a, bool b) { return a && b; }
 MECHFUSE_INLINE bool Or(bool a, bool b) { return a || b; }
-MECHFUSE_INLINE bool Any(bool a) { return a; }
+MECHFUSE_INLINE unsigned Bits(bool a) { return a ? 1 : 0; }
 
 template <typename T>
 MECHFUSE_INLINE T Select(bool condition, T a, T b) {
@@ -61,6 +63,10 @@ MECHFUSE_INLINE T Select(Mask condition, T a, T b) {
   } else {
     return condition.lanes ? a : b;
   }
+}
+
+MECHFUSE_INLINE F32Pair Select(MaskPair condition, F32Pair a, F32Pair b) {
+  return condition.lanes ? a : b;
 }
 #endif
 
@@ -125,6 +131,8 @@ MECHFUSE_INLINE T Abs(T a) {
     return static_cast<T>(__builtin_fabs(a));
   } else if constexpr (OneOf<T, F32>) {
     return BitCast<T>(BitCast<Vector<int32_t>>(a) & INT32_MAX);
+  } else if constexpr (OneOf<T, F32Pair>) {
+    return BitCast<T>(BitCast<I32Pair>(a) & INT32_MAX);
   } else {
     return BitCast<T>(BitCast<I64>(a) & INT64_MAX);
   }

@@ -2,18 +2,25 @@
 #ifndef MECHFUSE_CODEGEN_SIMD_AVX2_H_
 #define MECHFUSE_CODEGEN_SIMD_AVX2_H_
 
+#include "mechfuse/codegen/simd/arithmetic.h"
 #include "mechfuse/codegen/simd/types.h"
 #include "mechfuse/codegen/simd/x86.h"
 
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
-MECHFUSE_INLINE bool Any(Mask mask) {
-  return __builtin_ia32_movmskpd256(BitCast<F64>(mask)) != 0;
+MECHFUSE_INLINE unsigned Bits(Mask mask) {
+  return __builtin_ia32_movmskpd256(BitCast<F64>(mask));
 }
 
 MECHFUSE_INLINE F64 Min(F64 a, F64 b) { return __builtin_ia32_minpd256(a, b); }
 MECHFUSE_INLINE F64 Max(F64 a, F64 b) { return __builtin_ia32_maxpd256(a, b); }
+MECHFUSE_INLINE F32Pair Min(F32Pair a, F32Pair b) {
+  return __builtin_ia32_minps256(a, b);
+}
+MECHFUSE_INLINE F32Pair Max(F32Pair a, F32Pair b) {
+  return __builtin_ia32_maxps256(a, b);
+}
 MECHFUSE_INLINE F64 Floor(F64 x) {
   return __builtin_ia32_roundpd256(x, kRoundDown);
 }
@@ -36,23 +43,24 @@ MECHFUSE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) {
 MECHFUSE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) {
   return __builtin_ia32_vfmaddps(a, b, c);
 }
+MECHFUSE_INLINE F32Pair MulAdd(F32Pair a, F32Pair b, F32Pair c) {
+  return __builtin_ia32_vfmaddps256(a, b, c);
+}
 #endif
 
-MECHFUSE_INLINE F64 LoadActive(const double* from, Mask mask) {
-  return __builtin_ia32_maskloadpd256(reinterpret_cast<const F64*>(from),
-                                      BitCast<LongLongs>(mask));
+// The other lanes are those of `kept`. There is no StoreActive, since AMD's
+// masked stores take longer than a loop over the lanes.
+MECHFUSE_INLINE F64 LoadActive(const double* from, Mask mask, F64 kept) {
+  return Select(mask,
+                __builtin_ia32_maskloadpd256(reinterpret_cast<const F64*>(from),
+                                             BitCast<LongLongs>(mask)),
+                kept);
 }
-MECHFUSE_INLINE F32 LoadActive(const float* from, Mask mask) {
-  return __builtin_ia32_maskloadps(reinterpret_cast<const F32*>(from),
-                                   Convert<int32_t>(mask.lanes));
-}
-MECHFUSE_INLINE void StoreActive(double* to, F64 values, Mask mask) {
-  __builtin_ia32_maskstorepd256(reinterpret_cast<F64*>(to),
-                                BitCast<LongLongs>(mask), values);
-}
-MECHFUSE_INLINE void StoreActive(float* to, F32 values, Mask mask) {
-  __builtin_ia32_maskstoreps(reinterpret_cast<F32*>(to),
-                             Convert<int32_t>(mask.lanes), values);
+MECHFUSE_INLINE F32 LoadActive(const float* from, Mask mask, F32 kept) {
+  return Select(mask,
+                __builtin_ia32_maskloadps(reinterpret_cast<const F32*>(from),
+                                          Convert<int32_t>(mask.lanes)),
+                kept);
 }
 
 }  // namespace

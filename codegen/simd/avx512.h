@@ -12,11 +12,9 @@ namespace {  // NOLINT(google-build-namespaces): see simd.h.
 constexpr uint8_t kEveryLane = 0xff;
 constexpr int kCurrentRounding = 4;
 
-MECHFUSE_INLINE uint8_t Bits(Mask mask) {
+MECHFUSE_INLINE unsigned Bits(Mask mask) {
   return __builtin_ia32_cvtq2mask512(BitCast<LongLongs>(mask));
 }
-
-MECHFUSE_INLINE bool Any(Mask mask) { return Bits(mask) != 0; }
 
 MECHFUSE_INLINE F64 Floor(F64 x) {
   return __builtin_ia32_rndscalepd_mask(x, kRoundDown, x, kEveryLane,
@@ -33,6 +31,9 @@ MECHFUSE_INLINE F64 MulAdd(F64 a, F64 b, F64 c) {
 }
 MECHFUSE_INLINE F32 MulAdd(F32 a, F32 b, F32 c) {
   return __builtin_ia32_vfmaddps256(a, b, c);
+}
+MECHFUSE_INLINE F32Pair MulAdd(F32Pair a, F32Pair b, F32Pair c) {
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, kCurrentRounding);
 }
 #endif
 
@@ -83,22 +84,18 @@ struct Address {
   const void* pointer;
 };
 
-MECHFUSE_INLINE F64 LoadActive(const double* from, Mask mask) {
-  return __builtin_ia32_loadupd512_mask(Address{from}, F64{}, Bits(mask));
+// The other lanes are those of `kept`.
+MECHFUSE_INLINE F64 LoadActive(const double* from, unsigned bits, F64 kept) {
+  return __builtin_ia32_loadupd512_mask(Address{from}, kept, bits);
 }
-MECHFUSE_INLINE F32 LoadActive(const float* from, Mask mask) {
-  return __builtin_ia32_loadups256_mask(Address{from}, F32{}, Bits(mask));
+MECHFUSE_INLINE F32 LoadActive(const float* from, unsigned bits, F32 kept) {
+  return __builtin_ia32_loadups256_mask(Address{from}, kept, bits);
 }
-MECHFUSE_INLINE void StoreActive(double* to, F64 values, Mask mask) {
-  __builtin_ia32_storeupd512_mask(Address{to}, values, Bits(mask));
+MECHFUSE_INLINE void StoreActive(double* to, F64 values, unsigned bits) {
+  __builtin_ia32_storeupd512_mask(Address{to}, values, bits);
 }
-MECHFUSE_INLINE void StoreActive(float* to, F32 values, Mask mask) {
-  __builtin_ia32_storeups256_mask(Address{to}, values, Bits(mask));
-}
-
-MECHFUSE_INLINE F64 Gather(const double* base, I64 indices, Mask mask) {
-  return __builtin_ia32_gatherdiv8df(F64{}, base, BitCast<LongLongs>(indices),
-                                     Bits(mask), sizeof(double));
+MECHFUSE_INLINE void StoreActive(float* to, F32 values, unsigned bits) {
+  __builtin_ia32_storeups256_mask(Address{to}, values, bits);
 }
 
 }  // namespace

@@ -11,20 +11,20 @@ namespace {  // NOLINT(google-build-namespaces): see simd.h.
                                             0x1.ef35793c76730p-45};
 [[maybe_unused]] constexpr double kLog10E[] = {0x1.bcb7b1526e50ep-2,
                                                0x1.95355baaafad3p-57};
+[[maybe_unused]] constexpr double kFloatLn2[] = {0x1.62e4000000000p-1,
+                                                 0x1.7f7d1cf79abcap-20};
 [[maybe_unused]] constexpr double kTwoThirds[] = {0x1.5555555555555p-1,
                                                   0x1.5555555555555p-55};
 
 // (exp(r) - 1 - r)/r^2 for |r| <= log(2)/2.
 [[maybe_unused]] constexpr double kExpSeries[] = {
-    0x1.000000000000bp-1,  0x1.555555555550fp-3,  0x1.55555555502a6p-5,
-    0x1.1111111122b4fp-7,  0x1.6c16c18529f74p-10, 0x1.a01a014493aa0p-13,
-    0x1.a01997cd32d53p-16, 0x1.71deec77aea75p-19, 0x1.28af3b6531a8dp-22,
-    0x1.add741c837ba4p-26};
-[[maybe_unused]] constexpr double kExpm1Series[] = {
-    0x1.0000000000000p-1,  0x1.5555555555559p-3,  0x1.555555555554cp-5,
-    0x1.111111110f65bp-7,  0x1.6c16c16c1b325p-10, 0x1.a01a01afff405p-13,
-    0x1.a01a018b4298ep-16, 0x1.71ddf81dc1b73p-19, 0x1.27e5198d3040cp-22,
-    0x1.af5f0ded32356p-26, 0x1.1f1017e845ebep-29};
+    0x1.0000000000005p-1,  0x1.555555555553ep-3,  0x1.555555555211fp-5,
+    0x1.1111111117ddcp-7,  0x1.6c16c17f28c76p-10, 0x1.a01a017af6bc3p-13,
+    0x1.a019a6b60ccafp-16, 0x1.71de7b325c010p-19, 0x1.28a27a1f30f63p-22,
+    0x1.ae7f82aa3da56p-26};
+[[maybe_unused]] constexpr double kFloatExpSeries[] = {
+    0x1.fffffdd15aaf6p-2, 0x1.5554adfee8658p-3, 0x1.5557487ee0439p-5,
+    0x1.1228be7863088p-7, 0x1.6b4889d7a9859p-10};
 
 // The same for |r| <= log(2)/32.
 [[maybe_unused]] constexpr double kShortExpSeries[] = {
@@ -64,6 +64,8 @@ namespace {  // NOLINT(google-build-namespaces): see simd.h.
     0x1.9999999999995p-2, 0x1.249249249314fp-2, 0x1.c71c71c56473bp-3,
     0x1.745d183dd16d9p-3, 0x1.3b13600773d89p-3, 0x1.11211164a22c0p-3,
     0x1.de265659247dbp-4, 0x1.eb74606ccab86p-4};
+[[maybe_unused]] constexpr double kFloatLogSeries[] = {0x1.997aa6ae304f7p-2,
+                                                       0x1.2f6a6456ee0c2p-2};
 
 }  // namespace
 }  // namespace mechfuse::simd

@@ -22,7 +22,7 @@ HEADER = """\
 #define MECHFUSE_CODEGEN_SIMD_COEFFICIENTS_H_
 
 namespace mechfuse::simd {{
-namespace {{
+namespace {{  // NOLINT(google-build-namespaces): see simd.h.
 
 {}
 
@@ -122,12 +122,13 @@ def main() -> None:
             "Leading and trailing parts. An exponent times kLn2[0] is exact.",
             kLn2=split(LN2, bits=42),
             kLog10E=split(1 / Decimal(10).ln()),
+            kFloatLn2=split(LN2, bits=15),
             kTwoThirds=split(Decimal(2) / 3),
         ),
         declare(
             "(exp(r) - 1 - r)/r^2 for |r| <= log(2)/2.",
-            kExpSeries=exp_series(wide, 10, minus_one=False),
-            kExpm1Series=exp_series(wide, 11, minus_one=True),
+            kExpSeries=exp_series(wide, 10, minus_one=True),
+            kFloatExpSeries=exp_series(wide, 5, minus_one=True),
         ),
         declare(
             "The same for |r| <= log(2)/32.",
@@ -142,6 +143,7 @@ def main() -> None:
         declare(
             "(2 atanh(s) - 2s - 2s^3/3)/s^5 in powers of s^2, for |s| <= 0.1716.",
             kLogSeries=log_series(8),
+            kFloatLogSeries=log_series(2),
         ),
     ]
     print(HEADER.format("\n\n".join(sections)))

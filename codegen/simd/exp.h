@@ -1,8 +1,8 @@
-// Exp, Expm1 and Exprelr of F64, from exp(x) = 2^n exp(r) with r = x - n log 2.
+// Exp, Expm1 and Exprelr, from exp(x) = 2^n exp(r) with r = x - n log 2.
 //
-// On AVX-512, n is a multiple of 1/16, and two registers hold the table of its
-// fractional powers. The other sets have no such look-up, so n is whole and the
-// polynomial is longer. No argument takes a branch.
+// For float64 on AVX-512, n is a multiple of 1/16, and two registers hold the
+// table of its fractional powers. The other sets have no cheap look-up, so n is
+// whole and the polynomial is longer. No argument takes a branch.
 #ifndef MECHFUSE_CODEGEN_SIMD_EXP_H_
 #define MECHFUSE_CODEGEN_SIMD_EXP_H_
 
@@ -15,96 +15,137 @@
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
-// Beyond these, the rounded functions are constant.
-constexpr double kExpOverflow = 710;
-constexpr double kExpUnderflow = -746;
-constexpr double kExpm1Saturation = -40;
+// kModerate promises that |x| is at most 705, or 85 in float32, or that x is
+// NaN. That spares the handling of overflow and underflow.
+enum Domain { kAnyArgument, kModerate };
 
-// Adding this rounds a number to the steps of n, and leaves their count in the
-// low bits. A whole n also gets the bias of two exponent fields.
-constexpr double kRounder =
-    kLanes == 8 ? 0x1.8p48 : 0x1.8p52 + 2 * kExponentBias;
+enum Exponential { kExp, kExpm1, kExprelr };
 
-struct Reduced {
-  F64 n;
-  U64 steps;
-  F64 rest;  // x - n kLn2[0], exactly.
+template <Exponential kFunction, Domain kDomain, typename V>
+struct ExpStages {
+  static constexpr bool kHasTable = kLanes == 8 && kIsDouble<V>;
+  static constexpr const auto& kLog2 = Either<kIsDouble<V>>(kLn2, kFloatLn2);
+  static constexpr const auto& kSeries = Either<kHasTable>(
+      Either < kFunction == kExp > (kShortExpSeries, kShortExpm1Series),
+      Either<kIsDouble<V>>(kExpSeries, kFloatExpSeries));
+
+  // Beyond these, the rounded function is constant.
+  static constexpr double kHighest = kIsDouble<V> ? 710 : 89;
+  static constexpr double kLowest = kFunction == kExp
+                                        ? (kIsDouble<V> ? -746 : -104)
+                                        : (kIsDouble<V> ? -40 : -20);
+
+  // Adding this rounds a number to the steps of n, and leaves their count in
+  // the low bits. A whole n also gets the bias of each exponent that it enters.
+  static constexpr double kRounder =
+      kHasTable ? 0x1.8p48
+                : 1.5 * kCounter<V> +
+                      (kDomain == kModerate ? 1 : 2) * kExponentBias<V>;
+
+  static MECHFUSE_INLINE V Clamped(V x) {
+    if constexpr (kDomain == kModerate) return x;
+    // This order of operands keeps a NaN.
+    return Min(Constant<V>(kHighest), Max(Constant<V>(kLowest), x));
+  }
+
+  static MECHFUSE_INLINE V N(V rounded) {
+    return rounded - Constant<V>(kRounder);
+  }
+
+  // r for the argument x + low, or for x if there is no `low`.
+  static MECHFUSE_INLINE V Rest(V x, V rounded, OneOf<V> auto... low) {
+    const V exact = MulAdd(N(rounded), Constant<V>(-kLog2[0]), Clamped(x));
+    const V trailing = Constant<V>(-kLog2[1]);
+    if constexpr (kHasTable && (kFunction != kExp || sizeof...(low) > 0)) {
+      const V error = Lookup(kRootErrors, AsUnsigned(rounded));
+      return exact + MulAdd(N(rounded), trailing, (error + ... + low));
+    } else if constexpr (sizeof...(low) > 0) {
+      return exact + MulAdd(N(rounded), trailing, low...);
+    } else {
+      return MulAdd(N(rounded), trailing, exact);
+    }
+  }
+
+  // 2^n for a moderate argument, and otherwise half of it.
+  static MECHFUSE_INLINE V Power(V rounded) {
+    if constexpr (kHasTable) {
+      return Scale(Lookup(kRootsOfTwo, AsUnsigned(rounded)),
+                   kDomain == kModerate ? N(rounded) : N(rounded) - 1);
+    } else {
+      constexpr unsigned kSurplus =
+          kDomain == kModerate ? 0 : kExponentBias<V> + 1;
+      return BitCast<V>((AsUnsigned(rounded) - kSurplus) << kExponentShift<V>);
+    }
+  }
+
+  // 2^n (1 + excess).
+  static MECHFUSE_INLINE V Scaled(V rounded, V excess) {
+    const auto steps = AsUnsigned(rounded);
+    if constexpr (kHasTable) {
+      const V root = Lookup(kRootsOfTwo, steps);
+      return Scale(MulAdd(root, excess, root), N(rounded));
+    } else if constexpr (kDomain == kModerate) {
+      return MulAdd(Power(rounded), excess, Power(rounded));
+    } else {
+      // Two factors, since 2^n itself may be out of range.
+      const auto first = steps >> 1 << kExponentShift<V>;
+      const auto both = steps << kExponentShift<V>;
+      return MulAdd(BitCast<V>(first), excess, BitCast<V>(first)) *
+             BitCast<V>(both - first);
+    }
+  }
+
+  // That minus 1, but without the sign of a zero. Any argument goes through
+  // half the result, so that 2^n cannot overflow before the result does. That
+  // loses the last bit of a subnormal.
+  static MECHFUSE_INLINE V ScaledMinusOne(V rounded, V excess) {
+    const V power = Power(rounded);
+    const V result = MulAdd(
+        power, excess, power - Constant<V>(kDomain == kModerate ? 1 : 0.5));
+    return kDomain == kModerate ? result : result + result;
+  }
+
+  static MECHFUSE_INLINE V Stage(V x) {
+    return MulAdd(Clamped(x), Constant<V>(1 / (kLn2[0] + kLn2[1])),
+                  Constant<V>(kRounder));
+  }
+  static MECHFUSE_INLINE V Stage(V x, V rounded) { return Rest(x, rounded); }
+  static MECHFUSE_INLINE V Stage(V /*x*/, V /*rounded*/, V r) {
+    return OddTerms<kSeries>(r);
+  }
+  static MECHFUSE_INLINE V Stage(V /*x*/, V /*rounded*/, V r, V odd_terms) {
+    return Polynomial<kSeries>(r, odd_terms);
+  }
+  static MECHFUSE_INLINE V Stage(V x, V rounded, V r, V /*odd*/, V series) {
+    const V excess = MulAdd(series, r * r, r);
+    if constexpr (kFunction == kExp) {
+      return Scaled(rounded, excess);
+    } else if constexpr (kFunction == kExprelr) {
+      const V one = Constant<V>(1.0);
+      return Select(Eq(one + x, one), one, x / ScaledMinusOne(rounded, excess));
+    } else if constexpr (kDomain == kModerate) {
+      const auto sign = AsUnsigned(x) & AsUnsigned(Constant<V>(-0.0));
+      return BitCast<V>(AsUnsigned(ScaledMinusOne(rounded, excess)) | sign);
+    } else {
+      return Select(Lt(Abs(x), Constant<V>(0x1p-54)), x,
+                    ScaledMinusOne(rounded, excess));
+    }
+  }
 };
 
-MECHFUSE_INLINE Reduced Reduce(F64 x, double lowest) {
-  constexpr double kLog2E = 1 / (kLn2[0] + kLn2[1]);
-  // This order of operands keeps a NaN.
-  x = Min(Broadcast(kExpOverflow), Max(Broadcast(lowest), x));
-  const F64 rounded = MulAdd(x, Broadcast(kLog2E), Broadcast(kRounder));
-  const F64 n = rounded - kRounder;
-  return {n, BitCast<U64>(rounded), MulAdd(n, Broadcast(-kLn2[0]), x)};
+template <Domain kDomain = kAnyArgument, FloatVector V>
+MECHFUSE_INLINE V Exp(V x) {
+  return RemainingStages<ExpStages<kExp, kDomain, V>>(x);
 }
 
-// What r has beyond `rest`, plus `addend`.
-MECHFUSE_INLINE F64 AddTrailingPart(Reduced x, F64 addend) {
-  return MulAdd(x.n, Broadcast(-kLn2[1]), addend);
+template <Domain kDomain = kAnyArgument, FloatVector V>
+MECHFUSE_INLINE V Expm1(V x) {
+  return RemainingStages<ExpStages<kExpm1, kDomain, V>>(x);
 }
 
-#if MECHFUSE_LANES == 8
-
-// 2^n exp(r).
-MECHFUSE_INLINE F64 Reconstruct(Reduced x, F64 r) {
-  const F64 slope = MulAdd(Polynomial(kShortExpSeries, r), r, Broadcast(1.0));
-  const F64 excess = MulAdd(slope, r, Lookup(kRootErrors, x.steps));
-  const F64 root = Lookup(kRootsOfTwo, x.steps);
-  return Scale(MulAdd(root, excess, root), x.n);
-}
-
-// (2^n exp(r) - 1)/2, where r = x.rest + trailing.
-MECHFUSE_INLINE F64 ReconstructHalfExpm1(Reduced x, F64 r, F64 trailing) {
-  const F64 small = MulAdd(Polynomial(kShortExpm1Series, r), r * r,
-                           trailing + Lookup(kRootErrors, x.steps));
-  const F64 half = Scale(Lookup(kRootsOfTwo, x.steps), x.n - 1);
-  return MulAdd(half, x.rest + small, half - 0.5);
-}
-
-#else
-
-// 2^n exp(r). Two factors, since 2^n itself may be out of range.
-MECHFUSE_INLINE F64 Reconstruct(Reduced x, F64 r) {
-  const F64 excess = MulAdd(Polynomial(kExpSeries, r), r * r, r);
-  const U64 first = x.steps >> 1 << kExponentShift;
-  const U64 second = (x.steps << kExponentShift) - first;
-  return MulAdd(BitCast<F64>(first), excess, BitCast<F64>(first)) *
-         BitCast<F64>(second);
-}
-
-// (2^n exp(r) - 1)/2, where r = x.rest + trailing.
-MECHFUSE_INLINE F64 ReconstructHalfExpm1(Reduced x, F64 r, F64 trailing) {
-  const F64 small = MulAdd(Polynomial(kExpm1Series, r), r * r, trailing);
-  const F64 half =
-      BitCast<F64>((x.steps - (kExponentBias + 1)) << kExponentShift);
-  return MulAdd(half, small, MulAdd(half, x.rest, half - 0.5));
-}
-
-#endif
-
-MECHFUSE_INLINE F64 Exp(F64 x) {
-  const Reduced reduced = Reduce(x, kExpUnderflow);
-  return Reconstruct(reduced, AddTrailingPart(reduced, reduced.rest));
-}
-
-// Goes through half the result, so that 2^n cannot overflow before the result
-// does. That loses the last bit of a subnormal, and the sign of a zero.
-MECHFUSE_INLINE F64 Expm1OfNormal(F64 x) {
-  const Reduced reduced = Reduce(x, kExpm1Saturation);
-  const F64 half = ReconstructHalfExpm1(
-      reduced, AddTrailingPart(reduced, reduced.rest), reduced.n * -kLn2[1]);
-  return half + half;
-}
-
-MECHFUSE_INLINE F64 Expm1(F64 x) {
-  return Select(Lt(Abs(x), Broadcast(0x1p-54)), x, Expm1OfNormal(x));
-}
-
-MECHFUSE_INLINE F64 Exprelr(F64 x) {
-  const F64 one = Broadcast(1.0);
-  return Select(Eq(one + x, one), one, x / Expm1OfNormal(x));
+template <Domain kDomain = kAnyArgument, FloatVector V>
+MECHFUSE_INLINE V Exprelr(V x) {
+  return RemainingStages<ExpStages<kExprelr, kDomain, V>>(x);
 }
 
 }  // namespace

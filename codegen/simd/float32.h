@@ -1,11 +1,9 @@
-// The vector math of F32: that of F64, rounded, as graph/ops.h defines it.
+// The math functions of F32 that are those of F64, rounded.
 #ifndef MECHFUSE_CODEGEN_SIMD_FLOAT32_H_
 #define MECHFUSE_CODEGEN_SIMD_FLOAT32_H_
 
 #include "mechfuse/codegen/simd/casts.h"
-#include "mechfuse/codegen/simd/exp.h"
 #include "mechfuse/codegen/simd/libm.h"
-#include "mechfuse/codegen/simd/log.h"
 #include "mechfuse/codegen/simd/native.h"
 #include "mechfuse/codegen/simd/pow.h"
 #include "mechfuse/codegen/simd/types.h"
@@ -16,10 +14,6 @@ namespace {  // NOLINT(google-build-namespaces): see simd.h.
 MECHFUSE_INLINE F32 Sqrt(F32 x) { return ToF32(Sqrt(ToF64(x))); }
 MECHFUSE_INLINE F32 Floor(F32 x) { return ToF32(Floor(ToF64(x))); }
 MECHFUSE_INLINE F32 Ceil(F32 x) { return ToF32(Ceil(ToF64(x))); }
-MECHFUSE_INLINE F32 Exp(F32 x) { return ToF32(Exp(ToF64(x))); }
-MECHFUSE_INLINE F32 Expm1(F32 x) { return ToF32(Expm1(ToF64(x))); }
-MECHFUSE_INLINE F32 Exprelr(F32 x) { return ToF32(Exprelr(ToF64(x))); }
-MECHFUSE_INLINE F32 Log(F32 x) { return ToF32(Log(ToF64(x))); }
 MECHFUSE_INLINE F32 Log10(F32 x) { return ToF32(Log10(ToF64(x))); }
 MECHFUSE_INLINE F32 Pow(F32 x, F32 y) { return ToF32(Pow(ToF64(x), ToF64(y))); }
 

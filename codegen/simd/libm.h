@@ -9,42 +9,44 @@
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
-#define MECHFUSE_FROM_LIBM(Name, name)                                    \
-  template <Float T, OneOf<T>... Rest>                                    \
+template <typename T>
+concept ScalarFloat = Float<T> && Scalar<T>;
+
+#define MECHFUSE_FROM_LIBM(Name, name, Concept)                           \
+  template <Concept T, OneOf<T>... Rest>                                  \
   MECHFUSE_INLINE T Name(T first, Rest... rest) {                         \
     return EachLane(                                                      \
         [](auto... lanes) { return __builtin_##name(double{lanes}...); }, \
         first, rest...);                                                  \
   }
 
-MECHFUSE_FROM_LIBM(Pow, pow)
-MECHFUSE_FROM_LIBM(Sqrt, sqrt)
-MECHFUSE_FROM_LIBM(Exp, exp)
-MECHFUSE_FROM_LIBM(Expm1, expm1)
-MECHFUSE_FROM_LIBM(Log, log)
-MECHFUSE_FROM_LIBM(Log10, log10)
-MECHFUSE_FROM_LIBM(Floor, floor)
-MECHFUSE_FROM_LIBM(Ceil, ceil)
-MECHFUSE_FROM_LIBM(Fmod, fmod)
-MECHFUSE_FROM_LIBM(Sin, sin)
-MECHFUSE_FROM_LIBM(Cos, cos)
-MECHFUSE_FROM_LIBM(Tan, tan)
-MECHFUSE_FROM_LIBM(Asin, asin)
-MECHFUSE_FROM_LIBM(Acos, acos)
-MECHFUSE_FROM_LIBM(Atan, atan)
-MECHFUSE_FROM_LIBM(Atan2, atan2)
-MECHFUSE_FROM_LIBM(Sinh, sinh)
-MECHFUSE_FROM_LIBM(Cosh, cosh)
-MECHFUSE_FROM_LIBM(Tanh, tanh)
-MECHFUSE_FROM_LIBM(Erf, erf)
-MECHFUSE_FROM_LIBM(Erfc, erfc)
+MECHFUSE_FROM_LIBM(Exp, exp, ScalarFloat)
+MECHFUSE_FROM_LIBM(Expm1, expm1, ScalarFloat)
+MECHFUSE_FROM_LIBM(Log, log, ScalarFloat)
+MECHFUSE_FROM_LIBM(Pow, pow, Float)
+MECHFUSE_FROM_LIBM(Sqrt, sqrt, Float)
+MECHFUSE_FROM_LIBM(Log10, log10, Float)
+MECHFUSE_FROM_LIBM(Floor, floor, Float)
+MECHFUSE_FROM_LIBM(Ceil, ceil, Float)
+MECHFUSE_FROM_LIBM(Fmod, fmod, Float)
+MECHFUSE_FROM_LIBM(Sin, sin, Float)
+MECHFUSE_FROM_LIBM(Cos, cos, Float)
+MECHFUSE_FROM_LIBM(Tan, tan, Float)
+MECHFUSE_FROM_LIBM(Asin, asin, Float)
+MECHFUSE_FROM_LIBM(Acos, acos, Float)
+MECHFUSE_FROM_LIBM(Atan, atan, Float)
+MECHFUSE_FROM_LIBM(Atan2, atan2, Float)
+MECHFUSE_FROM_LIBM(Sinh, sinh, Float)
+MECHFUSE_FROM_LIBM(Cosh, cosh, Float)
+MECHFUSE_FROM_LIBM(Tanh, tanh, Float)
+MECHFUSE_FROM_LIBM(Erf, erf, Float)
+MECHFUSE_FROM_LIBM(Erfc, erfc, Float)
 
 #undef MECHFUSE_FROM_LIBM
 
-template <Float T>
+template <ScalarFloat T>
 MECHFUSE_INLINE T Exprelr(T x) {
-  return EachLane(
-      [](double lane) { return 1 + lane == 1 ? 1 : lane / Expm1(lane); }, x);
+  return static_cast<T>(1.0 + x == 1 ? 1 : x / Expm1(double{x}));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Log of F64, from log(2^k (1 + f)) = k log 2 + 2 atanh(s) with s = f/(2 + f).
-// That one division replaces a dozen polynomial terms.
+// Log, from log(2^k (1 + f)) = k log 2 + 2 atanh(s) with s = f/(2 + f). That
+// one division replaces a dozen polynomial terms.
 #ifndef MECHFUSE_CODEGEN_SIMD_LOG_H_
 #define MECHFUSE_CODEGEN_SIMD_LOG_H_
 
@@ -16,46 +16,68 @@ constexpr double kInfinity = __builtin_inf();
 constexpr double kNan = __builtin_nan("");
 
 // x = 2^k (1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2).
+template <typename V>
 struct Decomposed {
-  F64 k;
-  F64 f;
+  V k;
+  V f;
 };
 
 // Unless x is positive and finite, the parts are harmless and meaningless.
-MECHFUSE_INLINE Decomposed Decompose(F64 x) {
-  constexpr auto kOne = __builtin_bit_cast(uint64_t, 1.0);
-  constexpr auto kRootHalf = __builtin_bit_cast(uint64_t, 0.7071067811865476);
-  // The low bits of this number count in ones.
-  constexpr double kCounter = 0x1p52;
+template <typename V>
+MECHFUSE_INLINE Decomposed<V> Decompose(V x) {
+  constexpr int kShift = kExponentShift<V>;
+  constexpr double kBias = kCounter<V> + kExponentBias<V>;
+  const auto one = AsUnsigned(Constant<V>(1.0));
+  const auto root_half = AsUnsigned(Constant<V>(0.7071067811865476));
+  const V counter = Constant<V>(kCounter<V>);
 
-  const Mask subnormal = Lt(x, Broadcast(0x1p-1022));
-  const U64 bits = BitCast<U64>(Select(subnormal, x * 0x1p52, x));
-  const U64 exponent = (bits + (kOne - kRootHalf)) >> kExponentShift;
-  const F64 bias = Select(subnormal, Broadcast(kCounter + kExponentBias + 52),
-                          Broadcast(kCounter + kExponentBias));
-  return {BitCast<F64>(exponent | BitCast<uint64_t>(kCounter)) - bias,
-          BitCast<F64>(bits - (exponent << kExponentShift) + kOne) - 1};
+  const auto subnormal =
+      Lt(x, Constant<V>(kIsDouble<V> ? 0x1p-1022 : 0x1p-126));
+  const auto bits = AsUnsigned(Select(subnormal, x * counter, x));
+  const auto exponent = (bits + (one - root_half)) >> kShift;
+  const V bias =
+      Select(subnormal, Constant<V>(kBias + kShift), Constant<V>(kBias));
+  return {BitCast<V>(exponent | AsUnsigned(counter)) - bias,
+          BitCast<V>(bits - (exponent << kShift) + one) - 1};
 }
 
 // `usual` where x is positive and finite, and elsewhere any logarithm of x.
-MECHFUSE_INLINE F64 WithLogLimits(F64 x, F64 usual) {
-  const F64 limit =
-      Select(Eq(x, F64{}), Broadcast(-kInfinity), Broadcast(kNan));
-  return Select(Gt(x, F64{}), Select(Lt(x, Broadcast(kInfinity)), usual, x),
+template <typename V>
+MECHFUSE_INLINE V WithLogLimits(V x, V usual) {
+  const V limit =
+      Select(Eq(x, V{}), Constant<V>(-kInfinity), Constant<V>(kNan));
+  return Select(Gt(x, V{}), Select(Lt(x, Constant<V>(kInfinity)), usual, x),
                 limit);
 }
 
-// Since 2s = f - sf, the rounded quotient only enters a small correction.
-MECHFUSE_INLINE F64 Log(F64 x) {
-  const auto [k, f] = Decompose(x);
-  const F64 s = f / (f + 2);
-  const F64 z = s * s;
-  const F64 series =
-      MulAdd(Polynomial(kLogSeries, z), z, Broadcast(kTwoThirds[0]));
-  const Extended leading = ExactSum(k * kLn2[0], f);
-  const F64 trailing = MulAdd(k, Broadcast(kLn2[1]), leading.low);
-  return WithLogLimits(
-      x, leading.high + MulAdd(s, MulAdd(series, z, -f), trailing));
+template <typename V>
+struct LogStages {
+  static constexpr const auto& kLog2 = Either<kIsDouble<V>>(kLn2, kFloatLn2);
+  static constexpr const auto& kSeries =
+      Either<kIsDouble<V>>(kLogSeries, kFloatLogSeries);
+
+  static MECHFUSE_INLINE V Stage(V x) { return Decompose(x).f; }
+  static MECHFUSE_INLINE V Stage(V /*x*/, V f) { return f / (f + 2); }
+  static MECHFUSE_INLINE V Stage(V /*x*/, V /*f*/, V s) {
+    return OddTerms<kSeries>(s * s);
+  }
+  static MECHFUSE_INLINE V Stage(V /*x*/, V /*f*/, V s, V odd_terms) {
+    return MulAdd(Polynomial<kSeries>(s * s, odd_terms), s * s,
+                  Constant<V>(kTwoThirds[0]));
+  }
+  // Since 2s = f - sf, the rounded quotient only enters a small correction.
+  static MECHFUSE_INLINE V Stage(V x, V f, V s, V /*odd*/, V series) {
+    const V k = Decompose(x).k;
+    const Sum<V> leading = ExactSum(k * Constant<V>(kLog2[0]), f);
+    const V trailing = MulAdd(k, Constant<V>(kLog2[1]), leading.low);
+    return WithLogLimits(
+        x, leading.high + MulAdd(s, MulAdd(series, s * s, -f), trailing));
+  }
+};
+
+template <FloatVector V>
+MECHFUSE_INLINE V Log(V x) {
+  return RemainingStages<LogStages<V>>(x);
 }
 
 }  // namespace

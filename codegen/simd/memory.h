@@ -1,4 +1,6 @@
-// Loads and stores. Inactive lanes touch no memory, and load as zero.
+// Loads and stores of neighbouring elements. Inactive lanes touch no memory.
+// They load what the first active lane does, so that they take no slow path
+// that it does not take.
 #ifndef MECHFUSE_CODEGEN_SIMD_MEMORY_H_
 #define MECHFUSE_CODEGEN_SIMD_MEMORY_H_
 
@@ -29,34 +31,12 @@ struct Storage<int32_t> {
 template <typename T>
 using Values = Vector<typename Storage<T>::Computed>;
 
-template <typename T>
-MECHFUSE_INLINE Values<T> Gather(const T* base, I64 indices, Mask mask) {
-  Values<T> values{};
-#pragma GCC unroll 8
-  for (int k = 0; k < kLanes; ++k) {
-    if (Lane(mask, k)) SetLane(values, k, base[Lane(indices, k)]);
-  }
-  return values;
-}
-
-template <typename T>
-MECHFUSE_INLINE void Scatter(T* base, I64 indices, Values<T> values,
-                             Mask mask) {
-#pragma GCC unroll 8
-  for (int k = 0; k < kLanes; ++k) {
-    if (Lane(mask, k)) base[Lane(indices, k)] = static_cast<T>(Lane(values, k));
-  }
-}
-
-template <typename T>
-MECHFUSE_INLINE void ScatterAdd(T* base, I64 indices, Values<T> values,
-                                Mask mask) {
-#pragma GCC unroll 8
-  for (int k = 0; k < kLanes; ++k) {
-    if (!Lane(mask, k)) continue;
-    T& sum = base[Lane(indices, k)];
-    sum = static_cast<T>(
-        Add<typename Storage<T>::Computed>(sum, Lane(values, k)));
+// Calls `use` with the number and the value of each lane in `bits`, in order.
+template <typename V, typename Function>
+MECHFUSE_INLINE void ForLanes(V values, unsigned bits, Function use) {
+  for (; bits != 0; bits &= bits - 1) {
+    const int k = __builtin_ctz(bits);
+    use(k, Lane(values, k));
   }
 }
 
@@ -73,26 +53,47 @@ MECHFUSE_INLINE void Store(T* to, Values<T> values) {
   __builtin_memcpy(to, &stored, sizeof(stored));
 }
 
+// Loads the lanes that are `active` into `kept`. For AVX-512 those are Bits.
 template <typename T>
-MECHFUSE_INLINE Values<T> Load(const T* from, Mask mask) {
+MECHFUSE_INLINE Vector<T> Merge(const T* from, auto active, Vector<T> kept) {
 #if MECHFUSE_LANES >= 4
   using Moved = typename Storage<T>::SameSizeFloat;
-  return Convert<typename Storage<T>::Computed>(BitCast<Vector<T>>(
-      LoadActive(reinterpret_cast<const Moved*>(from), mask)));
+  return BitCast<Vector<T>>(LoadActive(reinterpret_cast<const Moved*>(from),
+                                       active, BitCast<Vector<Moved>>(kept)));
 #else
-  return Gather(from, LaneIndices(), mask);
+  for (int k = 0; k < kLanes; ++k) {
+    if (Lane(active, k)) SetLane(kept, k, from[k]);
+  }
+  return kept;
+#endif
+}
+
+template <typename T>
+MECHFUSE_INLINE Values<T> Load(const T* from, Mask mask) {
+  const unsigned bits = Bits(mask);
+  if (MECHFUSE_LIKELY(bits == kAllBits)) return Load(from);
+  if (bits == 0) return Values<T>{};
+  const auto first = Constant<Vector<T>>(from[__builtin_ctz(bits)]);
+  return Convert<typename Storage<T>::Computed>(
+      Merge(from, Either < kLanes == 8 > (bits, mask), first));
+}
+
+template <typename T>
+MECHFUSE_INLINE void StoreLanes(T* to, Values<T> values, unsigned bits) {
+#if MECHFUSE_LANES == 8
+  using Moved = typename Storage<T>::SameSizeFloat;
+  StoreActive(reinterpret_cast<Moved*>(to),
+              BitCast<Vector<Moved>>(Convert<T>(values)), bits);
+#else
+  if (MECHFUSE_LIKELY(bits == kAllBits)) return Store(to, values);
+  ForLanes(values, bits,
+           [to](int k, auto value) { to[k] = static_cast<T>(value); });
 #endif
 }
 
 template <typename T>
 MECHFUSE_INLINE void Store(T* to, Values<T> values, Mask mask) {
-#if MECHFUSE_LANES >= 4
-  using Moved = typename Storage<T>::SameSizeFloat;
-  StoreActive(reinterpret_cast<Moved*>(to),
-              BitCast<Vector<Moved>>(Convert<T>(values)), mask);
-#else
-  Scatter(to, LaneIndices(), values, mask);
-#endif
+  StoreLanes(to, values, Bits(mask));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-// What differs between the instruction sets. Each vector set defines Any, and
-// overloads for the generic operations that its hardware does better.
+// What differs between the instruction sets. Each vector set defines Bits,
+// with bit k for lane k of a mask, and overloads for the generic operations
+// that its hardware does better.
 #ifndef MECHFUSE_CODEGEN_SIMD_NATIVE_H_
 #define MECHFUSE_CODEGEN_SIMD_NATIVE_H_
 
@@ -18,8 +19,13 @@ namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 template <Boolean T>
+MECHFUSE_INLINE bool Any(T mask) {
+  return Bits(mask) != 0;
+}
+
+template <Boolean T>
 MECHFUSE_INLINE bool All(T mask) {
-  return !Any(Not(mask));
+  return Bits(mask) == (Scalar<T> ? 1 : kAllBits);
 }
 
 }  // namespace

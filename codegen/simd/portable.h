@@ -7,8 +7,8 @@
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
-MECHFUSE_INLINE bool Any(Mask mask) {
-  return (mask.lanes[0] | mask.lanes[1]) != 0;
+MECHFUSE_INLINE unsigned Bits(Mask mask) {
+  return static_cast<unsigned>((mask.lanes[0] & 1) | (mask.lanes[1] & 2));
 }
 
 }  // namespace

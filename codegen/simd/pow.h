@@ -44,7 +44,8 @@ MECHFUSE_INLINE Extended ExtendedLog(F64 x) {
   const Extended square = ExactProduct(s, s);
   const F64 z = square.high;
   Extended series =
-      ExactSum(Broadcast(kTwoThirds[0]), z * Polynomial(kLogSeries, z));
+      ExactSum(Broadcast(kTwoThirds[0]),
+               z * Polynomial<kLogSeries>(z, OddTerms<kLogSeries>(z)));
   series.low +=
       MulAdd(square.low, Broadcast(kLogSeries[0]), Broadcast(kTwoThirds[1]));
   const Extended cubic = Product(Product(square, s), series);
@@ -63,11 +64,13 @@ MECHFUSE_INLINE F64 Log10(F64 x) {
 }
 
 MECHFUSE_INLINE F64 ExpOfExtended(Extended x) {
-  const Reduced reduced = Reduce(x.high, kExpUnderflow);
+  using Stages = ExpStages<kExp, kAnyArgument, F64>;
   // Out of range, the low part may be anything.
   const F64 low =
-      Select(Lt(Abs(x.high), Broadcast(-kExpUnderflow)), x.low, F64{});
-  return Reconstruct(reduced, reduced.rest + AddTrailingPart(reduced, low));
+      Select(Lt(Abs(x.high), Broadcast(-Stages::kLowest)), x.low, F64{});
+  const F64 rounded = Stages::Stage(x.high);
+  return RemainingStages<Stages>(x.high, rounded,
+                                 Stages::Rest(x.high, rounded, low));
 }
 
 // x^y, given |x|^y.

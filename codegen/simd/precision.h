@@ -1,4 +1,4 @@
-// Tools of the vector math: polynomials, and sums without error.
+// Tools of the vector math: formats, polynomials, and sums without error.
 #ifndef MECHFUSE_CODEGEN_SIMD_PRECISION_H_
 #define MECHFUSE_CODEGEN_SIMD_PRECISION_H_
 
@@ -9,36 +9,73 @@
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
-constexpr int kExponentShift = 52;
-constexpr int kExponentBias = 1023;
+template <typename V>
+concept FloatVector = Float<V> && !Scalar<V>;
+template <typename V>
+constexpr bool kIsDouble = OneOf<V, F64>;
+
+template <typename V>
+constexpr int kExponentShift = kIsDouble<V> ? 52 : 23;
+template <typename V>
+constexpr int kExponentBias = kIsDouble<V> ? 1023 : 127;
+// The low bits of this number count in ones.
+template <typename V>
+constexpr double kCounter = kIsDouble<V> ? 0x1p52 : 0x1p23;
+
+template <FloatVector V>
+MECHFUSE_INLINE auto AsUnsigned(V x) {
+  if constexpr (kIsDouble<V>) {
+    return BitCast<U64>(x);
+  } else {
+    return BitCast<typename VectorType<uint32_t, sizeof(V) / 4>::Type>(x);
+  }
+}
 
 // Horner's rule over terms kFirst, kFirst + 2, and so on.
-template <int kFirst, int kTerms>
-MECHFUSE_INLINE F64 EveryOtherTerm(const double (&terms)[kTerms], F64 x) {
-  const F64 first = Broadcast(terms[kFirst]);
-  if constexpr (kFirst + 2 < kTerms) {
-    return MulAdd(EveryOtherTerm<kFirst + 2>(terms, x), x, first);
+template <const auto& kTerms, unsigned kFirst, typename V>
+MECHFUSE_INLINE V EveryOtherTerm(V square) {
+  const V first = Constant<V>(kTerms[kFirst]);
+  if constexpr (kFirst + 2 < sizeof(kTerms) / sizeof(double)) {
+    return MulAdd(EveryOtherTerm<kTerms, kFirst + 2>(square), square, first);
   }
   return first;
 }
 
-// Even and odd terms form two chains in x^2, which run side by side.
-template <int kTerms>
-MECHFUSE_INLINE F64 Polynomial(const double (&terms)[kTerms], F64 x) {
-  const F64 square = x * x;
-  return MulAdd(EveryOtherTerm<1>(terms, square), x,
-                EveryOtherTerm<0>(terms, square));
+// A polynomial's odd and even terms form two chains, which run side by side.
+template <const auto& kTerms, typename V>
+MECHFUSE_INLINE V OddTerms(V x) {
+  return EveryOtherTerm<kTerms, 1>(x * x);
+}
+
+template <const auto& kTerms, typename V>
+MECHFUSE_INLINE V Polynomial(V x, V odd_terms) {
+  return MulAdd(odd_terms, x, EveryOtherTerm<kTerms, 0>(x * x));
+}
+
+// Generated code puts other work between the stages of a long function. Each
+// takes the argument and the results of those before it. They are plain vectors
+// since GCC, in a large function, gives up keeping a structure in registers.
+template <typename Function, typename... V>
+MECHFUSE_INLINE auto RemainingStages(V... so_far) {
+  if constexpr (sizeof...(so_far) == 5) {
+    return Function::Stage(so_far...);
+  } else {
+    return RemainingStages<Function>(so_far..., Function::Stage(so_far...));
+  }
 }
 
 // A number with about twice the usual precision: high + low.
-struct Extended {
-  F64 high;
-  F64 low;
+template <typename V>
+struct Sum {
+  V high;
+  V low;
 };
+using Extended = Sum<F64>;
 
 // Needs |a| >= |b|, or a = 0.
-MECHFUSE_INLINE Extended ExactSum(F64 a, F64 b) {
-  const F64 sum = a + b;
+template <typename V>
+MECHFUSE_INLINE Sum<V> ExactSum(V a, V b) {
+  const V sum = a + b;
   return {sum, (a - sum) + b};
 }
 

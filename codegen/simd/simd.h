@@ -20,11 +20,17 @@
 //         Any(mask), All(mask)
 //
 // Memory of double, float, int64_t or int32_t; the last has I64 vectors. No
-// alignment is needed. Inactive lanes touch no memory, and load as zero.
+// alignment is needed. Inactive lanes touch no memory, and load as the first
+// active lane does.
 //   Load(p)            Load(p, mask)            Gather(p, indices, mask)
 //   Store(p, values)   Store(p, values, mask)
 //   Scatter(p, indices, values, mask)      in lane order, so the last one wins
 //   ScatterAdd(p, indices, values, mask)   in lane order; not atomic
+// Locate<order>(pointer to indices, mask) may stand for `indices` and `mask`.
+//
+// Pairs   F32Pair = Join(F32, F32) fills a register; Half<k>(pair) undoes it.
+// It
+//         has the arithmetic, comparisons, Select, Exp, Expm1, Exprelr and Log.
 //
 // Everything has internal linkage, so that code for several sets can share a
 // program. Only <stdint.h> is included: <immintrin.h> and <cmath> would take
@@ -34,6 +40,7 @@
 
 #include "mechfuse/codegen/simd/arithmetic.h"
 #include "mechfuse/codegen/simd/casts.h"
+#include "mechfuse/codegen/simd/indexed.h"
 #include "mechfuse/codegen/simd/libm.h"
 #include "mechfuse/codegen/simd/memory.h"
 #include "mechfuse/codegen/simd/native.h"
@@ -43,6 +50,7 @@
 #include "mechfuse/codegen/simd/exp.h"
 #include "mechfuse/codegen/simd/float32.h"
 #include "mechfuse/codegen/simd/log.h"
+#include "mechfuse/codegen/simd/pairs.h"
 #include "mechfuse/codegen/simd/pow.h"
 #endif
 

@@ -8,12 +8,21 @@
 #define MECHFUSE_LANES 2
 #endif
 
-#define MECHFUSE_INLINE [[maybe_unused, gnu::always_inline]] inline
+#define MECHFUSE_INLINE inline __attribute__((unused, always_inline))
+#define MECHFUSE_LIKELY(condition) __builtin_expect(condition, true)
 
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
 constexpr int kLanes = MECHFUSE_LANES;
+constexpr unsigned kAllBits = (1U << kLanes) - 1;
+
+template <typename Element, int kCount>
+struct VectorType {
+  // GCC ignores this attribute on a dependent `using`.
+  typedef Element Type  // NOLINT(modernize-use-using)
+      __attribute__((vector_size(kCount * sizeof(Element))));
+};
 
 #if MECHFUSE_LANES == 1
 template <typename Element>
@@ -21,13 +30,7 @@ using Vector = Element;
 using Mask = bool;
 #else
 template <typename Element>
-struct VectorType {
-  // GCC ignores this attribute on a dependent `using`.
-  typedef Element Type  // NOLINT(modernize-use-using)
-      __attribute__((vector_size(kLanes * sizeof(Element))));
-};
-template <typename Element>
-using Vector = typename VectorType<Element>::Type;
+using Vector = typename VectorType<Element, kLanes>::Type;
 
 struct Mask {
   Vector<int64_t> lanes;  // Each is 0 or -1.
@@ -39,16 +42,34 @@ using F32 = Vector<float>;
 using I64 = Vector<int64_t>;
 using U64 = Vector<uint64_t>;
 
+// Two F32, which fill a register, and what comparing such pairs gives.
+using F32Pair = VectorType<float, 2 * kLanes>::Type;
+using I32Pair = VectorType<int32_t, 2 * kLanes>::Type;
+struct MaskPair {
+  I32Pair lanes;
+};
+
 template <typename T, typename... Candidates>
 concept OneOf = (__is_same(T, Candidates) || ...);
 template <typename T>
 concept Scalar = OneOf<T, bool, int32_t, int64_t, uint64_t, float, double>;
 template <typename T>
-concept Float = OneOf<T, float, double, F32, F64>;
+concept Float = OneOf<T, float, double, F32, F64, F32Pair>;
 template <typename T>
 concept Integer = OneOf<T, int64_t, I64>;
 template <typename T>
-concept Boolean = OneOf<T, bool, Mask>;
+concept Boolean = OneOf<T, bool, Mask, MaskPair>;
+
+// A choice between values of different types.
+template <bool kFirst>
+MECHFUSE_INLINE constexpr const auto& Either(const auto& first,
+                                             const auto& second) {
+  if constexpr (kFirst) {
+    return first;
+  } else {
+    return second;
+  }
+}
 
 template <typename To, typename From>
 MECHFUSE_INLINE To BitCast(From from) {
@@ -101,10 +122,13 @@ MECHFUSE_INLINE Mask Broadcast(OneOf<bool> auto value) {
 #endif
 }
 
+template <typename T>
+using ElementOf = decltype(Lane(T{}, 0));
+
 // `value` as the scalar or vector type T.
 template <typename T, Scalar Element>
 MECHFUSE_INLINE T Constant(Element value) {
-  return static_cast<decltype(Lane(T{}, 0))>(value) - T{};
+  return static_cast<ElementOf<T>>(value) - T{};
 }
 
 MECHFUSE_INLINE I64 LaneIndices() {
@@ -121,7 +145,9 @@ MECHFUSE_INLINE T EachLane(Function function, T first, Rest... rest) {
     return static_cast<T>(function(first, rest...));
   } else {
     T result{};
-    for (int k = 0; k < kLanes; ++k) result[k] = function(first[k], rest[k]...);
+    for (unsigned k = 0; k < sizeof(T) / sizeof(first[0]); ++k) {
+      result[k] = function(first[k], rest[k]...);
+    }
     return result;
   }
 }

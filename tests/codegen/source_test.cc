@@ -96,14 +96,17 @@ TEST(Schedule, InterleavesIndependentChains) {
     const Node& node = FirstMap(graph).As<Map>()->body.front();
     std::string text;
     for (const Step& step : schedule(graph.exprs(), *node.As<Tasklet>())) {
+      if (step.is_partial) continue;
       absl::StrAppend(
           &text, step.expr ? Name(graph.exprs()[*step.expr].op) : "store", " ");
     }
     return text;
   };
   EXPECT_EQ(order(DepthFirst), "symbol load exp log store load exp log store ");
-  EXPECT_EQ(order(Interleaved),
-            "symbol load exp load exp log log store store ");
+  EXPECT_EQ(order([](const ExprPool& exprs, const Tasklet& tasklet) {
+              return Interleaved(exprs, tasklet, 1);
+            }),
+            "symbol load load exp exp log log store store ");
 }
 
 TEST(VaryingLocals, FollowValuesIndicesAndControl) {

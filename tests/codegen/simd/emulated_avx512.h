@@ -10,7 +10,7 @@ constexpr int kLanes = 8;
 // Lane k is compute(k) if its bit of `mask` is set, and is kept otherwise.
 template <typename Vector, typename Function>
 [[gnu::noinline]] Vector Merge(Vector kept, unsigned mask, Function compute) {
-  for (int k = 0; k < kLanes; ++k) {
+  for (int k = 0; k < static_cast<int>(sizeof(kept) / sizeof(kept[0])); ++k) {
     if ((mask >> k & 1) != 0) kept[k] = compute(k);
   }
   return kept;
@@ -69,8 +69,6 @@ void Store(Element* to, Vector values, unsigned mask) {
 #define __builtin_ia32_loadups256_mask emulated::Load<float>
 #define __builtin_ia32_storeupd512_mask emulated::Store<double>
 #define __builtin_ia32_storeups256_mask emulated::Store<float>
-#define __builtin_ia32_gatherdiv8df(kept, base, index, mask, scale) \
-  EMULATE(kept, mask, base[index[k] * static_cast<int>(scale) / 8])
 #define __builtin_ia32_rndscalepd_mask(x, mode, kept, mask, rounding) \
   EMULATE(kept, mask, emulated::RoundScale(x[k], mode))
 #define __builtin_ia32_scalefpd512_mask(x, exponent, kept, mask, rounding) \
@@ -79,6 +77,8 @@ void Store(Element* to, Vector values, unsigned mask) {
   EMULATE(a, mask, __builtin_fma(a[k], b[k], c[k]))
 #define __builtin_ia32_vfmaddps256(a, b, c) \
   EMULATE(a, 0xff, __builtin_fmaf(a[k], b[k], c[k]))
+#define __builtin_ia32_vfmaddps512_mask(a, b, c, mask, rounding) \
+  EMULATE(a, mask, __builtin_fmaf(a[k], b[k], c[k]))
 #define __builtin_ia32_minpd512_mask(a, b, kept, mask, rounding) \
   EMULATE(kept, mask, a[k] < b[k] ? a[k] : b[k])
 #define __builtin_ia32_maxpd512_mask(a, b, kept, mask, rounding) \

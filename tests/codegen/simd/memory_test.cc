@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -33,22 +34,35 @@ class GuardedPage {
 
 enum class Effect { kLoad, kStore, kAdd };
 
+enum class Indices { kNone, kAny, kSorted, kUniqueSorted };
+
 struct Form {
   const char* name;
   Effect effect;
-  bool masked;
-  bool indexed;
+  bool masked = true;
+  Indices indices = Indices::kNone;
 };
 
 constexpr Form kForms[] = {
-    {"load", Effect::kLoad, false, false},
-    {"maskedload", Effect::kLoad, true, false},
-    {"gather", Effect::kLoad, true, true},
-    {"store", Effect::kStore, false, false},
-    {"maskedstore", Effect::kStore, true, false},
-    {"scatter", Effect::kStore, true, true},
-    {"scatteradd", Effect::kAdd, true, true},
+    {"load", Effect::kLoad, false},
+    {"maskedload", Effect::kLoad},
+    {"gather", Effect::kLoad, true, Indices::kAny},
+    {"uniquegather", Effect::kLoad, true, Indices::kUniqueSorted},
+    {"store", Effect::kStore, false},
+    {"maskedstore", Effect::kStore},
+    {"scatter", Effect::kStore, true, Indices::kAny},
+    {"uniquescatter", Effect::kStore, true, Indices::kUniqueSorted},
+    {"scatteradd", Effect::kAdd, true, Indices::kAny},
+    {"sortedscatteradd", Effect::kAdd, true, Indices::kSorted},
+    {"uniquescatteradd", Effect::kAdd, true, Indices::kUniqueSorted},
 };
+
+// Any indices have few targets, so that lanes collide. Sorted ones have runs.
+int64_t NextIndex(Indices kind, int64_t previous, int64_t bits) {
+  if (kind == Indices::kAny) return (bits & 3) * 7;
+  const int64_t gap = kind != Indices::kNone && (bits & 7) == 0 ? 3 : 0;
+  return previous + gap + (kind == Indices::kSorted ? 0 : 1);
+}
 
 // Runs the access in `frame` from element `start` of the page, and its model on
 // a copy.
@@ -59,8 +73,12 @@ void CheckAccess(Kernel kernel, Effect effect, DataType type, int lanes,
   kernel(frame);
 
   const auto& [active, indices, values] = frame.operands;
+  const int64_t* first = std::find(active, active + lanes, 1);
   for (int k = 0; k < lanes; ++k) {
-    Value loaded = Value::Zero(type);
+    Value loaded =
+        first == active + lanes
+            ? Value::Zero(type)
+            : ReadElement(model.data(), type, start + indices[first - active]);
     if (active[k] != 0) {
       loaded = ReadElement(model.data(), type, start + indices[k]);
       Value value = Value::FromBits(ComputeType(type), values[k]);
@@ -92,21 +110,26 @@ TEST_P(SimdTest, OnlyActiveLanesTouchMemoryInLaneOrder) {
     const unsigned full = (1U << lanes()) - 1;
     for (const Form& form : kForms) {
       for (unsigned mask = form.masked ? 0 : full; mask <= full; ++mask) {
-        // The outermost active lane lies next to a guard page.
-        const int64_t lowest = -std::countr_zero(mask | (full + 1));
-        const int64_t highest = count - static_cast<int>(std::bit_width(mask));
-        for (const int64_t start : {lowest, highest}) {
+        // Most of the special paths are for full vectors.
+        for (int trial = 0; trial < (mask == full ? 200 : 2); ++trial) {
           Frame frame{};
           auto& [active, indices, values] = frame.operands;
+          int64_t lowest = count;
+          int64_t highest = 0;
           for (int k = 0; k < lanes(); ++k) {
             active[k] = mask >> k & 1;
-            // Few targets, so that lanes collide; inactive ones point anywhere.
-            const int64_t target = (RandomBits() & 3) * (count - 1) / 3;
-            const int64_t index =
-                active[k] != 0 ? target - start : RandomBits();
-            indices[k] = form.indexed ? index : k;
             values[k] = random().bits();
+            indices[k] = NextIndex(form.indices, k == 0 ? -1 : indices[k - 1],
+                                   RandomBits());
+            if (active[k] == 0) {
+              if (form.indices == Indices::kAny) indices[k] = RandomBits();
+              continue;
+            }
+            lowest = std::min(lowest, indices[k]);
+            highest = std::max(highest, indices[k]);
           }
+          // The outermost active lane lies next to a guard page.
+          const int64_t start = trial % 2 == 0 ? -lowest : count - 1 - highest;
           ASSERT_NO_FATAL_FAILURE(CheckAccess(Find(form.name, type).on_vectors,
                                               form.effect, type, lanes(), page,
                                               start, frame))

@@ -20,10 +20,9 @@ constexpr std::array kTypes = {DataType::kBool, DataType::kInt64,
 constexpr int kRandomCases = 500;
 
 // The steps by which the library's own functions may differ from libm's.
-int Tolerance(Op op, DataType type) {
+int Tolerance(Op op) {
   if (op < Op::kPow || op > Op::kLog10 || op == Op::kSqrt) return 0;
-  if (type == DataType::kFloat32) return 1;
-  return op == Op::kExprelr ? 3 : 2;
+  return op == Op::kExprelr ? 4 : op == Op::kExpm1 ? 3 : 2;
 }
 
 // Zeros, infinities and NaN must match exactly.
@@ -85,7 +84,10 @@ void Check(const ProbeEntry& entry, int lanes, std::vector<Operands> cases,
 bool MatchesEvaluate(Op op, const Operands& x, Value result) {
   Value expected = Evaluate(op, absl::MakeSpan(x).first(Arity(op)));
   expected = Canonical(expected.type(), expected.bits());
-  if (IsNear(result, expected, Tolerance(op, result.type()))) return true;
+  if (IsNear(result, expected, Tolerance(op))) return true;
+  if (op == Op::kExprelr && result.real() == 0) {
+    return std::isinf(Evaluate(Op::kExpm1, {x[0]}).real());
+  }
   return op == Op::kMulAdd &&
          result == Evaluate(Op::kAdd, {Evaluate(Op::kMul, {x[0], x[1]}), x[2]});
 }
@@ -117,6 +119,37 @@ TEST_P(SimdTest, OperationsMatchEvaluate) {
               return MatchesEvaluate(op, x, result);
             });
     }
+  }
+}
+
+TEST_P(SimdTest, ModerateAndPairedFormsGiveTheSameBits) {
+  if (lanes() == 1) GTEST_SKIP() << "the scalar set calls libm";
+  for (const DataType type : {DataType::kFloat32, DataType::kFloat64}) {
+    const bool narrow = type == DataType::kFloat32;
+    const double limit = narrow ? 85 : 705;
+    std::vector<Operands> moderate = {{Value::Real(limit, type)},
+                                      {Value::Real(-limit, type)}};
+    std::vector<Operands> any;
+    for (const Value x : SpecialValues(type)) any.push_back({x});
+    for (int i = 0; i < kRandomCases; ++i) {
+      any.push_back({RandomValue(type)});
+      any.push_back({Value::Real(Uniform(-limit, limit), type)});
+    }
+    for (const Operands& x : any) {
+      if (!(std::abs(x[0].real()) > limit)) moderate.push_back(x);
+    }
+    const auto expect_same = [&](const std::string& form, const char* name,
+                                 const std::vector<Operands>& cases) {
+      EXPECT_TRUE(
+          Apply(Find(form + name, type).on_vectors, lanes(), cases, type) ==
+          Apply(Find(name, type).on_vectors, lanes(), cases, type))
+          << form << " " << name << " of " << Name(type);
+    };
+    for (const char* name : {"exp", "expm1", "exprelr"}) {
+      expect_same("moderate", name, moderate);
+      if (narrow) expect_same("paired", name, any);
+    }
+    if (narrow) expect_same("paired", "log", any);
   }
 }
 

@@ -141,12 +141,20 @@ struct Access {
       : base(static_cast<T*>(frame.memory)),
         mask(Read<Mask>(frame.operands[0])),
         indices(Read<I64>(frame.operands[1])),
-        values(Read<Values<T>>(frame.operands[2])) {}
+        values(Read<Values<T>>(frame.operands[2])) {
+    Store(index_array, indices);
+  }
+
+  template <Order kOrder>
+  Places<int32_t> At() const {
+    return Locate<kOrder>(index_array, mask);
+  }
 
   T* base;
   Mask mask;
   I64 indices;
   Values<T> values;
+  int32_t index_array[kLanes] = {};
 };
 
 #define ACCESS(name, statement)          \
@@ -164,7 +172,37 @@ void ListForMemory(const Lister& list) {
   ACCESS("MaskedStore", Store(a.base, a.values, a.mask));
   ACCESS("Scatter", Scatter(a.base, a.indices, a.values, a.mask));
   ACCESS("ScatterAdd", ScatterAdd(a.base, a.indices, a.values, a.mask));
+  ACCESS("UniqueGather",
+         Write(Gather(a.base, a.template At<kUniqueSorted>()), frame.result));
+  ACCESS("UniqueScatter",
+         Scatter(a.base, a.template At<kUniqueSorted>(), a.values));
+  ACCESS("UniqueScatterAdd",
+         ScatterAdd(a.base, a.template At<kUniqueSorted>(), a.values));
+  ACCESS("SortedScatterAdd",
+         ScatterAdd(a.base, a.template At<kSorted>(), a.values));
 }
+
+#if MECHFUSE_LANES > 1
+#define VARIANT(name, expression)                      \
+  list.Other<T>(name, [](Frame& frame) {               \
+    const auto x = Read<Vector<T>>(frame.operands[0]); \
+    Write(expression, frame.result);                   \
+  })
+
+// Forms that must give the bits of the plain function.
+template <typename T>
+void ListVariants(const Lister& list) {
+  VARIANT("ModerateExp", Exp<kModerate>(x));
+  VARIANT("ModerateExpm1", Expm1<kModerate>(x));
+  VARIANT("ModerateExprelr", Exprelr<kModerate>(x));
+  if constexpr (OneOf<T, float>) {
+    VARIANT("PairedExp", Half<0>(Exp(Join(x, -x))));
+    VARIANT("PairedExpm1", Half<1>(Expm1(Join(-x, x))));
+    VARIANT("PairedExprelr", Half<2>(Exprelr(Join(x, -x))));
+    VARIANT("PairedLog", Half<3>(Log(Join(-x, x))));
+  }
+}
+#endif
 
 void ListAll(const Lister& list) {
   ListForAnyType<bool>(list);
@@ -184,6 +222,11 @@ void ListAll(const Lister& list) {
   OPERATION(Mod, int64_t, int64_t);
   ListForFloats<float>(list);
   ListForFloats<double>(list);
+
+#if MECHFUSE_LANES > 1
+  ListVariants<float>(list);
+  ListVariants<double>(list);
+#endif
 
   ListForMemory<int32_t>(list);
   ListForMemory<int64_t>(list);
