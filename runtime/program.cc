@@ -39,7 +39,8 @@ absl::Status CompileForCpu(const CompileOptions& options,
   MF_ASSIGN_OR_RETURN(const InstructionSet set,
                       InstructionSetToRun(options.instruction_set));
   compiled.instruction_set = set;
-  MF_ASSIGN_OR_RETURN(compiled.source, GenerateCpu(compiled.graph, set));
+  MF_ASSIGN_OR_RETURN(compiled.source,
+                      GenerateCpu(compiled.graph, set, {options.interleave}));
   MF_ASSIGN_OR_RETURN(compiled.library,
                       CompileAndLoad(compiled.source.text, CpuFlags(set)));
   compiled.entry_point = compiled.library->Find<EntryPoint>(kEntryPointName);
@@ -136,7 +137,7 @@ absl::StatusOr<std::string> GenerateSource(const Graph& graph,
   } else {
     MF_ASSIGN_OR_RETURN(const InstructionSet set,
                         ChooseInstructionSet(options.instruction_set));
-    MF_ASSIGN_OR_RETURN(source, GenerateCpu(graph, set));
+    MF_ASSIGN_OR_RETURN(source, GenerateCpu(graph, set, {options.interleave}));
   }
   return std::move(source.text);
 }

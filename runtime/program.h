@@ -37,6 +37,8 @@ struct CompileOptions {
   // or fewer for a map that would leave part of the GPU idle.
   std::optional<int> block_size_x;
   int tiling_factor = 1;  // The points that each CUDA thread takes, up to 64.
+  // The vectors that a CPU map runs at once, up to 8; 0 chooses by its body.
+  int interleave = 0;
 };
 
 struct RunOptions {

@@ -29,11 +29,12 @@ CompileOptions MakeCompileOptions(
     const std::optional<Text>& instruction_set,
     const std::optional<std::vector<Text>>& cuda_architectures,
     const std::vector<Text>& nvrtc_folders, const LimitFields& limits,
-    std::optional<int> block_size_x, int tiling_factor) {
+    std::optional<int> block_size_x, int tiling_factor, int interleave) {
   CompileOptions options{.nvrtc_folders = Strings(nvrtc_folders),
                          .limits = LimitsOf(limits),
                          .block_size_x = block_size_x,
-                         .tiling_factor = tiling_factor};
+                         .tiling_factor = tiling_factor,
+                         .interleave = interleave};
   if (target) options.target = Check(TargetNamed(*target));
   if (instruction_set) {
     options.instruction_set = Check(ParseInstructionSet(*instruction_set));

@@ -84,6 +84,7 @@ class CompileOptions:
         limits: Sequence[int | None],
         block_size_x: int | None,
         tiling_factor: int,
+        interleave: int,
         /,
     ) -> None: ...
 

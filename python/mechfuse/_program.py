@@ -84,6 +84,7 @@ def compile(
     cuda_architectures: Iterable[str] | None = None,
     block_size_x: int | None = None,
     tiling_factor: int = 1,
+    interleave: int | None = None,
     threads: int | None = None,
     limits: Limits | None = None,
 ) -> Program:
@@ -99,6 +100,8 @@ def compile(
         block_size_x: The threads in a CUDA block, a multiple of 32 up to 1024; by default 128,
             or fewer for a small map.
         tiling_factor: The points that each CUDA thread takes, up to 64.
+        interleave: The vectors that a CPU map runs at once, up to 8; by default chosen for
+            each map.
         threads: The most that a call uses; by default $MECHFUSE_THREADS, or else all CPUs.
         limits: On validation and code generation, but not on the compiler that follows.
     """
@@ -113,6 +116,7 @@ def compile(
         limit_fields(limits),
         None if block_size_x is None else _checks.integer("block_size_x", block_size_x, 32, 1024),
         _checks.integer("tiling_factor", tiling_factor, 1, 64),
+        0 if interleave is None else _checks.integer("interleave", interleave, 1, 8),
     )
     handle = _core.compile(_checks.instance("graph", graph, Graph)._handle, options)
     return Program(handle, graph, thread_count)
