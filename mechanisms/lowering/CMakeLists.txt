@@ -17,6 +17,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   ions.cc
   jacobian.cc
   kernel.cc
+  markov.cc
   lower.cc
   neuron_hooks.cc
   oddities.cc

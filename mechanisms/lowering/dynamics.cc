@@ -71,6 +71,7 @@ class SchemeReader {
         backward_flux_(kernel_.Local("b_flux")) {}
 
   Dynamics Read() && {
+    dynamics_.transitions.emplace();
     Block body = kernel_.Capture([&] {
       translator_.Run(
           block_.body,
@@ -167,8 +168,29 @@ class SchemeReader {
     kernel_.Set(rate, kernel_.Load(rate) + amount);
   }
 
-  Term FluxFrom(const std::vector<Reactant>& side, const Expression& rate) {
-    Term flux = kernel_.Pin("coefficient", translator_.Value(rate));
+  // The state that is all there is to one side of a reaction.
+  std::optional<size_t> SoleState(const std::vector<Reactant>& side) {
+    if (side.size() != 1 || side[0].count != 1) return std::nullopt;
+    return EvolutionOf(side[0].species);
+  }
+
+  void NoteTransition(const std::vector<Reactant>& side,
+                      const std::vector<Reactant>& other_side, Term rate) {
+    const std::optional<size_t> from = SoleState(side);
+    const std::optional<size_t> to = SoleState(other_side);
+    if (!from || !to || from == to || kernel_.depth() != depth_) {
+      dynamics_.transitions.reset();
+    } else if (dynamics_.transitions) {
+      dynamics_.transitions->push_back({*from, *to, rate});
+    }
+  }
+
+  Term FluxFrom(const std::vector<Reactant>& side,
+                const std::vector<Reactant>& other_side,
+                const Expression& rate) {
+    const Term coefficient =
+        kernel_.Pin("coefficient", translator_.Value(rate));
+    Term flux = coefficient;
     int order = 0;
     bool has_state = false;
     for (const auto& [count, species] : side) {
@@ -179,14 +201,16 @@ class SchemeReader {
     }
     translator_.findings().Grow(order, rate.location);
     dynamics_.is_first_order &= !has_state || order <= 1;
+    NoteTransition(side, other_side, coefficient);
     return kernel_.Load(MassAction("flux", flux));
   }
 
   void React(const nmodl::Reaction& reaction) {
-    const Term forward = FluxFrom(reaction.left, reaction.forward);
+    const Term forward =
+        FluxFrom(reaction.left, reaction.right, reaction.forward);
     Sparse backward;
     if (reaction.backward) {
-      backward = FluxFrom(reaction.right, *reaction.backward);
+      backward = FluxFrom(reaction.right, reaction.left, *reaction.backward);
     }
     const Term net = *Minus(forward, backward);
     for (const std::vector<Reactant>* side :
@@ -203,6 +227,7 @@ class SchemeReader {
   }
 
   void Supply(const nmodl::Flux& flux) {
+    dynamics_.transitions.reset();
     const Term supply = kernel_.Pin("supply", translator_.Value(flux.rate));
     if (const auto evolution = RequiredEvolutionOf(flux.species)) {
       Gain(*evolution, supply);
@@ -280,7 +305,13 @@ class SchemeReader {
           "a CONSERVE statement replaces this state's equation, so the flux "
           "would be lost");
     }
-    dynamics_.conservations.push_back({replaced, defect});
+    std::vector<size_t> plain_terms;
+    for (const Share& share : total.shares) {
+      if (share.count == 1) plain_terms.push_back(share.evolution);
+    }
+    if (plain_terms.size() < total.shares.size()) plain_terms.clear();
+    dynamics_.conservations.push_back(
+        {replaced, defect, total.value, std::move(plain_terms)});
   }
 
   Translator& translator_;

@@ -3,6 +3,7 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_DYNAMICS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_DYNAMICS_H_
 
+#include <optional>
 #include <vector>
 
 #include "mechfuse/mechanisms/lowering/jacobian.h"
@@ -22,6 +23,16 @@ struct Evolution {
 struct Conservation {
   size_t replaced;
   Term defect;
+  Term total;
+  // The states, if each is counted once; otherwise empty.
+  std::vector<size_t> plain_terms;
+};
+
+// A reaction, in one direction, that turns one state into another.
+struct Transition {
+  size_t from;
+  size_t to;
+  Term rate;
 };
 
 struct Dynamics {
@@ -33,6 +44,8 @@ struct Dynamics {
   DataSet mass_action;
   bool is_first_order = true;
   bool has_one_volume = true;
+  // If the scheme has nothing else, and no condition decides on any of them.
+  std::optional<std::vector<Transition>> transitions;
 };
 
 // Null unless the statement is `x' = ...`.

@@ -33,6 +33,7 @@ class Elimination {
               const SourceLocation& location)
       : rows_(std::move(rows)),
         open_(rows_.size()),
+        depths_(rows_.size()),
         findings_(findings),
         location_(location) {
     std::iota(open_.begin(), open_.end(), 0);
@@ -61,7 +62,8 @@ class Elimination {
     return findings_.Grow(static_cast<int64_t>(size), location_);
   }
 
-  // Markowitz's rule, on the diagonal.
+  // Markowitz's rule, on the diagonal. A tie goes to the row that is ready
+  // first, so that a chain is taken from both ends.
   size_t LeastFill() {
     std::vector<size_t> in_column(rows_.size());
     for (const size_t row : open_) {
@@ -71,7 +73,8 @@ class Elimination {
     }
     Grow(open_.size() / 16);
     const auto fill = [&](size_t k) {
-      return (rows_[k].entries.size() - 1) * (in_column[k] - 1);
+      return std::pair((rows_[k].entries.size() - 1) * (in_column[k] - 1),
+                       depths_[k]);
     };
     return *std::min_element(
         open_.begin(), open_.end(),
@@ -104,6 +107,7 @@ class Elimination {
       if (!entry || !Grow(2 * source.entries.size())) continue;
       const Term factor = *entry * inverse;
       row.entries.erase(pivot);
+      depths_[index] = std::max(depths_[index], depths_[pivot] + 1);
       for (const auto& [column, value] : source.entries) {
         if (column == pivot) continue;
         row.entries.insert_or_assign(
@@ -128,6 +132,7 @@ class Elimination {
 
   std::vector<LinearRow> rows_;
   std::vector<size_t> open_;  // The rows that are not yet pivots.
+  std::vector<int> depths_;   // The divisions that each waits for, in a row.
   Findings& findings_;
   const SourceLocation& location_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/lowering/markov.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -145,8 +146,8 @@ BackwardEuler Discretize(Kernel& kernel, const Dynamics& dynamics, Sparse dt) {
       residuals.push_back(*Minus(kernel.Load(rate), inertia));
     }
   });
-  for (const auto& [replaced, defect] : dynamics.conservations) {
-    residuals[replaced] = defect;
+  for (const Conservation& conservation : dynamics.conservations) {
+    residuals[conservation.replaced] = conservation.defect;
   }
   Extend(step.system.evaluation, kernel.Capture([&] {
     for (const Term& residual : residuals) {
@@ -203,6 +204,11 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
 }
 
 void StepSparse(Translator& translator, const Dynamics& scheme) {
+  if (IsMarkov(translator.kernel().graph(), scheme)) {
+    StepMarkov(translator, scheme, translator.occasion().dt);
+    translator.Repeat(scheme.evaluation);
+    return;
+  }
   const BackwardEuler step = DiscretizeScheme(translator, scheme);
   Newton newton(translator, step.system, Pivoting::kDiagonal);
   translator.Repeat(step.start);
@@ -263,6 +269,10 @@ void StepArborSparse(Translator& translator, Dynamics dynamics,
     }
     SolveFromZero(translator,
                   Discretize(kernel, dynamics, std::nullopt).system);
+    return;
+  }
+  if (is_linear && IsMarkov(kernel.graph(), dynamics)) {
+    StepMarkov(translator, dynamics, translator.occasion().dt);
     return;
   }
   if (!is_linear && !dynamics.conservations.empty()) {

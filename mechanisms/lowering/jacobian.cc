@@ -85,8 +85,9 @@ class Differentiator {
         const Sparse slope = Derivative(
             kernel_.Wrap(store.value),
             [&](DataId data) { return TangentOf(data, entry.first); });
+        // Adding -0 changes nothing, so that passes may drop it.
         tasklet.stores.push_back({entry.second,
-                                  slope.value_or(kernel_.Real(0)).id(),
+                                  slope.value_or(kernel_.Real(-0.0)).id(),
                                   store.accumulates, store.location});
       }
     }
