@@ -24,6 +24,8 @@ set(public_headers
   graph/printer.h
   graph/status_macros.h
   graph/term.h
+  graph/trace/span.h
+  graph/trace/summary.h
   graph/validator.h
   graph/value.h
   graph/work_bounds.h
@@ -37,6 +39,7 @@ set(public_headers
   transforms/work_bounds.h
   codegen/instruction_set.h
   runtime/program.h
+  runtime/trace.h
   mechanisms/arbor/catalogue.h
   mechanisms/lowering/lower.h
   mechanisms/mechanism.h

@@ -82,6 +82,7 @@ class HostEmitter final : public BlockEmitter {
       signature.Add("const volatile bool*", "stop", "stop");
     }
     const std::string kernel = DefineKernel(node, map, signature);
+    TellWatcher(static_cast<int>(file().kernel_count()) - 1);
     if (!file().is_embedded() && ContendedData(graph(), map).empty()) {
       const bool splits_vectors =
           limits.size() == 1 && CanVectorize(graph(), map, lanes_);
@@ -101,7 +102,13 @@ class HostEmitter final : public BlockEmitter {
       // On one thread, so that shared sums are always added in the same order.
       out().List("status = " + kernel, signature.arguments, ";");
     }
+    TellWatcher(-1);
     out().Line("if (status != 0) return status;");
+  }
+
+  void TellWatcher(int kernel) {
+    if (file().is_embedded()) return;
+    out().Line("if (watch) watch(watcher, ", kernel, ");");
   }
 
   // Not inlined, since compilers then forget __restrict__.
@@ -194,7 +201,8 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
       absl::StrCat(R"(extern "C" [[gnu::visibility("default")]] int )",
                    kEntryPointName),
       {"void* const* data", "const i64* symbols", "const volatile bool* stop",
-       "mf::ParallelFor* parallel_for", "int threads"});
+       "mf::ParallelFor* parallel_for", "int threads",
+       "void (*watch)(void*, int)", "void* watcher"});
   file.UnpackArguments(entry);
   HostEmitter(file, entry, Lanes(set), options).EmitBlock(graph.body());
   entry.Line("return 0;");

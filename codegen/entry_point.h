@@ -23,11 +23,15 @@ using ParallelFor = int(int threads, int64_t begin, int64_t end,
                         int64_t granule, double work, RangeBody* body,
                         void* closure);
 
-// What a CPU program exports. `data` and `symbols` are in the order of
-// DataSlots and of Graph::SymbolIds(SymbolKind::kArgument).
+// Hears a kernel's position in GeneratedSource::kernel_names as it starts, and
+// -1 as it ends.
+using Watch = void(void* watcher, int kernel);
+
+// What a CPU program exports. `watch` may be null. `data` and `symbols` are in
+// the order of DataSlots and of Graph::SymbolIds(SymbolKind::kArgument).
 using EntryPoint = int(void* const* data, const int64_t* symbols,
                        const volatile bool* stop, ParallelFor* parallel_for,
-                       int threads);
+                       int threads, Watch* watch, void* watcher);
 inline constexpr char kEntryPointName[] = "mechfuse_run";
 
 // The arguments, then the transients.
@@ -52,6 +56,7 @@ inline std::vector<DataId> EmbeddedSlots(const Graph& graph) {
 struct GeneratedSource {
   std::string text;
   std::vector<std::string> kernel_names;
+  std::vector<std::vector<std::string>> kernel_labels;  // Those of its map.
   std::vector<std::string> faults;  // Messages, with their source locations.
 };
 

@@ -37,6 +37,7 @@ class SourceFile {
 
   // Names the next kernel: "map_0", "tasklet_1".
   std::string NewKernelName(const Node& node);
+  size_t kernel_count() const { return source_.kernel_names.size(); }
   // Names a function that is no kernel: "fallback0".
   std::string NewFunctionName(absl::string_view stem) {
     return absl::StrCat(stem, functions_++);

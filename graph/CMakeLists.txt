@@ -20,6 +20,10 @@ mechfuse_layer(graph
     parser.cc
     printer.cc
     syntax.cc
+    trace/recorder.cc
+    trace/recording.cc
+    trace/span.cc
+    trace/trace_file.cc
     validator.cc
     value.cc
     visits.cc
@@ -28,4 +32,4 @@ mechfuse_layer(graph
     absl::flat_hash_map absl::flat_hash_set absl::function_ref
     absl::inlined_vector absl::node_hash_map absl::span absl::status absl::statusor
     absl::str_format absl::strings
-  PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> Threads::Threads ${CMAKE_DL_LIBS})

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/dataflow.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/trace/span.h"
 
 namespace mechfuse {
 namespace {
@@ -236,6 +237,8 @@ absl::Status Interpret(const Graph& graph, const Arguments& arguments,
 
 absl::Status Interpret(const Graph& graph, const Binding& binding,
                        const InterpretOptions& options) {
+  static const trace::Kind kCall("call", "interpreter");
+  const trace::Scope traced(kCall);
   return Interpreter(graph, binding, options).Run();
 }
 

@@ -22,6 +22,7 @@ pybind11_add_module(mechfuse_python NO_EXTRAS
   bindings/optimize.cc
   bindings/population.cc
   bindings/program.cc
+  bindings/trace.cc
   bindings/work.cc)
 target_link_libraries(mechfuse_python PRIVATE
   mechfuse::mechanisms mechfuse::runtime mechfuse::transforms Threads::Threads)

@@ -7,14 +7,17 @@ mechfuse_layer(runtime
     cuda/device.cc
     cuda/launch.cc
     cuda/module.cc
+    cuda/timeline.cc
     files.cc
     host_compiler.cc
     in_parallel.cc
     instruction_setting.cc
+    kernel_kinds.cc
     nvrtc.cc
     prepared_call.cc
     program.cc
     shared_library.cc
     thread_pool.cc
+    trace.cc
   PUBLIC mechfuse::codegen
   PRIVATE $<BUILD_INTERFACE:Boost::headers> Threads::Threads ${CMAKE_DL_LIBS})

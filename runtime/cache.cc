@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/trace/span.h"
 #include "mechfuse/runtime/files.h"
 
 namespace mechfuse {
@@ -46,6 +47,8 @@ std::optional<Artifact> ReadEntry(const std::filesystem::path& path) {
   const std::string checksum = bytes->substr(bytes->size() - kDigestSize);
   bytes->resize(bytes->size() - kDigestSize);
   if (checksum != Checksum(path, *bytes)) return std::nullopt;
+  const trace::Scope hit(
+      trace::Kind("cache", "hit " + path.extension().string()));
   return Artifact{*std::move(bytes), path};
 }
 
@@ -100,6 +103,8 @@ absl::StatusOr<Artifact> BuildThroughCache(
     lock.emplace(path);
     if (auto entry = ReadEntry(path)) return *std::move(entry);
   }
+  const trace::Scope traced(
+      trace::Kind("compile", absl::StrCat("make ", extension)));
   Artifact artifact;
   MF_ASSIGN_OR_RETURN(artifact.bytes, build());
   if (!folder.empty() &&

@@ -11,6 +11,7 @@
 #include "mechfuse/codegen/instruction_set.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/runtime/cuda/module.h"
+#include "mechfuse/runtime/kernel_kinds.h"
 #include "mechfuse/runtime/shared_library.h"
 #include "mechfuse/runtime/workspace.h"
 
@@ -22,6 +23,7 @@ struct CompiledGraph {
   GeneratedSource source;
   absl::flat_hash_set<DataId> transients_to_zero;
   absl::flat_hash_set<SymbolId> layout_symbols;  // In shapes or strides.
+  mutable LazyKinds kinds;
 
   // For the CPU.
   std::optional<InstructionSet> instruction_set;

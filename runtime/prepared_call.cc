@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -56,6 +57,18 @@ int SplitRange(int threads, int64_t begin, int64_t end, int64_t granule,
                     });
   return status;
 }
+
+struct Watcher {
+  // The Watch of entry_point.h.
+  static void Hear(void* watcher, int kernel) {
+    auto& [kinds, running] = *static_cast<Watcher*>(watcher);
+    running.reset();
+    if (kernel >= 0) running.emplace(kinds->kernels[kernel]);
+  }
+
+  const ProgramKinds* kinds;
+  std::optional<trace::Scope> running;
+};
 
 }  // namespace
 
@@ -183,6 +196,10 @@ absl::Status PreparedCall::Run(const RunOptions& options) {
     return absl::InvalidArgumentError(
         absl::StrCat("cannot run on ", options.threads, " threads"));
   }
+  const CompiledGraph& program = *frame_->program;
+  Watcher watcher{program.kinds.Get(program.graph, program.source)};
+  std::optional<trace::Scope> traced;
+  if (watcher.kinds != nullptr) traced.emplace(watcher.kinds->call);
   if (frame_->on_gpu != nullptr) {
     return frame_->on_gpu->Run(frame_->symbols, options.stop);
   }
@@ -204,7 +221,8 @@ absl::Status PreparedCall::Run(const RunOptions& options) {
                           : frame_->program->entry_point(
                                 frame_->data.data(), frame_->symbols.data(),
                                 reinterpret_cast<const volatile bool*>(&stop),
-                                SplitRange, std::min(threads, kMaxThreads));
+                                SplitRange, std::min(threads, kMaxThreads),
+                                traced ? Watcher::Hear : nullptr, &watcher);
   if (status == kFinished) return absl::OkStatus();
   if (status == kStopped) return absl::CancelledError("the run was stopped");
   return absl::OutOfRangeError(

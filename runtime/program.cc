@@ -112,6 +112,7 @@ absl::Status Program::Run(const Arguments& arguments,
 
 absl::StatusOr<Program> Compile(const Graph& graph,
                                 const CompileOptions& options) {
+  const trace::Scope traced(trace::Kind("prepare", graph.name()));
   MF_RETURN_IF_ERROR(CheckGenerationBudget(
       graph, options.target.value_or(graph.target()), options.limits));
   MF_RETURN_IF_ERROR(Validate(graph));

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/trace/span.h"
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/graph/work_bounds.h"
 #include "mechfuse/transforms/dumper.h"
@@ -136,6 +137,7 @@ class Runner {
       return dump();
     }
     const std::string skeleton = Skeleton(graph_);
+    const trace::Scope traced(trace::Kind("pass", pass.name));
     const auto start = std::chrono::steady_clock::now();
     MF_ASSIGN_OR_RETURN(const bool changed, pass.run(graph_, context));
     MF_RETURN_IF_ERROR(context.status());

@@ -22,5 +22,6 @@ target_sources(mechfuse_mechanisms PRIVATE
   host/registry.cc
   host/version.cc)
 
-mechfuse_embed(mechfuse_mechanisms arbor_host.inc host/*.h host/*.cc)
+mechfuse_embed(mechfuse_mechanisms arbor_host.inc host/*.h host/*.cc
+  ${PROJECT_SOURCE_DIR}/graph/trace/*.h ${PROJECT_SOURCE_DIR}/graph/trace/*.cc)
 mechfuse_embed(mechfuse_mechanisms arbor_builtin.inc builtin/*.mod)

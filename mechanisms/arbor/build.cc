@@ -162,9 +162,9 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
   out.Open("Type types[] =");
   for (const std::string& type : types) out.Line(type, ",");
   out.Close(";");
-  return absl::StrCat(
-      HostText({"built_library.h", "hooks.h", "record.h", "version.h"}),
-      out.text(), make.text(), kExports);
+  return absl::StrCat(HostText({"built_library.h", "hooks.h", "record.h",
+                                "shared_recorder.h", "version.h"}),
+                      out.text(), make.text(), kExports);
 }
 
 // The results of `work(0)` to `work(count - 1)`, or the first error.

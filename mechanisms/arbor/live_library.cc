@@ -7,8 +7,10 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "mechfuse/codegen/cpu.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/arbor/interpreted_unit.h"
 #include "mechfuse/runtime/build_id.h"
 #include "mechfuse/runtime/cache.h"
@@ -183,6 +185,12 @@ absl::Status LiveLibrary::Compile(const std::vector<Mechanism>& members,
                                   UnitKind kind, Slot& slot) {
   if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
   const bool is_step = kind == UnitKind::kStep;
+  std::vector<std::string> names;
+  for (const Mechanism& member : members) names.push_back(member.name);
+  const trace::Scope traced(trace::Kind(
+      "prepare",
+      absl::StrCat(is_step ? "step " : "set-up ", absl::StrJoin(names, ", ")),
+      names));
   const InstructionSet set = is_step ? set_ : InstructionSet::kScalar;
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
     MF_ASSIGN_OR_RETURN(const UnitGraphs graphs,

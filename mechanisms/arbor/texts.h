@@ -12,7 +12,8 @@
 
 namespace mechfuse::arbor {
 
-// Those files of host/, with the ones that they include put in place.
+// Those files of host/ and graph/trace/, with the ones that they include put in
+// place.
 std::string HostText(absl::Span<const absl::string_view> names);
 std::vector<absl::string_view> HostSourceNames();
 

@@ -8,4 +8,5 @@ PYBIND11_MODULE(_core, module) {
   mechfuse::python::BindOptimize(module);
   mechfuse::python::BindPopulation(module);
   mechfuse::python::BindProgram(module);
+  mechfuse::python::BindTrace(module);
 }

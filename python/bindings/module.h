@@ -16,6 +16,7 @@ void BindMechanism(py::module_& module);
 void BindOptimize(py::module_& module);
 void BindPopulation(py::module_& module);
 void BindProgram(py::module_& module);
+void BindTrace(py::module_& module);
 
 }  // namespace mechfuse::python
 

@@ -27,6 +27,7 @@ from mechfuse._optimize import Pass, Proposal, Verdict, auto_optimize
 from mechfuse._population import Population, Recording
 from mechfuse._program import Program, compile
 from mechfuse._report import Report
+from mechfuse._trace import Trace, TraceSummary, trace
 
 __version__ = _core.version
 
@@ -48,6 +49,8 @@ __all__ = [
     "Recording",
     "Report",
     "RunError",
+    "Trace",
+    "TraceSummary",
     "UnsupportedError",
     "Verdict",
     "arbor",
@@ -55,6 +58,7 @@ __all__ = [
     "compile",
     "load",
     "lower",
+    "trace",
 ]
 
 # Tracebacks and help() then show the names that users write.

@@ -157,6 +157,20 @@ def create_population(
     nvrtc_folders: Sequence[str],
 ) -> Population: ...
 
+default_max_runs: int
+
+class Trace:
+    def __init__(self, path: _Path, max_runs: int, /) -> None: ...
+    def finish(self) -> tuple[list[tuple[object, ...]], list[tuple[int, int, int]], int]: ...
+
+def show_trace(
+    rows: Sequence[tuple[object, ...]],
+    edges: Sequence[tuple[int, int, int]],
+    dropped: int,
+    as_dot: bool,
+    /,
+) -> str: ...
+
 class CatalogueOptions:
     def __init__(
         self, groups: Sequence[Sequence[str]] | None, math: str, with_built_ins: bool, /

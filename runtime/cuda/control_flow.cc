@@ -95,6 +95,11 @@ class Walker {
     ShapeRules rules = run_.program.cuda.rules;
     rules.reduces = kernel.description->reduces;
     launch.shape = ShapeFor(extents, rules, run_.module.device().limits());
+    if (kinds_ != nullptr) {
+      launch.kind =
+          &kinds_
+               ->kernels[kernel.description - run_.program.cuda.kernels.data()];
+    }
     batch_.push_back(std::move(launch));
     for (const DataId id : kernel.written) scalars_.erase(id);
     return absl::OkStatus();
@@ -175,6 +180,8 @@ class Walker {
   const Stream& stream() const { return run_.workspace.queue.stream(); }
 
   RunContext run_;
+  const ProgramKinds* kinds_ =
+      run_.program.kinds.Get(run_.program.graph, run_.program.source);
   std::vector<Launch> batch_;
   size_t ahead_ = 0;  // Launches sent since the last wait.
   absl::flat_hash_map<DataId, Value> scalars_;

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/cuda/timeline.h"
 #include "mechfuse/runtime/files.h"
 
 namespace mechfuse::cuda {
@@ -163,6 +164,11 @@ absl::StatusOr<Memory> Memory::Allocate(const Device& device, size_t bytes) {
   return memory;
 }
 
+Stream::Stream(const Device& device, Owned handle)
+    : device_(device),
+      handle_(std::move(handle)),
+      timeline_(std::make_shared<Timeline>()) {}
+
 absl::StatusOr<Stream> Stream::Create(const Device& device) {
   Handle handle = nullptr;
   const absl::Status status =
@@ -174,12 +180,18 @@ absl::StatusOr<Stream> Stream::Create(const Device& device) {
 
 absl::Status Stream::Upload(Address to, const void* from, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
-  return device_.Call(&DriverApi::upload, to, from, bytes, handle());
+  static const trace::Kind kCopy("copy", "host to GPU");
+  return Traced(kCopy, bytes, [&] {
+    return device_.Call(&DriverApi::upload, to, from, bytes, handle());
+  });
 }
 
 absl::Status Stream::Download(void* to, Address from, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
-  return device_.Call(&DriverApi::download, to, from, bytes, handle());
+  static const trace::Kind kCopy("copy", "GPU to host");
+  return Traced(kCopy, bytes, [&] {
+    return device_.Call(&DriverApi::download, to, from, bytes, handle());
+  });
 }
 
 absl::Status Stream::Zero(Address address, size_t bytes) const {
@@ -193,7 +205,13 @@ absl::Status Stream::Finish() const {
   absl::Status status = device_.Call(&DriverApi::synchronize, handle());
   if (!status.ok())
     status.Update(device_.Call(&DriverApi::synchronize, handle()));
+  status.Update(timeline_->Collect(*this));
   return status;
+}
+
+absl::Status Stream::Traced(const trace::Kind& kind, size_t amount,
+                            absl::FunctionRef<absl::Status()> enqueue) const {
+  return timeline_->Time(*this, kind, static_cast<int64_t>(amount), enqueue);
 }
 
 absl::Status Stream::Fetch(void* to, Address from, size_t bytes) const {

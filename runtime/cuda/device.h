@@ -12,6 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "mechfuse/graph/trace/span.h"
 #include "mechfuse/runtime/cuda/driver_api.h"
 
 namespace mechfuse::cuda {
@@ -77,6 +78,8 @@ class Memory {
   size_t bytes_ = 0;
 };
 
+class Timeline;
+
 // Work in order, apart from all other streams. Host memory that a copy uses
 // must stay until Finish has returned.
 class Stream {
@@ -90,16 +93,19 @@ class Stream {
   absl::Status Finish() const;
   // Download, and then Finish.
   absl::Status Fetch(void* to, Address from, size_t bytes) const;
+  // Calls `enqueue`, whose work is one run of `kind` in traces.
+  absl::Status Traced(const trace::Kind& kind, size_t amount,
+                      absl::FunctionRef<absl::Status()> enqueue) const;
 
   const Device& device() const { return device_; }
   Handle handle() const { return handle_.get(); }
 
  private:
-  Stream(const Device& device, Owned handle)
-      : device_(device), handle_(std::move(handle)) {}
+  Stream(const Device& device, Owned handle);
 
   Device device_;
   Owned handle_;
+  std::shared_ptr<Timeline> timeline_;
 };
 
 // Waits for another library's stream on the device that holds `pointer`. As in

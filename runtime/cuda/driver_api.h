@@ -102,6 +102,12 @@ struct DriverApi {
   Entry<Handle> destroy_stream{library, "cuStreamDestroy_v2"};
   Entry<Handle> synchronize{library, "cuStreamSynchronize"};
 
+  Entry<Handle*, unsigned> create_event{library, "cuEventCreate"};
+  Entry<Handle> destroy_event{library, "cuEventDestroy_v2"};
+  Entry<Handle, Handle> record_event{library, "cuEventRecord"};
+  // Not the _v2 of recent releases, which older drivers lack.
+  Entry<float*, Handle, Handle> elapsed_time{library, "cuEventElapsedTime"};
+
   Entry<Handle, int> begin_capture{library, "cuStreamBeginCapture_v2"};
   Entry<Handle, Handle*> end_capture{library, "cuStreamEndCapture"};
   Entry<Handle*, Handle, std::uint64_t> instantiate{

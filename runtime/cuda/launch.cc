@@ -82,7 +82,9 @@ LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
 }
 
 absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
-  if (batch.size() < 2) return LaunchEach(batch);
+  // A replay would hide the times of its kernels from a trace.
+  if (batch.size() < 2 || batch.front().kind != nullptr)
+    return LaunchEach(batch);
   const auto known = absl::c_find_if(
       memos_, [&](const Memo& memo) { return memo.batch == batch; });
   if (known != memos_.end()) {
@@ -102,13 +104,19 @@ absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
 
 absl::Status LaunchQueue::LaunchEach(std::vector<Launch>& batch) const {
   std::vector<void*> pointers;
-  for (auto& [function, shape, arguments] : batch) {
+  for (Launch& launch : batch) {
     pointers.clear();
-    for (uint64_t& argument : arguments) pointers.push_back(&argument);
-    MF_RETURN_IF_ERROR(stream_.device().Call(
-        &DriverApi::launch, function, shape.grid[0], shape.grid[1],
-        shape.grid[2], shape.block[0], shape.block[1], shape.block[2], 0U,
-        stream_.handle(), pointers.data(), nullptr));
+    for (uint64_t& argument : launch.arguments) pointers.push_back(&argument);
+    const auto enqueue = [&] {
+      const auto& [grid, block] = launch.shape;
+      return stream_.device().Call(&DriverApi::launch, launch.function, grid[0],
+                                   grid[1], grid[2], block[0], block[1],
+                                   block[2], 0U, stream_.handle(),
+                                   pointers.data(), nullptr);
+    };
+    MF_RETURN_IF_ERROR(launch.kind == nullptr
+                           ? enqueue()
+                           : stream_.Traced(*launch.kind, 0, enqueue));
   }
   return absl::OkStatus();
 }

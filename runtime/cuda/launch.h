@@ -37,6 +37,7 @@ struct Launch {
   Handle function = nullptr;
   LaunchShape shape;
   std::vector<uint64_t> arguments;
+  const trace::Kind* kind = nullptr;  // Null unless it is traced.
 
   bool operator==(const Launch&) const = default;
 };

@@ -28,6 +28,7 @@ void CudaDoubleSetAttribute(int attribute, int value);
 
 // The calls of a function or of "any"; or "uploaded" or "downloaded" bytes,
 // "kernels" run, "atomics", "violations", or "objects" that are not yet freed.
+// As $MECHFUSE_NVTX, it also counts each "range NAME", and "open ranges".
 int64_t CudaDoubleCount(const char* what);
 }
 

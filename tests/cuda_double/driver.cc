@@ -2,10 +2,12 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -40,7 +42,7 @@ constexpr int kMinor = 76;
 using Handle = uintptr_t;
 using Work = std::vector<std::function<void()>>;
 
-enum class Kind { kModule, kFunction, kStream, kGraph, kReplay };
+enum class Kind { kModule, kFunction, kStream, kGraph, kReplay, kEvent };
 
 struct Object {
   Kind kind;
@@ -49,6 +51,8 @@ struct Object {
   Handle module = 0;        // Of a function.
   Work work;                // That waits in a stream, or that a graph holds.
   std::optional<Work> capture;
+  // Of an event: when its stream got to it.
+  std::shared_ptr<std::optional<std::chrono::steady_clock::time_point>> time;
 };
 
 // What CudaDoubleReset restores. The attributes are those of an H100.
@@ -437,6 +441,55 @@ int cuStreamSynchronize(Handle stream) {
       return object.capture ? kUnsupportedInCapture : 0;
     });
   });
+}
+
+int cuEventCreate(Handle* event, unsigned) {
+  return Serve(__func__, [&] {
+    Create(event, Kind::kEvent);
+    return 0;
+  });
+}
+
+int cuEventDestroy_v2(Handle event) {
+  return Destroy(__func__, event, Kind::kEvent);
+}
+
+int cuEventRecord(Handle event, Handle stream) {
+  return Serve(__func__, [&] {
+    return With(event, Kind::kEvent, [&](Object& object) {
+      object.time = std::make_shared<decltype(object.time)::element_type>();
+      return Enqueue(stream, [time = object.time] {
+        *time = std::chrono::steady_clock::now();
+      });
+    });
+  });
+}
+
+int cuEventElapsedTime(float* milliseconds, Handle first, Handle second) {
+  return Serve(__func__, [&] {
+    const Object* const from = Find(first, Kind::kEvent);
+    const Object* const to = Find(second, Kind::kEvent);
+    for (const Object* event : {from, to}) {
+      if (event == nullptr || event->time == nullptr || !*event->time) {
+        return Violation(kInvalidHandle, "an event has not happened");
+      }
+    }
+    *milliseconds =
+        std::chrono::duration<float, std::milli>(**to->time - **from->time)
+            .count();
+    return 0;
+  });
+}
+
+int nvtxRangePushA(const char* name) {
+  const std::lock_guard lock(driver.mutex);
+  ++driver.counts[std::string("range ") + name];
+  return static_cast<int>(driver.counts["open ranges"]++);
+}
+
+int nvtxRangePop() {
+  const std::lock_guard lock(driver.mutex);
+  return static_cast<int>(--driver.counts["open ranges"]);
 }
 
 int cuStreamBeginCapture_v2(Handle stream, int) {

@@ -35,6 +35,19 @@ std::vector<Group> OfferCompiled(Library& library,
   return compiled;
 }
 
+// "states hh, pas".
+trace::Kind KindOf(Hook hook, const Group& group) {
+  constexpr const char* kNames[kHooks] = {"init", "events",   "post-event",
+                                          "ions", "currents", "states"};
+  std::string name = kNames[hook];
+  std::vector<std::string> members;
+  for (const Type* type : group) {
+    name.append(members.empty() ? " " : ", ").append(type->abi.name);
+    members.emplace_back(type->abi.name);
+  }
+  return {trace::kKernel, name, members};
+}
+
 }  // namespace
 
 Link& CellGroup::Add(const Member& member) {
@@ -49,7 +62,8 @@ void CellGroup::Initialize(Link& link) {
   const auto job_for = [&](Hook hook) {
     std::vector<Job> jobs;
     if (unit.kernels[hook].run == nullptr) return jobs;
-    jobs.emplace_back(unit.kernels[hook], *pack, type->library->is_strict());
+    jobs.emplace_back(unit.kernels[hook], *pack, type->library->is_strict(),
+                      KindOf(hook, {type}));
     if (hook != kEvent) jobs.back().Add({pack}, {{0}, pack->width});
     return jobs;
   };
@@ -100,7 +114,8 @@ void CellGroup::Plan() {
     for (const Hook hook : {kWriteIons, kCurrents, kStates}) {
       if (unit.kernels[hook].run == nullptr) continue;
       Job& job = leader.jobs[hook].emplace_back(
-          unit.kernels[hook], *leader.member.pack, library.is_strict());
+          unit.kernels[hook], *leader.member.pack, library.is_strict(),
+          KindOf(hook, GroupOf(team, members)));
       for (const Stretch& stretch : stretches) job.Add(packs, stretch);
     }
   }

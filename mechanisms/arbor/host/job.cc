@@ -112,8 +112,9 @@ std::vector<double>& TablesOf(const Kernel* kernel, size_t key) {
 
 }  // namespace
 
-Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict)
-    : kernel_(&kernel), owner_(&owner), is_strict_(is_strict) {
+Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
+         trace::Kind kind)
+    : kernel_(&kernel), owner_(&owner), is_strict_(is_strict), kind_(kind) {
   for (int slot = 0; slot < kernel.binding_count; ++slot) {
     const Source source = kernel.bindings[slot].source;
     reads_celsius_ |= source == Source::kCelsius;
@@ -122,6 +123,7 @@ Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict)
 }
 
 void Job::Add(const std::vector<const abi::Pack*>& members, Stretch stretch) {
+  instances_ += stretch.count;
   while (stretch.count > 0) {
     Call& call = calls_.emplace_back();
     call.count = EquallyWarm(*members[0], stretch.firsts[0],
@@ -220,11 +222,14 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
 }
 
 void Job::Run(bool is_first_init) {
+  const trace::Scope traced(kind_, instances_);
   const FlushDenormals flush(!is_strict_);
   for (Call& call : calls_) Execute(call, is_first_init, 0);
 }
 
 void Job::Deliver(const abi::EventStream& events) {
+  if (events.begin == events.end) return;
+  const trace::Scope traced(kind_, events.end - events.begin);
   calls_.resize(1);
   Call& call = calls_.front();
   call.count = 1;

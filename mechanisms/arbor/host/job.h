@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/arbor/host/library.h"
 
 namespace mechfuse::arbor {
@@ -18,8 +19,10 @@ struct Stretch {
 
 class Job {
  public:
-  // `owner` is the pack from whose hook the job runs.
-  Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict);
+  // `owner` is the pack from whose hook the job runs. `kind` names it in
+  // traces.
+  Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
+      trace::Kind kind);
 
   // `members` are in the order of the kernel's group.
   void Add(const std::vector<const abi::Pack*>& members, Stretch stretch);
@@ -48,6 +51,8 @@ class Job {
   const Kernel* kernel_;
   const abi::Pack* owner_;
   bool is_strict_;
+  trace::Kind kind_;
+  int64_t instances_ = 0;
   bool reads_celsius_ = false;
   std::vector<int> changing_slots_;  // Those that are bound anew for each call.
   std::vector<Call> calls_;

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mechfuse as mf
-from mechfuse._cli import build, check, opt, options, run
+from mechfuse._cli import build, check, opt, options, run, trace
 
-_COMMANDS = {"check": check, "opt": opt, "run": run, "build": build}
+_COMMANDS = {"check": check, "opt": opt, "run": run, "build": build, "trace": trace}
 _KILLED_BY = 128
 
 
@@ -65,6 +65,8 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
                 name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
             )
         )
+        if module is not trace:
+            trace.add_flag(commands.choices[name])
     given = parser.parse_args(
         options.join_negative_values(sys.argv[1:] if arguments is None else arguments)
     )
@@ -72,7 +74,8 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
         warnings.simplefilter("always", mf.MechanismWarning)
         warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
         try:
-            status: int = _COMMANDS[given.command].execute(given)
+            with trace.recording(given):
+                status: int = _COMMANDS[given.command].execute(given)
         except options.UsageError as error:
             commands.choices[given.command].error(str(error))
     return status

@@ -1,0 +1,286 @@
+#include "mechfuse/graph/trace/recorder.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "mechfuse/graph/trace/recording.h"
+#include "mechfuse/graph/trace/span.h"
+
+#define MECHFUSE_QUOTE(name) #name
+#define MECHFUSE_NAME_OF(macro) MECHFUSE_QUOTE(macro)
+
+namespace mechfuse::trace {
+namespace {
+
+// A kind's index is twice its position, plus one for a kernel. So a run needs
+// no look at the registry.
+bool IsKernel(uint32_t kind) { return kind % 2 == 1; }
+
+// Half the cost of a mutex, and contended only as a trace starts or ends.
+class SpinLock {
+ public:
+  void lock() {
+    while (is_held_.exchange(true, std::memory_order_acquire)) sched_yield();
+  }
+  void unlock() { is_held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_held_ = false;
+};
+
+// A thread that ends leaves its lane to the next, so that many short-lived
+// threads take neither memory nor rows in a viewer.
+struct alignas(64) Lane {
+  SpinLock lock;
+  int number = 0;
+  std::atomic<bool> is_free = false;
+  std::vector<std::pair<const Recording*, ThreadLog*>> logs;
+};
+
+struct ByFields {
+  bool operator()(const Identity& a, const Identity& b) const {
+    return std::tie(a.name, a.category, a.members, a.detail) <
+           std::tie(b.name, b.category, b.members, b.detail);
+  }
+};
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void WarnOfTrace(const std::string& message) {
+  std::fprintf(stderr, "mechfuse: warning: %s\n", message.c_str());
+}
+
+class ProcessRecorder final : public Recorder {
+ public:
+  static ProcessRecorder& Get() {
+    static auto* const kRecorder = new ProcessRecorder;
+    return *kRecorder;
+  }
+
+  const std::pair<const Identity, uint32_t>& Register(
+      Identity identity) override {
+    const std::lock_guard lock(mutex_);
+    const uint32_t next = 2 * kinds_.size() + (identity.category == kKernel);
+    return *kinds_.try_emplace(std::move(identity), next).first;
+  }
+
+  int ThisThread() override { return ThisLane().number; }
+
+  void Add(const Run& given) noexcept override {
+    Run run = given;
+    run.end = std::max(run.begin, run.end);
+    try {
+      Lane& lane = ThisLane();
+      const std::lock_guard lock(lane.lock);
+      for (const auto& [recording, log] : lane.logs) {
+        log->Add(run, IsKernel(run.kind));
+      }
+    } catch (const std::bad_alloc&) {
+      return;  // A run that was tallied but not kept counts as dropped.
+    }
+  }
+
+  double NanosecondsPerTick() const override {
+    return Moment::Now().NanosecondsPerTickSince(birth_);
+  }
+
+  Started Start(const std::string& path, int64_t max_runs) override {
+    return Adopt(std::make_unique<Recording>(path, max_runs));
+  }
+
+  Finished Finish(int64_t number) override {
+    std::unique_lock lock(mutex_);
+    const auto entry = recordings_.extract(number);
+    if (entry.empty()) return {};
+    is_on_ = !recordings_.empty();
+    for (Lane& lane : *lanes_) {
+      const std::lock_guard lane_lock(lane.lock);
+      std::erase_if(lane.logs, [&](const auto& log) {
+        return log.first == entry.mapped().get();
+      });
+    }
+    Identities kinds(2 * kinds_.size());
+    for (const auto& [identity, index] : kinds_) kinds[index] = &identity;
+    lock.unlock();
+    return Conclude(*entry.mapped(), kinds, NanosecondsPerTick());
+  }
+
+ private:
+  ProcessRecorder() {
+    // The handlers below must stay loaded.
+    Dl_info self{};
+    if (dladdr(reinterpret_cast<void*>(&Variable), &self) != 0) {
+      dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    }
+    pthread_key_create(&lane_key_, [](void* lane) {
+      static_cast<Lane*>(lane)->is_free = true;
+    });
+    pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
+                   [] { Get().StartAfreshInChild(); });
+    StartFromSetting();
+  }
+
+  Lane& ThisLane() {
+    void* const lane = pthread_getspecific(lane_key_);
+    return lane != nullptr ? *static_cast<Lane*>(lane) : TakeLane();
+  }
+
+  [[gnu::noinline]] Lane& TakeLane() {
+    const std::lock_guard lock(mutex_);
+    Lane* lane = nullptr;
+    for (Lane& other : *lanes_) {
+      if (lane == nullptr && other.is_free.exchange(false)) lane = &other;
+    }
+    if (lane == nullptr) {
+      lane = &lanes_->emplace_back();
+      lane->number = static_cast<int>(lanes_->size());
+      for (auto& [number, recording] : recordings_) Connect(*lane, *recording);
+    }
+    pthread_setspecific(lane_key_, lane);
+    return *lane;
+  }
+
+  static void Connect(Lane& lane, Recording& recording) {
+    ThreadLog& log = recording.logs.emplace_back(lane.number, recording.start,
+                                                 recording.room);
+    const std::lock_guard lock(lane.lock);
+    lane.logs.emplace_back(&recording, &log);
+  }
+
+  Started Adopt(std::unique_ptr<Recording> recording) {
+    if (!recording->file.error().empty()) return {0, recording->file.error()};
+    const std::lock_guard lock(mutex_);
+    for (Lane& lane : *lanes_) Connect(lane, *recording);
+    recordings_[++last_number_] = std::move(recording);
+    is_on_ = true;
+    return {last_number_, ""};
+  }
+
+  // Other threads may have been anywhere in their lanes and logs, so those are
+  // left untouched.
+  void StartAfreshInChild() {
+    is_on_ = false;
+    for (auto& [number, recording] : recordings_) {
+      recording.release()->file.Abandon();
+    }
+    recordings_.clear();
+    lanes_ = new std::deque<Lane>;
+    pthread_setspecific(lane_key_, nullptr);
+    mutex_.unlock();
+  }
+
+  static int64_t MaxRunsFromSetting() {
+    const std::string text = Variable("MECHFUSE_TRACE_MAX_RUNS");
+    if (text.empty()) return kDefaultMaxRuns;
+    int64_t count = -1;
+    const char* const end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, count).ptr == end && count >= 0) {
+      return count;
+    }
+    WarnOfTrace("MECHFUSE_TRACE_MAX_RUNS is '" + text +
+                "', not a whole number from 0 up; it is ignored");
+    return kDefaultMaxRuns;
+  }
+
+  static std::string PathOfThisRank(const std::string& path) {
+    for (const char* name :
+         {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+      const std::string rank = Variable(name);
+      if (!rank.empty()) return Tagged(path, "rank" + rank);
+    }
+    return path;
+  }
+
+  static std::string PathOfThisProcess(const std::string& path) {
+    char host[256] = {};
+    gethostname(host, sizeof(host) - 1);
+    return Tagged(path, std::string(host) + "-" + std::to_string(getpid()));
+  }
+
+  // A setting that cannot be honoured does not stop the simulation.
+  void StartFromSetting() {
+    const std::string setting = Variable("MECHFUSE_TRACE");
+    if (setting.empty()) return;
+    const int64_t max_runs = MaxRunsFromSetting();
+    const std::string path = PathOfThisRank(setting);
+    auto recording = std::make_unique<Recording>(path, max_runs);
+    if (recording->file.is_taken()) {
+      recording =
+          std::make_unique<Recording>(PathOfThisProcess(path), max_runs);
+    }
+    const Started started = Adopt(std::move(recording));
+    if (!started.error.empty()) {
+      WarnOfTrace("MECHFUSE_TRACE is ignored: " + started.error);
+      return;
+    }
+    from_setting_ = started.number;
+    std::atexit([] { Get().FinishFromSetting(); });
+  }
+
+  void FinishFromSetting() {
+    const auto [summary, error] = Finish(from_setting_);
+    if (!error.empty()) {
+      WarnOfTrace(error);
+    } else if (summary.dropped > 0) {
+      WarnOfTrace("the trace's timeline lacks " +
+                  std::to_string(summary.dropped) +
+                  " runs, which its summary still counts; "
+                  "MECHFUSE_TRACE_MAX_RUNS sets how many it keeps");
+    }
+  }
+
+  const Moment birth_ = Moment::Now();
+  pthread_key_t lane_key_{};
+  std::mutex mutex_;  // For all below.
+  std::map<Identity, uint32_t, ByFields> kinds_;
+  std::deque<Lane>* lanes_ = new std::deque<Lane>;
+  std::map<int64_t, std::unique_ptr<Recording>> recordings_;
+  int64_t last_number_ = 0;
+  int64_t from_setting_ = 0;
+};
+
+}  // namespace
+
+Recorder& OwnRecorder() { return ProcessRecorder::Get(); }
+
+Recorder& FindRecorder() {
+  std::vector<std::string> libraries;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* names) {
+        static_cast<decltype(libraries)*>(names)->emplace_back(
+            library->dlpi_name);
+        return 0;
+      },
+      &libraries);
+  for (const std::string& name : libraries) {
+    void* const library = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) continue;
+    void* const offer = dlsym(library, MECHFUSE_NAME_OF(MECHFUSE_TRACE_EXPORT));
+    if (offer != nullptr) {
+      return *static_cast<Recorder*>(reinterpret_cast<void* (*)()>(offer)());
+    }
+    dlclose(library);
+  }
+  return OwnRecorder();
+}
+
+}  // namespace mechfuse::trace

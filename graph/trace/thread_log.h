@@ -1,0 +1,86 @@
+// What one thread has added to one trace.
+#ifndef MECHFUSE_GRAPH_TRACE_THREAD_LOG_H_
+#define MECHFUSE_GRAPH_TRACE_THREAD_LOG_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "mechfuse/graph/trace/recorder.h"
+
+namespace mechfuse::trace {
+
+struct Tally {
+  int64_t runs = 0;
+  uint64_t ticks = 0;
+  int64_t amount = 0;
+  std::vector<std::pair<uint32_t, int64_t>> successors;  // Kind and count.
+};
+
+class ThreadLog {
+ public:
+  // `room` is the number of runs that all threads together may still keep.
+  ThreadLog(int thread, uint64_t start, std::atomic<int64_t>& room)
+      : thread_(thread), start_(start), room_(&room) {}
+
+  void Add(const Run& run, bool is_kernel) {
+    if (run.begin < start_) return;
+    if (run.kind >= tallies_.size()) tallies_.resize(run.kind + 1);
+    Tally& tally = tallies_[run.kind];
+    ++tally.runs;
+    tally.ticks += run.end - run.begin;
+    tally.amount += run.amount;
+    if (is_kernel) Follow(run);
+    if (claimed_ == 0 && !Claim()) return;
+    --claimed_;
+    runs_.push_back(run);
+  }
+
+  int thread() const { return thread_; }
+  const std::deque<Run>& runs() const { return runs_; }
+  const std::vector<Tally>& tallies() const { return tallies_; }  // By kind.
+
+ private:
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  void Follow(const Run& run) {
+    const uint32_t last =
+        std::exchange(last_kernel_[run.place == Place::kStream], run.kind);
+    if (last == kNone) return;
+    for (auto& [kind, count] : tallies_[last].successors) {
+      if (kind != run.kind) continue;
+      ++count;
+      return;
+    }
+    tallies_[last].successors.emplace_back(run.kind, 1);
+  }
+
+  // Takes room in portions, so that threads seldom meet; in small ones near the
+  // end, so that idle threads waste little.
+  bool Claim() {
+    int64_t left = room_->load(std::memory_order_relaxed);
+    while (left > 0) {
+      const int64_t portion = std::clamp<int64_t>(left / 1024, 1, 128);
+      if (room_->compare_exchange_weak(left, left - portion)) {
+        claimed_ = portion;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  int thread_;
+  uint64_t start_;
+  std::atomic<int64_t>* room_;
+  int64_t claimed_ = 0;
+  uint32_t last_kernel_[2] = {kNone, kNone};  // On the CPU, and on a GPU.
+  std::vector<Tally> tallies_;
+  std::deque<Run> runs_;
+};
+
+}  // namespace mechfuse::trace
+
+#endif  // MECHFUSE_GRAPH_TRACE_THREAD_LOG_H_
