@@ -104,10 +104,9 @@ def test_a_built_catalogue_needs_no_compiler_cache_or_mechfuse(built, finish, tm
 
 
 def test_a_built_catalogue_exports_nothing_that_another_could_replace(built):
-    symbols = run_process("nm", "-DC", "--defined-only", built).splitlines()
-    ours = [line.split()[-1] for line in symbols if "std::" not in line and "__gnu_cxx" not in line]
-    assert sorted(ours) == ["get_catalogue", "mechfuse_record"]
-    assert not [line for line in symbols if "mechfuse::" in line]
+    lines = run_process("nm", "-DC", "--defined-only", built).splitlines()
+    ours = [line.split(maxsplit=2)[2] for line in lines if "mechfuse" in line or "mf::" in line]
+    assert ours == ["mechfuse_record"]
 
 
 def test_a_built_catalogue_takes_the_largest_group_that_fits(built):

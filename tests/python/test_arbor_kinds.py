@@ -134,7 +134,11 @@ def test_each_published_mechanism_matches_its_modcc_build(data, influx, family, 
     assert len(files) >= 2
     for name in files:
         with subtests.test(name):
-            check_against(ours, theirs, name)
+            if name == "decay":
+                # modcc's SIMD code, which the wheel has, is wrong on a partly covered CV.
+                check_against(ours, modcc_catalogue([files[name], files["hh"]], tmp_path), name)
+            else:
+                check_against(ours, theirs, name)
 
 
 @pytest.mark.parametrize("math", ["strict", "fast"])
