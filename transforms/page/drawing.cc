@@ -1,6 +1,7 @@
 #include "mechfuse/transforms/page/drawing.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <utility>
 #include <vector>
@@ -19,6 +20,7 @@ namespace {
 constexpr int kMaxDrawn = 400;  // Rows and frames.
 constexpr int kMaxEdges = 2000;
 constexpr size_t kMaxLines = 4;     // Of each list in a box.
+constexpr size_t kMaxElements = 2;  // Of one container, in a box.
 constexpr size_t kMaxTooltip = 40;  // Lines.
 
 // In pixels.
@@ -222,9 +224,10 @@ class Drawing {
     std::string boxes = Box(kNodeLeft, kNodeWidth, "node", shown, contents);
     int height = HeightOf(shown);
     for (const bool writes : {false, true}) {
-      const Labels memlets = Memlets(footprint, writes);
+      const Labels memlets = Memlets(footprint, writes, SIZE_MAX);
       if (memlets.empty()) continue;
-      const Labels few = AtMost(std::max(kMaxLines, shown.size()), memlets);
+      const Labels few = AtMost(std::max(kMaxLines, shown.size()),
+                                Memlets(footprint, writes, kMaxElements));
       absl::StrAppend(
           &boxes, Box(writes ? kWritesLeft : 0, kDataWidth, "", few, memlets),
           ArrowRight(writes ? kWritesLeft - kGap : kDataWidth));
@@ -281,7 +284,7 @@ class Drawing {
   static int LaneOffset(int lane) { return kPad + (lane * kLaneWidth); }
 
   static int TakeLane(std::vector<std::pair<size_t, size_t>>& lanes,
-                      std::pair<size_t, size_t> pair) {
+                      const std::pair<size_t, size_t>& pair) {
     auto lane = std::find_if(lanes.begin(), lanes.end(), [&](const auto& last) {
       return last.first == pair.first;
     });
@@ -320,6 +323,13 @@ class Drawing {
   Labels Contents(const Node& node) const {
     Labels labels = {{Heading(node), "heading"}};
     if (const auto* map = node.As<Map>()) {
+      if (labels.front().text.size() > CharactersIn(kNodeWidth)) {
+        labels.clear();
+        for (const Range& range : map->ranges) {
+          const std::string start = labels.empty() ? "map " : "    ";
+          labels.push_back({start + ToString(graph_, {range}), "heading"});
+        }
+      }
       ForEachNode(map->body, [&](const Node& inner) {
         if (inner.As<Tasklet>() || inner.As<Branch>()) return;
         labels.push_back({" " + Heading(inner), "heading"});
@@ -330,7 +340,8 @@ class Drawing {
   }
 
   // Transients come first, since passes are there to remove them, then arrays.
-  Labels Memlets(const Footprint& footprint, bool writes) const {
+  // A container with more than `most` memlets gets just their number.
+  Labels Memlets(const Footprint& footprint, bool writes, size_t most) const {
     Labels labels;
     Labels arrays;
     Labels scalars;
@@ -339,12 +350,18 @@ class Drawing {
       const bool transient = data.storage == Storage::kTransient;
       Labels& others = data.shape.empty() ? scalars : arrays;
       Labels& kind = transient ? labels : others;
+      const size_t first = kind.size();
+      const absl::string_view style = transient ? "transient" : "";
       for (const Access& access : entry.accesses) {
         if (access.writes() != writes) continue;
         std::string text = ToString(graph_, access.memlet);
         if (access.kind == AccessKind::kAccumulate) text += " +=";
         if (!kind.empty() && kind.back().text == text) continue;
-        kind.push_back({std::move(text), transient ? "transient" : ""});
+        kind.push_back({std::move(text), style});
+      }
+      if (const size_t count = kind.size() - first; count > most) {
+        kind.resize(first);
+        kind.push_back({absl::StrCat(data.name, ", ", count, " times"), style});
       }
     }
     labels.insert(labels.end(), arrays.begin(), arrays.end());

@@ -271,6 +271,7 @@ class Viewer {
       .filter(matches);
     const pane = byId("decisions");
     pane.replaceChildren();
+    pane.scrollTop = 0;
     for (const decision of chosen.slice(0, limit)) {
       pane.append(decisionElement(decision, decision.step !== this.step));
     }
