@@ -24,7 +24,7 @@ class Soma:
         region = cell["regions"]["soma"]
         files = [corpus / cell["files"][name] for name in region["mechanisms"]]
         parameters = {
-            f"{mechanism}.{name}": value
+            f"{mechanism}.{name}": value["typical"] if isinstance(value, dict) else value
             for mechanism, values in region["mechanisms"].items()
             for name, value in values.items()
         }

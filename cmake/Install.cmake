@@ -43,6 +43,7 @@ set(public_headers
   mechanisms/arbor/catalogue.h
   mechanisms/lowering/lower.h
   mechanisms/mechanism.h
+  mechanisms/merge/merge.h
   mechanisms/population/array.h
   mechanisms/population/population.h)
 foreach(header IN LISTS public_headers)

@@ -6,4 +6,5 @@ mechfuse_layer(mechanisms
 add_subdirectory(nmodl)
 add_subdirectory(lowering)
 add_subdirectory(arbor)
+add_subdirectory(merge)
 add_subdirectory(population)

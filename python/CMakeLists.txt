@@ -18,6 +18,7 @@ pybind11_add_module(mechfuse_python NO_EXTRAS
   bindings/call.cc
   bindings/graph.cc
   bindings/mechanism.cc
+  bindings/merge.cc
   bindings/module.cc
   bindings/optimize.cc
   bindings/population.cc

@@ -4,6 +4,7 @@
 #define MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@
 namespace mechfuse::lowering {
 
 class Coupling;
+class Translator;
 
 // What a name stands for: a read-only value, or one container per element.
 struct Slot {
@@ -99,6 +101,9 @@ class Instance {
 
   std::map<std::string, TableArrays> tables;  // By the name of their block.
   Block table_states;                         // These fill them.
+  // If set, it emits each look-up, for a host that has tables of its own.
+  std::function<Term(Translator&, const nmodl::Block& callee, Term x)>
+      look_up_table;
 
  private:
   void Declare(const nmodl::Variable& variable);

@@ -110,25 +110,6 @@ void StepStochastic(Translator& translator, const nmodl::Block& block) {
   kernel.Append(std::move(code));
 }
 
-// Whether NEURON's translator would take the file as thread-safe.
-bool IsThreadSafe(const Instance& instance) {
-  const nmodl::Program& program = instance.module().program;
-  bool safe = program.interface.pointers.empty();
-  for (const auto& [data, variable] : instance.shared_in_neuron()) {
-    safe &= variable->kind == nmodl::VariableKind::kFileLocal;
-  }
-  bool has_static_solver = false;
-  for (const nmodl::Block& block : program.blocks) {
-    has_static_solver |=
-        block.kind == BlockKind::kLinear || block.kind == BlockKind::kNonlinear;
-    nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
-      safe &= !std::holds_alternative<nmodl::Return>(statement.node) &&
-              !std::holds_alternative<nmodl::IonReload>(statement.node);
-    });
-  }
-  return (safe || program.interface.thread_safe) && !has_static_solver;
-}
-
 bool Settle(Translator& translator, const nmodl::Block& block,
             const std::string& method) {
   Kernel& kernel = translator.kernel();
@@ -168,10 +149,20 @@ Dynamics RatesAlone(Translator& translator, const nmodl::Block& block) {
   return dynamics;
 }
 
+bool HasEquations(const nmodl::Block& block) {
+  bool found = false;
+  nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
+    found |= AsDifferentialEquation(statement) != nullptr;
+  });
+  return found;
+}
+
 bool Step(Translator& translator, const nmodl::Block& block,
           std::string method) {
   const bool is_arbor = translator.instance().is_arbor();
   const bool is_kinetic = block.kind == BlockKind::kKinetic;
+  // With no equations there is nothing to solve, and the block runs once.
+  if (method.empty() && !is_kinetic && !HasEquations(block)) method = "cnexp";
   if (method.empty() && !is_kinetic) method = "derivimplicit";
   if (method == "sparse" && !is_kinetic && !is_arbor) method = "derivimplicit";
   if (method == "cnexp" && !is_arbor) {
@@ -227,6 +218,24 @@ bool SolveBlock(Translator& translator, const nmodl::Block& block,
 }
 
 }  // namespace
+
+bool IsThreadSafe(const Instance& instance) {
+  const nmodl::Program& program = instance.module().program;
+  bool safe = program.interface.pointers.empty();
+  for (const auto& [data, variable] : instance.shared_in_neuron()) {
+    safe &= variable->kind == nmodl::VariableKind::kFileLocal;
+  }
+  bool has_static_solver = false;
+  for (const nmodl::Block& block : program.blocks) {
+    has_static_solver |=
+        block.kind == BlockKind::kLinear || block.kind == BlockKind::kNonlinear;
+    nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
+      safe &= !std::holds_alternative<nmodl::Return>(statement.node) &&
+              !std::holds_alternative<nmodl::IonReload>(statement.node);
+    });
+  }
+  return (safe || program.interface.thread_safe) && !has_static_solver;
+}
 
 void Solve(Translator& translator, const nmodl::Solve& solve) {
   const nmodl::Block& block =

@@ -14,14 +14,6 @@
 namespace mechfuse::lowering {
 namespace {
 
-const nmodl::Table* TableOf(const nmodl::Block& block) {
-  const nmodl::Table* table = nullptr;
-  nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
-    if (table == nullptr) table = std::get_if<nmodl::Table>(&statement.node);
-  });
-  return table;
-}
-
 bool IsScalarArgument(const Data& data) {
   return data.storage == Storage::kArgument && data.shape.empty();
 }
@@ -251,11 +243,22 @@ std::vector<Term> RowAt(Translator& translator, const nmodl::Block& callee,
 
 }  // namespace
 
+const nmodl::Table* TableOf(const nmodl::Block& block) {
+  const nmodl::Table* table = nullptr;
+  nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
+    if (table == nullptr) table = std::get_if<nmodl::Table>(&statement.node);
+  });
+  return table;
+}
+
 bool HasTable(const nmodl::Block& block) {
   return block.arguments.size() == 1 && TableOf(block) != nullptr;
 }
 
 Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x) {
+  if (const auto& look_up = translator.instance().look_up_table) {
+    return look_up(translator, callee, x);
+  }
   Kernel& kernel = translator.kernel();
   const nmodl::Table& table = *TableOf(callee);
   // A table holds the values for the real step, even within STEADYSTATE.

@@ -11,6 +11,7 @@
 
 namespace mechfuse::lowering {
 
+const nmodl::Table* TableOf(const nmodl::Block& block);  // Null if none.
 bool HasTable(const nmodl::Block& block);
 
 // A call of `callee`, which has a table.

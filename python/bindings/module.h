@@ -13,6 +13,7 @@ namespace py = pybind11;
 void BindArbor(py::module_& module);
 void BindGraph(py::module_& module);
 void BindMechanism(py::module_& module);
+void BindMerge(py::module_& module);
 void BindOptimize(py::module_& module);
 void BindPopulation(py::module_& module);
 void BindProgram(py::module_& module);

@@ -1,10 +1,14 @@
+import functools
+import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 import cuda_double
 import mechfuse as mf
+from live_neuron import Neuron
 from published_soma import Soma
 from support import EXAMPLES
 
@@ -62,3 +66,24 @@ def driver(request):
     if not cuda_double.has_gpu():
         pytest.skip("there is no GPU")
     return cuda_double.Driver("libcuda.so.1")
+
+
+@pytest.fixture(scope="session")
+def cells(data):
+    return json.loads((data / "corpus/cells.json").read_text())["cells"]
+
+
+@pytest.fixture(scope="session")
+def neuron_for(data, cells, tmp_path_factory):
+    @functools.cache
+    def compiled(cell):
+        files = [data / "corpus" / file for file in cells[cell]["files"].values()]
+        if cell == "masoli2015_purkinje":
+            # NEURON 9 refuses the line that declares cao a CONSTANT.
+            original = data / "corpus" / cells[cell]["files"]["cdp5"]
+            copy = tmp_path_factory.mktemp("edited") / original.name
+            copy.write_text(re.sub(r"CONSTANT \{ cao.*", "ASSIGNED { cao }", original.read_text()))
+            files[files.index(original)] = copy
+        return Neuron(files, tmp_path_factory.mktemp("neuron"))
+
+    return compiled

@@ -1,9 +1,5 @@
 """Published compartments and synapses, fused and optimised, against NEURON itself."""
 
-import functools
-import json
-import re
-
 import numpy as np
 import pytest
 
@@ -33,27 +29,6 @@ TRAINS = [[5.0, 20.005, 40.02, 40.021, 60.0, 60.7, 61.3, 62.0], [12.3456, 40.02,
 
 def typical(value):
     return value["typical"] if isinstance(value, dict) else value
-
-
-@pytest.fixture(scope="module")
-def cells(data):
-    return json.loads((data / "corpus/cells.json").read_text())["cells"]
-
-
-@pytest.fixture(scope="module")
-def neuron_for(data, cells, tmp_path_factory):
-    @functools.cache
-    def compiled(cell):
-        files = [data / "corpus" / file for file in cells[cell]["files"].values()]
-        if cell == "masoli2015_purkinje":
-            # NEURON 9 refuses the line that declares cao a CONSTANT.
-            original = data / "corpus" / cells[cell]["files"]["cdp5"]
-            copy = tmp_path_factory.mktemp("edited") / original.name
-            copy.write_text(re.sub(r"CONSTANT \{ cao.*", "ASSIGNED { cao }", original.read_text()))
-            files[files.index(original)] = copy
-        return Neuron(files, tmp_path_factory.mktemp("neuron"))
-
-    return compiled
 
 
 def test_no_region_is_left_out(cells):

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mechfuse as mf
-from mechfuse._cli import build, check, opt, options, run, trace
+from mechfuse._cli import build, check, merge, opt, options, run, trace
 
-_COMMANDS = {"check": check, "opt": opt, "run": run, "build": build, "trace": trace}
+_COMMANDS = {"check": check, "opt": opt, "run": run, "build": build, "merge": merge, "trace": trace}
 _KILLED_BY = 128
 
 

@@ -12,12 +12,14 @@ class UsageError(Exception):
     """Options that parse, but do not go together."""
 
 
-def add_semantics(parser: argparse.ArgumentParser) -> None:
+def add_semantics(
+    parser: argparse.ArgumentParser, preferred: str = "NEURON's unless only Arbor"
+) -> None:
     parser.add_argument(
         "--semantics",
         choices=["auto", "neuron", "arbor"],
         default="auto",
-        help="whose numbers to give; auto is NEURON's unless only Arbor accepts the file",
+        help=f"whose numbers to give; auto is {preferred} accepts the file",
     )
 
 

@@ -1,0 +1,550 @@
+#include "mechfuse/mechanisms/merge/draft.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/phases.h"
+#include "mechfuse/mechanisms/lowering/storage.h"
+#include "mechfuse/mechanisms/merge/declarations.h"
+#include "mechfuse/mechanisms/merge/eligibility.h"
+#include "mechfuse/mechanisms/merge/table_calls.h"
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse::merge {
+namespace {
+
+using lowering::Extend;
+using lowering::Instance;
+using lowering::Sparse;
+using nmodl::IonQuantity;
+
+// What is left of `total` without `parts`, most of which are terms of it.
+Sparse Remainder(Term total, std::vector<ExprId> parts) {
+  ExprPool& exprs = total.pool();
+  Sparse rest;
+  std::vector<ExprId> pending = {total.id()};
+  while (!pending.empty()) {
+    const ExprId id = pending.back();
+    pending.pop_back();
+    const auto part = std::find(parts.begin(), parts.end(), id);
+    if (part != parts.end()) {
+      parts.erase(part);
+    } else if (exprs[id].op == Op::kAdd && !parts.empty()) {
+      pending.push_back(exprs[id].operands[1]);
+      pending.push_back(exprs[id].operands[0]);
+    } else if (exprs.AsConstant(id) != Value::Real(0)) {
+      rest = lowering::Plus(rest, Term(exprs, id));
+    }
+  }
+  for (const ExprId part : parts) {
+    rest = lowering::Minus(rest, Term(exprs, part));
+  }
+  return rest;
+}
+
+class Drafter {
+ public:
+  Drafter(lowering::Compartment& compartment, std::deque<Instance>& members,
+          Draft& draft, std::vector<Diagnostic>& diagnostics)
+      : compartment_(compartment),
+        graph_(compartment.graph()),
+        members_(members),
+        draft_(draft),
+        diagnostics_(diagnostics),
+        table_calls_(diagnostics) {}
+
+  void Run(const lowering::Ions& ions) {
+    draft_.cells = compartment_.cells();
+    draft_.names.Reserve(draft_.options.name);
+    for (Instance& member : members_) {
+      DeclareIons(member, draft_);
+      draft_.headings.push_back(
+          member.module().program.interface.name.location);
+      member.look_up_table = [this](lowering::Translator& caller,
+                                    const nmodl::Block& callee, Term x) {
+        return table_calls_.LookUp(caller, callee, x);
+      };
+    }
+    lowering::Phases phases(compartment_, ions, members_);
+    const Term t = compartment_.LoadShared("t");
+    Block initialization = phases.Initialization(t);
+    Block currents = phases.Currents(t);
+    Block states = phases.States(t);
+    for (Instance& member : members_) {
+      for (const Diagnostic& finding : member.findings().diagnostics()) {
+        if (finding.severity == Severity::kError) {
+          diagnostics_.push_back(finding);
+        }
+      }
+      for (Table& table : table_calls_.Of(member.mechanism())) {
+        draft_.tables.push_back(std::move(table));
+      }
+    }
+    for (const Block* phase : {&initialization, &currents, &states}) {
+      Extend(graph_.body(), *phase);
+    }
+    Declare();
+    JoinInitial(std::move(initialization));
+    JoinCurrents(std::move(currents));
+    ForEachHook(states,
+                [&](Instance& member, absl::string_view hook, Block& code) {
+                  if (hook != "states") return;
+                  GuardReads(member, code, /*sums_currents=*/false);
+                  Extend(draft_.states, std::move(code));
+                });
+    SpellTheRest();
+  }
+
+ private:
+  // Visits the members' maps, but not those that stand for the simulator.
+  void ForEachHook(
+      Block& phase,
+      absl::FunctionRef<void(Instance&, absl::string_view, Block&)> visit) {
+    for (Node& node : phase) {
+      auto& state = *node.As<State>();
+      auto& map = *state.body.front().As<Map>();
+      for (Instance& member : members_) {
+        if (member.mechanism().name != map.labels.front()) continue;
+        visit(member, state.name.substr(state.name.rfind('.') + 1), map.body);
+      }
+    }
+  }
+
+  void Declare() {
+    table_calls_.CheckIntact(graph_, graph_.body());
+    lowering::SettleStorage(compartment_, members_);
+    graph_.body().clear();
+    for (const DataId data : table_calls_.shared()) {
+      graph_.data(data).storage = Storage::kArgument;
+    }
+    for (Instance& member : members_) {
+      for (const Memlet& variable :
+           DeclareVariables(member, table_calls_.shared(), draft_)) {
+        draft_.initial.push_back(StoreNode({variable, graph_.exprs().Real(0)}));
+      }
+    }
+    table_calls_.CheckTiming(draft_.thread_safe);
+    for (Table& table : draft_.tables) {
+      table.name = draft_.names.Take(table.name);
+      AddBlockResult(table.argument, WantedNameOf(table.argument.data));
+    }
+  }
+
+  std::string WantedNameOf(DataId data) const {
+    return WantedName(graph_, graph_.data(data).name);
+  }
+
+  void AddBlockResult(const Memlet& result, absl::string_view name) {
+    draft_.spellings[result.data] = draft_.names.Take(name);
+    draft_.block_results.insert(result.data);
+  }
+
+  void Replace(Block& code, DataId data, const Memlet& replacement) {
+    Redirect(graph_, absl::MakeSpan(code), [&](const Memlet& memlet) {
+      return memlet.data == data ? std::optional(replacement) : std::nullopt;
+    });
+  }
+
+  // Raises `objection` if, after optimisation, `code` still reads `data`.
+  void Forbid(Block& code, DataId data, Diagnostic objection) {
+    const Memlet alias = compartment_.AddArray("forbidden", 1);
+    Replace(code, data, alias);
+    draft_.objections[alias.data] = std::move(objection);
+  }
+
+  // Where the member first uses `name`.
+  static SourceLocation FirstUse(const Instance& member,
+                                 const std::string& name) {
+    SourceLocation first;
+    for (const nmodl::Block& block : member.module().program.blocks) {
+      nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& line) {
+        for (const nmodl::Expression* root : nmodl::ExpressionsOf(line)) {
+          nmodl::ForEachSubexpression(*root, [&](const nmodl::Expression& x) {
+            if (!first.known() && x.name == name) first = x.location;
+          });
+        }
+      });
+    }
+    return first;
+  }
+
+  void ForbidName(const Instance& member, Block& code, DataId data,
+                  const std::string& name, absl::string_view reason,
+                  absl::string_view hint = "") {
+    Forbid(code, data,
+           Refusal(member.mechanism(), FirstUse(member, name),
+                   absl::StrCat("it reads '", name, "'", reason), hint));
+  }
+
+  // Forbids the shared values that the merged mechanism would see otherwise
+  // than the member does.
+  void GuardReads(const Instance& member, Block& code, bool sums_currents) {
+    if (draft_.for_arbor()) {
+      ForbidName(member, code, compartment_.Shared("t").data, "t",
+                 ", but Arbor does not tell mechanisms the time");
+    }
+    for (const nmodl::Variable& variable : member.module().variables) {
+      if (!variable.ion) continue;
+      const std::string ion =
+          lowering::IonName(member.mechanism(), variable.ion->ion);
+      if (const auto valence = graph_.FindData(ion + "_valence")) {
+        Forbid(code, *valence,
+               Refusal(member.mechanism(), variable.location,
+                       absl::StrCat("it needs the valence of '", ion,
+                                    "', which no file of the set states"),
+                       "give the number after VALENCE"));
+      }
+      if (variable.ion->quantity == IonQuantity::kValence) continue;
+      const Memlet array =
+          member.ions().Array(member.mechanism(), *variable.ion);
+      const bool is_written =
+          draft_.ions[ion].writes.contains(compartment_.NameOf(array));
+      if (draft_.for_arbor() && is_written) {
+        ForbidName(member, code, array.data, variable.name,
+                   ", which the set also writes, and modcc gives such a "
+                   "mechanism its own share instead of the ion's value",
+                   "keep the readers and the writers in separate files");
+      } else if (sums_currents &&
+                 variable.ion->quantity == IonQuantity::kCurrent) {
+        ForbidName(member, code, array.data, variable.name,
+                   " in BREAKPOINT, where it is the sum over only the "
+                   "mechanisms that come earlier, and merging changes which");
+      } else if (!draft_.for_arbor()) {
+        NoteOrder(member, variable, array, is_written);
+      }
+    }
+  }
+
+  // NEURON runs a writer of concentrations ahead of all that it loaded before.
+  void NoteOrder(const Instance& member, const nmodl::Variable& variable,
+                 const Memlet& array, bool is_written) {
+    const bool leads = std::any_of(draft_.ions.begin(), draft_.ions.end(),
+                                   [](const auto& entry) {
+                                     const auto& [ion, use] = entry;
+                                     return use.writes.contains(ion + "i") ||
+                                            use.writes.contains(ion + "o");
+                                   });
+    std::string message;
+    if (variable.ion->quantity == IonQuantity::kReversal &&
+        variable.ion->written) {
+      message =
+          "' is written, so a mechanism outside the set that reads it "
+          "must keep its place before or after the merged one";
+    } else if (leads && !is_written &&
+               lowering::IsConcentration(variable.ion->quantity)) {
+      message =
+          "' is read by a merged mechanism that writes another "
+          "concentration, so any other file that writes it must be "
+          "loaded after the merged one";
+    } else {
+      return;
+    }
+    const SourceLocation use = FirstUse(member, variable.name);
+    if (!use.known()) return;
+    draft_.order_warnings.try_emplace(
+        array.data,
+        member.module().Diagnose(Severity::kWarning, use,
+                                 absl::StrCat("'", variable.name, message)));
+  }
+
+  // Takes the additions to the compartment's sums out of `code`.
+  static std::vector<Store> TakeAdditions(Block& code) {
+    std::vector<Store> additions;
+    std::erase_if(code, [&](const Node& node) {
+      const auto* tasklet = node.As<Tasklet>();
+      if (tasklet == nullptr || !tasklet->stores.front().accumulates) {
+        return false;
+      }
+      additions.push_back(tasklet->stores.front());
+      return true;
+    });
+    return additions;
+  }
+
+  // Each simulator repeats some hooks by itself: Arbor INITIAL, and NEURON the
+  // currents. The other's members need the repetition written out.
+  void JoinInitial(Block phase) {
+    const bool for_arbor = draft_.for_arbor();
+    ForEachHook(
+        phase, [&](Instance& member, absl::string_view hook, Block& code) {
+          if (hook != "initial" &&
+              hook != (for_arbor ? "currents" : "first_initial")) {
+            return;
+          }
+          TakeAdditions(code);
+          GuardReads(member, code, /*sums_currents=*/hook == "currents");
+          if (for_arbor) {
+            ForbidName(member, code, compartment_.Shared("dt").data, "dt",
+                       " while initialising, when Arbor has no time step");
+            CheckConcentrationsAreSet(member, code);
+          }
+          Extend(draft_.initial, std::move(code));
+        });
+    if (for_arbor) return;
+    for (const auto& [data, ion] : draft_.ion_arrays) {
+      const std::string name = graph_.data(data).name;
+      if (name == "e" + ion && !draft_.ions[ion].writes.contains(name)) {
+        MakeNernstPrivate({data, {compartment_.cell().id()}}, ion);
+      }
+    }
+  }
+
+  void CheckConcentrationsAreSet(const Instance& member, const Block& initial) {
+    const lowering::Flow flow = lowering::AnalyzeFlow(graph_, initial);
+    for (const nmodl::Variable& state : member.module().variables) {
+      if (!state.ion || state.kind != nmodl::VariableKind::kState ||
+          !member.is_arbor()) {
+        continue;
+      }
+      const DataId data = member.ElementOf(state).data;
+      if (flow.inputs.contains(data) || !flow.always_written.contains(data)) {
+        diagnostics_.push_back(
+            Refusal(member.mechanism(), state.location,
+                    absl::StrCat("Arbor starts the STATE '", state.name,
+                                 "' at NaN, not at the ion's concentration"),
+                    "set it first thing in INITIAL"));
+      }
+    }
+  }
+
+  // After each writer's INITIAL, NEURON's default ion_style recomputes the
+  // reversal potential. A later member that reads it needs that done in
+  // between.
+  void MakeNernstPrivate(const Memlet& reversal, const std::string& ion) {
+    const Memlet copy{graph_.AddData(
+        {.name = absl::StrCat("now.e", ion), .storage = Storage::kLocal})};
+    const Memlet enabled = compartment_.AddScalar("nernst", 1);
+    Replace(draft_.initial, reversal.data, copy);
+    SourceLocation writer;
+    for (Node& node : draft_.initial) {
+      auto* tasklet = node.As<Tasklet>();
+      if (tasklet == nullptr || tasklet->stores.front().target != copy)
+        continue;
+      Store& store = tasklet->stores.front();
+      store.value = lowering::Select(lowering::Unequal(Load(enabled), 0),
+                                     {graph_.exprs(), store.value}, Load(copy))
+                        .id();
+      writer = store.location;
+    }
+    draft_.initial.insert(draft_.initial.begin(),
+                          StoreNode({copy, graph_.Load(reversal)}));
+    const std::string name = draft_.names.Take("nernst_" + ion);
+    draft_.spellings[enabled.data] = name;
+    draft_.declarations_on_use[enabled.data] = {
+        .name = name,
+        .section = nmodl::Section::kParameter,
+        .visibility = nmodl::Visibility::kGlobal,
+        .value = 1,
+        .location = writer};
+    draft_.objections[enabled.data] = {
+        Severity::kWarning, writer,
+        absl::StrCat("a later INITIAL reads the 'e", ion,
+                     "' that NEURON computes after this one, so the merged "
+                     "file applies Nernst's equation itself"),
+        absl::StrCat("if the model's ion_style has einit = 0, set ", name, "_",
+                     draft_.options.name, " to 0")};
+  }
+
+  Term Load(const Memlet& memlet) const {
+    return {graph_.exprs(), graph_.Load(memlet)};
+  }
+
+  void JoinCurrents(Block phase) {
+    for (const auto& [ion, use] : draft_.ions) {
+      if (use.writes.contains("i" + ion)) AddCurrent(ion);
+    }
+    ForEachHook(
+        phase, [&](Instance& member, absl::string_view hook, Block& code) {
+          if (hook != "currents") return;
+          const std::vector<Store> additions = TakeAdditions(code);
+          if (!draft_.for_arbor()) CheckRepetition(member, code);
+          GuardReads(member, code, /*sums_currents=*/true);
+          Extend(draft_.currents, std::move(code));
+          AddShares(additions, "i", "",
+                    [&](const std::string& ion) { return AddCurrent(ion); });
+          AddShares(additions, "g", "d", [&](const std::string& ion) {
+            return AddConductance(ion);
+          });
+        });
+    // Without a CONDUCTANCE, NEURON would run the block twice.
+    if (!draft_.written_currents.empty() && draft_.conductances.empty()) {
+      AddConductance("");
+    }
+    for (const Memlet& sum : unstarted_) {
+      draft_.currents.push_back(StoreNode({sum, graph_.exprs().Real(0)}));
+    }
+  }
+
+  // NEURON runs BREAKPOINT once more than Arbor does. In a file that is not
+  // thread-safe it also ignores CONDUCTANCE, and takes its own difference.
+  void CheckRepetition(const Instance& member, Block code) {
+    if (draft_.thread_safe && !member.is_arbor()) return;
+    const auto refuse = [&](const SourceLocation& location,
+                            absl::string_view reason) {
+      diagnostics_.push_back(
+          Refusal(member.mechanism(), location, reason,
+                  draft_.thread_safe ? ""
+                                     : "leave it out, or declare THREADSAFE "
+                                       "the files that assign to a GLOBAL"));
+    };
+    ForEachNode(code, [&](Node& node) {
+      if (CalledTable(graph_, node, draft_.tables) != nullptr) {
+        node.As<Branch>()->then_body.clear();
+      }
+    });
+    const lowering::Flow flow = lowering::AnalyzeFlow(graph_, code);
+    for (const auto& [data, location] : flow.inputs) {
+      if (graph_.data(data).storage == Storage::kArgument &&
+          flow.written.contains(data) && !draft_.ion_arrays.contains(data) &&
+          graph_.data(data).name != member.Qualify("failure.line")) {
+        refuse(location,
+               "its BREAKPOINT carries a value from one run to the next, and "
+               "NEURON would run the merged one more often");
+        return;
+      }
+    }
+    if (draft_.thread_safe) return;
+    const nmodl::Block* block =
+        member.module().FindBlock(nmodl::BlockKind::kBreakpoint);
+    if (block == nullptr) return;
+    bool states_conductance = member.is_arbor();
+    nmodl::ForEachStatement(block->body, [&](const nmodl::Statement& line) {
+      states_conductance |=
+          std::holds_alternative<nmodl::Conductance>(line.node);
+    });
+    if (states_conductance) {
+      refuse(block->location,
+             "it has a conductance of its own, which NEURON ignores in a file "
+             "that is not thread-safe");
+    }
+  }
+
+  // Splits a member's addition to `total` into its ions' shares and the rest.
+  void AddShares(absl::Span<const Store> additions, absl::string_view total,
+                 absl::string_view prefix,
+                 absl::FunctionRef<Memlet(const std::string&)> sum_of) {
+    std::vector<ExprId> shares;
+    for (const Store& addition : additions) {
+      for (const auto& [ion, use] : draft_.ions) {
+        if (compartment_.NameOf(addition.target) !=
+            absl::StrCat(prefix, "i", ion, prefix.empty() ? "" : "_dv")) {
+          continue;
+        }
+        shares.push_back(addition.value);
+        Add(sum_of(ion), {graph_.exprs(), addition.value}, addition.location);
+      }
+    }
+    for (const Store& addition : additions) {
+      if (addition.target != compartment_.Shared(total)) continue;
+      if (const Sparse rest =
+              Remainder({graph_.exprs(), addition.value}, shares)) {
+        Add(sum_of(""), *rest, addition.location);
+      }
+    }
+  }
+
+  void Add(const Memlet& sum, Term share, const SourceLocation& location) {
+    const bool is_first = std::erase(unstarted_, sum) > 0;
+    draft_.currents.push_back(StoreNode(
+        {sum, (is_first ? share : Load(sum) + share).id(), false, location}));
+  }
+
+  Memlet AddSum() {
+    return unstarted_.emplace_back(compartment_.AddArray("sum"));
+  }
+
+  Memlet AddCurrent(const std::string& ion) {
+    for (const Current& current : draft_.written_currents) {
+      if (current.ion == ion) return current.sum;
+    }
+    const Current current{ion.empty() ? draft_.names.Take("i") : "i" + ion, ion,
+                          AddSum()};
+    // What modcc sees assigned to a current decides the conductance.
+    if (draft_.for_arbor()) {
+      AddBlockResult(current.sum, current.name + "_total");
+    } else {
+      draft_.spellings[current.sum.data] = current.name;
+    }
+    return draft_.written_currents.emplace_back(current).sum;
+  }
+
+  Memlet AddConductance(const std::string& ion) {
+    for (const Conductance& conductance : draft_.conductances) {
+      if (conductance.ion == ion) return conductance.sum;
+    }
+    const Conductance conductance{ion, AddSum()};
+    AddBlockResult(conductance.sum, absl::StrCat("g", ion, "_total"));
+    return draft_.conductances.emplace_back(conductance).sum;
+  }
+
+  // The simulator's variables, and those that lowering has added.
+  void SpellTheRest() {
+    for (const char* name : {"v", "t", "dt", "celsius", "diam", "area"}) {
+      if (!compartment_.HasShared(name)) continue;
+      const DataId data = compartment_.Shared(name).data;
+      draft_.spellings[data] = name;
+      if (!draft_.for_arbor() && draft_.spellings[data] != "t") {
+        draft_.declarations_on_use[data] = {.name = name};
+      }
+    }
+    for (const auto& site : compartment_.model().failure_sites) {
+      const DataId flag = *graph_.FindData(site.flag);
+      if (draft_.for_arbor()) graph_.data(flag).storage = Storage::kTransient;
+      if (draft_.for_arbor() || draft_.failure_flags.contains(flag)) continue;
+      draft_.failure_flags[flag] = site.diagnostic.location.file;
+      AddBlockResult({flag}, WantedNameOf(flag));
+    }
+    for (const DataId data : graph_.DataIds(Storage::kArgument)) {
+      if (draft_.spellings.contains(data) ||
+          graph_.data(data).name.find('.') == std::string::npos) {
+        continue;
+      }
+      draft_.spellings[data] = draft_.names.Take(WantedNameOf(data));
+      draft_.declarations_on_use[data] = {.name = draft_.spellings[data]};
+    }
+  }
+
+  lowering::Compartment& compartment_;
+  Graph& graph_;
+  std::deque<Instance>& members_;
+  Draft& draft_;
+  std::vector<Diagnostic>& diagnostics_;
+  TableCalls table_calls_;
+  std::vector<Memlet> unstarted_;  // Sums that have no term yet.
+};
+
+}  // namespace
+
+absl::StatusOr<Draft> MakeDraft(absl::Span<const Mechanism> members,
+                                const MergeOptions& options,
+                                std::vector<Diagnostic>& diagnostics) {
+  Draft draft;
+  draft.options = options;
+  const LowerOptions lower_options{.ion_conductances = !draft.for_arbor()};
+  lowering::Model model{Graph("merged")};
+  lowering::Compartment compartment(model);
+  MF_ASSIGN_OR_RETURN(const lowering::Ions ions,
+                      lowering::Ions::Declare(compartment, members,
+                                              lower_options.ion_conductances));
+  std::deque<Instance> instances;
+  for (const Mechanism& member : members) {
+    instances.emplace_back(member, compartment, ions, lower_options);
+  }
+  Drafter(compartment, instances, draft, diagnostics).Run(ions);
+  draft.graph = std::move(model.graph);
+  return draft;
+}
+
+std::set<DataId> Mentioned(const Graph& graph, const Block& code) {
+  std::set<DataId> mentioned;
+  for (const Access& access : CollectAccesses(graph, code)) {
+    mentioned.insert(access.memlet.data);
+  }
+  return mentioned;
+}
+
+}  // namespace mechfuse::merge

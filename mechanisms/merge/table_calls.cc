@@ -1,0 +1,201 @@
+#include "mechfuse/mechanisms/merge/table_calls.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/solvers.h"
+#include "mechfuse/mechanisms/lowering/tables.h"
+#include "mechfuse/mechanisms/merge/eligibility.h"
+
+namespace mechfuse::merge {
+
+using lowering::Kernel;
+using lowering::Translator;
+
+Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
+                        Term x) {
+  lowering::Instance& instance = caller.instance();
+  const std::pair key(instance.mechanism().name,
+                      &callee - instance.module().program.blocks.data());
+  if (!procedures_.contains(key)) {
+    procedures_.emplace(key, Lower(instance, callee));
+  }
+  if (!calls_) calls_ = instance.compartment().AddScalar("table.calls");
+  const Procedure& procedure = procedures_.at(key);
+  const Table& table = procedure.table;
+
+  Kernel& kernel = caller.kernel();
+  kernel.Set(table.argument, x);
+  kernel.If(lowering::Unequal(kernel.Load(table.marker), 0), [&] {
+    Term sum = kernel.Load(table.argument);
+    for (const Memlet& input : procedure.inputs) sum = sum + kernel.Load(input);
+    // The outputs differ from each other, and none is linear.
+    std::vector<Kernel::Update> updates;
+    for (const Memlet& output : procedure.outputs) {
+      updates.emplace_back(
+          output, 1.0 / (sum * sum + static_cast<double>(updates.size() + 2)));
+    }
+    kernel.SetAll(updates);
+    kernel.Accumulate(*calls_, kernel.Real(1));
+  });
+  return procedure.result
+             ? kernel.Pin(callee.name.text, kernel.Load(*procedure.result))
+             : kernel.Real(0);
+}
+
+TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
+                                        const nmodl::Block& callee) {
+  lowering::Compartment& compartment = instance.compartment();
+  const Graph& graph = compartment.graph();
+  const std::string& name = callee.name.text;
+  Procedure procedure{.member = &instance.mechanism()};
+  Table& table = procedure.table;
+  table.name = absl::StrCat(name, "_", instance.mechanism().name);
+  table.location = callee.location;
+  table.argument = instance.Auxiliary(name + "." + callee.arguments[0].text);
+  table.marker = instance.Auxiliary(name + ".is.called");
+  if (callee.kind == nmodl::BlockKind::kFunction) {
+    procedure.result = instance.Auxiliary(name + ".of.table");
+    table.listed.push_back(procedure.result->data);
+  }
+
+  Kernel kernel(compartment.graph(), instance.mechanism().name);
+  kernel.set_location(callee.location);
+  std::optional<Translator> translator;
+  kernel.Capture([&] {
+    translator.emplace(instance, kernel,
+                       lowering::Occasion{compartment.LoadShared("t"),
+                                          compartment.LoadShared("dt")});
+    LowerHeading(*translator, *lowering::TableOf(callee), procedure);
+  });
+  table.body = kernel.Capture([&] {
+    const Term result = translator->Inline(
+        callee, {translator->Argument(callee, 0, kernel.Load(table.argument))});
+    if (procedure.result) kernel.Set(*procedure.result, result);
+  });
+
+  const lowering::Flow flow = lowering::AnalyzeFlow(graph, table.body);
+  const nmodl::Variable* time = instance.module().FindVariable("t");
+  for (const Access& access : CollectAccesses(graph, table.body)) {
+    const DataId data = access.memlet.data;
+    if (data == translator->voltage().data ||
+        (time->used &&
+         translator->time().id() == kernel.Load(access.memlet).id())) {
+      diagnostics_.push_back(Refusal(
+          instance.mechanism(), access.location,
+          "a block with a TABLE uses the membrane's v or t, which NEURON fixes "
+          "at whatever they are when it builds the table",
+          "use the block's argument, or delete the TABLE statement"));
+      break;
+    }
+    if (graph.data(data).storage == Storage::kLocal) continue;
+    const bool is_input = !access.writes() && flow.inputs.contains(data);
+    std::vector<Memlet>& list = is_input ? procedure.inputs : procedure.outputs;
+    if (is_input) shared_.insert(data);
+    if ((is_input || access.kind == AccessKind::kWrite) &&
+        std::find(list.begin(), list.end(), access.memlet) == list.end()) {
+      list.push_back(access.memlet);
+    }
+  }
+  procedure.was_thread_safe = lowering::IsThreadSafe(instance);
+  for (const nmodl::Variable& variable : instance.module().variables) {
+    const lowering::Slot* slot = instance.Find(variable.name);
+    if (slot == nullptr || slot->elements.empty()) continue;
+    const DataId data = slot->elements.front().data;
+    const bool changes = instance.IsWritten(variable) || variable.ion ||
+                         variable.kind == nmodl::VariableKind::kState;
+    if (changes && flow.inputs.contains(data) && !flow.written.contains(data) &&
+        std::count(table.depends.begin(), table.depends.end(), data) == 0) {
+      procedure.changing_input = &variable;
+    }
+  }
+  return procedure;
+}
+
+void TableCalls::LowerHeading(Translator& translator,
+                              const nmodl::Table& heading,
+                              Procedure& procedure) {
+  Table& table = procedure.table;
+  lowering::Instance& instance = translator.instance();
+  table.from = translator.Value(heading.from).id();
+  table.to = translator.Value(heading.to).id();
+  table.intervals = heading.intervals;
+  const auto share = [&](const nmodl::Identifier& name,
+                         std::vector<DataId>& list,
+                         std::vector<Memlet>& exchanged) {
+    const lowering::Slot* slot = instance.Find(name.text);
+    if (slot == nullptr || slot->elements.empty()) return;
+    list.push_back(slot->elements.front().data);
+    for (const Memlet& element : slot->elements) {
+      shared_.insert(element.data);
+      exchanged.push_back(element);
+    }
+  };
+  if (!procedure.result) {
+    for (const nmodl::Identifier& name : heading.variables) {
+      share(name, table.listed, procedure.outputs);
+    }
+  }
+  for (const nmodl::Identifier& name : heading.depends) {
+    if (name.text == "dt" || name.text == "t" || name.text == "celsius") {
+      table.depends.push_back(instance.compartment().Shared(name.text).data);
+    } else {
+      share(name, table.depends, procedure.inputs);
+    }
+  }
+}
+
+void TableCalls::CheckIntact(const Graph& graph, const Block& code) const {
+  for (const auto& [key, procedure] : procedures_) {
+    bool is_intact = true;
+    ForEachNode(code, [&](const Node& node) {
+      if (CalledTable(graph, node, {&procedure.table, 1}) == nullptr) return;
+      for (const DataId data : WrittenData({&node, 1})) {
+        is_intact &= graph.data(data).storage != Storage::kLocal;
+      }
+    });
+    if (is_intact) continue;
+    diagnostics_.push_back(Refusal(
+        *procedure.member, procedure.table.location,
+        "an implicit solver looks its own unknowns up in this TABLE, whose "
+        "slope NMODL cannot ask for",
+        "delete the TABLE statement, or leave this file out"));
+  }
+}
+
+void TableCalls::CheckTiming(bool merged_is_thread_safe) const {
+  for (const auto& [key, procedure] : procedures_) {
+    if (procedure.changing_input == nullptr ||
+        procedure.was_thread_safe == merged_is_thread_safe) {
+      continue;
+    }
+    diagnostics_.push_back(Refusal(
+        *procedure.member, procedure.table.location,
+        absl::StrCat("this TABLE fixes '", procedure.changing_input->name,
+                     "' when it is built, which in the merged file would be at "
+                     "another moment"),
+        "compute that value in the block, or delete the TABLE statement"));
+  }
+}
+
+std::vector<Table> TableCalls::Of(const Mechanism& member) const {
+  std::vector<Table> tables;
+  for (const auto& [key, procedure] : procedures_) {
+    if (key.first == member.name) tables.push_back(procedure.table);
+  }
+  return tables;
+}
+
+const Table* CalledTable(const Graph& graph, const Node& node,
+                         absl::Span<const Table> tables) {
+  const auto* branch = node.As<Branch>();
+  if (branch == nullptr) return nullptr;
+  for (const Table& table : tables) {
+    if (ReadsAny(graph, branch->condition, {table.marker.data})) return &table;
+  }
+  return nullptr;
+}
+
+}  // namespace mechfuse::merge

@@ -1,0 +1,72 @@
+// Leaves each TABLE to NEURON. A look-up is lowered to a stand-in that passes
+// can neither see through nor move values across, and printed as a call:
+//
+//   argument = x
+//   if marker != 0 { each output = f(argument, all inputs); calls += 1 }
+//
+// The addition to a shared scalar keeps the branch from becoming selects.
+#ifndef MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_
+#define MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_
+
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "mechfuse/mechanisms/lowering/translator.h"
+#include "mechfuse/mechanisms/merge/draft.h"
+
+namespace mechfuse::merge {
+
+class TableCalls {
+ public:
+  explicit TableCalls(std::vector<Diagnostic>& diagnostics)
+      : diagnostics_(diagnostics) {}
+
+  // For Instance::look_up_table.
+  Term LookUp(lowering::Translator& caller, const nmodl::Block& callee, Term x);
+
+  // Refuses the look-ups in `code` that a solver has tried to differentiate.
+  void CheckIntact(const Graph& graph, const Block& code) const;
+
+  // NEURON builds a table at its first use or, in a thread-safe file, ahead of
+  // the phase. Refuses one that merging would so build from other values.
+  void CheckTiming(bool merged_is_thread_safe) const;
+
+  // The tables of one member, in the order in which NEURON builds them.
+  std::vector<Table> Of(const Mechanism& member) const;
+
+  // What the procedures exchange with their callers, and so must be in memory.
+  const std::set<DataId>& shared() const { return shared_; }
+
+ private:
+  struct Procedure {
+    const Mechanism* member = nullptr;
+    Table table;
+    std::optional<Memlet> result;
+    std::vector<Memlet> inputs;
+    std::vector<Memlet> outputs;
+    bool was_thread_safe = false;
+    // An input that changes during a run, and that DEPEND does not list.
+    const nmodl::Variable* changing_input = nullptr;
+  };
+
+  Procedure Lower(lowering::Instance& instance, const nmodl::Block& callee);
+  void LowerHeading(lowering::Translator& translator,
+                    const nmodl::Table& heading, Procedure& procedure);
+
+  std::vector<Diagnostic>& diagnostics_;
+  // By the member's name and the block's position in its file.
+  std::map<std::pair<std::string, ptrdiff_t>, Procedure> procedures_;
+  std::optional<Memlet> calls_;
+  std::set<DataId> shared_;
+};
+
+// The table that `node` looks up, or null.
+const Table* CalledTable(const Graph& graph, const Node& node,
+                         absl::Span<const Table> tables);
+
+}  // namespace mechfuse::merge
+
+#endif  // MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_

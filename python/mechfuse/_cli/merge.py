@@ -1,0 +1,53 @@
+"""Write density mechanisms as one optimised .mod file, for NEURON or for Arbor."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import mechfuse as mf
+from mechfuse import _checks, _core
+from mechfuse._cli import options, output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help=".mod files or folders, in the order of loading"
+    )
+    parser.add_argument("--name", required=True, help="the SUFFIX of the merged mechanism")
+    parser.add_argument(
+        "--for",
+        dest="simulator",
+        required=True,
+        choices=["neuron", "arbor"],
+        help="the simulator that will compile the file",
+    )
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="FILE.mod", help="the file to write; - is stdout"
+    )
+    options.add_semantics(parser, preferred="the chosen simulator's unless only the other")
+    options.add_math(parser)
+
+
+def execute(given: argparse.Namespace) -> int:
+    text, names, warnings, inputs = _core.merge(
+        _checks.paths("a path", given.paths),
+        given.name,
+        given.simulator,
+        given.semantics,
+        given.math,
+    )
+    to_stdout = given.output in ("-", "/dev/stdout")
+    target = Path(given.output)
+    if not to_stdout and target.exists() and any(map(target.samefile, inputs)):
+        raise mf.InputError(
+            f"{target} is one of the files to merge; write to another name, "
+            "outside the folders that you merge"
+        )
+    with output.replacing(given.output) as stream:
+        stream.write(os.fsencode(text))
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    if not to_stdout:
+        print(names, end="")
+    return 0
