@@ -322,8 +322,9 @@ class Drafter {
     SourceLocation writer;
     for (Node& node : draft_.initial) {
       auto* tasklet = node.As<Tasklet>();
-      if (tasklet == nullptr || tasklet->stores.front().target != copy)
+      if (tasklet == nullptr || tasklet->stores.front().target != copy) {
         continue;
+      }
       Store& store = tasklet->stores.front();
       store.value = lowering::Select(lowering::Unequal(Load(enabled), 0),
                                      {graph_.exprs(), store.value}, Load(copy))

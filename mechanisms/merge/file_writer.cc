@@ -44,7 +44,7 @@ Lines List(absl::string_view keyword, const Lines& names, bool repeats) {
     } else if (lines.empty() || repeats) {
       lines.push_back(absl::StrCat(keyword, " ", name));
     } else {
-      lines.back() += ",";
+      lines.back() += ',';
       lines.push_back(std::string(keyword.size() + 1, ' ') + name);
     }
   }

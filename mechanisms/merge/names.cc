@@ -141,7 +141,7 @@ std::string Names::Find(absl::string_view wanted, bool is_state) {
       absl::StartsWith(stem, "hoc_") || absl::StartsWith(stem, "arb_")) {
     stem.insert(0, "x");
   }
-  if (stem.back() == '_') stem += "x";
+  if (stem.back() == '_') stem += 'x';
   std::string name = stem;
   while (!IsFree(name) ||
          (is_state && !(IsFree(name + "0") && IsFree("D" + name)))) {

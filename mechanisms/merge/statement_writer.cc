@@ -299,8 +299,9 @@ class NodeWriter {
     }
     if (expr.op == Op::kNot) {
       // modcc has no '!'.
-      if (PhraseOf(expr.operands[0]).rank != Rank::kAtom)
+      if (PhraseOf(expr.operands[0]).rank != Rank::kAtom) {
         Keep(expr.operands[0]);
+      }
       return {PhraseOf(expr.operands[0]).text + " == 0", Rank::kComparison};
     }
     return ComposeWithinLimit(expr);
