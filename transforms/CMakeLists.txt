@@ -33,6 +33,7 @@ mechfuse_layer(transforms
     intrastate/layout.cc
     intrastate/loop_blocking.cc
     intrastate/loop_forwarding.cc
+    intrastate/map_collapsing.cc
     intrastate/map_fusion.cc
     intrastate/map_groups.cc
     intrastate/map_promotion.cc
@@ -41,6 +42,7 @@ mechfuse_layer(transforms
     intrastate/select_sinking.cc
     intrastate/store_forwarding.cc
     intrastate/tasklet_builder.cc
+    intrastate/tasklet_grouping.cc
     page/drawing.cc
     page/page.cc
     pass.cc

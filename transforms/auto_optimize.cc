@@ -23,12 +23,14 @@
 #include "mechfuse/transforms/intrastate/layout.h"
 #include "mechfuse/transforms/intrastate/loop_blocking.h"
 #include "mechfuse/transforms/intrastate/loop_forwarding.h"
+#include "mechfuse/transforms/intrastate/map_collapsing.h"
 #include "mechfuse/transforms/intrastate/map_fusion.h"
 #include "mechfuse/transforms/intrastate/map_promotion.h"
 #include "mechfuse/transforms/intrastate/privatization.h"
 #include "mechfuse/transforms/intrastate/range_splitting.h"
 #include "mechfuse/transforms/intrastate/select_sinking.h"
 #include "mechfuse/transforms/intrastate/store_forwarding.h"
+#include "mechfuse/transforms/intrastate/tasklet_grouping.h"
 #include "mechfuse/transforms/work_bounds.h"
 
 namespace mechfuse {
@@ -162,6 +164,12 @@ Pipeline DefaultPipeline() {
                   WorkOfScanTiling};
   const Pass contract{"contraction", kIntra, "forms fused multiply-adds",
                       ContractProducts, WorkOfAlgebra};
+  const Pass collapse{"map-collapsing", kIntra,
+                      "gives a GPU's threads the ranges of nested maps",
+                      CollapseMaps, WorkOfMapCollapsing};
+  const Pass group{"tasklet-grouping", kIntra,
+                   "gives a GPU's one-thread work one launch", GroupTasklets,
+                   WorkOfTaskletGrouping};
 
   const Round producers = {
       {"control", {bind, simplify, states}},
@@ -181,6 +189,8 @@ Pipeline DefaultPipeline() {
   // hoisting, for which it groups terms.
   const Round rates = {{"guard", {guarded}}};
   const Round schedule = {
+      // Before hoisting, which would put terms between the maps of a nest.
+      {"gpu", {collapse, group}},
       // Out of loops first, so that a term moves only once.
       {"hoist from loops", {loops}},
       // Blocking depends on the order, and ends the chance of further fusion.

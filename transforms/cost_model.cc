@@ -20,8 +20,17 @@ struct Machine {
 
 // A CPU spills to its first-level cache, which beats a trip through an array.
 constexpr Machine kCpu = {1, 16, 4, 0.25};
-// A GPU thread has 255 registers of 32 bits, and spills to device memory.
-constexpr Machine kGpu = {0.25, 120, 64, 4};
+
+// A GPU thread has up to 255 registers of 32 bits. The other two figures are
+// fitted to what ptxas reports for fused mechanisms.
+constexpr double kMaxGpuRegisters = 255;
+constexpr double kGpuBaseRegisters = 30;
+constexpr double kGpuRegistersPerValue = 2.5;
+constexpr Machine kGpu = {
+    0.25, (kMaxGpuRegisters - kGpuBaseRegisters) / kGpuRegistersPerValue, 8, 4};
+
+// With fewer warps than this, a multiprocessor waits for part of the time.
+constexpr double kWarpsToHideLatency = 16;
 
 const Machine& MachineFor(Target target) {
   return target == Target::kCpu ? kCpu : kGpu;
@@ -106,13 +115,27 @@ double OperationsOf(const Graph& graph, absl::Span<const ExprId> roots) {
 
 double RegisterBudget(Target target) { return MachineFor(target).registers; }
 
+// Each quarter of a multiprocessor has 512 registers for each lane, gives them
+// out in eights, and holds at most 16 warps.
+Occupancy OccupancyOf(const Cost& cost) {
+  const int registers = static_cast<int>(
+      std::min(kGpuBaseRegisters + kGpuRegistersPerValue * cost.live_values,
+               kMaxGpuRegisters));
+  return {registers, 4 * std::min(512 / ((registers + 7) / 8 * 8), 16)};
+}
+
 bool IsWorthAKernel(double operations) {
   return kGpu.operation * operations > kGpu.launch;
 }
 
 double Time(const Cost& cost, Target target) {
   const Machine& machine = MachineFor(target);
-  return cost.bytes + machine.operation * cost.operations +
+  double slowdown = 1;
+  if (target == Target::kCuda) {
+    const double lack = kWarpsToHideLatency / OccupancyOf(cost).warps;
+    slowdown = std::max(1.0, (1 + lack) / 2);
+  }
+  return slowdown * (cost.bytes + machine.operation * cost.operations) +
          machine.spill * std::max(cost.live_values - machine.registers, 0.0) +
          machine.launch * cost.launches;
 }

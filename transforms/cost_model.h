@@ -32,6 +32,13 @@ double OperationsOf(const Graph& graph, absl::Span<const ExprId> roots);
 // The float64 values that `target` can keep in registers.
 double RegisterBudget(Target target);
 
+// An estimate for a GPU kernel.
+struct Occupancy {
+  int registers;  // Of 32 bits, for each thread.
+  int warps;      // That a multiprocessor then holds at once, of 64.
+};
+Occupancy OccupancyOf(const Cost& cost);
+
 // Whether so much uniform work is better done by a GPU kernel of its own than
 // by every thread. Hoisting and its inverse both ask, so neither undoes the
 // other.

@@ -357,6 +357,24 @@ Work WorkOfHoisting(const Census& c, const PassSettings&) {
                     c.loops + c.maps, after);
 }
 
+// Each level of a nest is planned on a copy, and tested for races three times.
+Work WorkOfMapCollapsing(const Census& c, const PassSettings& settings) {
+  if (settings.target != Target::kCuda) return InPlace({}, 0, c);
+  const Work plan = WorkOfGraph(c) + Each(3, WorkOfRaceTest(c)) +
+                    Each(2, WorkOfCostModel(c)) + WorkOfAccesses(c) +
+                    Walks(2, c) + Proofs(3 * c.indices + 4 * c.ranges, c);
+  return InPlace(Walks(1, c) + Each(c.depth, plan), c.maps, c);
+}
+
+// Each node's footprint joins that of the maps before it, and each move names
+// two tasklets.
+Work WorkOfTaskletGrouping(const Census& c, const PassSettings& settings) {
+  if (settings.target != Target::kCuda) return InPlace({}, 0, c);
+  return WorkOfPass(
+      2 * WorkOfFootprint(c) + 2 * WorkOfNewBlocks(c) + Walks(3, c),
+      c.loose_tasklets, c);
+}
+
 Work WorkOfIterationOrder(const Census& c, const PassSettings&) {
   return InPlace(WorkOfVoting(c), c.wide_maps, c);
 }

@@ -25,6 +25,8 @@ PassBound WorkOfDeadCodeElimination;
 PassBound WorkOfFolding;
 PassBound WorkOfGuardedAlgebra;
 PassBound WorkOfHoisting;
+PassBound WorkOfMapCollapsing;
+PassBound WorkOfTaskletGrouping;
 PassBound WorkOfIterationOrder;
 PassBound WorkOfLoopBlocking;
 PassBound WorkOfMapFusion;

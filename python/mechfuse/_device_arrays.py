@@ -120,6 +120,8 @@ def _from_interface(interface: dict[str, Any], owner: object) -> DeviceArray:
     if stream is not None and not 0 < stream < 2**64:
         raise ValueError(f"its interface names the stream {stream}, which is not allowed")
     address, read_only = interface["data"]
+    if not 0 <= (address or 0) < 2**64:
+        raise ValueError(f"its interface gives the address {address}")
     dtype = np.dtype(interface["typestr"])
     shape = tuple(interface["shape"])
     strides = interface.get("strides")

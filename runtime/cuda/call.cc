@@ -93,9 +93,7 @@ absl::StatusOr<std::unique_ptr<Call>> Call::Prepare(
 }
 
 Call::~Call() {
-  if (workspace_ != nullptr && !driver_failed_) {
-    module_->Give(std::move(workspace_));
-  }
+  if (workspace_ != nullptr) module_->Give(std::move(workspace_));
 }
 
 // Binding reads the arrays that have facts, which the host cannot do on a
@@ -219,7 +217,6 @@ absl::Status Call::Run(absl::Span<const int64_t> symbols,
       absl::IsOutOfRange(status) || absl::IsCancelled(status);
   absl::Status driver = status.ok() || ended_early ? CopyOut() : status;
   driver.Update(stream().Finish());
-  driver_failed_ = driver_failed_ || !driver.ok();
   return driver.ok() ? status : driver;
 }
 

@@ -47,7 +47,6 @@ class Call {
   std::unique_ptr<Workspace> workspace_;
   absl::flat_hash_set<DataId> on_device_;  // Of the arguments.
   Binding binding_;
-  bool driver_failed_ = false;  // The workspace may then be unfit for reuse.
   std::vector<DataId> copied_;
   std::vector<Address> data_;  // By Index(id).
 };

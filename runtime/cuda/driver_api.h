@@ -6,6 +6,7 @@
 #ifndef MECHFUSE_RUNTIME_CUDA_DRIVER_API_H_
 #define MECHFUSE_RUNTIME_CUDA_DRIVER_API_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -38,8 +39,18 @@ inline constexpr int kOwningDevice = 9;
 inline constexpr int kDeviceMemory = 2;
 // CU_STREAM_NON_BLOCKING
 inline constexpr int kNonBlocking = 1;
-// CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
-inline constexpr int kCaptureLocally = 1;
+
+// CUDA_KERNEL_NODE_PARAMS_v2.
+struct KernelNode {
+  Handle function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+  Handle library_kernel;
+  Handle context;
+};
 
 struct Library {
   void* handle;
@@ -108,8 +119,10 @@ struct DriverApi {
   // Not the _v2 of recent releases, which older drivers lack.
   Entry<float*, Handle, Handle> elapsed_time{library, "cuEventElapsedTime"};
 
-  Entry<Handle, int> begin_capture{library, "cuStreamBeginCapture_v2"};
-  Entry<Handle, Handle*> end_capture{library, "cuStreamEndCapture"};
+  Entry<Handle*, unsigned> create_graph{library, "cuGraphCreate"};
+  // The new node, the graph, the nodes that it follows, and their number.
+  Entry<Handle*, Handle, const Handle*, std::size_t, const KernelNode*>
+      add_kernel{library, "cuGraphAddKernelNode_v2"};
   Entry<Handle*, Handle, std::uint64_t> instantiate{
       library, "cuGraphInstantiateWithFlags"};
   Entry<Handle> destroy_graph{library, "cuGraphDestroy"};

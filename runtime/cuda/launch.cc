@@ -52,6 +52,13 @@ uint64_t Blocks(const LaunchShape& shape) {
   return uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
 }
 
+std::vector<void*> PointersTo(std::vector<uint64_t>& arguments) {
+  std::vector<void*> pointers;
+  pointers.reserve(arguments.size());
+  for (uint64_t& argument : arguments) pointers.push_back(&argument);
+  return pointers;
+}
+
 }  // namespace
 
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
@@ -83,8 +90,9 @@ LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
 
 absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
   // A replay would hide the times of its kernels from a trace.
-  if (batch.size() < 2 || batch.front().kind != nullptr)
+  if (batch.size() < 2 || batch.front().kind != nullptr) {
     return LaunchEach(batch);
+  }
   const auto known = absl::c_find_if(
       memos_, [&](const Memo& memo) { return memo.batch == batch; });
   if (known != memos_.end()) {
@@ -96,17 +104,15 @@ absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
   Memo& memo = memos_.front();
   if (memo.replay == nullptr) {
     if (++memo.sightings < kSightingsForAGraph) return LaunchEach(memo.batch);
-    MF_RETURN_IF_ERROR(Capture(memo));
+    MF_RETURN_IF_ERROR(MakeGraph(memo));
   }
   return stream_.device().Call(&DriverApi::replay, memo.replay.get(),
                                stream_.handle());
 }
 
 absl::Status LaunchQueue::LaunchEach(std::vector<Launch>& batch) const {
-  std::vector<void*> pointers;
   for (Launch& launch : batch) {
-    pointers.clear();
-    for (uint64_t& argument : launch.arguments) pointers.push_back(&argument);
+    std::vector<void*> pointers = PointersTo(launch.arguments);
     const auto enqueue = [&] {
       const auto& [grid, block] = launch.shape;
       return stream_.device().Call(&DriverApi::launch, launch.function, grid[0],
@@ -121,17 +127,24 @@ absl::Status LaunchQueue::LaunchEach(std::vector<Launch>& batch) const {
   return absl::OkStatus();
 }
 
-// The capture is ended whatever fails, or the stream would be of no more use.
-absl::Status LaunchQueue::Capture(Memo& memo) const {
+// A chain, in which each kernel follows the one before.
+absl::Status LaunchQueue::MakeGraph(Memo& memo) const {
   const Device& device = stream_.device();
-  absl::Status status =
-      device.Call(&DriverApi::begin_capture, stream_.handle(), kCaptureLocally);
-  if (status.ok()) status = LaunchEach(memo.batch);
   Handle handle = nullptr;
-  status.Update(
-      device.Call(&DriverApi::end_capture, stream_.handle(), &handle));
+  absl::Status status = device.Call(&DriverApi::create_graph, &handle, 0U);
   const Owned graph = Own(device, handle, &DriverApi::destroy_graph);
   MF_RETURN_IF_ERROR(status);
+  Handle last = nullptr;
+  for (auto& [function, shape, arguments, kind] : memo.batch) {
+    std::vector<void*> pointers = PointersTo(arguments);
+    const KernelNode node{function, shape.grid, shape.block, 0,
+                          pointers.data()};
+    Handle before = last;
+    const size_t count = before == nullptr ? 0 : 1;
+    MF_RETURN_IF_ERROR(device.Call(&DriverApi::add_kernel, &last, graph.get(),
+                                   count == 0 ? nullptr : &before, count,
+                                   &node));
+  }
 
   handle = nullptr;
   status =

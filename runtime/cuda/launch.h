@@ -60,7 +60,7 @@ class LaunchQueue {
   };
 
   absl::Status LaunchEach(std::vector<Launch>& batch) const;
-  absl::Status Capture(Memo& memo) const;
+  absl::Status MakeGraph(Memo& memo) const;
 
   Stream stream_;
   std::list<Memo> memos_;  // The latest first.

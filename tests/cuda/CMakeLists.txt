@@ -1,3 +1,3 @@
-mechfuse_tests(cuda mechfuse::runtime cuda_double_user)
+mechfuse_tests(cuda mechfuse::runtime mechfuse::transforms cuda_double_user)
 target_compile_definitions(cuda_tests PRIVATE
   TEST_CACHE_DIR="${CMAKE_CURRENT_BINARY_DIR}/cache")

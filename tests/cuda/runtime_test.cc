@@ -144,8 +144,9 @@ TEST_F(Cuda, ReportsTheFailureOfAnyCallOfTheDriver) {
         "cuCtxPopCurrent_v2", "cuModuleLoadData", "cuModuleGetFunction",
         "cuPointerGetAttributes", "cuStreamCreate", "cuMemAlloc_v2",
         "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemsetD8Async",
-        "cuLaunchKernel", "cuStreamSynchronize", "cuStreamBeginCapture_v2",
-        "cuStreamEndCapture", "cuGraphInstantiateWithFlags", "cuGraphLaunch"}) {
+        "cuLaunchKernel", "cuStreamSynchronize", "cuGraphCreate",
+        "cuGraphAddKernelNode_v2", "cuGraphInstantiateWithFlags",
+        "cuGraphLaunch"}) {
     for (const int64_t skipped : {0, 1, 2, 3, 4, 5, 6, 13, 21, 110}) {
       SCOPED_TRACE(testing::Message() << function << " after " << skipped);
       CudaDoubleReset();

@@ -28,9 +28,7 @@ constexpr int kInvalidImage = 200;
 constexpr int kInvalidContext = 201;
 constexpr int kNoBinary = 209;
 constexpr int kInvalidHandle = 400;
-constexpr int kIllegalState = 401;
 constexpr int kNotFound = 500;
-constexpr int kUnsupportedInCapture = 900;
 
 constexpr int kDevices = 2;
 constexpr int kMaxGridX = 5;
@@ -50,7 +48,6 @@ struct Object {
   void* pointer = nullptr;  // A module's library, or a function's kernel.
   Handle module = 0;        // Of a function.
   Work work;                // That waits in a stream, or that a graph holds.
-  std::optional<Work> capture;
   // Of an event: when its stream got to it.
   std::shared_ptr<std::optional<std::chrono::steady_clock::time_point>> time;
 };
@@ -168,7 +165,7 @@ int Destroy(const char* function, Handle handle, Kind kind) {
 
 int Enqueue(Handle stream, const std::function<void()>& step) {
   return With(stream, Kind::kStream, [&](Object& object) {
-    (object.capture ? *object.capture : object.work).push_back(step);
+    object.work.push_back(step);
     return 0;
   });
 }
@@ -198,26 +195,42 @@ int CheckShape(const Kernel& kernel, Dim3 grid, Dim3 block) {
   return 0;
 }
 
-int Launch(const Kernel& kernel, Dim3 grid, Dim3 block, Handle stream,
-           void** arguments) {
+struct KernelNode {
+  Handle function;
+  Dim3 grid;
+  Dim3 block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+};
+
+int AddLaunch(const KernelNode& node, Work& work) {
+  const Object* const function = Find(node.function, Kind::kFunction);
+  if (function == nullptr || node.shared_bytes != 0 || node.extra != nullptr) {
+    return Violation(kInvalidValue, "a launch has no function, or extras");
+  }
+  const Kernel& kernel = *static_cast<const Kernel*>(function->pointer);
+  const Dim3 grid = node.grid;
+  const Dim3 block = node.block;
   if (const int result = CheckShape(kernel, grid, block)) return result;
   std::vector<std::vector<char>> values;
   for (size_t k = 0; k < kernel.parameter_count; ++k) {
-    const char* const bytes = static_cast<const char*>(arguments[k]);
+    const char* const bytes = static_cast<const char*>(node.arguments[k]);
     values.emplace_back(bytes, bytes + kernel.parameters[k].bytes);
     if (!kernel.parameters[k].is_pointer) continue;
-    const char* const pointer = *static_cast<char**>(arguments[k]);
+    const char* const pointer = *static_cast<char**>(node.arguments[k]);
     if (pointer != nullptr && !IsOnDevice(pointer, 0)) {
       return Violation(kInvalidValue,
                        "a kernel's pointer is not on its device");
     }
   }
-  return Enqueue(stream, [&kernel, grid, block, values]() mutable {
+  work.emplace_back([&kernel, grid, block, values]() mutable {
     std::vector<void*> pointers;
     for (std::vector<char>& value : values) pointers.push_back(value.data());
     ++driver.counts["kernels"];
     driver.counts["atomics"] += RunGrid(kernel, grid, block, pointers.data());
   });
+  return 0;
 }
 
 int LoadModule(Handle* module, const char* image) {
@@ -351,13 +364,14 @@ int cuLaunchKernel(Handle function, unsigned grid_x, unsigned grid_y,
                    unsigned block_z, unsigned shared_bytes, Handle stream,
                    void** arguments, void** extra) {
   return Serve(__func__, [&] {
-    if (shared_bytes != 0 || extra != nullptr) {
-      return Violation(kInvalidValue, "the double lacks this kind of launch");
-    }
-    return With(function, Kind::kFunction, [&](Object& object) {
-      return Launch(*static_cast<const Kernel*>(object.pointer),
-                    {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-                    stream, arguments);
+    return With(stream, Kind::kStream, [&](Object& object) {
+      return AddLaunch({function,
+                        {grid_x, grid_y, grid_z},
+                        {block_x, block_y, block_z},
+                        shared_bytes,
+                        arguments,
+                        extra},
+                       object.work);
     });
   });
 }
@@ -438,7 +452,7 @@ int cuStreamSynchronize(Handle stream) {
   return Serve(__func__, [&] {
     return With(stream, Kind::kStream, [](Object& object) {
       Drain(object);
-      return object.capture ? kUnsupportedInCapture : 0;
+      return 0;
     });
   });
 }
@@ -492,24 +506,23 @@ int nvtxRangePop() {
   return static_cast<int>(--driver.counts["open ranges"]);
 }
 
-int cuStreamBeginCapture_v2(Handle stream, int) {
+int cuGraphCreate(Handle* graph, unsigned) {
   return Serve(__func__, [&] {
-    return With(stream, Kind::kStream, [&](Object& object) {
-      if (stream < 2 || object.capture) {
-        return Violation(kIllegalState, "that stream cannot start a capture");
-      }
-      object.capture.emplace();
-      return 0;
-    });
+    Create(graph, Kind::kGraph);
+    return 0;
   });
 }
 
-int cuStreamEndCapture(Handle stream, Handle* graph) {
+// A node's handle is its place in the chain, from 1.
+int cuGraphAddKernelNode_v2(Handle* node, Handle graph, const Handle* follows,
+                            size_t count, const KernelNode* kernel) {
   return Serve(__func__, [&] {
-    return With(stream, Kind::kStream, [&](Object& object) {
-      if (!object.capture) return kIllegalState;
-      Create(graph, Kind::kGraph).work = *std::exchange(object.capture, {});
-      return 0;
+    return With(graph, Kind::kGraph, [&](Object& object) {
+      if (count > 1 || (count == 0 ? 0 : *follows) != object.work.size()) {
+        return Violation(kInvalidValue, "a graph's kernels form no chain");
+      }
+      *node = object.work.size() + 1;
+      return AddLaunch(*kernel, object.work);
     });
   });
 }

@@ -16,7 +16,7 @@ import pytest
 
 import cuda_double
 import mechfuse as mf
-from support import ROOT, run_process
+from support import ROOT, output_of, run_process
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 
@@ -87,7 +87,8 @@ def log_of_nvcc(nvcc, source, flags):
 
 def resources(log_of, nvcc, graph, architecture, folder):
     """What ptxas reports: the most registers of a kernel, and all bytes that are spilled."""
-    text = mf.compile(graph, cuda_architectures="sm_90").source
+    (folder / "graph.sdfg").write_text(str(graph))
+    text = output_of("opt", folder / "graph.sdfg", "--emit", "source")
     (folder / "graph.cu").write_text(text)
     flags = re.search("// Compile with (.*)", text)[1].split()
     flags += [f"--gpu-architecture={architecture}", "--ptxas-options=-v"]
@@ -96,6 +97,10 @@ def resources(log_of, nvcc, graph, architecture, folder):
     spills = [int(count) for count in re.findall(r"(\d+) bytes spill stores", log)]
     assert len(spills) >= len(registers) == text.count("__global__")
     return max(registers), sum(spills)
+
+
+def estimated_registers(graph):
+    return max(map(int, re.findall(r"applied: fuse .*about (\d+) registers", str(graph.report))))
 
 
 @pytest.mark.parametrize("log_of", [log_of_nvrtc, log_of_nvcc])
@@ -110,10 +115,26 @@ def test_no_region_spills(data, nvcc, log_of, tmp_path):
             best = mf.auto_optimize(mf.lower(mechanisms, stand_alone=stand_alone), target="cuda")
             for architecture in architectures:
                 registers, spills = resources(log_of, nvcc, best, architecture, tmp_path)
-                print(label, "stand-alone" * stand_alone, architecture, registers, "registers")
+                form = "blocked" if stand_alone else f"estimate {estimated_registers(best)},"
+                print(label, architecture, form, registers, "registers")
                 if spills:
                     spilled[label, stand_alone, architecture] = spills
     assert spilled == {}
+
+
+@pytest.mark.parametrize("values", [1, 4, 8, 16, 32])
+def test_the_policy_estimates_registers_as_ptxas_counts_them(nvcc, values, tmp_path):
+    """Each of the values must wait in a register until all have been summed."""
+    names = [f"x{k}" for k in range(values)]
+    text = "mechfuse 1; symbol n; array a: f64[n]; array s: f64[n];"
+    text += "".join(f"transient {x}: f64[n];" for x in names) + "map i in 0:n {"
+    text += "".join(f"{x}[i] = exp(a[i] + {k}); s[i] += {x}[i];" for k, x in enumerate(names))
+    text += "}; map i in 0:n {" + "".join(f"s[i] = s[i]*{x}[i];" for x in names) + "}"
+    best = mf.auto_optimize(mf.Graph.parse(text), target="cuda")
+    assert best.report.to_dict()["after"]["launches"] == 1
+    registers, _ = resources(log_of_nvrtc, nvcc, best, "sm_90", tmp_path)
+    # Up to 32 registers, a multiprocessor is full whatever their number.
+    assert 2 / 3 < estimated_registers(best) / max(registers, 32) < 3 / 2
 
 
 def test_the_table_of_the_driver_matches_cuda_h(nvcc, tmp_path):
@@ -123,6 +144,11 @@ def test_the_table_of_the_driver_matches_cuda_h(nvcc, tmp_path):
     constants = re.findall(r"// (CU\w+)\ninline constexpr int (\w+)", text)
     assert (len(functions), len(constants)) == (text.count('"cu'), text.count("constexpr int"))
     checks = [f"static_assert({name} == ours::{ours});" for name, ours in constants]
+    checks.append("static_assert(sizeof(ours::KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));")
+    fields = {"grid": "gridDimX", "block": "blockDimX", "arguments": "kernelParams"}
+    for ours, name in fields.items():
+        place = f"offsetof(CUDA_KERNEL_NODE_PARAMS, {name})"
+        checks.append(f"static_assert(offsetof(ours::KernelNode, {ours}) == {place});")
     for member, symbol in functions:
         documented = re.sub(r"_v2$", "", symbol)
         if symbol != "cuEventElapsedTime":

@@ -97,6 +97,34 @@ TEST(Passes, SinkACheapKernelOnAGpu) {
             1);
 }
 
+TEST(Passes, CollapseNestedMapsOnAGpu) {
+  const auto text = [](const std::string& inner, MathMode math) {
+    return Optimize("map i in 0:n { map j in " + inner + " }", math,
+                    Target::kCuda)
+        .text;
+  };
+  const auto collapsed = HasSubstr("map i in 0:n, j in 0:m");
+  EXPECT_THAT(text("0:m { g[i, j] += s }", MathMode::kStrict), collapsed);
+  EXPECT_THAT(text("0:m { a[i] += g[i, j] }", MathMode::kFast), collapsed);
+  const auto nested = HasSubstr("map i in 0:n {");
+  EXPECT_THAT(text("0:m { a[i] += g[i, j] }", MathMode::kStrict), nested);
+  // Each thread already reads next to its neighbour, and needs no atomics.
+  EXPECT_THAT(text("0:m { a[i] += h[i, j] }", MathMode::kFast), nested);
+  EXPECT_THAT(text("0:min(i, m) { g[i, j] = s }", MathMode::kFast), nested);
+}
+
+TEST(Passes, GiveHoistedTermsOneLaunchOnAGpu) {
+  const auto launches = [](const std::string& first) {
+    return Optimize("map i in 0:n { " + first +
+                        " }\n"
+                        "map j in 0:m, i in 0:n { h[i, j] += exp(u) }",
+                    MathMode::kStrict, Target::kCuda)
+        .counts.launches;
+  };
+  EXPECT_EQ(launches("a[i] += exp(s)"), 3);
+  EXPECT_EQ(launches("a[i] += exp(s); u += 0.125"), 4);
+}
+
 TEST(Passes, RunATimeLoopInRegisters) {
   const Achieved best = Optimize(R"(for step in 0:m - 8 {
       s = s + u

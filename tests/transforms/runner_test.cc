@@ -188,6 +188,18 @@ TEST(Driver, DeclinesAFusionThatWouldSpillOnAGpu) {
   EXPECT_THAT(ToString(gpu.report), HasSubstr("live values would spill"));
 }
 
+TEST(Policy, WeighsAGpusOccupancyAgainstWhatAFusionSaves) {
+  const auto verdict = [](double bytes, double live_values) {
+    return DefaultPolicy({.before = {400, 400, 20, 2},
+                          .after = {bytes, 400, live_values, 1},
+                          .target = Target::kCuda});
+  };
+  EXPECT_TRUE(verdict(380, 39).accept);
+  EXPECT_FALSE(verdict(380, 80).accept);
+  EXPECT_THAT(verdict(380, 80).reason, HasSubstr("230 registers and 8 warps"));
+  EXPECT_TRUE(verdict(100, 80).accept);
+}
+
 TEST(Driver, FoldsBoundConstantsAndThenRefusesOtherValues) {
   const Graph graph = Parse(R"(symbol n; scalar q: f64; array a: f64[n]
     map i in 0:n { a[i] = pow(3, q)*a[i] })");
