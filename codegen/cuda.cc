@@ -19,6 +19,8 @@ namespace {
 constexpr size_t kMaxParameters = 4095;
 // The most copies of a statement that unrolling may ask for.
 constexpr uint64_t kMaxUnrolling = 64;
+// The most containers whose elements may wait in registers throughout a loop.
+constexpr size_t kMaxHeldInputs = 16;
 
 std::string Trips(const Limits& limits) {
   return absl::StrCat("mf::trips(", limits.begin, ", ", limits.end, ")");
@@ -36,7 +38,9 @@ class KernelEmitter final : public BlockEmitter {
       return false;
     }
     sums_ = ChooseSumMethods(graph(), *map);
+    const absl::flat_hash_set<DataId> written = WrittenData(map->body);
     for (const DataId id : signature.data) {
+      if (!written.contains(id)) inputs_.insert(id);
       const auto sum = sums_.find(id);
       if (sum == sums_.end() || sum->second != SumMethod::kReduction) continue;
       const DataType type = ComputeType(graph().data(id).type);
@@ -121,8 +125,37 @@ class KernelEmitter final : public BlockEmitter {
   void EmitLoop(const Range& range, const Operand& begin, const Operand& end,
                 const Block& body) override {
     const uint64_t outer = Unroll(range, body);
+    const bool decides = reloaded_.empty();
+    if (decides) reloaded_ = InputsToReload(range, body);
     BlockEmitter::EmitLoop(range, begin, end, body);
+    if (decides) reloaded_.clear();
     copies_ = outer;
+  }
+
+  // Compilers move each load that they can out of a loop, and then spill. It is
+  // better that a loop with many reads them from the cache in each trip.
+  absl::flat_hash_set<DataId> InputsToReload(const Range& range,
+                                             const Block& body) const {
+    absl::flat_hash_set<DataId> held;
+    for (const Access& access : CollectAccesses(graph(), body)) {
+      if (inputs_.contains(access.memlet.data) && !Follows(access, range)) {
+        held.insert(access.memlet.data);
+      }
+    }
+    if (held.size() <= kMaxHeldInputs) held.clear();
+    return held;
+  }
+
+  Operand Load(const Element& element) override {
+    if (!reloaded_.contains(element.data)) return BlockEmitter::Load(element);
+    return {Let(TypeName(ComputeType(graph().data(element.data).type)),
+                absl::StrCat("__ldca(", Address(element), ")"))};
+  }
+
+  bool Follows(const Access& access, const Range& range) const {
+    return absl::c_any_of(access.memlet.indices, [&](ExprId index) {
+      return Mentions(graph(), index, {&range, 1});
+    });
   }
 
   void EmitLastRange(const Map& map, const Limits& limits) override {
@@ -150,9 +183,7 @@ class KernelEmitter final : public BlockEmitter {
     return absl::c_any_of(
         CollectAccesses(graph(), body), [&](const Access& access) {
           return graph().data(access.memlet.data).storage == Storage::kLocal &&
-                 absl::c_any_of(access.memlet.indices, [&](ExprId index) {
-                   return Mentions(graph(), index, {&range, 1});
-                 });
+                 Follows(access, range);
         });
   }
 
@@ -181,6 +212,8 @@ class KernelEmitter final : public BlockEmitter {
 
   absl::flat_hash_map<DataId, SumMethod> sums_;
   std::vector<DataId> reductions_;
+  absl::flat_hash_set<DataId> inputs_;  // What the kernel only reads.
+  absl::flat_hash_set<DataId> reloaded_;
   uint64_t copies_ = 1;  // That the unrolled loops around this place make.
   mutable bool can_fail_ = false;
 };

@@ -52,10 +52,10 @@ Work WorkOfCpuAnalyses(const Census& c) {
          Work{(c.locals + c.maps) * 2 * c.node_size};
 }
 
-// Each loop looks through its body to see if it should be unrolled, and each
+// Each loop looks through its body for what to unroll and to reload, and each
 // sum through its indices.
 Work WorkOfCudaAnalyses(const Census& c) {
-  return (c.scope + 1) *
+  return (2 * c.scope + 1) *
          (Temporary(WorkOfAccesses(c)) + c.indices * WorkOfProof(c));
 }
 

@@ -64,6 +64,11 @@ inline int atomicCAS(int* word, int expected, int value) {
   return *word == expected ? std::exchange(*word, value) : *word;
 }
 
+template <typename T>
+T __ldca(const T* element) {
+  return *element;
+}
+
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
 
