@@ -128,6 +128,6 @@ def _read(given: argparse.Namespace, limits: mf.Limits) -> mf.Graph:
 
 def _render(graph: mf.Graph, form: str, limits: mf.Limits) -> str:
     if form == "source":
-        settings = _core.CompileOptions(None, None, None, [], limit_fields(limits), None, 1)
+        settings = _core.CompileOptions(None, None, None, [], limit_fields(limits), None, 1, 0)
         return _core.generate_source(graph._handle, settings)
     return graph.to_dot() if form == "dot" else str(graph)
