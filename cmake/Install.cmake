@@ -36,6 +36,7 @@ set(public_headers
   transforms/policy.h
   transforms/report.h
   transforms/runner.h
+  transforms/schedule.h
   transforms/work_bounds.h
   codegen/instruction_set.h
   runtime/program.h

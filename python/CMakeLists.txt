@@ -24,6 +24,7 @@ pybind11_add_module(mechfuse_python NO_EXTRAS
   bindings/population.cc
   bindings/program.cc
   bindings/trace.cc
+  bindings/tuning.cc
   bindings/work.cc)
 target_link_libraries(mechfuse_python PRIVATE
   mechfuse::mechanisms mechfuse::runtime mechfuse::transforms Threads::Threads)
@@ -46,7 +47,7 @@ set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/mechfuse)
 set_target_properties(mechfuse_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 file(MAKE_DIRECTORY ${package_dir})
-file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli mechfuse/cmake)
+file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli mechfuse/_tuning mechfuse/cmake)
 foreach(entry IN LISTS entries)
   cmake_path(GET entry FILENAME name)
   file(CREATE_LINK ${entry} ${package_dir}/${name} SYMBOLIC)

@@ -18,6 +18,7 @@ mechfuse_layer(runtime
     program.cc
     shared_library.cc
     thread_pool.cc
+    timing.cc
     trace.cc
   PUBLIC mechfuse::codegen
   PRIVATE $<BUILD_INTERFACE:Boost::headers> Threads::Threads ${CMAKE_DL_LIBS})

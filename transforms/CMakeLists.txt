@@ -8,6 +8,7 @@ mechfuse_layer(transforms
     algebra/interval.cc
     algebra/range_guard.cc
     algebra/slope.cc
+    analysis/call_counts.cc
     analysis/coverage.cc
     analysis/fallback.cc
     analysis/invariants.cc
@@ -52,6 +53,7 @@ mechfuse_layer(transforms
     result_check.cc
     rewrite.cc
     runner.cc
+    schedule.cc
     work_bounds.cc
   PUBLIC mechfuse::graph
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

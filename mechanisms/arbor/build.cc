@@ -197,7 +197,7 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   const auto optimize = [&](const Groups& groups, UnitKind kind) {
     return Collect<UnitGraphs>(groups.size(), [&](size_t k) {
       return OptimizeUnit(contents.MembersOf(groups[k]), kind,
-                          {.math = options.math});
+                          Scheduled(options.schedule, {.math = options.math}));
     });
   };
   MF_ASSIGN_OR_RETURN(const auto step_graphs, optimize(steps, UnitKind::kStep));
@@ -206,17 +206,19 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
 
   std::vector<std::pair<std::string, HostCompiler::Words>> files;
   const auto add_units = [&](const auto& graphs, InstructionSet set,
-                             absl::string_view stem) -> absl::Status {
+                             absl::string_view stem,
+                             int interleave) -> absl::Status {
     MF_ASSIGN_OR_RETURN(std::string source,
-                        SourceOfUnits(graphs, set, stem, false));
+                        SourceOfUnits(graphs, set, stem, false, interleave));
     files.emplace_back(std::move(source), CpuFlags(set));
     return absl::OkStatus();
   };
   for (const InstructionSet set : kVariants) {
-    MF_RETURN_IF_ERROR(add_units(step_graphs, set, StepStem(set)));
+    MF_RETURN_IF_ERROR(add_units(step_graphs, set, StepStem(set),
+                                 options.schedule.interleave));
   }
   MF_RETURN_IF_ERROR(
-      add_units(set_up_graphs, InstructionSet::kScalar, kSetUpStem));
+      add_units(set_up_graphs, InstructionSet::kScalar, kSetUpStem, 0));
   files.push_back({HostText(HostSourceNames()), {"-std=c++20", "-O2"}});
   files.push_back(
       {CatalogueSource(contents, steps, options.math), {"-std=c++20", "-w"}});

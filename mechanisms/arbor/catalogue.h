@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "mechfuse/mechanisms/mechanism.h"
 #include "mechfuse/transforms/pass.h"
+#include "mechfuse/transforms/schedule.h"
 
 namespace mechfuse::arbor {
 
@@ -28,6 +29,7 @@ struct CatalogueOptions {
   MathMode math = MathMode::kFast;
   // Whether to add pas, hh, expsyn, exp2syn, gj and nernst, where not given.
   bool with_built_ins = true;
+  Schedule schedule;  // For the kernels of each step.
 };
 
 // Writes a shared library for Arbor's load_catalogue. It needs nothing but the

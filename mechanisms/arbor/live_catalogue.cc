@@ -107,6 +107,9 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
        absl::string_view(compiler ? compiler->version() : std::string()),
        absl::string_view(warnings.empty() ? "compiles" : "")},
       "\n");
+  Schedule schedule = options.schedule;
+  schedule.origin.clear();  // No code depends on it.
+  absl::StrAppend(&key, "\n", ToString(schedule));
   for (const auto& names : groups.value_or(GroupList{{"*"}})) {
     absl::StrAppend(&key, "\n", absl::StrJoin(names, ","));
   }
@@ -115,8 +118,8 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
   const std::lock_guard lock(kSeating->mutex);
   std::unique_ptr<LiveLibrary>& library = kSeating->libraries[key];
   if (library == nullptr) {
-    library =
-        std::make_unique<LiveLibrary>(options.math, set, compiler, groups);
+    library = std::make_unique<LiveLibrary>(options.math, set, compiler, groups,
+                                            schedule);
   }
   std::vector<size_t> seats;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {

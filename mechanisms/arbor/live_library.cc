@@ -102,11 +102,12 @@ std::string RecipeOf(const Mechanism& mechanism) {
 
 LiveLibrary::LiveLibrary(MathMode math, InstructionSet set,
                          std::optional<HostCompiler> compiler,
-                         std::optional<GroupList> groups)
+                         std::optional<GroupList> groups, Schedule schedule)
     : math_(math),
       set_(set),
       compiler_(std::move(compiler)),
-      groups_(std::move(groups)) {}
+      groups_(std::move(groups)),
+      schedule_(std::move(schedule)) {}
 
 std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {
   if (!groups_) {
@@ -192,14 +193,18 @@ absl::Status LiveLibrary::Compile(const std::vector<Mechanism>& members,
       absl::StrCat(is_step ? "step " : "set-up ", absl::StrJoin(names, ", ")),
       names));
   const InstructionSet set = is_step ? set_ : InstructionSet::kScalar;
+  const Schedule schedule = is_step ? schedule_ : Schedule();
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
-    MF_ASSIGN_OR_RETURN(const UnitGraphs graphs,
-                        OptimizeUnit(members, kind, {.math = math_}));
-    return SourceOfUnits({&graphs, 1}, set, kUnitStem, /*exports_them=*/true);
+    MF_ASSIGN_OR_RETURN(
+        const UnitGraphs graphs,
+        OptimizeUnit(members, kind, Scheduled(schedule, {.math = math_})));
+    return SourceOfUnits({&graphs, 1}, set, kUnitStem, /*exports_them=*/true,
+                         schedule.interleave);
   };
   // With the build's id, a warm start needs neither lowering nor optimising.
   HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
-                                std::string(is_step ? Name(math_) : "set-up")};
+                                std::string(is_step ? Name(math_) : "set-up"),
+                                ToString(schedule)};
   for (const Mechanism& member : members) recipe.push_back(RecipeOf(member));
   if (recipe.front().empty()) {
     MF_ASSIGN_OR_RETURN(recipe.front(), make_source());

@@ -43,7 +43,7 @@ class LiveLibrary final : public Library {
   // With no `groups`, it fuses those that occur.
   LiveLibrary(MathMode math, InstructionSet set,
               std::optional<HostCompiler> compiler,
-              std::optional<GroupList> groups);
+              std::optional<GroupList> groups, Schedule schedule);
 
   bool is_strict() const override { return math_ == MathMode::kStrict; }
   std::vector<Group> Offer(const std::vector<Group>& occurring) override;
@@ -68,6 +68,7 @@ class LiveLibrary final : public Library {
   const InstructionSet set_;
   const std::optional<HostCompiler> compiler_;
   const std::optional<GroupList> groups_;
+  const Schedule schedule_;
   std::mutex mutex_;
   std::map<std::pair<Group, UnitKind>, Slot> slots_;
   std::set<std::string> warned_;

@@ -128,7 +128,7 @@ absl::StatusOr<UnitGraphs> OptimizeUnit(absl::Span<const Mechanism> members,
 absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
                                           InstructionSet set,
                                           absl::string_view stem,
-                                          bool exports_them) {
+                                          bool exports_them, int interleave) {
   // Without linkage, no function for one instruction set can replace another's.
   std::string text = absl::StrCat(
       HostText({"kernel.h"}),
@@ -145,7 +145,8 @@ absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
       }
       const std::string scope = absl::StrCat(kHookNames[hook], "_", k);
       MF_ASSIGN_OR_RETURN(const std::string code,
-                          GenerateEmbeddedCpu(units[k][hook]->graph, set));
+                          GenerateEmbeddedCpu(units[k][hook]->graph, set,
+                                              {.interleave = interleave}));
       CodeWriter tables;
       WriteTables(*units[k][hook], tables);
       absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code, "\n",

@@ -43,7 +43,8 @@ absl::StatusOr<UnitGraphs> OptimizeUnit(absl::Span<const Mechanism> members,
 absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
                                           InstructionSet set,
                                           absl::string_view stem,
-                                          bool exports_them);
+                                          bool exports_them,
+                                          int interleave = 0);
 
 }  // namespace mechfuse::arbor
 

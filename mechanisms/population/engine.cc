@@ -58,6 +58,7 @@ absl::Status Engine::Optimize(const PopulationOptions& options) {
   how.settings.target = options.target;
   MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options.math));
   if (options.backend != Backend::kOptimized) return absl::OkStatus();
+  how.settings = Scheduled(options.schedule, how.settings);
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
   model_.graph = std::move(best.graph);
   report_ = ToString(best.report);
@@ -106,9 +107,13 @@ absl::Status Engine::Allocate() {
 }
 
 absl::Status Engine::Compile(const PopulationOptions& options) {
+  const Schedule& schedule = options.schedule;
   CompileOptions how{.target = options.target,
                      .cuda_architectures = {architecture_},
-                     .nvrtc_folders = options.nvrtc_folders};
+                     .nvrtc_folders = options.nvrtc_folders,
+                     .tiling_factor = schedule.tiling_factor,
+                     .interleave = schedule.interleave};
+  if (schedule.block_size_x != 0) how.block_size_x = schedule.block_size_x;
   if (!options.instruction_set.empty()) {
     how.instruction_set = InstructionSetNamed(options.instruction_set);
     if (!how.instruction_set) {

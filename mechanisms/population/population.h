@@ -23,6 +23,7 @@
 #include "mechfuse/mechanisms/lowering/lower.h"
 #include "mechfuse/mechanisms/mechanism.h"
 #include "mechfuse/mechanisms/population/array.h"
+#include "mechfuse/transforms/schedule.h"
 
 namespace mechfuse {
 
@@ -48,6 +49,7 @@ struct PopulationOptions {
   // or recorded.
   Target target = Target::kCpu;
   std::vector<std::string> nvrtc_folders;  // As in CompileOptions.
+  Schedule schedule;
 };
 
 // Acts in the steps whose midpoint is in [start, start + duration), as NEURON's

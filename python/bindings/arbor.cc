@@ -48,7 +48,8 @@ void BindArbor(py::module_& module) {
   using Mechanisms = std::vector<Mechanism>;
   using Path = std::filesystem::path;
   py::class_<arbor::CatalogueOptions>(module, "CatalogueOptions")
-      .def(py::init(&MakeCatalogueOptions));
+      .def(py::init(&MakeCatalogueOptions))
+      .def_readwrite("schedule", &arbor::CatalogueOptions::schedule);
   module.def("stage_catalogue", [](const Mechanisms& mechanisms,
                                    const arbor::CatalogueOptions& options) {
     const std::vector<std::string> warnings = Check(

@@ -10,4 +10,5 @@ PYBIND11_MODULE(_core, module) {
   mechfuse::python::BindPopulation(module);
   mechfuse::python::BindProgram(module);
   mechfuse::python::BindTrace(module);
+  mechfuse::python::BindTuning(module);
 }

@@ -18,6 +18,7 @@ void BindOptimize(py::module_& module);
 void BindPopulation(py::module_& module);
 void BindProgram(py::module_& module);
 void BindTrace(py::module_& module);
+void BindTuning(py::module_& module);
 
 }  // namespace mechfuse::python
 

@@ -11,6 +11,7 @@
 #include "mechfuse/runtime/program.h"
 #include "mechfuse/transforms/auto_optimize.h"
 #include "mechfuse/transforms/page/drawing.h"
+#include "mechfuse/transforms/schedule.h"
 #include "module.h"
 #include "pybind11/stl/filesystem.h"
 #include "work.h"
@@ -112,6 +113,8 @@ py::tuple Optimize(const Graph& graph, const py::object& policy,
   if (check) options.check = ViewArguments(check->first, check->second);
   std::exception_ptr raised;
   if (!policy.is_none()) options.settings.policy = Adapt(policy, raised);
+  options.settings =
+      Scheduled(given["schedule"].cast<Schedule>(), options.settings);
   for (const py::handle fields : given["extra_passes"]) {
     options.extra_passes.push_back(AdaptPass(fields.cast<py::tuple>(), raised));
   }

@@ -62,7 +62,8 @@ std::unique_ptr<Population> Create(const std::vector<Mechanism>& mechanisms,
       .threads = given["threads"].cast<int>(),
       .target = Check(TargetNamed(given["target"].cast<Text>())),
       .nvrtc_folders =
-          Strings(given["nvrtc_folders"].cast<std::vector<Text>>())};
+          Strings(given["nvrtc_folders"].cast<std::vector<Text>>()),
+      .schedule = given["schedule"].cast<Schedule>()};
   return Check(
       WithoutGil([&] { return Population::Create(mechanisms, options); }));
 }

@@ -27,7 +27,11 @@ from mechfuse._optimize import Pass, Proposal, Verdict, auto_optimize
 from mechfuse._population import Population, Recording
 from mechfuse._program import Program, compile
 from mechfuse._report import Report
+from mechfuse._schedule import Schedule
 from mechfuse._trace import Trace, TraceSummary, trace
+from mechfuse._tuning import tune
+from mechfuse._tuning.export import export_kernels
+from mechfuse._tuning.result import Tuning
 
 __version__ = _core.version
 
@@ -49,16 +53,20 @@ __all__ = [
     "Recording",
     "Report",
     "RunError",
+    "Schedule",
     "Trace",
     "TraceSummary",
+    "Tuning",
     "UnsupportedError",
     "Verdict",
     "arbor",
     "auto_optimize",
     "compile",
+    "export_kernels",
     "load",
     "lower",
     "trace",
+    "tune",
 ]
 
 # Tracebacks and help() then show the names that users write.

@@ -65,6 +65,7 @@ def optimize(
     disable: Sequence[str],
     extra_passes: Sequence[tuple[str, bool, Callable[[Graph], Graph | None]]],
     constants: Mapping[str, float],
+    schedule: Schedule,
     blocking_dimension: str,
     blocking_size: int,
     limits: Sequence[int | None],
@@ -152,6 +153,7 @@ def create_population(
     diam: float,
     seed: int,
     lowering: LowerOptions,
+    schedule: Schedule,
     backend: str,
     math: str,
     instruction_set: str,
@@ -159,6 +161,33 @@ def create_population(
     target: str,
     nvrtc_folders: Sequence[str],
 ) -> Population: ...
+
+class Schedule:
+    def __init__(self, parameters: _Symbols, origin: Mapping[str, str], /) -> None: ...
+    def parameters(self) -> dict[str, int]: ...
+    def origin(self) -> dict[str, str]: ...
+    def text(self) -> str: ...
+
+def read_schedule(path: _Path, /) -> Schedule: ...
+def write_atomically(path: _Path, text: str, /) -> None: ...
+def texts_of(mechanism: Mechanism, /) -> bytes: ...
+def describe_gpu() -> str: ...
+def bound_symbols(graph: Graph, arrays: _Arrays, symbols: _Symbols, /) -> dict[str, int]: ...
+def count_call(
+    graph: Graph, arrays: _Arrays, symbols: _Symbols, /
+) -> tuple[float, float, float]: ...
+def cuda_launches(
+    graph: Graph, arrays: _Arrays, symbols: _Symbols, /
+) -> tuple[str, list[str], list[tuple[Any, ...]]]: ...
+def time_calls(
+    program: Program,
+    arrays: _Arrays,
+    symbols: _Symbols,
+    calls: Sequence[_Symbols],
+    rounds: int,
+    threads: int,
+    /,
+) -> float: ...
 
 default_max_runs: int
 
@@ -175,6 +204,7 @@ def show_trace(
 ) -> str: ...
 
 class CatalogueOptions:
+    schedule: Schedule
     def __init__(
         self, groups: Sequence[Sequence[str]] | None, math: str, with_built_ins: bool, /
     ) -> None: ...

@@ -8,6 +8,7 @@ from typing import Any
 from mechfuse import _checks, _core, _html
 from mechfuse._arguments import Argument, Signature
 from mechfuse._report import Report
+from mechfuse._schedule import Schedule
 
 
 class Graph:
@@ -16,11 +17,14 @@ class Graph:
     Get one from `lower`, `auto_optimize` or `Graph.parse`; `str(graph)` is its text form.
     """
 
-    def __init__(self, handle: _core.Graph, report: Report | None = None) -> None:
+    def __init__(
+        self, handle: _core.Graph, report: Report | None = None, schedule: Schedule | None = None
+    ) -> None:
         if not isinstance(handle, _core.Graph):
             raise TypeError("make a Graph with Graph.parse(text) or lower(mechanisms)")
         self._handle = handle
         self._report = report
+        self._schedule = schedule or Schedule()
 
     @staticmethod
     def parse(text: str, file: _checks.PathLike = "<graph>") -> "Graph":
@@ -90,12 +94,12 @@ class Graph:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (str(self), self._report)
+        return _restore, (str(self), self._report, self._schedule)
 
     @functools.cached_property
     def _signature(self) -> Signature:
         return Signature(self._handle)
 
 
-def _restore(text: str, report: Report | None) -> Graph:
-    return Graph(Graph.parse(text)._handle, report)
+def _restore(text: str, report: Report | None, schedule: Schedule) -> Graph:
+    return Graph(Graph.parse(text)._handle, report, schedule)

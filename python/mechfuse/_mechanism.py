@@ -38,11 +38,11 @@ class Mechanism:
             _checks.instance("semantics", semantics, str),
         )
         _warn([handle])
-        return _wrap(handle)
+        return wrap(handle)
 
     def derive(self, name: str, ions: Mapping[str, str] | None = None) -> "Mechanism":
         """The same mechanism under another name, with `ions` renamed from key to value."""
-        return _wrap(
+        return wrap(
             self._handle.derive(_checks.instance("name", name, str), _checks.renaming("ions", ions))
         )
 
@@ -68,7 +68,7 @@ def load(
         raise InputError("load needs at least one .mod file or folder")
     handles = _core.load(files, _checks.instance("semantics", semantics, str), "neuron")
     _warn(handles)
-    return {mechanism.name: mechanism for mechanism in map(_wrap, handles)}
+    return {mechanism.name: mechanism for mechanism in map(wrap, handles)}
 
 
 def load_for_arbor(
@@ -135,7 +135,7 @@ def handles_of(mechanisms: Mechanisms) -> list[_core.Mechanism]:
     return [_checks.instance("each mechanism", item, Mechanism)._handle for item in mechanisms]
 
 
-def _wrap(handle: _core.Mechanism) -> Mechanism:
+def wrap(handle: _core.Mechanism) -> Mechanism:
     return Mechanism(handle, **handle.describe())
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mechfuse import _checks, _core
+from mechfuse import _checks, _core, _schedule
 from mechfuse._errors import InputError
 from mechfuse._graph import Graph
 from mechfuse._limits import Limits, limit_fields
@@ -76,6 +76,7 @@ def auto_optimize(
     extra_passes: Iterable[Pass] = (),
     constants: Mapping[str, float] | None = None,
     policy: Policy | None = None,
+    schedule: _schedule.ScheduleLike = None,
     blocking_dimension: str | None = None,
     blocking_size: int | None = None,
     check: Mapping[str, object] | None = None,
@@ -90,13 +91,14 @@ def auto_optimize(
 
     Args:
         graph: It stays as it is.
-        target: "cpu" or "cuda"; by default the graph's.
+        target: "cpu" or "cuda"; by default the schedule's, or else the graph's.
         math: "strict" keeps every bit of every result; "fast" lets rounding differ.
         passes: Runs just these, once each and in this order.
         disable: Passes to leave out.
         extra_passes: They join the first round, and `passes` and `disable` may name them.
         constants: Symbols, scalars and whole arrays that every call will pass with this value.
         policy: Takes, declines or ranks each legal plan; it may be asked more than once.
+        schedule: From `tune`, or its file. The result carries it on to `compile`.
         blocking_dimension, blocking_size: For loop blocking, which by default chooses them.
         check: Arguments, as from `graph.allocate`. The graph is interpreted on copies of them
             after each change, and the first pass that alters the results is an error.
@@ -113,11 +115,16 @@ def auto_optimize(
         raise _checks.wrong_type("policy", "a function", policy)
     if dump_dir is None and (dump_only_changes or dump_graphviz or dump_timings):
         raise InputError("the options for dumps need a folder to dump into")
+    schedule = _schedule.resolve(schedule)
+    if target is None:
+        target = schedule._handle.origin().get("target", graph.target)
+    _schedule.notice_graph(schedule, _checks.instance("target", target, str), lambda: graph._handle)
     handle, *report = _core.optimize(
         graph._handle,
         None if policy is None else _adapt(policy),
         None if check is None else graph._signature.split(_checks.mapping("check", check)),
-        target=graph.target if target is None else _checks.instance("target", target, str),
+        target=target,
+        schedule=schedule._handle,
         math=_checks.instance("math", math, str),
         passes=None if passes is None else _checks.names("passes", passes),
         disable=_checks.names("disable", disable),
@@ -139,7 +146,7 @@ def auto_optimize(
         dump_graphviz=bool(dump_graphviz),
         dump_timings=bool(dump_timings),
     )
-    return Graph(handle, Report(*report))
+    return Graph(handle, Report(*report), schedule)
 
 
 def _adapt_pass(one: Pass) -> tuple[str, bool, Callable[[_core.Graph], _core.Graph | None]]:

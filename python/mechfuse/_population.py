@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mechfuse import _checks, _core, _progress
+from mechfuse import _checks, _core, _progress, _schedule
 from mechfuse._errors import Error, InputError, NotFoundError
 from mechfuse._graph import Graph
 from mechfuse._mechanism import Mechanisms, handles_of, lower_options
@@ -26,6 +26,7 @@ _FIXED_OPTIONS = frozenset(
         "backend",
         "target",
         "math",
+        "schedule",
         "instruction_set",
         "threads",
         "use_tables",
@@ -87,7 +88,7 @@ class Population:
         seed: Of white noise and of random calls.
         backend: "optimized", "unoptimized" or "interpreter".
         target: "cpu", or "cuda" to keep the state on a GPU.
-        math: As for `auto_optimize`.
+        math, schedule: As for `auto_optimize`.
         instruction_set, threads: As for `compile`.
         use_tables, pointers: As for `lower`.
     """
@@ -107,6 +108,7 @@ class Population:
         backend: str = "optimized",
         target: str = "cpu",
         math: str = "fast",
+        schedule: _schedule.ScheduleLike = None,
         instruction_set: str | None = None,
         threads: int | None = None,
         use_tables: bool = True,
@@ -114,8 +116,12 @@ class Population:
     ) -> None:
         self._size = _checks.integer("size", size, 0)
         self._lock = threading.Lock()
+        handles = handles_of(mechanisms)
+        lowering = lower_options(use_tables, False, pointers)
+        schedule = _schedule.resolve(schedule)
+        _schedule.notice_graph(schedule, target, lambda: _core.lower(handles, True, lowering))
         self._handle = _core.create_population(
-            handles_of(mechanisms),
+            handles,
             size=self._size,
             celsius=_checks.real("celsius", celsius),
             dt=_checks.real("dt", dt),
@@ -124,7 +130,8 @@ class Population:
             area=_checks.real("area", area),
             diam=_checks.real("diam", diam),
             seed=_checks.integer("seed", seed, 0, 2**32 - 1),
-            lowering=lower_options(use_tables, False, pointers),
+            lowering=lowering,
+            schedule=schedule._handle,
             backend=_checks.instance("backend", backend, str),
             target=_checks.instance("target", target, str),
             nvrtc_folders=nvrtc_wheel_folders() if target == "cuda" else [],

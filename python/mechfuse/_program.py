@@ -83,7 +83,7 @@ def compile(
     instruction_set: str | None = None,
     cuda_architectures: Iterable[str] | None = None,
     block_size_x: int | None = None,
-    tiling_factor: int = 1,
+    tiling_factor: int | None = None,
     interleave: int | None = None,
     threads: int | None = None,
     limits: Limits | None = None,
@@ -91,7 +91,8 @@ def compile(
     """Generates code for `graph` as it stands, and compiles it through the cache.
 
     Args:
-        graph: Usually the result of `auto_optimize`.
+        graph: Usually the result of `auto_optimize`. If that was given a schedule, it supplies
+            the defaults of `block_size_x`, `tiling_factor` and `interleave`.
         target: "cpu" or "cuda"; by default the graph's.
         instruction_set: "scalar", "portable", "avx2" or "avx512"; by default $MECHFUSE_ISA,
             or else the best that this CPU has.
@@ -114,12 +115,32 @@ def compile(
         else _checks.names("cuda_architectures", cuda_architectures),
         nvrtc_wheel_folders(),
         limit_fields(limits),
-        None if block_size_x is None else _checks.integer("block_size_x", block_size_x, 32, 1024),
-        _checks.integer("tiling_factor", tiling_factor, 1, 64),
-        0 if interleave is None else _checks.integer("interleave", interleave, 1, 8),
+        *code_settings(
+            _checks.instance("graph", graph, Graph), block_size_x, tiling_factor, interleave
+        ),
     )
-    handle = _core.compile(_checks.instance("graph", graph, Graph)._handle, options)
+    handle = _core.compile(graph._handle, options)
     return Program(handle, graph, thread_count)
+
+
+def code_settings(
+    graph: Graph,
+    block_size_x: int | None = None,
+    tiling_factor: int | None = None,
+    interleave: int | None = None,
+) -> tuple[int | None, int, int]:
+    """As `_core.CompileOptions` takes them; the graph's schedule gives those left out."""
+
+    def choose(name: str, given: int | None, least: int, most: int) -> int:
+        if given is None:
+            return graph._schedule.parameters[name]
+        return _checks.integer(name, given, least, most)
+
+    return (
+        choose("block_size_x", block_size_x, 32, 1024) or None,
+        choose("tiling_factor", tiling_factor, 1, 64),
+        choose("interleave", interleave, 1, 8),
+    )
 
 
 def nvrtc_wheel_folders() -> list[str]:

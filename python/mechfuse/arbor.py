@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mechfuse import _checks, _core, _html
+from mechfuse import _checks, _core, _html, _schedule
 from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 from mechfuse._mechanism import load_for_arbor
 
@@ -25,6 +25,7 @@ def catalogue(
     groups: _checks.PathLike | Iterable[Iterable[str]] = "auto",
     semantics: str = "auto",
     math: str = "fast",
+    schedule: _schedule.ScheduleLike = None,
 ) -> Any:
     """An `arbor.catalogue` of these .mod files and folders, and of Arbor's default mechanisms.
 
@@ -33,10 +34,15 @@ def catalogue(
             groups are fused: a list of lists of names, or a file from `Report.save`.
         semantics: "neuron", "arbor" or "auto", which is Arbor's unless only NEURON accepts a file.
         math: "strict", "fast" or "mixed".
+        schedule: From `tune`, or its file. It applies to the kernels of every step.
     """
     arbor = _import_arbor()
     options = _core.CatalogueOptions(_groups(groups), _checks.instance("math", math, str), True)
-    for warning in _core.stage_catalogue(load_for_arbor(paths, semantics), options):
+    mechanisms = load_for_arbor(paths, semantics)
+    schedule = _schedule.resolve(schedule)
+    _schedule.notice_mechanisms(schedule, "cpu", mechanisms)
+    options.schedule = schedule._handle
+    for warning in _core.stage_catalogue(mechanisms, options):
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     result = arbor.load_catalogue(_core.__file__)
     # A catalogue can take another's names only all at once, and none twice.

@@ -10,9 +10,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mechfuse as mf
-from mechfuse._cli import build, check, merge, opt, options, run, trace
+from mechfuse._cli import build, check, merge, opt, options, run, trace, tune
 
-_COMMANDS = {"check": check, "opt": opt, "run": run, "build": build, "merge": merge, "trace": trace}
+_COMMANDS = {
+    "check": check,
+    "opt": opt,
+    "run": run,
+    "build": build,
+    "tune": tune,
+    "merge": merge,
+    "trace": trace,
+}
 _KILLED_BY = 128
 
 
@@ -72,6 +80,7 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
     )
     with warnings.catch_warnings():
         warnings.simplefilter("always", mf.MechanismWarning)
+        warnings.filterwarnings("always", "the schedule was tuned for")
         warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
         try:
             with trace.recording(given):

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import mechfuse as mf
-from mechfuse import _core
+from mechfuse import _core, _schedule
 from mechfuse._cli import options, output
 from mechfuse._mechanism import load_for_arbor
 
@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_semantics(parser)
     options.add_math(parser)
+    options.add_schedule(parser)
 
 
 def execute(given: argparse.Namespace) -> int:
@@ -40,6 +41,9 @@ def execute(given: argparse.Namespace) -> int:
     groups = given.group + [group for file in given.groups for group in _core.read_groups(file)]
     settings = _core.CatalogueOptions(groups, given.math, not given.no_built_ins)
     mechanisms = load_for_arbor(given.paths, given.semantics)
+    schedule = _schedule.resolve(given.schedule)
+    _schedule.notice_mechanisms(schedule, given.target, mechanisms)
+    settings.schedule = schedule._handle
     with output.replacing(given.output) as stream, tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "catalogue.so"
         _core.build_catalogue(mechanisms, settings, library)

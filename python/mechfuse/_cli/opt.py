@@ -3,12 +3,12 @@
 import argparse
 import dataclasses
 import sys
-from pathlib import Path
 
 import mechfuse as mf
 from mechfuse import _core
 from mechfuse._cli import options
 from mechfuse._limits import limit_fields
+from mechfuse._program import code_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--target", choices=["cpu", "cuda"], help="by default a graph file's own, or else cpu")
     options.add_semantics(parser)
     options.add_math(parser)
+    options.add_schedule(parser)
     add("--stand-alone", action="store_true", help="lower with the time loop and voltage update")
 
     add = parser.add_argument_group("passes").add_argument
@@ -80,6 +81,7 @@ def execute(given: argparse.Namespace) -> int:
         _read(given, limits),
         given.target,
         math=given.math,
+        schedule=given.schedule,
         passes=given.passes,
         disable=given.disable,
         constants=dict(given.constant),
@@ -115,19 +117,18 @@ def _limit(text: str) -> tuple[str, int]:
 def _read(given: argparse.Namespace, limits: mf.Limits) -> mf.Graph:
     if not given.paths:
         raise options.UsageError("name at least one PATH")
-    if not any(path.lower().endswith(".sdfg") for path in given.paths):
-        mechanisms = mf.load(*given.paths, semantics=given.semantics)
-        return mf.lower(mechanisms, stand_alone=given.stand_alone, limits=limits)
-    if len(given.paths) > 1:
-        raise options.UsageError("a graph file must be the only PATH")
-    if given.stand_alone or given.semantics != "auto":
-        raise options.UsageError("--stand-alone and --semantics apply to .mod files only")
-    text = Path(given.paths[0]).read_bytes().decode(errors="surrogateescape")
-    return mf.Graph.parse(text, given.paths[0])
+    if graph := options.graph_file(given.paths):
+        if given.stand_alone or given.semantics != "auto":
+            raise options.UsageError("--stand-alone and --semantics apply to .mod files only")
+        return graph
+    mechanisms = mf.load(*given.paths, semantics=given.semantics)
+    return mf.lower(mechanisms, stand_alone=given.stand_alone, limits=limits)
 
 
 def _render(graph: mf.Graph, form: str, limits: mf.Limits) -> str:
     if form == "source":
-        settings = _core.CompileOptions(None, None, None, [], limit_fields(limits), None, 1, 0)
+        settings = _core.CompileOptions(
+            None, None, None, [], limit_fields(limits), *code_settings(graph)
+        )
         return _core.generate_source(graph._handle, settings)
     return graph.to_dot() if form == "dot" else str(graph)

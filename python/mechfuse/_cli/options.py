@@ -4,6 +4,9 @@ import argparse
 import math
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import mechfuse as mf
 
 _NEGATIVE_NUMBER = re.compile(r"-[\d.]")
 
@@ -30,6 +33,19 @@ def add_math(parser: argparse.ArgumentParser) -> None:
         default="fast",
         help="how freely arithmetic may be rewritten (default: %(default)s)",
     )
+
+
+def add_schedule(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--schedule", metavar="FILE", help="a schedule from `mechfuse tune`")
+
+
+def graph_file(paths: Sequence[str]) -> mf.Graph | None:
+    """The graph that `paths` name, or None if they are for mechanisms."""
+    if not any(path.lower().endswith(".sdfg") for path in paths):
+        return None
+    if len(paths) > 1:
+        raise UsageError("a graph file must be the only PATH")
+    return mf.Graph.parse(Path(paths[0]).read_bytes().decode(errors="surrogateescape"), paths[0])
 
 
 def join_negative_values(arguments: Sequence[str]) -> list[str]:

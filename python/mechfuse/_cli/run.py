@@ -65,6 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     options.add_semantics(parser)
     options.add_math(parser)
+    options.add_schedule(parser)
     parser.add_argument(
         "--backend", choices=["optimized", "unoptimized", "interpreter"], default="optimized"
     )
@@ -127,6 +128,7 @@ def _populate(given: argparse.Namespace) -> mf.Population:
         backend=given.backend,
         target=given.target,
         math=given.math,
+        schedule=given.schedule,
         threads=given.threads,
     )
     for name, values in given.set:

@@ -1,0 +1,115 @@
+"""One search: its budget, its progress and its conclusion."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping
+
+from mechfuse import _checks, _schedule
+from mechfuse._errors import InputError, RunError
+from mechfuse._tuning import search, space
+from mechfuse._tuning.bench import Bench, Parameters
+from mechfuse._tuning.journal import Journal, Measurement
+from mechfuse._tuning.result import Row, Tuning, name_of
+
+
+class Budget:
+    def __init__(self, candidates: int | None, seconds: float | None) -> None:
+        self.candidates = (
+            math.inf if candidates is None else _checks.integer("max_candidates", candidates, 1)
+        )
+        self.seconds = math.inf if seconds is None else _checks.real("max_seconds", seconds)
+        if not self.seconds > 0:
+            raise InputError(f"max_seconds must be above 0, not {seconds}")
+
+    def is_spent(self, journal: Journal) -> bool:
+        """The default is measured outside the budget."""
+        return len(journal.measurements) > self.candidates or journal.seconds > self.seconds
+
+
+class Session:
+    def __init__(
+        self,
+        bench: Bench,
+        journal: Journal,
+        metrics: space.Metrics,
+        budget: Budget,
+        candidates: list[dict[str, int]],
+        progress: Callable[[Row], object] | bool,
+    ) -> None:
+        self._bench = bench
+        self._journal = journal
+        self._metrics = metrics
+        self._budget = budget
+        self._candidates = candidates
+        self._progress = progress
+        self._default = dict(_schedule.Schedule().parameters)
+        # The same for all candidates, or a rate would reward those that do needless work.
+        self._amounts = (*bench.workload.counts_of(bench.default_graph), bench.workload.instances)
+
+    def measure_default(self) -> None:
+        if known := len(self._journal.measurements):
+            self._say(f"resuming after {known} measurement(s)")
+        default = self._journal.find(self._default) or self._measure(self._default)
+        if default.status == "failed":
+            raise RunError(f"the default schedule fails: {default.note}")
+        if default.status == "wrong":
+            raise RunError(
+                f"the default schedule does not match the unoptimised graph: {default.note}; if "
+                "the arguments are ill-conditioned, give realistic ones or a larger tolerance"
+            )
+
+    def evaluate(self, parameters: Parameters) -> tuple[float, float] | None:
+        measurement = self._journal.find(parameters)
+        if measurement is None:
+            if self._budget.is_spent(self._journal):
+                raise search.Stop
+            measurement = self._measure(parameters)
+        if measurement.time is None:
+            return None
+        return measurement.time, self._metrics.cost(self._row(measurement))
+
+    def conclude(self, origin: Mapping[str, str]) -> Tuning:
+        """The search's best may owe its place to luck, so it must beat the default again."""
+        ranked = sorted(self._relevant(), key=self._rank)
+        best = next((one for one in ranked if one.parameters in self._candidates), ranked[0])
+        programs = [self._bench.build(self._default)]
+        if best.time is not None and best.parameters != self._default:
+            self._say(f"confirming {_schedule.describe(best.parameters)} against the default")
+            programs.append(self._bench.build(best.parameters))
+        for program in programs:
+            if fault := self._bench.fault_of(program):
+                raise RunError(f"a verified schedule is wrong on its second run: {fault}")
+        times = self._bench.race(*programs)
+        kept = best.parameters if times[-1] < times[0] else self._default
+        rows = tuple(map(self._row, ranked))
+        schedule = _schedule.made_for(kept, origin)
+        return Tuning(schedule, min(times), times[0], rows, self._metrics.objective)
+
+    def _relevant(self) -> list[Measurement]:
+        """The journal may also hold those of other lists."""
+        wanted = [self._default, *self._candidates]
+        return [one for one in self._journal.measurements if one.parameters in wanted]
+
+    def _rank(self, measurement: Measurement) -> float:
+        if measurement.time is None:
+            return math.inf
+        return self._metrics.cost(self._row(measurement))
+
+    def _row(self, measurement: Measurement) -> Row:
+        return self._metrics.row(measurement, self._amounts)
+
+    def _measure(self, parameters: Parameters) -> Measurement:
+        measurement = self._bench.measure(parameters, self._journal.measurements)
+        self._journal.add(measurement)
+        row = self._row(measurement)
+        if callable(self._progress):
+            self._progress(row)
+        total = len(self._candidates) + (self._default not in self._candidates)
+        count = f"{len(self._relevant())}/{min(total, self._budget.candidates + 1)}"
+        outcome = f"{row['time']:.4g} ms" if "time" in row else f"{row['status']}: {row['note']}"
+        self._say(f"[{count}, {self._journal.seconds:.0f} s] {name_of(row)}: {outcome}")
+        return measurement
+
+    def _say(self, line: str) -> None:
+        if self._progress and not callable(self._progress):
+            print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,115 @@
+#include "mechfuse/transforms/analysis/call_counts.h"
+
+#include <numeric>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "mechfuse/transforms/analysis/fallback.h"
+
+namespace mechfuse {
+namespace {
+
+class Counter {
+ public:
+  Counter(const Graph& graph, const std::vector<int64_t>& symbols)
+      : graph_(graph), symbols_(symbols.begin(), symbols.end()) {}
+
+  CallCounts Count() && {
+    Walk(graph_.body(), 1, /*in_state=*/false);
+    return std::move(counts_);
+  }
+
+ private:
+  void Walk(const Block& block, double times, bool in_state) {
+    for (const Node& node : block) {
+      KernelCount count{&node, times, 1, {}, symbols_};
+      for (const Range& range : RangesOf(node)) Enter(range, count);
+      if (count.points == 0 || RiskOfFallback(graph_, node)) continue;
+      if (in_state) counts_.kernels.push_back(count);
+      if (const auto* tasklet = node.As<Tasklet>()) Add(*tasklet, times);
+      if (const auto* edge = node.As<InterstateEdge>()) {
+        symbols_[Index(edge->variable)] = IntegerOf(edge->value);
+      }
+      for (const Block* body : BodiesTaken(node)) {
+        Walk(*body, times * count.points, node.As<State>() != nullptr);
+      }
+    }
+  }
+
+  void Enter(const Range& range, KernelCount& count) {
+    const std::optional<int64_t> begin = IntegerOf(range.begin);
+    const std::optional<int64_t> end = IntegerOf(range.end);
+    count.limits.insert(count.limits.end(), {begin, end});
+    symbols_[Index(range.iterator)] = std::nullopt;
+    if (!begin || !end) return;
+    symbols_[Index(range.iterator)] = std::midpoint(*begin, *end);
+    count.points *=
+        *end > *begin ? static_cast<double>(*end) - static_cast<double>(*begin)
+                      : 0;
+  }
+
+  absl::InlinedVector<const Block*, 2> BodiesTaken(const Node& node) const {
+    const auto* branch = node.As<Branch>();
+    if (branch == nullptr) return Bodies(node);
+    const std::optional<int64_t> holds = IntegerOf(branch->condition);
+    if (!holds) return Bodies(node);
+    return {*holds != 0 ? &branch->then_body : &branch->else_body};
+  }
+
+  void Add(const Tasklet& tasklet, double times) {
+    for (const Store& store : tasklet.stores) {
+      const Data& data = graph_.data(store.target.data);
+      counts_.bytes += times * BytesOf(data) * (store.accumulates ? 2 : 1);
+      if (store.accumulates && IsFloat(data.type)) counts_.operations += times;
+    }
+    for (const ExprId id : graph_.exprs().PostOrder(Roots(tasklet))) {
+      const Expr& expr = graph_.exprs()[id];
+      if (expr.op == Op::kLoad) {
+        counts_.bytes += times * BytesOf(graph_.data(expr.data()));
+      } else if (expr.op > Op::kSelect && IsFloat(expr.type)) {
+        counts_.operations += times * (expr.op == Op::kMulAdd ? 2 : 1);
+      }
+    }
+  }
+
+  static double BytesOf(const Data& data) {
+    if (data.storage == Storage::kLocal || data.shape.empty()) return 0;
+    return static_cast<double>(SizeOf(data.type));
+  }
+
+  // Of an integer or a boolean; nothing if it depends on data.
+  std::optional<int64_t> IntegerOf(ExprId root) const {
+    absl::flat_hash_map<ExprId, Value> values;
+    for (const ExprId id : graph_.exprs().PostOrder({root})) {
+      const Expr& expr = graph_.exprs()[id];
+      absl::InlinedVector<Value, 3> operands;
+      for (const ExprId operand : expr.operands) {
+        operands.push_back(values[operand]);
+      }
+      if (expr.op == Op::kLoad) return std::nullopt;
+      if (expr.op == Op::kSymbol) {
+        const std::optional<int64_t> symbol = symbols_[Index(expr.symbol())];
+        if (!symbol) return std::nullopt;
+        values[id] = Value::Int(*symbol);
+      } else if (expr.op == Op::kConstant) {
+        values[id] = expr.constant();
+      } else {
+        values[id] = expr.op == Op::kCast ? Convert(operands[0], expr.type)
+                                          : Evaluate(expr.op, operands);
+      }
+    }
+    return values[root].integer();
+  }
+
+  const Graph& graph_;
+  std::vector<std::optional<int64_t>> symbols_;
+  CallCounts counts_;
+};
+
+}  // namespace
+
+CallCounts CountCall(const Graph& graph, const std::vector<int64_t>& symbols) {
+  return Counter(graph, symbols).Count();
+}
+
+}  // namespace mechfuse
