@@ -11,6 +11,7 @@
 #include "mechfuse/mechanisms/arbor/abi_model.h"
 #include "mechfuse/mechanisms/arbor/texts.h"
 #include "mechfuse/transforms/auto_optimize.h"
+#include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -45,6 +46,24 @@ absl::StatusOr<Binding> InThreadMemory(const Graph& graph, DataId data,
   }
   const int64_t per_instance = spans[1] - spans[0];
   return Binding{source, 0, spans[0] - per_instance, per_instance};
+}
+
+// A density mechanism's weight is 1 but at the border of its region, so a call
+// can take it as a scalar. Its last bits vary, which `strict` must respect.
+void EvenOutWeights(AbiModel& abi) {
+  for (auto& [data, binding] : abi.bindings) {
+    if (binding.source != Source::kWeight) continue;
+    binding.source = Source::kEvenWeight;
+    abi.model.graph.data(data).shape.clear();
+  }
+  for (Block& block : abi.hooks) {
+    Redirect(abi.model.graph, absl::MakeSpan(block),
+             [&](const Memlet& memlet) -> std::optional<Memlet> {
+               if (!abi.model.graph.data(memlet.data).shape.empty())
+                 return std::nullopt;
+               return Memlet{memlet.data};
+             });
+  }
 }
 
 absl::StatusOr<KernelGraph> OptimizeHook(const AbiModel& abi, int hook,
@@ -109,8 +128,13 @@ void WriteTables(const KernelGraph& kernel, CodeWriter& out) {
 absl::StatusOr<UnitGraphs> OptimizeUnit(absl::Span<const Mechanism> members,
                                         UnitKind kind,
                                         const PassSettings& settings) {
-  MF_ASSIGN_OR_RETURN(const AbiModel abi, LowerForAbi(members));
+  MF_ASSIGN_OR_RETURN(AbiModel abi, LowerForAbi(members));
   const bool is_step = kind == UnitKind::kStep;
+  if (is_step && settings.target == Target::kCpu &&
+      settings.math != MathMode::kStrict &&
+      members[0].kind == MechanismKind::kDensity) {
+    EvenOutWeights(abi);
+  }
   UnitGraphs graphs;
   for (int hook = is_step ? kWriteIons : kInit;
        hook <= (is_step ? kStates : kWriteIons); ++hook) {

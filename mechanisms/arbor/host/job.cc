@@ -13,6 +13,8 @@ namespace {
 // Arbor averages even a uniform temperature over each CV, which changes its
 // last bits: four of them, in kelvin.
 constexpr double kTemperatureWobble = 2.3e-13;
+// Likewise, the weight of a wholly covered CV is a quotient of two sums.
+constexpr double kWeightWobble = 2e-14;
 // Arbor's dt is a difference of two times. Tables take it to this many parts
 // of a millisecond, so that they are not built again in each step.
 constexpr double kTimeResolution = 1e10;
@@ -55,6 +57,7 @@ void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first) {
     case Source::kState:
       return pack.state_vars[k] + first;
     case Source::kWeight:
+    case Source::kEvenWeight:
       return pack.weight + first;
     case Source::kNoise:
       return pack.random_numbers[k] + first;
@@ -116,9 +119,9 @@ Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
          trace::Kind kind)
     : kernel_(&kernel), owner_(&owner), is_strict_(is_strict), kind_(kind) {
   for (int slot = 0; slot < kernel.binding_count; ++slot) {
-    const Source source = kernel.bindings[slot].source;
-    reads_celsius_ |= source == Source::kCelsius;
-    if (ChangesBetweenCalls(source)) changing_slots_.push_back(slot);
+    if (ChangesBetweenCalls(kernel.bindings[slot].source)) {
+      changing_slots_.push_back(slot);
+    }
   }
 }
 
@@ -126,26 +129,35 @@ void Job::Add(const std::vector<const abi::Pack*>& members, Stretch stretch) {
   instances_ += stretch.count;
   while (stretch.count > 0) {
     Call& call = calls_.emplace_back();
-    call.count = EquallyWarm(*members[0], stretch.firsts[0],
-                             std::min(stretch.count, kMaxCount));
+    call.count = 1;
+    while (call.count < std::min(stretch.count, kMaxCount) &&
+           HasScalarsOfFirst(members, stretch, call.count)) {
+      ++call.count;
+    }
     Bind(members.data(), stretch.firsts.data(), call);
     stretch.count -= call.count;
     for (int64_t& first : stretch.firsts) first += call.count;
   }
 }
 
-// A call has one temperature, so that what depends on it is computed once.
-int64_t Job::EquallyWarm(const abi::Pack& pack, int64_t first,
-                         int64_t count) const {
-  if (!reads_celsius_) return count;
-  const int* nodes = pack.node_index + first;
-  const double tolerance = is_strict_ ? 0 : kTemperatureWobble;
-  int64_t same = 1;
-  while (same < count && std::abs(pack.temperature[nodes[same]] -
-                                  pack.temperature[nodes[0]]) <= tolerance) {
-    ++same;
+// What is the same for all of a call's instances is computed once.
+bool Job::HasScalarsOfFirst(const std::vector<const abi::Pack*>& members,
+                            const Stretch& stretch, int64_t instance) const {
+  for (int slot = 0; slot < kernel_->binding_count; ++slot) {
+    const Binding& binding = kernel_->bindings[slot];
+    const bool is_weight = binding.source == Source::kEvenWeight;
+    if (!is_weight && binding.source != Source::kCelsius) continue;
+    const auto value_at = [&](int64_t k) {
+      return *static_cast<double*>(
+          AddressOf(binding, *members[binding.member],
+                    stretch.firsts[binding.member] + k));
+    };
+    const double wobble =
+        is_weight ? kWeightWobble * value_at(0) : kTemperatureWobble;
+    if (std::abs(value_at(instance) - value_at(0)) > (is_strict_ ? 0 : wobble))
+      return false;
   }
-  return same;
+  return true;
 }
 
 void Job::Bind(const abi::Pack* const* members, const int64_t* firsts,

@@ -41,8 +41,8 @@ class Job {
     size_t table_key;
   };
 
-  int64_t EquallyWarm(const abi::Pack& pack, int64_t first,
-                      int64_t count) const;
+  bool HasScalarsOfFirst(const std::vector<const abi::Pack*>& members,
+                         const Stretch& stretch, int64_t instance) const;
   void Bind(const abi::Pack* const* members, const int64_t* firsts,
             Call& call) const;
   void BindChanging(Call& call, double* scalars) const;
@@ -53,7 +53,6 @@ class Job {
   bool is_strict_;
   trace::Kind kind_;
   int64_t instances_ = 0;
-  bool reads_celsius_ = false;
   std::vector<int> changing_slots_;  // Those that are bound anew for each call.
   std::vector<Call> calls_;
 };

@@ -33,6 +33,7 @@ enum class Source : uint8_t {
   kGlobal,
   kIonValence,
   kCelsius,
+  kEvenWeight,  // That of all instances of the call.
   kTimeStep,
   kSteadyTimeStep,  // Without the wobble in its last bits.
   kEventWeight,
