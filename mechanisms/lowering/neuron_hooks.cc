@@ -11,6 +11,7 @@
 #include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/hooks.h"
 #include "mechfuse/mechanisms/lowering/random.h"
+#include "mechfuse/mechanisms/lowering/solvers.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -205,7 +206,9 @@ class NeuronHooks {
     }
   }
 
+  // NEURON ignores CONDUCTANCE in a file that is not thread-safe.
   bool StatesConductances() const {
+    if (!IsThreadSafe(instance_)) return false;
     bool found = false;
     nmodl::ForEachStatement(
         module_.FindBlock(BlockKind::kBreakpoint)->body,
