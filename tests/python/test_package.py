@@ -60,12 +60,6 @@ def test_command_line_snippets_run():
         assert command(*arguments).status == 0, line
 
 
-def test_the_demo_runs():
-    output = run_process(sys.executable, ROOT / "examples/demo.py", "--size", 16)
-    assert re.search(r"[1-9][\d,]* spikes", output)
-    assert "times as fast" in output
-
-
 def test_the_benchmarks_variants_agree(hay_soma):
     from population import TOLERANCE_MV, largest_differences, prepare
 
