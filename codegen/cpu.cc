@@ -237,8 +237,12 @@ absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
 std::vector<std::string> CpuFlags(InstructionSet set) {
   std::vector<std::string> flags = CompilerFlags(set);
   flags.insert(flags.end(), {"-O2", "-fwrapv", "-fno-trapping-math", "-w"});
-  // Or GCC would move each operation to its use, and so undo the interleaving.
-  if (Lanes(set) > 1) flags.emplace_back("-fno-tree-ter");
+  // The first two would undo the interleaving; the others only take time.
+  if (Lanes(set) > 1) {
+    flags.insert(flags.end(),
+                 {"-fno-tree-ter", "-fno-schedule-insns2",
+                  "-fno-tree-vectorize", "-fno-tree-vrp", "-fno-gcse"});
+  }
   return flags;
 }
 

@@ -40,6 +40,11 @@ int Instructions(Op op) {
   return op == Op::kFloorDiv || op == Op::kMod || op >= Op::kPow ? 20 : 1;
 }
 
+int Latency(Op op) {
+  if (op == Op::kDiv || op == Op::kSqrt) return 28;
+  return Instructions(op) > 1 ? 160 : 8;
+}
+
 int64_t Instructions(const Graph& graph, const Node& node) {
   const auto* tasklet = node.As<Tasklet>();
   int64_t count = tasklet == nullptr ? 1 : std::ssize(tasklet->stores);

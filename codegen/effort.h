@@ -10,7 +10,10 @@ namespace mechfuse {
 
 // About the number of machine instructions for one operation.
 int Instructions(Op op);
-// Likewise for the expressions and stores of `node` itself, without its bodies.
+// The time until its result is there, in which so many others could issue.
+int Latency(Op op);
+// The count for the expressions and stores of `node` itself, without its
+// bodies.
 int64_t Instructions(const Graph& graph, const Node& node);
 
 // Whether a loop of `body` over `range` may run for so long that it must look

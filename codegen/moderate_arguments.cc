@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
+#include <optional>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/accesses.h"
 
@@ -99,6 +102,87 @@ Span Result(Op op, DataType type, const std::vector<Span>& x) {
   }
 }
 
+bool IsExponential(const Expr& expr) {
+  return expr.op >= Op::kExp && expr.op <= Op::kExprelr;
+}
+
+//   tasklet { x = quick; risk = select(tests, ..., limit) }
+//   if not risk < limit { x = plain }
+struct Speculation {
+  std::vector<ExprId> tests;  // Those that no exponential enters.
+  std::vector<ExprId> kept;   // What counts even if one of them fails.
+};
+
+// The store of such a `risk`.
+const Store* RiskStore(const ExprPool& exprs, const Tasklet& quick,
+                       ExprId condition) {
+  if (exprs[condition].op != Op::kNot) return nullptr;
+  const Expr& test = exprs[exprs[condition].operands[0]];
+  if (test.op != Op::kLt) return nullptr;
+  const Expr& risk = exprs[test.operands[0]];
+  if (risk.op != Op::kLoad || !risk.operands.empty() ||
+      !exprs.AsConstant(test.operands[1])) {
+    return nullptr;
+  }
+  const Store* last = nullptr;
+  for (const Store& store : quick.stores) {
+    if (store.target.data == risk.data()) last = &store;
+  }
+  return last != nullptr && !last->accumulates &&
+                 exprs[last->value].op == Op::kSelect &&
+                 exprs[last->value].operands[2] == test.operands[1]
+             ? last
+             : nullptr;
+}
+
+// The scalars that `tasklet` sets with no regard to what they held.
+absl::flat_hash_set<DataId> Overwritten(const ExprPool& exprs,
+                                        const Tasklet& tasklet) {
+  absl::flat_hash_set<DataId> scalars;
+  for (const Store& store : tasklet.stores) {
+    if (store.target.indices.empty() && !store.accumulates) {
+      scalars.insert(store.target.data);
+    }
+  }
+  for (const ExprId id : exprs.PostOrder(Roots(tasklet))) {
+    if (exprs[id].op == Op::kLoad) scalars.erase(exprs[id].data());
+  }
+  return scalars;
+}
+
+std::optional<Speculation> SpeculationOf(const ExprPool& exprs,
+                                         const Tasklet& quick,
+                                         const Node& next) {
+  const auto* branch = next.As<Branch>();
+  if (branch == nullptr || branch->then_body.empty()) return std::nullopt;
+  const auto* plain = branch->then_body.front().As<Tasklet>();
+  const Store* risk = RiskStore(exprs, quick, branch->condition);
+  if (plain == nullptr || risk == nullptr) return std::nullopt;
+
+  Speculation speculation;
+  const absl::flat_hash_set<DataId> overwritten = Overwritten(exprs, *plain);
+  for (const Store& store : quick.stores) {
+    if (&store == risk || overwritten.contains(store.target.data)) continue;
+    speculation.kept.push_back(store.value);
+    absl::c_copy(store.target.indices, std::back_inserter(speculation.kept));
+  }
+  absl::flat_hash_set<ExprId> entered;
+  for (const ExprId id : exprs.PostOrder(Roots(quick))) {
+    const Expr& expr = exprs[id];
+    // A wrong index would fault before the test is looked at.
+    if (expr.op == Op::kLoad) speculation.kept.push_back(id);
+    if (IsExponential(expr) || absl::c_any_of(expr.operands, [&](ExprId x) {
+          return entered.contains(x);
+        })) {
+      entered.insert(id);
+    }
+  }
+  speculation.tests = Conjuncts(exprs, exprs[risk->value].operands[0]);
+  std::erase_if(speculation.tests,
+                [&](ExprId id) { return entered.contains(id); });
+  return speculation;
+}
+
 class Search {
  public:
   explicit Search(const Graph& graph) : exprs_(graph.exprs()) {}
@@ -106,6 +190,7 @@ class Search {
   void Visit(const Block& block) {
     for (const Node& node : block) {
       if (const auto* tasklet = node.As<Tasklet>()) {
+        if (&node != &block.back()) Speculate(*tasklet, *std::next(&node));
         Visit(*tasklet);
       } else if (const auto* branch = node.As<Branch>()) {
         Visit(*branch);
@@ -130,16 +215,36 @@ class Search {
   };
   using Values = absl::flat_hash_map<ExprId, Dated>;
 
-  void Visit(const Tasklet& tasklet) {
-    const Values values = Evaluate(Roots(tasklet));
+  // Each fact that was replaced, as it was before.
+  using History = std::vector<std::pair<ExprId, Dated>>;
+
+  void Collect(const Tasklet& tasklet, const Values& values) {
     for (const auto& [id, value] : values) {
       const Expr& expr = exprs_[id];
-      if (expr.op >= Op::kExp && expr.op <= Op::kExprelr &&
+      if (IsExponential(expr) &&
           values.at(expr.operands[0]).span.magnitude() <=
               (expr.type == DataType::kFloat32 ? 85 : 705)) {
         found_.insert({&tasklet, id});
       }
     }
+  }
+
+  // What feeds only results that a failed test discards may assume the test.
+  void Speculate(const Tasklet& tasklet, const Node& next) {
+    const std::optional<Speculation> speculation =
+        SpeculationOf(exprs_, tasklet, next);
+    if (!speculation) return;
+    const History history = Assume(speculation->tests);
+    Collect(tasklet, Evaluate(Roots(tasklet)));
+    for (const ExprId id : exprs_.PostOrder(speculation->kept)) {
+      found_.erase({&tasklet, id});
+    }
+    Retract(history);
+  }
+
+  void Visit(const Tasklet& tasklet) {
+    const Values values = Evaluate(Roots(tasklet));
+    Collect(tasklet, values);
     ++now_;
     for (const Store& store : tasklet.stores) {
       const bool replaces = store.target.indices.empty() && !store.accumulates;
@@ -148,16 +253,16 @@ class Search {
     }
   }
 
-  void Visit(const Branch& branch) {
-    const Values values = Evaluate({branch.condition});
-    std::vector<std::pair<ExprId, Dated>> replaced;
+  History Assume(const std::vector<ExprId>& tests) {
+    const Values values = Evaluate(tests);
+    History replaced;
     const auto learn = [&](ExprId id, Span span) {
       const Dated known = facts_[id];
       replaced.emplace_back(id, known);
       if (known.time == now_) span = Intersection(span, known.span);
       facts_[id] = {Intersection(span, values.at(id).span), now_};
     };
-    for (const ExprId id : Conjuncts(exprs_, branch.condition)) {
+    for (const ExprId id : tests) {
       const Expr& test = exprs_[id];
       if (test.op < Op::kLt || test.op > Op::kGe) continue;
       const bool rises = test.op == Op::kLt || test.op == Op::kLe;
@@ -171,11 +276,20 @@ class Search {
         learn(exprs_[less].operands[0], {-high, high, false});
       }
     }
+    return replaced;
+  }
+
+  void Retract(const History& history) {
+    for (auto fact = history.rbegin(); fact != history.rend(); ++fact) {
+      facts_[fact->first] = fact->second;
+    }
+  }
+
+  void Visit(const Branch& branch) {
+    const History history = Assume(Conjuncts(exprs_, branch.condition));
     Visit(branch.then_body);
     Forget(branch.then_body);
-    for (; !replaced.empty(); replaced.pop_back()) {
-      facts_[replaced.back().first] = replaced.back().second;
-    }
+    Retract(history);
     Visit(branch.else_body);
     Forget(branch.else_body);
   }

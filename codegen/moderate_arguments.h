@@ -19,7 +19,8 @@ std::vector<ExprId> Conjuncts(const ExprPool& exprs, ExprId condition);
 using Evaluation = std::pair<const Tasklet*, ExprId>;
 
 // The kExp, kExpm1 and kExprelr in the tasklets of `body` whose argument is
-// always NaN or at most 705 in magnitude; 85 in float32.
+// always NaN or at most 705 in magnitude; 85 in float32. Also those
+// for which that holds unless a guard that follows discards their results.
 absl::flat_hash_set<Evaluation> ModerateExponentials(const Graph& graph,
                                                      const Block& body);
 

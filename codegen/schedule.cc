@@ -21,14 +21,9 @@ ExprList OperandsOf(const Store& store) {
 // bounds the values that interleaving keeps live.
 constexpr size_t kWindow = 128;
 
-// Both of one step, in the time that an instruction takes to issue, which is
-// half a cycle.
+// Of one step. A stage's latency is overstated, which interleaves more of them.
 int Cost(Op op) { return Instructions(op) / (ComesInStages(op) ? kStages : 1); }
-int Latency(Op op) {
-  if (op == Op::kDiv || op == Op::kSqrt) return 28;
-  if (ComesInStages(op)) return 50;
-  return Instructions(op) > 1 ? 120 : 8;
-}
+int Delay(Op op) { return ComesInStages(op) ? 50 : Latency(op); }
 
 // List scheduling for a machine that issues in order: the next step is the
 // first whose operands are ready or, failing that, the one that waits least.
@@ -110,7 +105,7 @@ class ListScheduler {
       if (tasks_[need].finish == kNever) Issue(tasks_[need]);
     }
     order_.push_back(task.step);
-    task.finish = clock_ + Latency(task.op);
+    task.finish = clock_ + Delay(task.op);
     if (!task.on_demand) clock_ += int64_t{parts_} * Cost(task.op);
   }
 

@@ -140,8 +140,11 @@ void VectorEmitter::EmitGuard(const Node& node, const std::string& condition,
   const std::string strays =
       Masked(usual ? CallText("Not", condition) : condition);
   out().Open("if (MECHFUSE_LIKELY(!", InAnyPart(strays), "))");
-  EmitBlock(usual ? guard.then_body : guard.else_body);
+  const Block& usual_side = usual ? guard.then_body : guard.else_body;
+  EmitBlock(usual_side);
   out().Else();
+  // Extreme inputs may need subnormals. No ordinary lane must notice.
+  if (usual_side.empty()) out().Line("const mf::GradualUnderflow underflow;");
 
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "mechfuse/codegen/effort.h"
 #include "mechfuse/codegen/moderate_arguments.h"
 #include "mechfuse/codegen/source_file.h"
@@ -15,10 +16,9 @@ namespace {
 constexpr int64_t kMinGuarded = 8;
 // Masks cost a larger body next to nothing.
 constexpr int64_t kMaxRepeated = 400;
-// The processor overlaps the trips of a shorter body by itself.
-constexpr int64_t kMinInterleaved = 24;
-// The parts together; a larger body has enough independent work of its own.
-constexpr int64_t kMaxInterleaved = 600;
+// The processor overlaps trips by itself, unless they wait for longer.
+constexpr int64_t kMinLatency = 120;
+constexpr int kMaxDefaultParts = 4;
 // The compiler's time grows faster than the body does.
 constexpr int64_t kMaxWrittenOut = 8000;
 
@@ -26,18 +26,37 @@ constexpr int64_t kMaxWrittenOut = 8000;
 struct Profile {
   int64_t instructions = 0;
   int64_t in_float32 = 0;
+  int64_t latency = 0;  // Of the longest chain of operations.
   bool has_loop = false;
+  absl::flat_hash_map<DataId, int64_t> stored_at;
 };
+
+void MeasureOwnWork(const Graph& graph, const Node& node, Profile& profile) {
+  profile.instructions += Instructions(graph, node);
+  absl::flat_hash_map<ExprId, int64_t> ready_at;
+  for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
+    const Expr& expr = graph.exprs()[id];
+    if (expr.type == DataType::kFloat32 && expr.op > Op::kCast) {
+      profile.in_float32 += Instructions(expr.op);
+    }
+    int64_t time = expr.op == Op::kLoad ? profile.stored_at[expr.data()] : 0;
+    for (const ExprId operand : expr.operands) {
+      time = std::max(time, ready_at[operand]);
+    }
+    if (expr.op > Op::kLoad) time += Latency(expr.op);
+    ready_at[id] = time;
+    profile.latency = std::max(profile.latency, time);
+  }
+  if (const auto* tasklet = node.As<Tasklet>()) {
+    for (const Store& store : tasklet->stores) {
+      profile.stored_at[store.target.data] = ready_at[store.value];
+    }
+  }
+}
 
 void Measure(const Graph& graph, const Block& block, Profile& profile) {
   for (const Node& node : block) {
-    profile.instructions += Instructions(graph, node);
-    for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
-      const Expr& expr = graph.exprs()[id];
-      if (expr.type == DataType::kFloat32 && expr.op > Op::kCast) {
-        profile.in_float32 += Instructions(expr.op);
-      }
-    }
+    MeasureOwnWork(graph, node, profile);
     profile.has_loop |= node.As<Loop>() != nullptr;
     const auto* branch = node.As<Branch>();
     if (const auto usual =
@@ -62,13 +81,15 @@ int64_t BytesPerLane(const Graph& graph, const Map& map) {
   return 8 * elements;
 }
 
+// Enough vectors to fill the time for which one waits on its own results.
 int DefaultParts(const Profile& profile) {
   const int64_t size = profile.instructions;
-  int parts = size <= kMaxRepeated ? 1 : 0;
-  if (size >= kMinInterleaved || profile.has_loop) {
-    if (2 * size <= kMaxInterleaved) parts = 2;
-    if (8 * size <= kMaxInterleaved) parts = 4;
+  int parts = 1;
+  if (profile.latency >= kMinLatency || profile.has_loop) {
+    while (parts < kMaxDefaultParts && parts * size < profile.latency)
+      parts *= 2;
   }
+  if (parts == 1 && size > kMaxRepeated) parts = 0;
   // Two vectors of float32 share a register.
   return 4 * profile.in_float32 >= size ? std::max(parts, 2) : parts;
 }

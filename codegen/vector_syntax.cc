@@ -48,6 +48,15 @@ MF_FUNCTION bool AnyOutside(i64 first, i64 extent, Mask mask) {
          AnyOutside(Ramp(first, 1), extent, mask);
 }
 
+// While it lives, results are not flushed to zero, whatever the host has chosen.
+struct GradualUnderflow {
+#ifdef __SSE2__
+  GradualUnderflow() { __builtin_ia32_ldmxcsr(before & ~0x8000); }
+  ~GradualUnderflow() { __builtin_ia32_ldmxcsr(before); }
+  const unsigned before = __builtin_ia32_stmxcsr();
+#endif
+};
+
 // For a step that may turn out to be 1.
 template <typename T>
 MF_FUNCTION auto LoadStrided(const T* from, i64 step, Mask mask) {

@@ -3,6 +3,7 @@
 #define MECHFUSE_CODEGEN_SIMD_CASTS_H_
 
 #include "mechfuse/codegen/simd/arithmetic.h"
+#include "mechfuse/codegen/simd/native.h"
 #include "mechfuse/codegen/simd/types.h"
 
 namespace mechfuse::simd {
@@ -26,7 +27,19 @@ MECHFUSE_INLINE auto ToNumber(T x) {
   }
 }
 
-MECHFUSE_INLINE auto ToF64(auto x) { return ToNumber<double>(x); }
+template <typename T>
+MECHFUSE_INLINE auto ToF64(T x) {
+  if constexpr (kLanes == 4 && OneOf<T, I64>) {
+    // AVX2 has no such conversion. Each half of the bits, under a suitable
+    // exponent, is a float64 already, and their sum rounds once.
+    const U64 bits = Convert<uint64_t>(x);
+    const U64 low = (bits & 0xffffffff) | BitCast<uint64_t>(0x1p52);
+    const U64 high = (bits >> 32) ^ BitCast<uint64_t>(0x1p84 + 0x1p63);
+    return BitCast<F64>(high) - (0x1p84 + 0x1p63 + 0x1p52) + BitCast<F64>(low);
+  } else {
+    return ToNumber<double>(x);
+  }
+}
 
 // Clang on Arm converts integers through float64, which would round twice. So
 // the bits that float64 may lack are first gathered into the lowest that it
@@ -44,6 +57,10 @@ MECHFUSE_INLINE auto ToF32(T x) {
 template <typename T>
 MECHFUSE_INLINE auto ToI64(T x) {
   if constexpr (Float<T>) {
+    // AVX2 only converts to 32 bits, which serve for a table's index.
+    if (kLanes == 4 && MECHFUSE_LIKELY(All(Lt(Abs(x), Constant<T>(0x1p31))))) {
+      return Convert<int64_t>(Convert<int32_t>(x));
+    }
     const T limit = Constant<T>(0x1p63);
     const auto fitting = Convert<int64_t>(Select(Lt(Abs(x), limit), x, T{}));
     using Result = decltype(Convert<int64_t>(x));

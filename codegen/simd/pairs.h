@@ -7,15 +7,6 @@
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
-#if MECHFUSE_LANES == 2
-#define MECHFUSE_LANES_FROM(k) (k), (k) + 1
-#elif MECHFUSE_LANES == 4
-#define MECHFUSE_LANES_FROM(k) (k), (k) + 1, (k) + 2, (k) + 3
-#else
-#define MECHFUSE_LANES_FROM(k) \
-  (k), (k) + 1, (k) + 2, (k) + 3, (k) + 4, (k) + 5, (k) + 6, (k) + 7
-#endif
-
 struct Halves {
   F32 halves[2];
 };
@@ -39,8 +30,6 @@ MECHFUSE_INLINE F32 Half(F32Pair pair) {
   return BitCast<Halves>(pair).halves[kPart % 2];
 #endif
 }
-
-#undef MECHFUSE_LANES_FROM
 
 MECHFUSE_INLINE MaskPair Join(Mask low, Mask high) {
   return BitCast<MaskPair>(Join(BitCast<F32>(Convert<int32_t>(low.lanes)),

@@ -11,6 +11,16 @@
 #define MECHFUSE_INLINE inline __attribute__((unused, always_inline))
 #define MECHFUSE_LIKELY(condition) __builtin_expect(condition, true)
 
+// The numbers of a vector's lanes, plus k.
+#if MECHFUSE_LANES <= 2
+#define MECHFUSE_LANES_FROM(k) (k), (k) + 1
+#elif MECHFUSE_LANES == 4
+#define MECHFUSE_LANES_FROM(k) (k), (k) + 1, (k) + 2, (k) + 3
+#else
+#define MECHFUSE_LANES_FROM(k) \
+  (k), (k) + 1, (k) + 2, (k) + 3, (k) + 4, (k) + 5, (k) + 6, (k) + 7
+#endif
+
 namespace mechfuse::simd {
 namespace {  // NOLINT(google-build-namespaces): see simd.h.
 
@@ -76,11 +86,19 @@ MECHFUSE_INLINE To BitCast(From from) {
   return __builtin_bit_cast(To, from);
 }
 
+template <typename Element, typename T, typename... Lanes>
+MECHFUSE_INLINE auto ConvertLanes(T x, Lanes... k) {
+  return Vector<Element>{static_cast<Element>(x[k])...};
+}
+
 // Converts each lane, or a scalar, as static_cast does.
 template <typename Element, typename T>
 MECHFUSE_INLINE auto Convert(T x) {
   if constexpr (Scalar<T>) {
     return static_cast<Element>(x);
+  } else if constexpr (kLanes >= 4 && sizeof(x[0]) < sizeof(Element)) {
+    // GCC 12 makes one instruction of this, and five of the builtin.
+    return ConvertLanes<Element>(x, MECHFUSE_LANES_FROM(0));
   } else {
     return __builtin_convertvector(x, Vector<Element>);
   }

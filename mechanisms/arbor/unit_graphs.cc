@@ -170,7 +170,8 @@ absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
       const std::string scope = absl::StrCat(kHookNames[hook], "_", k);
       MF_ASSIGN_OR_RETURN(const std::string code,
                           GenerateEmbeddedCpu(units[k][hook]->graph, set,
-                                              {.interleave = interleave}));
+                                              {.interleave = interleave,
+                                               .runs_seldom = hook == kInit}));
       CodeWriter tables;
       WriteTables(*units[k][hook], tables);
       absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code, "\n",

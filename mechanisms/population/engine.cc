@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
@@ -14,6 +15,18 @@ namespace {
 
 // An odd number of cache lines, so that arrays do not meet in one cache set.
 int64_t Padded(int64_t size) { return ((size + 7) / 8 | 1) * 8; }
+
+// States that decay reach the subnormal numbers, on which some processors take
+// a hundred times as long. The pool's threads follow the caller's mode.
+absl::Status RunFlushingToZero(PreparedCall& call, const RunOptions& options) {
+#ifdef __SSE2__
+  constexpr unsigned kFlushToZero = 0x8000;
+  const unsigned before = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(before | kFlushToZero);
+  const absl::Cleanup restore = [before] { __builtin_ia32_ldmxcsr(before); };
+#endif
+  return call.Run(options);
+}
 
 }  // namespace
 
@@ -59,6 +72,7 @@ absl::Status Engine::Optimize(const PopulationOptions& options) {
   MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options.math));
   if (options.backend != Backend::kOptimized) return absl::OkStatus();
   how.settings = Scheduled(options.schedule, how.settings);
+  flushes_to_zero_ = how.settings.math != MathMode::kStrict;
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
   model_.graph = std::move(best.graph);
   report_ = ToString(best.report);
@@ -204,7 +218,9 @@ absl::Status Engine::Execute(Phase phase, int64_t steps) {
   for (const auto& [name, value] : symbols) {
     MF_RETURN_IF_ERROR(call_->SetSymbol(name, value));
   }
-  return call_->Run({.threads = threads_});
+  const RunOptions options{.threads = threads_};
+  return flushes_to_zero_ && steps > 0 ? RunFlushingToZero(*call_, options)
+                                       : call_->Run(options);
 }
 
 void Engine::ForgetFailures() {

@@ -60,6 +60,7 @@ class Engine {
   lowering::Model model_;
   std::string report_;
   int threads_;
+  bool flushes_to_zero_ = false;
   Array arena_;
   std::map<std::string, Array> replacements_;
   Arguments arguments_;

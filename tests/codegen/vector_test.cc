@@ -171,6 +171,31 @@ TEST(Vectors, RefuseAnAbsurdInterleave) {
               HasSubstr("from 1 to 8"));
 }
 
+TEST(ModerateExponentials, MayAssumeAGuardThatDiscardsThem) {
+  const auto is_moderate = [](absl::string_view quick,
+                              absl::string_view guard) {
+    const Graph graph = Parse(absl::StrCat(
+        "array a: f64[9]; array b: f64[9]\nmap i in 0:9 { local x: f64; "
+        "local risk: f64\ntasklet { let e = exp(a[i]); let ok = abs(a[i]) < "
+        "9\n",
+        quick, "}\n", guard, "\nb[i] += x }"));
+    return !ModerateExponentials(graph, graph.body()).empty();
+  };
+  const std::string quick = "x = e; risk = select(ok and e > 0, e, 1e200)";
+  const std::string guard = "if not risk < 1e200 { x = 0 }";
+  EXPECT_TRUE(is_moderate(quick, guard));
+  EXPECT_FALSE(is_moderate(quick + "; b[i] = e", guard));
+  EXPECT_FALSE(
+      is_moderate("x = a[i64(e)]; risk = select(ok, 0, 1e200)", guard));
+  EXPECT_FALSE(is_moderate("x = e; risk = select(ok, e, 1e199)", guard));
+  EXPECT_FALSE(is_moderate(quick + "; risk = 0", guard));
+  EXPECT_FALSE(is_moderate(
+      "x = e; risk = select(abs(a[i]) < min(e, 9), 0, 1e200)", guard));
+  EXPECT_FALSE(is_moderate(quick, "if not risk < 1e200 { x = x/2 }"));
+  EXPECT_FALSE(is_moderate(quick, "if not risk < 1e200 { x += 1 }"));
+  EXPECT_FALSE(is_moderate(quick, "if risk < 1e200 { x = 0 }"));
+}
+
 TEST(ModerateExponentials, AreThoseWhoseArgumentIsBounded) {
   const auto is_moderate = [](absl::string_view body) {
     const Graph graph = Parse(absl::StrCat(
