@@ -180,16 +180,16 @@ absl::StatusOr<Stream> Stream::Create(const Device& device) {
 
 absl::Status Stream::Upload(Address to, const void* from, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
-  static const trace::Kind kCopy("copy", "host to GPU");
-  return Traced(kCopy, bytes, [&] {
+  static const trace::Kind copy("copy", "host to GPU");
+  return Traced(copy, bytes, [&] {
     return device_.Call(&DriverApi::upload, to, from, bytes, handle());
   });
 }
 
 absl::Status Stream::Download(void* to, Address from, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
-  static const trace::Kind kCopy("copy", "GPU to host");
-  return Traced(kCopy, bytes, [&] {
+  static const trace::Kind copy("copy", "GPU to host");
+  return Traced(copy, bytes, [&] {
     return device_.Call(&DriverApi::download, to, from, bytes, handle());
   });
 }
@@ -203,8 +203,9 @@ absl::Status Stream::Zero(Address address, size_t bytes) const {
 // about to free; so it is tried once more.
 absl::Status Stream::Finish() const {
   absl::Status status = device_.Call(&DriverApi::synchronize, handle());
-  if (!status.ok())
+  if (!status.ok()) {
     status.Update(device_.Call(&DriverApi::synchronize, handle()));
+  }
   status.Update(timeline_->Collect(*this));
   return status;
 }
