@@ -4,16 +4,18 @@ Exits with 1 if it costs 5 % or more when it is on, or 0.5 % or more when it is 
 """
 
 import argparse
+import contextlib
+import ctypes
 import dataclasses
 import importlib
-import math
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import arbor
 from arbor import units
@@ -22,6 +24,9 @@ import mechfuse as mf
 
 ROOT = Path(__file__).resolve().parents[1]
 STEP_MS = 0.025
+WARM_UP_STEPS = 20
+SLICE_STEPS = 100
+WHOLE_STEPS = 8000
 MOST_WHEN_ON = 0.05
 MOST_WHEN_OFF = 0.005
 
@@ -54,56 +59,68 @@ def seconds_per_idle_mark(folder: Path) -> float:
     return float(subprocess.check_output(folder / "marks"))
 
 
-def l5pc(data: Path, milliseconds: float) -> Callable[[], float]:
-    """A function that simulates the cell afresh, and returns the processor time."""
-    sys.path.insert(0, str(data / "bench"))
-    cells = importlib.import_module("cells")
-    model = cells.l5pc()
-    model = dataclasses.replace(model, catalogue=mf.arbor.catalogue(model.mod_dirs))
-    simulation = arbor.simulation(cells._Copies(model, 1), arbor.context(threads=1))
+class Cell:
+    """One simulation, which goes on in slices."""
 
-    def run() -> float:
-        simulation.reset()
-        start = time.process_time()
-        simulation.run(milliseconds * units.ms, STEP_MS * units.ms)
-        return time.process_time() - start
+    def __init__(self, data: Path) -> None:
+        sys.path.insert(0, str(data / "bench"))
+        cells = importlib.import_module("cells")
+        model = cells.l5pc()
+        model = dataclasses.replace(model, catalogue=mf.arbor.catalogue(model.mod_dirs))
+        self._simulation = arbor.simulation(cells._Copies(model, 1), arbor.context(threads=1))
+        self._steps = 0
 
-    return run
+    def advance(self, steps: int) -> float:
+        """Returns the processor time."""
+        self._steps += steps
+        until, step = self._steps * STEP_MS * units.ms, STEP_MS * units.ms
+        start = time.thread_time()
+        self._simulation.run(until, step)
+        return time.thread_time() - start
+
+    def time_slice(self) -> float:
+        # A long trace keeps touching new pages, so a short one must not get used ones.
+        ctypes.CDLL(None).malloc_trim(0)
+        self.advance(WARM_UP_STEPS)
+        return self.advance(SLICE_STEPS)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--milliseconds", type=float, default=200)
-    parser.add_argument("--repeats", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=600)
     given = parser.parse_args()
     if not os.environ.get("MECHFUSE_DATA"):
         parser.error("the cell is not in the repository; set MECHFUSE_DATA")
-    run = l5pc(Path(os.environ["MECHFUSE_DATA"]), given.milliseconds)
-    run()
+    cell = Cell(Path(os.environ["MECHFUSE_DATA"]))
 
-    best = dict.fromkeys(["off", "on", "off again", "writing"], math.inf)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "run.json"
-        for _ in range(given.repeats):
-            times = {"off": run()}
-            with mf.trace(file, max_runs=10**7) as trace:
-                times["on"] = run()
-                start = time.process_time()
-            times["writing"] = time.process_time() - start
-            times["off again"] = run()
-            best = {name: min(best[name], times[name]) for name in best}
-        megabytes = file.stat().st_size / 1e6
+        cell.advance(WARM_UP_STEPS)
+        with mf.trace(file) as trace:
+            cell.advance(WHOLE_STEPS)
+            start = time.thread_time()
+        writing, megabytes = time.thread_time() - start, file.stat().st_size / 1e6
         idle = seconds_per_idle_mark(Path(folder))
 
-    runs = sum(row.runs for row in trace.summary.kernels)
-    steps = given.milliseconds / STEP_MS
-    off = min(best["off"], best["off again"])
-    when_on, when_off = best["on"] / off - 1, runs * idle / off
-    print(f"a step takes {1e6 * off / steps:.1f} us, and has {runs / steps:.1f} kernel runs")
-    print(f"noise, off against off: {abs(best['off again'] / best['off'] - 1):.2%}")
-    print(f"off: under {when_off:.3%}, {1e9 * idle:.1f} ns for each run")
-    print(f"on:  {when_on:.2%}, {1e9 * (best['on'] - off) / runs:.0f} ns for each run")
-    print(f"writing {megabytes:.1f} MB afterwards: {1e3 * best['writing']:.0f} ms")
+    # Short slices take turns, so that the machine's load weighs on all alike.
+    times: dict[str, list[float]] = {"off": [], "on": [], "off again": []}
+    shuffler = random.Random(0)
+    for _ in range(given.rounds):
+        for name in shuffler.sample(list(times), len(times)):
+            with mf.trace(os.devnull) if name == "on" else contextlib.nullcontext():
+                times[name].append(cell.time_slice())
+
+    def excess(name: str) -> float:
+        return median(a / b for a, b in zip(times[name], times["off"], strict=True)) - 1
+
+    step = median(times["off"]) / SLICE_STEPS
+    runs = sum(row.runs for row in trace.summary.kernels) / WHOLE_STEPS
+    when_on, when_off = excess("on"), runs * idle / step
+    print(f"a step takes {1e6 * step:.1f} us, and has {runs:.1f} kernel runs")
+    print(f"noise, off against off: {excess('off again'):+.2%}")
+    print(f"off: under {when_off:.2%}, {1e9 * idle:.1f} ns for each run")
+    print(f"on:  {when_on:+.2%}, {1e9 * when_on * step / runs:.0f} ns for each run")
+    print(f"writing {WHOLE_STEPS} steps afterwards: {megabytes:.0f} MB, {1e3 * writing:.0f} ms")
     return 0 if when_on < MOST_WHEN_ON and when_off < MOST_WHEN_OFF else 1
 
 

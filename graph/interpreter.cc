@@ -237,8 +237,8 @@ absl::Status Interpret(const Graph& graph, const Arguments& arguments,
 
 absl::Status Interpret(const Graph& graph, const Binding& binding,
                        const InterpretOptions& options) {
-  static const trace::Kind kCall("call", "interpreter");
-  const trace::Scope traced(kCall);
+  static const trace::Kind call("call", "interpreter");
+  const trace::Scope traced(call);
   return Interpreter(graph, binding, options).Run();
 }
 

@@ -20,7 +20,7 @@ inline uint64_t SteadyNanoseconds() {
 // Never 0.
 inline uint64_t Ticks() {
 #ifdef __x86_64__
-  static const bool kIsInvariant = [] {
+  static const bool is_invariant = [] {
     constexpr unsigned kPowerManagement = 0x80000007;
     constexpr unsigned kInvariantCounter = 1 << 8;
     unsigned unused = 0;
@@ -28,7 +28,7 @@ inline uint64_t Ticks() {
     __get_cpuid(kPowerManagement, &unused, &unused, &unused, &features);
     return (features & kInvariantCounter) != 0;
   }();
-  if (kIsInvariant) return __builtin_ia32_rdtsc();
+  if (is_invariant) return __builtin_ia32_rdtsc();
 #endif
   return SteadyNanoseconds();
 }

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -13,8 +12,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <new>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -28,29 +25,64 @@
 namespace mechfuse::trace {
 namespace {
 
-// A kind's index is twice its position, plus one for a kernel. So a run needs
-// no look at the registry.
-bool IsKernel(uint32_t kind) { return kind % 2 == 1; }
-
-// Half the cost of a mutex, and contended only as a trace starts or ends.
-class SpinLock {
- public:
-  void lock() {
-    while (is_held_.exchange(true, std::memory_order_acquire)) sched_yield();
-  }
-  void unlock() { is_held_.store(false, std::memory_order_release); }
-
- private:
-  std::atomic<bool> is_held_ = false;
-};
-
+// Where a thread leaves its runs. It does so without a lock, and hands them to
+// the traces in batches, which costs a fraction of doing so between kernels.
+//
 // A thread that ends leaves its lane to the next, so that many short-lived
 // threads take neither memory nor rows in a viewer.
-struct alignas(64) Lane {
-  SpinLock lock;
-  int number = 0;
-  std::atomic<bool> is_free = false;
-  std::vector<std::pair<const Recording*, ThreadLog*>> logs;
+class Lane {
+ public:
+  explicit Lane(int number) : number_(number) {}
+
+  int number() const { return number_; }
+  bool TryToTake() { return is_free_.exchange(false); }
+  void Free() { is_free_ = true; }
+
+  // For the lane's own thread.
+  void Add(const Run& run) {
+    const size_t count = count_.load(std::memory_order_relaxed);
+    batch_[count] = run;
+    count_.store(count + 1, std::memory_order_release);
+    if (count + 1 == kBatchSize) StartNextBatch();
+  }
+
+  void Connect(Recording& recording) {
+    ThreadLog& log =
+        recording.logs.emplace_back(number_, recording.start, recording.room);
+    const std::lock_guard lock(mutex_);
+    logs_[&recording] = &log;
+  }
+
+  void Disconnect(const Recording& recording) {
+    const std::lock_guard lock(mutex_);
+    HandOver();
+    logs_.erase(&recording);
+  }
+
+ private:
+  static constexpr size_t kBatchSize = 256;
+
+  [[gnu::noinline]] void StartNextBatch() {
+    const std::lock_guard lock(mutex_);
+    HandOver();
+    count_ = handed_over_ = 0;
+  }
+
+  void HandOver() {
+    const size_t count = count_.load(std::memory_order_acquire);
+    for (const auto& [recording, log] : logs_) {
+      for (size_t k = handed_over_; k < count; ++k) log->Add(batch_[k]);
+    }
+    handed_over_ = count;
+  }
+
+  const int number_;
+  std::atomic<bool> is_free_ = false;
+  std::atomic<size_t> count_ = 0;
+  Run batch_[kBatchSize];
+  std::mutex mutex_;  // For all below.
+  size_t handed_over_ = 0;
+  std::map<const Recording*, ThreadLog*> logs_;
 };
 
 struct ByFields {
@@ -72,32 +104,21 @@ void WarnOfTrace(const std::string& message) {
 class ProcessRecorder final : public Recorder {
  public:
   static ProcessRecorder& Get() {
-    static auto* const kRecorder = new ProcessRecorder;
-    return *kRecorder;
+    static auto* const recorder = new ProcessRecorder;
+    return *recorder;
   }
 
   const std::pair<const Identity, uint32_t>& Register(
       Identity identity) override {
     const std::lock_guard lock(mutex_);
-    const uint32_t next = 2 * kinds_.size() + (identity.category == kKernel);
+    const uint32_t next =
+        KindIndex(kinds_.size(), identity.category == kKernel);
     return *kinds_.try_emplace(std::move(identity), next).first;
   }
 
-  int ThisThread() override { return ThisLane().number; }
+  int ThisThread() override { return ThisLane().number(); }
 
-  void Add(const Run& given) noexcept override {
-    Run run = given;
-    run.end = std::max(run.begin, run.end);
-    try {
-      Lane& lane = ThisLane();
-      const std::lock_guard lock(lane.lock);
-      for (const auto& [recording, log] : lane.logs) {
-        log->Add(run, IsKernel(run.kind));
-      }
-    } catch (const std::bad_alloc&) {
-      return;  // A run that was tallied but not kept counts as dropped.
-    }
-  }
+  void Add(const Run& run) override { ThisLane().Add(run); }
 
   double NanosecondsPerTick() const override {
     return Moment::Now().NanosecondsPerTickSince(birth_);
@@ -112,12 +133,7 @@ class ProcessRecorder final : public Recorder {
     const auto entry = recordings_.extract(number);
     if (entry.empty()) return {};
     is_on_ = !recordings_.empty();
-    for (Lane& lane : *lanes_) {
-      const std::lock_guard lane_lock(lane.lock);
-      std::erase_if(lane.logs, [&](const auto& log) {
-        return log.first == entry.mapped().get();
-      });
-    }
+    for (Lane& lane : *lanes_) lane.Disconnect(*entry.mapped());
     Identities kinds(2 * kinds_.size());
     for (const auto& [identity, index] : kinds_) kinds[index] = &identity;
     lock.unlock();
@@ -131,9 +147,8 @@ class ProcessRecorder final : public Recorder {
     if (dladdr(reinterpret_cast<void*>(&Variable), &self) != 0) {
       dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     }
-    pthread_key_create(&lane_key_, [](void* lane) {
-      static_cast<Lane*>(lane)->is_free = true;
-    });
+    pthread_key_create(&lane_key_,
+                       [](void* lane) { static_cast<Lane*>(lane)->Free(); });
     pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
                    [] { Get().StartAfreshInChild(); });
     StartFromSetting();
@@ -148,28 +163,20 @@ class ProcessRecorder final : public Recorder {
     const std::lock_guard lock(mutex_);
     Lane* lane = nullptr;
     for (Lane& other : *lanes_) {
-      if (lane == nullptr && other.is_free.exchange(false)) lane = &other;
+      if (lane == nullptr && other.TryToTake()) lane = &other;
     }
     if (lane == nullptr) {
-      lane = &lanes_->emplace_back();
-      lane->number = static_cast<int>(lanes_->size());
-      for (auto& [number, recording] : recordings_) Connect(*lane, *recording);
+      lane = &lanes_->emplace_back(static_cast<int>(lanes_->size()) + 1);
+      for (auto& [number, recording] : recordings_) lane->Connect(*recording);
     }
     pthread_setspecific(lane_key_, lane);
     return *lane;
   }
 
-  static void Connect(Lane& lane, Recording& recording) {
-    ThreadLog& log = recording.logs.emplace_back(lane.number, recording.start,
-                                                 recording.room);
-    const std::lock_guard lock(lane.lock);
-    lane.logs.emplace_back(&recording, &log);
-  }
-
   Started Adopt(std::unique_ptr<Recording> recording) {
     if (!recording->file.error().empty()) return {0, recording->file.error()};
     const std::lock_guard lock(mutex_);
-    for (Lane& lane : *lanes_) Connect(lane, *recording);
+    for (Lane& lane : *lanes_) lane.Connect(*recording);
     recordings_[++last_number_] = std::move(recording);
     is_on_ = true;
     return {last_number_, ""};

@@ -64,7 +64,7 @@ class Recorder {
       Identity identity) = 0;
   virtual int ThisThread() = 0;
   // A trace takes the runs that begin and end within it.
-  virtual void Add(const Run& run) noexcept = 0;
+  virtual void Add(const Run& run) = 0;
   virtual double NanosecondsPerTick() const = 0;
 
   virtual Started Start(const std::string& path, int64_t max_runs) = 0;

@@ -6,12 +6,20 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <new>
 #include <utility>
 #include <vector>
 
 #include "mechfuse/graph/trace/recorder.h"
 
 namespace mechfuse::trace {
+
+// The last bit of a kind's index marks a kernel, so that a run needs no look at
+// the registry.
+inline uint32_t KindIndex(size_t position, bool is_kernel) {
+  return 2 * position + is_kernel;
+}
+inline bool IsKernel(uint32_t kind) { return kind % 2 == 1; }
 
 struct Tally {
   int64_t runs = 0;
@@ -26,17 +34,23 @@ class ThreadLog {
   ThreadLog(int thread, uint64_t start, std::atomic<int64_t>& room)
       : thread_(thread), start_(start), room_(&room) {}
 
-  void Add(const Run& run, bool is_kernel) {
+  void Add(Run run) {
     if (run.begin < start_) return;
+    run.end =
+        std::max(run.begin, run.end);  // The thread may have changed cores.
     if (run.kind >= tallies_.size()) tallies_.resize(run.kind + 1);
     Tally& tally = tallies_[run.kind];
     ++tally.runs;
     tally.ticks += run.end - run.begin;
     tally.amount += run.amount;
-    if (is_kernel) Follow(run);
+    if (IsKernel(run.kind)) Follow(run);
     if (claimed_ == 0 && !Claim()) return;
-    --claimed_;
-    runs_.push_back(run);
+    try {
+      runs_.push_back(run);
+      --claimed_;
+    } catch (const std::bad_alloc&) {
+      *room_ = claimed_ = 0;
+    }
   }
 
   int thread() const { return thread_; }

@@ -48,11 +48,11 @@ Nvtx LoadNvtx() {
 
 absl::Status InNvtxRange(const trace::Kind& kind,
                          absl::FunctionRef<absl::Status()> work) {
-  static const Nvtx kNvtx = LoadNvtx();
-  if (kNvtx.push == nullptr) return work();
-  kNvtx.push(kind.name().c_str());
+  static const Nvtx nvtx = LoadNvtx();
+  if (nvtx.push == nullptr) return work();
+  nvtx.push(kind.name().c_str());
   absl::Status status = work();
-  kNvtx.pop();
+  nvtx.pop();
   return status;
 }
 
