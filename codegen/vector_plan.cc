@@ -86,8 +86,9 @@ int DefaultParts(const Profile& profile) {
   const int64_t size = profile.instructions;
   int parts = 1;
   if (profile.latency >= kMinLatency || profile.has_loop) {
-    while (parts < kMaxDefaultParts && parts * size < profile.latency)
+    while (parts < kMaxDefaultParts && parts * size < profile.latency) {
       parts *= 2;
+    }
   }
   if (parts == 1 && size > kMaxRepeated) parts = 0;
   // Two vectors of float32 share a register.

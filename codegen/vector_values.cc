@@ -215,7 +215,7 @@ void VectorEmitter::Assign(const Element& element, const Operand& value,
 }
 
 std::string VectorEmitter::LocalReference(const Element& element) const {
-  const std::string name = OfPart(file().name(element.data));
+  std::string name = OfPart(file().name(element.data));
   if (IsVariable(element.data)) return name;
   return absl::StrCat(name, "[", element.offset.text, "]");
 }

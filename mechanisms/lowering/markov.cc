@@ -101,8 +101,9 @@ bool IsMarkov(const Graph& graph, const Dynamics& scheme) {
   if (!scheme.transitions) return false;
   const DataSet written = AnalyzeFlow(graph, scheme.evaluation).written;
   for (const Evolution& evolution : scheme.evolutions) {
-    if (evolution.volume || written.contains(evolution.state.data))
+    if (evolution.volume || written.contains(evolution.state.data)) {
       return false;
+    }
   }
   // By state: the CONSERVE that counts it, if any.
   std::vector<const Conservation*> counted(scheme.evolutions.size());
