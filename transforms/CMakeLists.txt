@@ -6,7 +6,9 @@ mechfuse_layer(transforms
     algebra/fractions.cc
     algebra/identities.cc
     algebra/interval.cc
+    algebra/narrowing.cc
     algebra/range_guard.cc
+    algebra/risk.cc
     algebra/slope.cc
     analysis/call_counts.cc
     analysis/coverage.cc

@@ -23,11 +23,13 @@ absl::string_view Name(MathMode math) {
 }
 
 absl::StatusOr<MathMode> MathModeNamed(absl::string_view name) {
-  for (const MathMode math : {MathMode::kStrict, MathMode::kFast}) {
+  for (const MathMode math :
+       {MathMode::kStrict, MathMode::kFast, MathMode::kMixed}) {
     if (Name(math) == name) return math;
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "math mode '", name, "' is not available; use 'fast' or 'strict'"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("math mode '", name,
+                   "' is not available; use 'fast', 'strict' or 'mixed'"));
 }
 
 absl::string_view Name(PassKind kind) {

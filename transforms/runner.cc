@@ -26,6 +26,12 @@ constexpr int kMaxSweeps = 100;
 constexpr double kStrictTolerance = 1e-11;
 // A finite difference magnifies what fast passes change (adr/0004).
 constexpr double kFastTolerance = 1e-9;
+constexpr double kMixedTolerance = 1e-4;
+
+double ToleranceOf(MathMode math) {
+  if (math == MathMode::kMixed) return kMixedTolerance;
+  return math == MathMode::kFast ? kFastTolerance : kStrictTolerance;
+}
 
 absl::Status CheckStage(const Stage& stage) {
   for (const Pass& pass : stage.passes) {
@@ -187,9 +193,7 @@ class Runner {
                         InterpretOnCopies(graph_, *options_.check));
     std::swap(results, results_);
     return CompareResults(results, results_,
-                          options_.settings.math == MathMode::kStrict
-                              ? kStrictTolerance
-                              : kFastTolerance);
+                          ToleranceOf(options_.settings.math));
   }
 
   Graph graph_;

@@ -184,16 +184,18 @@ Work WorkOfSelectSinking(const Census& c, const PassSettings&) {
 }
 
 // The sensitive stores are found once, and the invariants of each level of
-// nesting. Then some twenty walks take a tasklet through the steps. exprelr
-// becomes 24 terms, and a sum two products of eight powers, with their tests.
-// The plain formulas stay beside them.
-Work WorkOfGuardedAlgebra(const Census& c, const PassSettings&) {
+// nesting. Then some twenty walks take a tasklet through the steps, and in
+// mixed mode do so again. A plan is dropped if it has over 30 times the terms,
+// and the plain formulas stay beside it.
+Work WorkOfGuardedAlgebra(const Census& c, const PassSettings& settings) {
+  const Amount tries = settings.math == MathMode::kMixed ? 2 : 1;
   Census after = WithScalars(Rewritten(c, 32), 2 * c.stores + c.nodes);
   after.nodes += 3 * c.nodes;
+  after.pooled = tries * after.pooled;
   const Amount levels = std::min(c.loops + c.maps, c.depth);
   const Work analysis = Each(4, Walks(3, c)) +
                         Each(levels, WorkOfInvariants(c)) +
-                        Each(5, Walks(2, c)) + Each(4, Walks(2, after));
+                        Each(5, Walks(2, c)) + Each(4 * tries, Walks(2, after));
   return WorkOfPass(analysis, c.nodes + c.stores, after);
 }
 

@@ -92,7 +92,8 @@ def auto_optimize(
     Args:
         graph: It stays as it is.
         target: "cpu" or "cuda"; by default the schedule's, or else the graph's.
-        math: "strict" keeps every bit of every result; "fast" lets rounding differ.
+        math: "strict" keeps every bit of every result; "fast" lets rounding differ;
+            "mixed" also computes the rates of states in float32.
         passes: Runs just these, once each and in this order.
         disable: Passes to leave out.
         extra_passes: They join the first round, and `passes` and `disable` may name them.

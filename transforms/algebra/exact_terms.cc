@@ -49,13 +49,10 @@ ExprSet CheapComparisons(const ExprPool& exprs,
 Formulas FormulasOf(ExprPool& exprs, absl::Span<const ExprId> values,
                     std::vector<ExprId> sensitive, const ExprSet& invariant) {
   const std::vector<ExprId> order = exprs.PostOrder(values);
-  const ExprSet solutions = Solutions(exprs, order);
   ExprSet exact = CheapComparisons(exprs, order);
   ExprSet own_invariant;
   for (const ExprId id : order) {
-    if (NeedsExactOperands(exprs[id]) || solutions.contains(id)) {
-      sensitive.push_back(id);
-    }
+    if (NeedsExactOperands(exprs[id])) sensitive.push_back(id);
     if (!invariant.contains(id)) continue;
     own_invariant.insert(id);
     // The factors of a product may yet cancel.

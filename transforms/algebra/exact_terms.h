@@ -1,6 +1,6 @@
 // The terms of a tasklet that guarded algebra leaves as they are: all that
-// feeds an index, a jump or a function that magnifies rounding, and the
-// solutions of linear systems, in which fractions would only multiply.
+// feeds an index, a jump or a function that magnifies rounding, unless the
+// guard can tell when that matters.
 #ifndef MECHFUSE_TRANSFORMS_ALGEBRA_EXACT_TERMS_H_
 #define MECHFUSE_TRANSFORMS_ALGEBRA_EXACT_TERMS_H_
 

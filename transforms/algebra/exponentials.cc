@@ -33,9 +33,10 @@ constexpr size_t kMaxFamiliesTried = 64;
 struct Tolerances {
   int max_multiple;     // A power multiplies the error of its base.
   double series_width;  // The series is short of exprelr(y) by y^6/30240.
+  double max_offset;    // Between members: exp of it scales their sums.
 };
-constexpr Tolerances kForFloat64 = {kMaxWholePower, 1.0 / 32};
-constexpr Tolerances kForFloat32 = {8, 1.0 / 2};
+constexpr Tolerances kForFloat64 = {kMaxWholePower, 1.0 / 32, kMaxOffset};
+constexpr Tolerances kForFloat32 = {8, 1.0 / 4, 12};
 
 // slope*base + offset.
 struct Line {
@@ -138,9 +139,11 @@ struct Family {
   }
 
   // Divides the unit if need be.
-  bool Admit(Member member, int max_multiple) {
-    if (std::abs(OffsetOf(member.exponent)) >
-        (member.is_exprelr ? kMaxOffsetOfExprelr : kMaxOffset)) {
+  bool Admit(Member member, const Tolerances& tolerances) {
+    const int max_multiple = tolerances.max_multiple;
+    const double offset = std::abs(OffsetOf(member.exponent));
+    if (offset > tolerances.max_offset ||
+        (member.is_exprelr && offset > kMaxOffsetOfExprelr)) {
       return false;
     }
     const double ratio = member.exponent.slope / unit.slope;
@@ -215,7 +218,7 @@ class Sharer {
           std::min(families.size(), kMaxFamiliesTried));
       if (std::none_of(families.end() - tried, families.end(),
                        [&](Family& family) {
-                         return family.Admit(member, tolerances_.max_multiple);
+                         return family.Admit(member, tolerances_);
                        })) {
         families.push_back({line, {member}});
       }

@@ -8,6 +8,9 @@
 namespace mechfuse {
 namespace {
 
+// Rate formulas have shorter chains of reciprocals than this.
+constexpr int kMinPivots = 3;
+
 template <typename AnyAssumptions, typename Visit>
 void ForEachRoot(AnyAssumptions& assumed, Visit visit) {
   for (auto& id : assumed.conditions) visit(id);
@@ -91,6 +94,32 @@ std::vector<ExprId> Formulas::Order(absl::Span<const ExprId> roots) const {
   }
   std::erase_if(order, [&](ExprId id) { return !needed.contains(id); });
   return order;
+}
+
+ExprSet Formulas::LinearSystems() const {
+  const auto is_arithmetic = [&](ExprId id) {
+    return !IsExact(id) && exprs_[id].op <= Op::kMulAdd;
+  };
+  const std::vector<ExprId> order = Order();
+  absl::flat_hash_map<ExprId, int> pivots;  // In the longest chain so far.
+  ExprSet systems;
+  for (const ExprId id : order) {
+    if (!is_arithmetic(id)) continue;
+    const Expr& expr = exprs_[id];
+    int chain = 0;
+    for (const ExprId x : expr.operands) chain = std::max(chain, pivots[x]);
+    if (expr.op == Op::kDiv && Constant(expr.operands[0]) == 1) {
+      const Op below = exprs_[expr.operands[1]].op;
+      if (below == Op::kAdd || below == Op::kSub) ++chain;
+    }
+    pivots[id] = chain;
+    if (chain >= kMinPivots) systems.insert(id);
+  }
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    if (!systems.contains(*id) || !is_arithmetic(*id)) continue;
+    systems.insert(exprs_[*id].operands.begin(), exprs_[*id].operands.end());
+  }
+  return systems;
 }
 
 void Formulas::Rewrite(ExprPool::Rule rule) {

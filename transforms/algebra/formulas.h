@@ -46,6 +46,7 @@ class Formulas {
   ExprPool& exprs() const { return exprs_; }
   const Expr& operator[](ExprId id) const { return exprs_[id]; }
   const std::vector<ExprId>& results() const { return results_; }
+  std::vector<ExprId>& results() { return results_; }
   Assumptions& assumed() { return assumed_; }
 
   bool IsExact(ExprId id) const { return exact_.contains(id); }
@@ -63,6 +64,11 @@ class Formulas {
   // What `roots` need, operands first, down to exact terms and no further.
   std::vector<ExprId> Order(absl::Span<const ExprId> roots) const;
   std::vector<ExprId> Order() const { return Order(Roots()); }
+
+  // The arithmetic of Gaussian eliminations, down to the functions and inputs
+  // that make their entries. One shows as a chain of reciprocals of sums, each
+  // of which holds the one before.
+  ExprSet LinearSystems() const;
 
   // As ExprPool::Rewrite, on all terms that are not exact. `rule` may add
   // assumptions about rebuilt terms.

@@ -91,7 +91,8 @@ bool IsArithmetic(const Expr& expr) {
 }
 
 // The terms that are computed where they stand: sums whose own value is needed,
-// and whatever many values share.
+// and whatever many values share. A linear system keeps its form, as its
+// fractions would only multiply.
 ExprSet FindPinned(const Formulas& formulas, const std::vector<ExprId>& order) {
   struct Need {
     int uses = 0;
@@ -107,16 +108,18 @@ ExprSet FindPinned(const Formulas& formulas, const std::vector<ExprId>& order) {
   };
   absl::flat_hash_map<ExprId, Need> needs;
   for (const ExprId root : formulas.Roots()) needs[root].itself = true;
+  const ExprSet systems = formulas.LinearSystems();
   ExprSet pinned;
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     if (formulas.IsExact(*id)) continue;
     const Expr& expr = formulas[*id];
     Need need = needs[*id];
     if (need.itself) need.Add(*id);
-    if ((need.itself && IsSumOrSelect(expr.op)) ||
-        (need.uses + (need.itself ? 1 : 0) > 1 &&
-         need.values.size() == kManyValues && expr.op != Op::kPow &&
-         !formulas.IsInvariant(*id))) {
+    const bool in_system = systems.contains(*id);
+    const bool is_shared = need.uses + (need.itself ? 1 : 0) > 1 &&
+                           (in_system || need.values.size() == kManyValues) &&
+                           expr.op != Op::kPow && !formulas.IsInvariant(*id);
+    if (is_shared || ((need.itself || in_system) && IsSumOrSelect(expr.op))) {
       pinned.insert(*id);
       need.values = {*id};
     }
@@ -165,7 +168,9 @@ class Fractions {
       case Op::kNeg:
         return -operand(0);
       case Op::kMul:
-        return operand(0) * operand(1);
+        return IsZero(operand(0)) || IsZero(operand(1))
+                   ? Number(0)
+                   : operand(0) * operand(1);
       case Op::kDiv:
         return operand(0) / operand(1);
       case Op::kPow:
@@ -238,6 +243,10 @@ class Fractions {
 
   Monomial Sum(Monomial a, Monomial b, bool pinned) {
     if (IsZero(a) || IsZero(b)) return IsZero(a) ? b : a;
+    if (a.factors == b.factors) {
+      const double sum = a.coefficient + b.coefficient;
+      return sum == 0 ? Number(0) : Monomial{1, a.factors} * Number(sum);
+    }
     Monomial common = Merged(a, b, [&](int atom, int p, int q) {
       return IsInvariant(atom) ? SharedPower(p, q) : std::min(p, q);
     });
@@ -247,9 +256,6 @@ class Fractions {
     }
     a = a / common;
     b = b / common;
-    if (a.factors.empty() && b.factors.empty()) {
-      return common * Number(a.coefficient + b.coefficient);
-    }
     // The leading term loses its coefficient, so that sums which differ by a
     // constant factor become one.
     const auto rank = [&](const Monomial& m) {
@@ -262,11 +268,28 @@ class Fractions {
                              : a.coefficient};
     a = a / scale;
     b = b / scale;
+    if (const Monomial* rest = Divides(common) ? Unshifted(a, b) : nullptr) {
+      return common * scale * *rest;
+    }
     const bool subtracts = b.coefficient < 0;
     const ExprId first = Emit(a);
     const ExprId second = Emit(subtracts ? -b : b);
-    return common * scale *
-           Atom(f_.Make(subtracts ? Op::kSub : Op::kAdd, {first, second}));
+    const Monomial sum =
+        Atom(f_.Make(subtracts ? Op::kSub : Op::kAdd, {first, second}));
+    if (b.factors.empty()) shifted_[sum.factors[0].atom] = {a, b.coefficient};
+    return common * scale * sum;
+  }
+
+  // t, if `a` is t + c and `b` is -c, as in the numerator of 1 - 1/(t + 1).
+  const Monomial* Unshifted(const Monomial& a, const Monomial& b) const {
+    if (a.coefficient != 1 || a.factors.size() != 1 ||
+        a.factors[0].power != 1 || !b.factors.empty()) {
+      return nullptr;
+    }
+    const auto found = shifted_.find(a.factors[0].atom);
+    return found != shifted_.end() && found->second.second == -b.coefficient
+               ? &found->second.first
+               : nullptr;
   }
 
   // Numerators and denominators are chosen apart, and then divide once.
@@ -330,6 +353,8 @@ class Fractions {
   std::vector<ExprId> atoms_;
   absl::flat_hash_map<ExprId, int> numbers_;
   absl::flat_hash_map<ExprId, Monomial> values_;
+  // The atoms that are a term plus a constant.
+  absl::flat_hash_map<int, std::pair<Monomial, double>> shifted_;
 };
 
 }  // namespace

@@ -49,8 +49,8 @@ void AssumeApart(Formulas& f, ExprId a, ExprId b) {
 
 class Identities {
  public:
-  explicit Identities(Formulas& formulas)
-      : f_(formulas), divisors_(Divisors(formulas)) {}
+  Identities(Formulas& formulas, DataType precision)
+      : f_(formulas), precision_(precision), divisors_(Divisors(formulas)) {}
 
   ExprId Apply(ExprId original, ExprId id) {
     if (f_.IsInvariant(id)) return id;
@@ -68,6 +68,7 @@ class Identities {
     switch (expr.op) {
       case Op::kSelect:
         if (GuardsUnderflow(f_.exprs(), f_[original])) return expr.operands[2];
+        if (const Rewritten clamp = AsClamp(expr)) return clamp;
         return WithoutSpecialCase(expr);
       case Op::kExp:
         return f_.Make(Op::kExp, {Uncapped(expr.operands[0])});
@@ -106,6 +107,18 @@ class Identities {
     const ExprId trap = f_.Make(Op::kDiv, {x, f_.Make(Op::kExprelr, {x})});
     with_trap_.insert(trap);
     return trap;
+  }
+
+  // It has no jump, and so needs no margin.
+  Rewritten AsClamp(const Expr& select) {
+    const Expr& test = f_[select.operands[0]];
+    if (test.op < Op::kLt || test.op > Op::kGe) return std::nullopt;
+    const ExprId yes = select.operands[1];
+    const ExprId no = select.operands[2];
+    const bool in_order = test.operands == ExprList{yes, no};
+    if (!in_order && test.operands != ExprList{no, yes}) return std::nullopt;
+    const bool is_less = test.op == Op::kLt || test.op == Op::kLe;
+    return f_.Make(is_less == in_order ? Op::kMin : Op::kMax, {yes, no});
   }
 
   Rewritten WithoutSpecialCase(const Expr& select) {
@@ -171,11 +184,16 @@ class Identities {
       const Summand term = terms[i];
       const Summand other = terms[1 - i];
       const Expr& expr = f_[term.id];
-      if (divides && expr.op == Op::kExp && f_.Constant(other.id) == 1 &&
+      if (expr.op == Op::kExp && f_.Constant(other.id) == 1 &&
           term.negative != other.negative) {
-        const ExprId trap = Signed({Trap(expr.operands[0]), term.negative});
-        with_trap_.insert(trap);
-        return trap;
+        if (divides) {
+          const ExprId trap = Signed({Trap(expr.operands[0]), term.negative});
+          with_trap_.insert(trap);
+          return trap;
+        }
+        if (precision_ == DataType::kFloat32) {
+          return Signed({f_.Make(Op::kExpm1, expr.operands), term.negative});
+        }
       }
       if (expr.op != Op::kMul || term.negative) continue;
       for (const int k : {0, 1}) {
@@ -219,14 +237,15 @@ class Identities {
   }
 
   Formulas& f_;
+  const DataType precision_;
   const ExprSet divisors_;
   ExprSet with_trap_;
 };
 
 }  // namespace
 
-void ApplyIdentities(Formulas& formulas) {
-  Identities identities(formulas);
+void ApplyIdentities(Formulas& formulas, DataType precision) {
+  Identities identities(formulas, precision);
   formulas.Rewrite([&](ExprId original, ExprId rebuilt) {
     return identities.Apply(original, rebuilt);
   });

@@ -2,6 +2,7 @@
 // exponentials into the open.
 //
 //   select(v == c, v + h, v)              =>  v, if v is not near c
+//   select(x < c, c, x)                   =>  max(c, x)
 //   select(abs(z) < 1e-6, a, trap)        =>  trap, if z is not so small
 //   select(x < -700, 0, exp(min(700, x))) =>  exp(x), which the guard bounds
 //   y/(exp(x) - 1)                        =>  y/(x/exprelr(x))
@@ -19,7 +20,8 @@ inline constexpr int kMaxWholePower = 32;
 
 // Also assumes that each comparison which remains is far from a tie, so that
 // rounding cannot decide it.
-void ApplyIdentities(Formulas& formulas);
+// For float32, exp(x) - 1 always becomes expm1(x).
+void ApplyIdentities(Formulas& formulas, DataType precision);
 
 }  // namespace mechfuse
 

@@ -3,30 +3,38 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/transforms/algebra/interval.h"
-#include "mechfuse/transforms/analysis/fallback.h"
+#include "mechfuse/transforms/algebra/risk.h"
 
 namespace mechfuse {
 namespace {
 
-// A factor from outside is tested against the first of these. Other values are
-// tested against the second, if their intervals go beyond what is safe.
-constexpr double kModerate = 1e25;
-constexpr double kLarge = 1e100;
-static_assert(kLarge * kLarge <= kRiskLimit);
-constexpr double kSafe = 1e300;
-constexpr double kSafeExponential = 1e150;
-constexpr double kLeastDivisor = 1e-120;
+// Intervals must show values to be within these, or else the values are tested.
+struct Safety {
+  double any;
+  double exponential;
+  double least_divisor;
+};
+constexpr Safety kFloat64 = {1e300, 1e150, 1e-120};
+constexpr Safety kFloat32 = {1e36, HUGE_VAL, 1e-18};
+
+// Larger rates would leave a linear system few correct digits in any mode.
+constexpr double kLargestInSystem = 1e8;
+// The exponential of a rate magnifies the rate's error, unless it decays.
+constexpr double kLargestGrowth = 100;
 // Of the size of its terms, what a sum that divides must keep.
 constexpr double kLeastRemainder = 1.0 / 64;
 
 using Ranges = absl::flat_hash_map<ExprId, Interval>;
 
 bool IsSum(Op op) { return op == Op::kAdd || op == Op::kSub; }
+
+bool IsExponential(Op op) { return op == Op::kExp || op == Op::kExpm1; }
 
 bool Scales(Op op) {
   return op == Op::kMul || op == Op::kDiv || op == Op::kMulAdd;
@@ -38,55 +46,6 @@ bool Propagates(Op op) {
          op == Op::kAbs || op == Op::kSelect || op == Op::kCast;
 }
 
-// The tests, kept apart by whether they can be hoisted.
-class Tests {
- public:
-  explicit Tests(Formulas& formulas) : f_(formulas) {}
-
-  void Require(ExprId condition) {
-    if (!seen_.insert(condition).second) return;
-    std::optional<ExprId>& all = PartOf(condition).conditions;
-    all = all ? f_.Make(Op::kAnd, {*all, condition}) : condition;
-  }
-
-  // A sum of squares bounds each value for one operation, and keeps a NaN.
-  void RequireModerate(ExprId id) { PartOf(id).moderate.push_back(id); }
-  void RequireAtMostLarge(ExprId id) { PartOf(id).large.push_back(id); }
-
-  ExprId Risk() { return RiskOf(varying_, RiskOf(invariant_, f_.Real(1))); }
-
- private:
-  struct Part {
-    std::optional<ExprId> conditions;
-    std::vector<ExprId> moderate;
-    std::vector<ExprId> large;
-  };
-
-  Part& PartOf(ExprId id) { return f_.IsInvariant(id) ? invariant_ : varying_; }
-
-  ExprId PlusSquares(ExprId sum, const std::vector<ExprId>& values) {
-    for (const ExprId x : values) sum = f_.Make(Op::kMulAdd, {x, x, sum});
-    return sum;
-  }
-
-  // Sums start at 1, as subnormal ones would be slow.
-  ExprId RiskOf(const Part& part, ExprId risk) {
-    if (!part.moderate.empty()) {
-      risk = f_.Make(Op::kMulAdd,
-                     {PlusSquares(f_.Real(1), part.moderate),
-                      f_.Real(kRiskLimit / (kModerate * kModerate)), risk});
-    }
-    risk = PlusSquares(risk, part.large);
-    if (!part.conditions) return risk;
-    return f_.Make(Op::kSelect, {*part.conditions, risk, f_.Real(kRiskLimit)});
-  }
-
-  Formulas& f_;
-  ExprSet seen_;
-  Part invariant_;
-  Part varying_;
-};
-
 class Guard {
  public:
   Guard(const Graph& graph, Formulas& formulas, const ExprSet& source)
@@ -95,26 +54,41 @@ class Guard {
         source_(source),
         all_(formulas.exprs().PostOrder(formulas.Roots())),
         order_(formulas.Order()),
+        systems_(formulas.LinearSystems()),
         tests_(formulas) {}
 
-  ExprId Risk() {
+  ExprId Build() {
     TakeAssumptions();
     BoundFactors();
     FindSumsThatDivide();
     AssumeSigns();
     const ExprSet live(order_.begin(), order_.end());
     for (const ExprId id : all_) {
-      const bool is_new = live.contains(id) && !f_.IsExact(id);
+      const bool is_new = live.contains(id) && !f_.IsExact(id) && !IsPivot(id);
       if (is_new) ProtectOperands(f_[id]);
-      ranges_[id] = Evaluate(id, ranges_, is_new ? kLeastDivisor : 0);
+      ranges_[id] =
+          Evaluate(id, ranges_, is_new ? SafetyOf(id).least_divisor : 0);
       if (is_new) Protect(id);
     }
-    for (const ExprId id : f_.results()) Bound(id, kSafe);
+    for (const ExprId id : f_.results()) Bound(id, SafetyOf(id).any);
     for (const ExprId id : f_.assumed().nonzero) KeepFromZero(id);
-    return tests_.Risk();
+    return tests_.Sum();
   }
 
  private:
+  const Safety& SafetyOf(ExprId id) const {
+    return f_[id].type == DataType::kFloat32 ? kFloat32 : kFloat64;
+  }
+
+  ExprId Like(ExprId id, double value) { return f_.Real(value, f_[id].type); }
+
+  // A linear system keeps its form, so only its solution needs a test.
+  bool IsPivot(ExprId id) const {
+    const Expr& expr = f_[id];
+    return expr.op == Op::kDiv && systems_.contains(id) &&
+           IsSum(f_[expr.operands[1]].op) && !f_.IsInvariant(id);
+  }
+
   Interval Evaluate(ExprId id, const Ranges& ranges,
                     double least_divisor) const {
     const Expr& expr = f_[id];
@@ -125,10 +99,12 @@ class Guard {
     }
     absl::InlinedVector<Interval, 3> operands;
     for (const ExprId x : expr.operands) operands.push_back(ranges.at(x));
-    const Interval range =
-        expr.op == Op::kMul && expr.operands[0] == expr.operands[1]
-            ? Squared(operands[0])
-            : RangeOf(expr.op, operands, least_divisor);
+    Interval range = expr.op == Op::kMul && expr.operands[0] == expr.operands[1]
+                         ? Squared(operands[0])
+                         : RangeOf(expr.op, operands, least_divisor);
+    // A value that overflows stays infinite, whatever it is then scaled by.
+    if (range.high > SafetyOf(id).any) range.high = HUGE_VAL;
+    if (range.low < -SafetyOf(id).any) range.low = -HUGE_VAL;
     const auto fact = facts_.find(id);
     return fact == facts_.end() ? range : range.Within(fact->second);
   }
@@ -154,18 +130,27 @@ class Guard {
   // The invariant terms of a sum that is a factor cost nothing to test.
   void BoundFactors() {
     ExprSet summands;
+    ExprSet narrowed;  // No bound would keep their products within float32.
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
       const bool is_factor = factors_.contains(*id);
       const bool is_summand = summands.contains(*id);
+      const bool is_bounded =
+          f_.IsInvariant(*id)
+              ? is_factor || is_summand
+              : is_factor && !systems_.contains(*id) && !narrowed.contains(*id);
       if (f_.IsExact(*id)) {
-        if ((is_factor || (is_summand && f_.IsInvariant(*id))) &&
-            IsFloat(expr.type) && !f_.Constant(*id) &&
-            facts_[*id].Largest() > kModerate) {
+        if (is_bounded && IsFloat(expr.type) && !f_.Constant(*id) &&
+            facts_[*id].Largest() > Risk::kModerate) {
           tests_.RequireModerate(*id);
-          Know(*id, {-kModerate, kModerate});
+          Know(*id, {-Risk::kModerate, Risk::kModerate});
+        }
+      } else if (expr.op == Op::kCast && is_factor) {
+        if (factors_.insert(expr.operands[0]).second) {
+          narrowed.insert(expr.operands[0]);
         }
       } else if (Scales(expr.op)) {
+        for (const ExprId x : expr.operands) narrowed.erase(x);
         factors_.insert(expr.operands.begin(), expr.operands.end());
       } else if ((is_factor || is_summand) && Propagates(expr.op)) {
         summands.insert(expr.operands.begin(), expr.operands.end());
@@ -179,14 +164,14 @@ class Guard {
     ExprSet delicate(f_.assumed().nonzero.begin(), f_.assumed().nonzero.end());
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
-      if (f_.IsExact(*id) || positive_.contains(*id)) continue;
+      if (f_.IsExact(*id) || positive_.contains(*id) || IsPivot(*id)) continue;
       if (expr.op == Op::kDiv || expr.op == Op::kLog) {
         delicate.insert(expr.operands.back());
       }
       if (!delicate.contains(*id) || !IsFloat(expr.type)) continue;
       if (IsSum(expr.op) || expr.op == Op::kMulAdd) {
-        if (!HasTheBitsOfTheSource(*id)) dividing_sums_.insert(*id);
-      } else if (expr.op != Op::kExp) {
+        dividing_sums_.insert(*id);
+      } else if (!IsExponential(expr.op)) {
         delicate.insert(expr.operands.begin(), expr.operands.end());
       }
     }
@@ -199,6 +184,7 @@ class Guard {
   }
 
   bool MayCancel(ExprId sum, const Ranges& ranges) const {
+    if (HasTheBitsOfTheSource(sum)) return false;
     const Expr& expr = f_[sum];
     int signs = expr.op == Op::kSub ? -1 : 1;
     for (const ExprId x : expr.operands) signs *= ranges.at(x).Sign();
@@ -235,7 +221,7 @@ class Guard {
         Know(*id, {0, HUGE_VAL});
       } else if (lacks_sign ||
                  (dividing_sums_.contains(*id) && !MayCancel(*id, hoped)) ||
-                 (expr.op == Op::kExp && hoped.at(*id).high <= 1)) {
+                 (IsExponential(expr.op) && hoped.at(*id).high <= 1)) {
         needed.insert(expr.operands.begin(), expr.operands.end());
       }
     }
@@ -246,13 +232,13 @@ class Guard {
         ranges_.at(id).Largest() <= safe) {
       return;
     }
-    tests_.RequireAtMostLarge(id);
-    ranges_[id] = ranges_.at(id).Within({-kLarge, kLarge});
+    const double bound = tests_.RequireFinite(id);
+    ranges_[id] = ranges_.at(id).Within({-bound, bound});
   }
 
   ExprId Magnitude(ExprId id) {
     if (const std::optional<double> constant = f_.Constant(id)) {
-      return f_.Real(std::abs(*constant));
+      return Like(id, std::abs(*constant));
     }
     return ranges_.at(id).Sign() > 0 ? id : f_.Make(Op::kAbs, {id});
   }
@@ -265,49 +251,115 @@ class Guard {
   }
 
   void KeepFromZero(ExprId id) {
-    if (Least(id) >= kLeastDivisor) return;
-    tests_.Require(f_.Make(Op::kGt, {Magnitude(id), f_.Real(kLeastDivisor)}));
-    least_[id] = kLeastDivisor;
+    const double least = SafetyOf(id).least_divisor;
+    if (Least(id) >= least) return;
+    tests_.Require(f_.Make(Op::kGt, {Magnitude(id), Like(id, least)}));
+    least_[id] = least;
   }
 
   void KeepPositive(ExprId id) {
-    if (ranges_.at(id).low >= kLeastDivisor) return;
-    tests_.Require(f_.Make(Op::kGt, {id, f_.Real(kLeastDivisor)}));
-    ranges_[id] = ranges_.at(id).Within({kLeastDivisor, HUGE_VAL});
+    const double least = SafetyOf(id).least_divisor;
+    if (ranges_.at(id).low >= least) return;
+    tests_.Require(f_.Make(Op::kGt, {id, Like(id, least)}));
+    ranges_[id] = ranges_.at(id).Within({least, HUGE_VAL});
   }
 
   void ProtectOperands(const Expr& expr) {
     if (expr.op == Op::kDiv) {
-      Bound(expr.operands[1], kSafe);
+      Bound(expr.operands[1], SafetyOf(expr.operands[1]).any);
       KeepFromZero(expr.operands[1]);
     } else if (!Propagates(expr.op)) {
       if (expr.op == Op::kLog) KeepPositive(expr.operands[0]);
-      for (const ExprId operand : expr.operands) Bound(operand, kSafe);
+      for (const ExprId operand : expr.operands)
+        Bound(operand, SafetyOf(operand).any);
     }
+  }
+
+  void ProtectExponential(ExprId id, bool of_rate) {
+    if (!of_rate && !systems_.contains(id)) {
+      return Bound(id, SafetyOf(id).exponential);
+    }
+    const double limit = of_rate ? kLargestGrowth : kLargestInSystem;
+    if (ranges_.at(id).high <= limit) return;
+    tests_.Require(f_.Make(Op::kLt, {id, Like(id, limit)}));
+    ranges_[id] = ranges_.at(id).Within({-1, limit});
   }
 
   void Protect(ExprId id) {
     const Expr& expr = f_[id];
-    if (expr.op == Op::kExp || expr.op == Op::kExpm1) {
-      Bound(id, kSafeExponential);
+    const bool of_rate = absl::c_any_of(
+        expr.operands, [&](ExprId x) { return rates_.contains(x); });
+    if (IsExponential(expr.op)) ProtectExponential(id, of_rate);
+    // Terms that exponents are known to share are no rates, whatever they hold.
+    if (IsExponential(expr.op) || positive_.contains(id) ||
+        (of_rate && expr.op != Op::kSelect && expr.op <= Op::kMulAdd &&
+         !facts_.contains(id))) {
+      rates_.insert(id);
     }
     if (expr.op == Op::kMul) {
       least_[id] = Least(expr.operands[0]) * Least(expr.operands[1]);
     }
-    if (!dividing_sums_.contains(id) || !MayCancel(id, ranges_)) return;
-    // A product that nothing else uses can join the sum.
-    ExprId term = expr.operands.back();
-    if (expr.op != Op::kMulAdd && f_[term].op == Op::kMul) {
-      term = expr.operands.front();
+    if (!IsFloat(expr.type) || positive_.contains(id)) return;
+    const bool inherits = absl::c_any_of(
+        expr.operands, [&](ExprId x) { return noise_.contains(x); });
+    const bool is_sum = IsSum(expr.op) || expr.op == Op::kMulAdd;
+    if (!(inherits && Propagates(expr.op)) &&
+        !(is_sum && MayCancel(id, ranges_))) {
+      return;
     }
+    const ExprId noise = NoiseFrom(expr);
+    noise_[id] = noise;
+    if (!dividing_sums_.contains(id)) return;
+    // A lone sum cancels only if its terms are of one size, so either will do.
+    // One that is no product leaves the product free to join the sum.
+    const bool takes_first =
+        IsSum(expr.op) && f_[expr.operands.back()].op == Op::kMul;
+    const ExprId term =
+        expr.operands[takes_first ? 0 : expr.operands.size() - 1];
+    KeepAbove(id, inherits ? noise : Magnitude(term));
+    least_[id] = Least(term) * kLeastRemainder + SafetyOf(id).least_divisor;
+  }
+
+  // What rounding has added to a value is a few ulps of this.
+  ExprId Noise(ExprId id) {
+    const auto found = noise_.find(id);
+    return found == noise_.end() ? Magnitude(id) : found->second;
+  }
+
+  ExprId NoiseOfProduct(ExprId a, ExprId b) {
+    if (!noise_.contains(a)) std::swap(a, b);
+    const ExprId noise = f_.Make(Op::kMul, {Noise(a), Magnitude(b)});
+    if (a == b || !noise_.contains(b)) return noise;
+    return f_.Make(Op::kMulAdd, {Magnitude(a), Noise(b), noise});
+  }
+
+  ExprId NoiseFrom(const Expr& expr) {
+    const ExprId a = expr.operands.front();
+    const ExprId b = expr.operands.back();
+    switch (expr.op) {
+      case Op::kAdd:
+      case Op::kSub:
+        return f_.Make(Op::kAdd, {Noise(a), Noise(b)});
+      case Op::kMul:
+        return NoiseOfProduct(a, b);
+      case Op::kMulAdd:
+        return f_.Make(Op::kAdd,
+                       {NoiseOfProduct(a, expr.operands[1]), Noise(b)});
+      case Op::kSelect:
+        return f_.Make(Op::kSelect, {a, Noise(expr.operands[1]), Noise(b)});
+      default:
+        return f_.Cast(expr.type, Noise(a));
+    }
+  }
+
+  void KeepAbove(ExprId id, ExprId term) {
     const std::optional<double> constant = f_.Constant(term);
+    const double tiny = SafetyOf(id).least_divisor;
     const ExprId least =
-        constant
-            ? f_.Real(std::abs(*constant) * kLeastRemainder + kLeastDivisor)
-            : f_.Make(Op::kMulAdd, {Magnitude(term), f_.Real(kLeastRemainder),
-                                    f_.Real(kLeastDivisor)});
+        constant ? Like(id, *constant * kLeastRemainder + tiny)
+                 : f_.Make(Op::kMulAdd,
+                           {term, Like(id, kLeastRemainder), Like(id, tiny)});
     tests_.Require(f_.Make(Op::kGt, {Magnitude(id), least}));
-    least_[id] = Least(term) * kLeastRemainder + kLeastDivisor;
   }
 
   const Graph& graph_;
@@ -315,19 +367,23 @@ class Guard {
   const ExprSet& source_;
   const std::vector<ExprId> all_;  // With what exact terms are made of.
   const std::vector<ExprId> order_;
-  Tests tests_;
+  const ExprSet systems_;
+  Risk tests_;
   Ranges facts_;
   Ranges ranges_;
   ExprSet positive_;
   ExprSet factors_;
+  ExprSet rates_;  // Arithmetic on exponentials.
   ExprSet dividing_sums_;
   absl::flat_hash_map<ExprId, double> least_;
+  // For the terms in which something may have cancelled.
+  absl::flat_hash_map<ExprId, ExprId> noise_;
 };
 
 }  // namespace
 
 ExprId RiskOf(const Graph& graph, Formulas& formulas, const ExprSet& source) {
-  return Guard(graph, formulas, source).Risk();
+  return Guard(graph, formulas, source).Build();
 }
 
 }  // namespace mechfuse

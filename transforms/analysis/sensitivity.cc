@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/visits.h"
 #include "mechfuse/transforms/analysis/fallback.h"
 
@@ -14,9 +13,6 @@ namespace {
 
 // The last of these takes every local and transient to be needed.
 constexpr int kMaxSweeps = 4;
-
-// Rate formulas have shorter chains of reciprocals than this.
-constexpr int kMinPivots = 3;
 
 using DataSet = absl::flat_hash_set<DataId>;
 
@@ -31,6 +27,13 @@ bool MayCancel(const ExprPool& exprs, const Expr& expr) {
                       });
 }
 
+// Likewise if something is added to it, as to keep it from zero.
+bool MayHoldCancellation(const ExprPool& exprs, const Expr& expr) {
+  return MayCancel(exprs, expr) ||
+         (expr.op == Op::kAdd && (MayCancel(exprs, exprs[expr.operands[0]]) ||
+                                  MayCancel(exprs, exprs[expr.operands[1]])));
+}
+
 // The sensitive terms of `roots`, given some that are.
 std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
                                 const std::vector<ExprId>& roots,
@@ -40,7 +43,7 @@ std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
     if (MagnifiesRounding(expr)) {
       seeds.insert(seeds.end(), expr.operands.begin(), expr.operands.end());
     } else if (expr.op == Op::kDiv &&
-               MayCancel(exprs, exprs[expr.operands[1]])) {
+               MayHoldCancellation(exprs, exprs[expr.operands[1]])) {
       seeds.push_back(expr.operands[1]);
     }
   };
@@ -115,8 +118,20 @@ struct Analysis {
         }
       }
       const std::optional<DataId> own = RiskOfFallback(graph, *node);
-      if (!own) Visit(*node, risk, needed);
+      if (own) {
+        Freeze(branch->then_body);
+      } else {
+        Visit(*node, risk, needed);
+      }
       risk = own;
+    }
+  }
+
+  void Freeze(absl::Span<const Node> nodes) {
+    for (const Node& node : nodes) {
+      for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
+        exprs.insert(id);
+      }
     }
   }
 
@@ -126,9 +141,7 @@ struct Analysis {
     std::vector<ExprId> roots = Roots(node);
     std::vector<ExprId> seeds;
     if (const auto* tasklet = node.As<Tasklet>()) {
-      if (risk) {
-        for (const ExprId id : graph.exprs().PostOrder(roots)) exprs.insert(id);
-      }
+      if (risk) Freeze({&node, 1});
       for (const Store& store : tasklet->stores) {
         if (store.target.data == risk) std::erase(roots, store.value);
         if (!needed.contains(store.target.data)) continue;
@@ -171,30 +184,6 @@ bool MagnifiesRounding(const Expr& expr) {
     default:
       return IsComparison(expr.op);
   }
-}
-
-absl::flat_hash_set<ExprId> Solutions(const ExprPool& exprs,
-                                      const std::vector<ExprId>& order) {
-  absl::flat_hash_map<ExprId, int> pivots;  // In the longest chain so far.
-  absl::flat_hash_set<ExprId> solutions;
-  for (const ExprId id : order) {
-    const Expr& expr = exprs[id];
-    int chain = 0;
-    for (const ExprId operand : expr.operands) {
-      if (solutions.contains(operand)) solutions.insert(id);
-      if (expr.op <= Op::kMulAdd) chain = std::max(chain, pivots[operand]);
-    }
-    if (expr.op == Op::kDiv &&
-        exprs.AsConstant(expr.operands[0]) == Value::Real(1, expr.type)) {
-      const Op below = exprs[expr.operands[1]].op;
-      if (below == Op::kAdd || below == Op::kSub || below == Op::kMulAdd) {
-        ++chain;
-      }
-    }
-    pivots[id] = chain;
-    if (chain >= kMinPivots) solutions.insert(id);
-  }
-  return solutions;
 }
 
 bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {

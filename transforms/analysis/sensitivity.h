@@ -5,8 +5,6 @@
 #ifndef MECHFUSE_TRANSFORMS_ANALYSIS_SENSITIVITY_H_
 #define MECHFUSE_TRANSFORMS_ANALYSIS_SENSITIVITY_H_
 
-#include <vector>
-
 #include "absl/container/flat_hash_set.h"
 #include "mechfuse/graph/graph.h"
 
@@ -14,11 +12,6 @@ namespace mechfuse {
 
 // Whether the last bit of an operand can change more than that of the value.
 bool MagnifiesRounding(const Expr& expr);
-
-// The terms of `order`, which lists operands first, that depend on a Gaussian
-// elimination: on a chain of reciprocals of sums that hold the one before.
-absl::flat_hash_set<ExprId> Solutions(const ExprPool& exprs,
-                                      const std::vector<ExprId>& order);
 
 // Whether `select` is select(x < -700, 0, exp(x)), with or without a cap on x.
 // Its test is not sensitive, as the jump is below 1e-304.

@@ -26,7 +26,9 @@ ExprId Fused(ExprPool& exprs, const Expr& sum, int position) {
   ExprList operands = exprs[sum.operands[position]].operands;
   operands.push_back(sum.operands[1 - position]);
   if (sum.op == Op::kSub) {
-    ExprId& subtracted = operands[position == 0 ? 2 : 0];
+    // Folding would copy a quotient, to put the sign into its numerator.
+    const int factor = exprs[operands[0]].op == Op::kDiv ? 1 : 0;
+    ExprId& subtracted = operands[position == 0 ? 2 : factor];
     subtracted = exprs.Make(Op::kNeg, {subtracted});
   }
   return exprs.Make(Op::kMulAdd, operands);

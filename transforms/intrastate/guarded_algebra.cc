@@ -10,6 +10,7 @@
 #include "mechfuse/transforms/algebra/exponentials.h"
 #include "mechfuse/transforms/algebra/fractions.h"
 #include "mechfuse/transforms/algebra/identities.h"
+#include "mechfuse/transforms/algebra/narrowing.h"
 #include "mechfuse/transforms/algebra/range_guard.h"
 #include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/analysis/invariants.h"
@@ -24,6 +25,9 @@ namespace {
 constexpr double kOperationsOfBranch = 6;
 constexpr double kOperationsOfWaiting = 1;
 
+// No published formula comes near this, and the work bound rests on it.
+constexpr size_t kMaxGrowth = 30;
+
 struct GuardPlan {
   Proposal proposal;
   std::vector<ExprId> plain;
@@ -35,6 +39,12 @@ struct Tally {
   double operations = 0;
   int divisions = 0;
   int functions = 0;
+};
+
+struct Quick {
+  std::vector<ExprId> values;  // The results, and then the risk.
+  Tally tally;
+  bool is_narrow = false;
 };
 
 bool Divides(Op op) { return op == Op::kDiv || op == Op::kExprelr; }
@@ -54,7 +64,10 @@ Tally TallyOf(const Formulas& formulas, absl::Span<const ExprId> roots) {
       continue;
     }
     varying.insert(id);
-    tally.operations += WeightOf(expr.op);
+    // A vector holds twice as many.
+    const bool is_narrow =
+        expr.type == DataType::kFloat32 && expr.op != Op::kCast;
+    tally.operations += WeightOf(expr.op) / (is_narrow ? 2 : 1);
     if (expr.op == Op::kExprelr) tally.operations += WeightOf(Op::kDiv);
     if (Divides(expr.op)) ++tally.divisions;
     if (WeightOf(expr.op) >= WeightOf(Op::kExp)) ++tally.functions;
@@ -158,35 +171,62 @@ class Guarder {
     };
     if (absl::c_none_of(source, is_costly)) return std::nullopt;
 
-    Formulas formulas = FormulasIn(tasklet, values, repeater);
+    const Formulas formulas = FormulasIn(tasklet, values, repeater);
     if (absl::c_none_of(formulas.Order(), [&](ExprId id) {
           return is_costly(id) && !formulas.IsExact(id) &&
                  !formulas.IsInvariant(id);
         })) {
       return std::nullopt;
     }
-    GuardPlan plan{.proposal = {.locations = LocationsOf(tasklet, formulas)},
-                   .plain = formulas.results()};
-    const Tally before = TallyOf(formulas, Contracted(formulas, plan.plain));
+    const ExprSet terms(source.begin(), source.end());
+    Quick quick = Rewritten(formulas, tasklet, terms, DataType::kFloat64);
+    if (context_.settings().math == MathMode::kMixed) {
+      Quick mixed = Rewritten(formulas, tasklet, terms, DataType::kFloat32);
+      if (mixed.is_narrow && mixed.tally.operations < quick.tally.operations) {
+        quick = std::move(mixed);
+      }
+    }
+    if (graph_.exprs().PostOrder(quick.values).size() >
+        kMaxGrowth * source.size()) {
+      return std::nullopt;
+    }
+    const std::vector<ExprId>& plain = formulas.results();
+    const Tally before = TallyOf(formulas, Contracted(formulas, plain));
+    const Tally& after = quick.tally;
+    return GuardPlan{
+        {absl::StrCat("take ", Describe(graph_, repeater.node), " from ",
+                      before.divisions, " divisions and ", before.functions,
+                      " functions to ", after.divisions, " and ",
+                      after.functions,
+                      quick.is_narrow ? ", with rates in float32" : "",
+                      ", under a guard"),
+         LocationsOf(tasklet, formulas),
+         {.operations = before.operations},
+         {.operations =
+              after.operations + kOperationsOfBranch +
+              kOperationsOfWaiting * static_cast<double>(plain.size())}},
+        plain,
+        std::move(quick.values)};
+  }
 
-    ApplyIdentities(formulas);
-    ShareExponentials(formulas, DataType::kFloat64);
+  Quick Rewritten(Formulas formulas, const Tasklet& tasklet,
+                  const ExprSet& source, DataType precision) {
+    ApplyIdentities(formulas, precision);
+    ShareExponentials(formulas, precision);
     FormFractions(formulas);
-    plan.quick = formulas.results();
-    plan.quick.push_back(
-        RiskOf(graph_, formulas, ExprSet(source.begin(), source.end())));
-    plan.quick = Contracted(formulas, std::move(plan.quick));
-
-    const Tally after = TallyOf(formulas, plan.quick);
-    plan.proposal.description = absl::StrCat(
-        "take ", Describe(graph_, repeater.node), " from ", before.divisions,
-        " divisions and ", before.functions, " functions to ", after.divisions,
-        " and ", after.functions, ", under a guard");
-    plan.proposal.before.operations = before.operations;
-    plan.proposal.after.operations =
-        after.operations + kOperationsOfBranch +
-        kOperationsOfWaiting * static_cast<double>(plan.plain.size());
-    return plan;
+    Quick quick;
+    if (precision == DataType::kFloat32) {
+      ExprSet states;
+      for (const Store& store : tasklet.stores) {
+        states.insert(graph_.Load(store.target));
+      }
+      quick.is_narrow = NarrowRates(formulas, states);
+    }
+    std::vector<ExprId> values = formulas.results();
+    values.push_back(RiskOf(graph_, formulas, source));
+    quick.values = Contracted(formulas, std::move(values));
+    quick.tally = TallyOf(formulas, quick.values);
+    return quick;
   }
 
   Formulas FormulasIn(const Tasklet& tasklet, absl::Span<const ExprId> values,

@@ -29,7 +29,7 @@ def add_semantics(
 def add_math(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--math",
-        choices=["strict", "fast"],
+        choices=["strict", "fast", "mixed"],
         default="fast",
         help="how freely arithmetic may be rewritten (default: %(default)s)",
     )
