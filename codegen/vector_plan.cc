@@ -83,7 +83,8 @@ int64_t BytesPerLane(const Graph& graph, const Map& map) {
 
 // Enough vectors to fill the time for which one waits on its own results.
 int DefaultParts(const Profile& profile) {
-  const int64_t size = profile.instructions;
+  // Two vectors of float32 share a register, and so an instruction.
+  const int64_t size = profile.instructions - profile.in_float32 / 2;
   int parts = 1;
   if (profile.latency >= kMinLatency || profile.has_loop) {
     while (parts < kMaxDefaultParts && parts * size < profile.latency) {
@@ -91,7 +92,6 @@ int DefaultParts(const Profile& profile) {
     }
   }
   if (parts == 1 && size > kMaxRepeated) parts = 0;
-  // Two vectors of float32 share a register.
   return 4 * profile.in_float32 >= size ? std::max(parts, 2) : parts;
 }
 
