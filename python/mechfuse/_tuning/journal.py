@@ -37,6 +37,10 @@ class Measurement:
             raise ValueError("inconsistent measurement")
 
 
+def key_of(parameters: Mapping[str, int]) -> frozenset[tuple[str, int]]:
+    return frozenset(parameters.items())
+
+
 class Journal:
     def __init__(self, path: Path | None, conditions: Mapping[str, object]) -> None:
         """Keeps what `path` holds if it was measured under the same `conditions`."""
@@ -59,7 +63,7 @@ class Journal:
         return time.monotonic() - self._start
 
     def find(self, parameters: Mapping[str, int]) -> Measurement | None:
-        return self._entries.get(frozenset(parameters.items()))
+        return self._entries.get(key_of(parameters))
 
     def add(self, measurement: Measurement) -> None:
         self._keep(measurement)
@@ -74,7 +78,7 @@ class Journal:
             raise Error(f"cannot write {self._path}: {error.strerror}") from None
 
     def _keep(self, measurement: Measurement) -> None:
-        self._entries[frozenset(measurement.parameters.items())] = measurement
+        self._entries[key_of(measurement.parameters)] = measurement
 
     def _resume(self, path: Path, heading: Mapping[str, object]) -> list[str]:
         """Returns the lines that still hold. A failure may have passed, so it is tried again."""

@@ -68,7 +68,8 @@ def run(
     # No exception can cross C, so it waits for the observer.
     def call_back(values: Any) -> float:
         try:
-            outcomes.append(outcome := evaluate(by_values[tuple(values[: len(names)])]))
+            outcome = evaluate(by_values[tuple(values[: len(names)])])
+            outcomes.append(outcome)
         except BaseException as error:
             outcomes.append(error)
             return math.nan

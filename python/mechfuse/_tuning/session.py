@@ -8,7 +8,7 @@ from mechfuse import _checks, _schedule
 from mechfuse._errors import InputError, RunError
 from mechfuse._tuning import search, space
 from mechfuse._tuning.bench import Bench, Parameters
-from mechfuse._tuning.journal import Journal, Measurement
+from mechfuse._tuning.journal import Journal, Measurement, key_of
 from mechfuse._tuning.result import Row, Tuning, name_of
 
 
@@ -40,15 +40,15 @@ class Session:
         self._journal = journal
         self._metrics = metrics
         self._budget = budget
-        self._candidates = candidates
+        self._candidates = set(map(key_of, candidates))
         self._progress = progress
         self._default = dict(_schedule.Schedule().parameters)
         # The same for all candidates, or a rate would reward those that do needless work.
         self._amounts = (*bench.workload.counts_of(bench.default_graph), bench.workload.instances)
+        if known := len(journal.measurements):
+            self._say(f"resuming after {known} measurement(s)")
 
     def measure_default(self) -> None:
-        if known := len(self._journal.measurements):
-            self._say(f"resuming after {known} measurement(s)")
         default = self._journal.find(self._default) or self._measure(self._default)
         if default.status == "failed":
             raise RunError(f"the default schedule fails: {default.note}")
@@ -70,25 +70,37 @@ class Session:
 
     def conclude(self, origin: Mapping[str, str]) -> Tuning:
         """The search's best may owe its place to luck, so it must beat the default again."""
-        ranked = sorted(self._relevant(), key=self._rank)
-        best = next((one for one in ranked if one.parameters in self._candidates), ranked[0])
+        best = self._best()
         programs = [self._bench.build(self._default)]
-        if best.time is not None and best.parameters != self._default:
-            self._say(f"confirming {_schedule.describe(best.parameters)} against the default")
-            programs.append(self._bench.build(best.parameters))
-        for program in programs:
-            if fault := self._bench.fault_of(program):
-                raise RunError(f"a verified schedule is wrong on its second run: {fault}")
+        if best != self._default:
+            self._say(f"confirming {_schedule.describe(best)} against the default")
+            programs.append(self._bench.build(best))
         times = self._bench.race(*programs)
-        kept = best.parameters if times[-1] < times[0] else self._default
-        rows = tuple(map(self._row, ranked))
-        schedule = _schedule.made_for(kept, origin)
+        schedule = _schedule.made_for(best if times[-1] < times[0] else self._default, origin)
+        rows = tuple(map(self._row, self._ranked()))
         return Tuning(schedule, min(times), times[0], rows, self._metrics.objective)
+
+    def _best(self) -> Parameters:
+        """It is verified again, as an earlier process may have built it another way."""
+        for one in self._ranked():
+            if one.time is not None and key_of(one.parameters) in self._candidates:
+                fault = self._bench.fault_of(self._bench.build(one.parameters))
+                if not fault:
+                    return one.parameters
+                self._journal.add(Measurement(one.parameters, "wrong", code=one.code, note=fault))
+        self.measure_default()
+        return self._default
+
+    def _ranked(self) -> list[Measurement]:
+        return sorted(self._relevant(), key=self._rank)
 
     def _relevant(self) -> list[Measurement]:
         """The journal may also hold those of other lists."""
-        wanted = [self._default, *self._candidates]
-        return [one for one in self._journal.measurements if one.parameters in wanted]
+        return [
+            one
+            for one in self._journal.measurements
+            if one.parameters == self._default or key_of(one.parameters) in self._candidates
+        ]
 
     def _rank(self, measurement: Measurement) -> float:
         if measurement.time is None:
@@ -104,7 +116,7 @@ class Session:
         row = self._row(measurement)
         if callable(self._progress):
             self._progress(row)
-        total = len(self._candidates) + (self._default not in self._candidates)
+        total = len(self._candidates) + (key_of(self._default) not in self._candidates)
         count = f"{len(self._relevant())}/{min(total, self._budget.candidates + 1)}"
         outcome = f"{row['time']:.4g} ms" if "time" in row else f"{row['status']}: {row['note']}"
         self._say(f"[{count}, {self._journal.seconds:.0f} s] {name_of(row)}: {outcome}")

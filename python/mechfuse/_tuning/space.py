@@ -17,7 +17,7 @@ Formula = str | Callable[[Mapping[str, Any]], Any]
 RATES = ("gb_per_s", "gflop_per_s", "instances_per_s")
 
 _MAX_CANDIDATES = 1_000_000
-_CODE_LISTS = {
+_CODE_LISTS: dict[str, dict[str, tuple[int, ...]]] = {
     "cpu": {"interleave": (0, 1, 2, 4)},
     "cuda": {"block_size_x": export.BLOCK_SIZES, "tiling_factor": export.TILING_FACTORS},
 }
