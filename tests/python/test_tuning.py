@@ -235,6 +235,7 @@ def test_each_run_starts_from_the_callers_values_and_leaves_them():
         ({"metrics": {"a": "time"}, "objective": "a"}, "maximize or"),
         ({"objective": "speed"}, "no metric"),
         ({"strategy": "brute"}, "no strategy"),
+        ({"strategy": "bayes_opt"}, "3 candidate.*choose brute_force"),
         ({"max_seconds": 0}, "above 0"),
         ({"target": "gpu"}, "cuda"),
         ({"arguments": {}}, "give n"),
@@ -264,7 +265,7 @@ def test_the_command_tunes_mechanisms_for_arbor(tmp_path):
     assert "verified" in outcome.stdout
     assert plot.read_bytes().startswith(b"\x89PNG")
     assert "mechanisms leak:" in best.read_text()
-    assert command("opt", LEAK, "--semantics", "arbor", "--schedule", best).stderr == ""
+    assert command("opt", LEAK, "--schedule", best).stderr == ""
 
 
 @pytest.mark.usefixtures("clock")

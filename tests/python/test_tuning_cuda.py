@@ -34,7 +34,7 @@ def cubin_of(nvrtc, source, flags):
     assert (
         nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
     )
-    words = [flag.encode() for flag in [*flags, "--gpu-architecture=sm_80"]]
+    words = [flag.encode() for flag in [*flags, "--gpu-architecture=sm_90"]]
     assert (
         nvrtc.nvrtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words)) == 0
     )

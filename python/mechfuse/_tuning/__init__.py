@@ -74,6 +74,8 @@ def tune(
     file = None if path is None else _schedule.replaceable(path)
     if target is None:
         target = program.target if isinstance(program, Graph) else "cpu"
+    if target not in ("cpu", "cuda"):
+        raise InputError(f"unknown target {target!r}; choose cpu or cuda")
     machine = _schedule.identify_machine(target)
     lists = None if parameters is None else space.checked_lists(target, parameters)
 

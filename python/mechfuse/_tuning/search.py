@@ -12,6 +12,7 @@ import math
 import os
 import random
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -87,7 +88,7 @@ def run(
 
     callback = _CALLBACK(call_back)
     options = {"max_fevals": min(budget or len(candidates), len(candidates))}
-    with _scratch_folder(), _fixed_seed(), contextlib.suppress(Stop):
+    with _scratch_folder(), _fixed_seed(), _ending(strategy, len(candidates)):
         _module("interface").tune_kernel(
             "candidate",
             _SOURCE.format(", ".join(names)),
@@ -123,7 +124,8 @@ def has_cuda_back_end() -> bool:
 def time_on_gpu(keywords: Mapping[str, Any]) -> float:
     """The least milliseconds of an exported kernel that has one value for each parameter."""
     try:
-        results, _ = _module("interface").tune_kernel(**keywords, parallel=False, quiet=True)
+        with _scratch_folder():
+            results, _ = _module("interface").tune_kernel(**keywords, parallel=False, quiet=True)
     except Exception as error:
         raise RunError(f"Kernel Tuner cannot run {keywords['kernel_name']}: {error}") from error
     if not results or "__error__" in results[0]:
@@ -148,8 +150,24 @@ def _compiler() -> str:
 
 
 @contextlib.contextmanager
+def _ending(strategy: str, size: int) -> Iterator[None]:
+    """Some strategies let the budget's exception out, and some fail on few candidates."""
+    try:
+        yield
+    except (Stop, _module("util").StopCriterionReached):
+        pass
+    except subprocess.CalledProcessError as error:
+        raise RunError(f"Kernel Tuner cannot compile: {error.stderr}") from None
+    except (ValueError, IndexError) as error:
+        raise InputError(
+            f"the strategy {strategy} fails on these {size} candidate(s) ({error}); "
+            "for so few, choose brute_force or random_sample"
+        ) from error
+
+
+@contextlib.contextmanager
 def _scratch_folder() -> Iterator[None]:
-    """The C back end would compile in the working folder, which may be read-only."""
+    """Kernel Tuner would write its files into the working folder, which may be read-only."""
     with tempfile.TemporaryDirectory(prefix="mechfuse-") as folder:
 
         def new_file(suffix: str) -> str:
@@ -157,7 +175,10 @@ def _scratch_folder() -> Iterator[None]:
             os.close(descriptor)
             return name
 
-        with mock.patch.object(_module("backends.compiler"), "get_temp_filename", new_file):
+        with (
+            mock.patch.object(_module("backends.compiler"), "get_temp_filename", new_file),
+            mock.patch.object(_module("util"), "get_temp_filename", new_file),
+        ):
             yield
 
 
