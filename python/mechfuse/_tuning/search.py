@@ -80,9 +80,10 @@ def run(
         def get_results(self) -> dict[str, Any]:
             if not outcomes:  # Ctrl-C came as the callback began.
                 raise KeyboardInterrupt
-            if isinstance(outcomes[-1], BaseException):
+            if isinstance(outcome := outcomes[-1], BaseException):
                 raise Stop
-            if outcome := outcomes.pop():
+            outcomes.clear()
+            if outcome is not None:
                 return {"cost": outcome[1]}
             return {"__error__": _module("util").RuntimeFailedConfig()}
 
