@@ -115,14 +115,49 @@ class ListScheduler {
   int64_t clock_ = 0;
 };
 
+// Post-order, but for a last store that only sums up or tests what the others
+// compute, as a guard's does. Left to the end it would keep all of that live,
+// so each of its operations follows the last value that it needs.
+std::vector<ExprId> OrderOfValues(const ExprPool& exprs,
+                                  const Tasklet& tasklet) {
+  std::vector<ExprId> roots;
+  size_t early_roots = 0;
+  for (const Store& store : tasklet.stores) {
+    early_roots = roots.size();
+    for (const ExprId operand : OperandsOf(store)) roots.push_back(operand);
+  }
+  std::vector<ExprId> all = exprs.PostOrder(roots);
+  const size_t early = exprs.PostOrder({roots.data(), early_roots}).size();
+
+  absl::flat_hash_map<ExprId, size_t> turn;  // None for what can wait.
+  std::vector<std::vector<ExprId>> followers(early);
+  for (size_t k = 0; k < all.size(); ++k) {
+    const Expr& expr = exprs[all[k]];
+    if (k < early) {
+      if (expr.op > Op::kLoad) turn[all[k]] = k;
+      continue;
+    }
+    if (expr.op == Op::kDiv || expr.op >= Op::kPow) return all;
+    for (const ExprId operand : expr.operands) {
+      if (!turn.contains(operand)) continue;
+      const size_t after = turn[operand];
+      turn[all[k]] = std::max(turn[all[k]], after);
+    }
+    if (turn.contains(all[k])) followers[turn[all[k]]].push_back(all[k]);
+  }
+  std::vector<ExprId> sequence;
+  for (size_t k = 0; k < early; ++k) {
+    sequence.push_back(all[k]);
+    sequence.insert(sequence.end(), followers[k].begin(), followers[k].end());
+  }
+  sequence.insert(sequence.end(), roots.begin(), roots.end());
+  return exprs.PostOrder(sequence);
+}
+
 }  // namespace
 
 std::vector<Step> DepthFirst(const ExprPool& exprs, const Tasklet& tasklet) {
-  std::vector<ExprId> roots;
-  for (const Store& store : tasklet.stores) {
-    for (const ExprId operand : OperandsOf(store)) roots.push_back(operand);
-  }
-  const std::vector<ExprId> order = exprs.PostOrder(roots);
+  const std::vector<ExprId> order = OrderOfValues(exprs, tasklet);
   absl::flat_hash_map<ExprId, size_t> position;
   absl::flat_hash_map<DataId, size_t> last_access;
   for (size_t i = 0; i < order.size(); ++i) {
