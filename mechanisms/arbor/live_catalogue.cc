@@ -114,20 +114,20 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
     absl::StrAppend(&key, "\n", absl::StrJoin(names, ","));
   }
 
-  static auto* const kSeating = new Seating;
-  const std::lock_guard lock(kSeating->mutex);
-  std::unique_ptr<LiveLibrary>& library = kSeating->libraries[key];
+  static auto* const seating = new Seating;
+  const std::lock_guard lock(seating->mutex);
+  std::unique_ptr<LiveLibrary>& library = seating->libraries[key];
   if (library == nullptr) {
     library = std::make_unique<LiveLibrary>(options.math, set, compiler, groups,
                                             schedule);
   }
   std::vector<size_t> seats;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
-    const auto [seat, is_new] = kSeating->seats.try_emplace(
+    const auto [seat, is_new] = seating->seats.try_emplace(
         {library.get(), RecipeOf(contents.mechanisms[k])},
-        kSeating->seats.size());
+        seating->seats.size());
     if (seat->second >= kSeats) {
-      kSeating->seats.erase(seat);
+      seating->seats.erase(seat);
       return absl::ResourceExhaustedError(absl::StrCat(
           "one process can give Arbor ", kSeats,
           " different mechanisms; vary parameters instead of files, or start a "

@@ -103,8 +103,8 @@ class ToOwnCompartment final : public Coupling {
 }  // namespace
 
 Coupling& OwnCoupling() {
-  static auto* const kCoupling = new ToOwnCompartment;
-  return *kCoupling;
+  static auto* const coupling = new ToOwnCompartment;
+  return *coupling;
 }
 
 }  // namespace mechfuse::lowering

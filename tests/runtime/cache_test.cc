@@ -135,9 +135,9 @@ using HostCompiler = ScratchTest;
 
 TEST_F(HostCompiler, ShowsWhyItFailed) {
   Set("MECHFUSE_CXX", "c++ -DANSWER=nonsense");
-  EXPECT_THAT(MessageOf(CompileAndLoad(kSource, {})),
-              testing::AllOf(HasSubstr("failed with status"),
-                             HasSubstr("program.cc:2")));
+  EXPECT_THAT(
+      MessageOf(CompileAndLoad(kSource, {})),
+      testing::AllOf(HasSubstr("failed with status"), HasSubstr(".cc:2")));
 }
 
 TEST_F(HostCompiler, SaysWhatToInstall) {

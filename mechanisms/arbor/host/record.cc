@@ -16,8 +16,8 @@ struct Notes {
 };
 
 Notes& TheNotes() {
-  static auto* const kNotes = new Notes;
-  return *kNotes;
+  static auto* const notes = new Notes;
+  return *notes;
 }
 
 void Announce(const std::string& line) {

@@ -95,8 +95,8 @@ class Registry {
 };
 
 Registry& TheRegistry() {
-  static auto* const kRegistry = new Registry;
-  return *kRegistry;
+  static auto* const registry = new Registry;
+  return *registry;
 }
 
 }  // namespace
