@@ -174,8 +174,9 @@ struct Family {
   // A negative power costs a factor in some denominator.
   void PreferPositivePowers() {
     int balance = 0;
-    for (const Member& member : members)
+    for (const Member& member : members) {
       balance += member.multiple > 0 ? 1 : -1;
+    }
     if (balance < 0) Refine(-1);
   }
 };

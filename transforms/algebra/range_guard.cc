@@ -270,8 +270,9 @@ class Guard {
       KeepFromZero(expr.operands[1]);
     } else if (!Propagates(expr.op)) {
       if (expr.op == Op::kLog) KeepPositive(expr.operands[0]);
-      for (const ExprId operand : expr.operands)
+      for (const ExprId operand : expr.operands) {
         Bound(operand, SafetyOf(operand).any);
+      }
     }
   }
 
