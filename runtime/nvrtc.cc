@@ -33,6 +33,8 @@ struct Nvrtc {
   int (*log)(Handle, char*);
   int (*cubin_size)(Handle, size_t*);
   int (*cubin)(Handle, char*);
+  int (*ptx_size)(Handle, size_t*);
+  int (*ptx)(Handle, char*);
   int (*destroy)(Handle*);
 };
 
@@ -49,6 +51,8 @@ bool FindFunctions(const SharedLibrary& library, Nvrtc& nvrtc) {
          find("nvrtcGetProgramLog", nvrtc.log) &&
          find("nvrtcGetCUBINSize", nvrtc.cubin_size) &&
          find("nvrtcGetCUBIN", nvrtc.cubin) &&
+         find("nvrtcGetPTXSize", nvrtc.ptx_size) &&
+         find("nvrtcGetPTX", nvrtc.ptx) &&
          find("nvrtcDestroyProgram", nvrtc.destroy);
 }
 
@@ -121,7 +125,8 @@ absl::StatusOr<const Nvrtc*> FindNvrtc(
 }
 
 absl::StatusOr<std::string> Build(const Nvrtc& nvrtc, const std::string& source,
-                                  const std::vector<std::string>& options) {
+                                  const std::vector<std::string>& options,
+                                  bool is_ptx) {
   std::vector<const char*> words;
   words.reserve(options.size());
   for (const std::string& option : options) words.push_back(option.c_str());
@@ -133,23 +138,43 @@ absl::StatusOr<std::string> Build(const Nvrtc& nvrtc, const std::string& source,
     bytes.resize(size);
     return copy(program, bytes.data());
   };
-  std::string cubin;
+  std::string image;
   std::string log;
   int result =
       nvrtc.create(&program, source.c_str(), "program.cu", 0, nullptr, nullptr);
   if (result == 0) {
     result =
         nvrtc.compile(program, static_cast<int>(words.size()), words.data());
-    if (result == 0) result = fetch(nvrtc.cubin_size, nvrtc.cubin, cubin);
+    if (result == 0) {
+      result = is_ptx ? fetch(nvrtc.ptx_size, nvrtc.ptx, image)
+                      : fetch(nvrtc.cubin_size, nvrtc.cubin, image);
+    }
     if (fetch(nvrtc.log_size, nvrtc.log, log) != 0) log = "(no log)";
     if (const int freed = nvrtc.destroy(&program); result == 0) result = freed;
   }
-  if (result == 0) return cubin;
+  if (result == 0) return image;
   return absl::Status(
       result == Nvrtc::kInvalidOption ? absl::StatusCode::kInvalidArgument
                                       : absl::StatusCode::kInternal,
       absl::StrCat("NVRTC failed with ", options.front(), ": ",
                    nvrtc.error_text(result), "\n", log.c_str()));
+}
+
+absl::StatusOr<std::string> CompileThroughCache(
+    const std::string& source, const std::string& architecture,
+    const std::vector<std::string>& folders, bool is_ptx) {
+  MF_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, FindNvrtc(folders));
+  std::vector<std::string> options = CudaFlags();
+  options.insert(options.begin(), "--gpu-architecture=" + architecture);
+  std::vector<std::string> inputs = options;
+  inputs.push_back(absl::StrCat("NVRTC ", nvrtc->major, ".", nvrtc->minor));
+  inputs.push_back(source);
+  MF_ASSIGN_OR_RETURN(
+      Artifact artifact,
+      BuildThroughCache(inputs, is_ptx ? ".ptx" : ".cubin", [&] {
+        return Build(*nvrtc, source, options, is_ptx);
+      }));
+  return std::move(artifact.bytes);
 }
 
 }  // namespace
@@ -162,17 +187,13 @@ absl::StatusOr<std::string> CompileToCubin(
     return absl::InvalidArgumentError(absl::StrCat(
         "'", architecture, "' is not a CUDA architecture such as sm_80"));
   }
-  MF_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, FindNvrtc(folders));
-  std::vector<std::string> options = CudaFlags();
-  options.insert(options.begin(), "--gpu-architecture=" + architecture);
-  std::vector<std::string> inputs = options;
-  inputs.push_back(absl::StrCat("NVRTC ", nvrtc->major, ".", nvrtc->minor));
-  inputs.push_back(source);
-  MF_ASSIGN_OR_RETURN(Artifact artifact,
-                      BuildThroughCache(inputs, ".cubin", [&] {
-                        return Build(*nvrtc, source, options);
-                      }));
-  return std::move(artifact.bytes);
+  return CompileThroughCache(source, architecture, folders, /*is_ptx=*/false);
+}
+
+absl::StatusOr<std::string> CompileToPtx(
+    const std::string& source, const std::string& architecture,
+    const std::vector<std::string>& folders) {
+  return CompileThroughCache(source, architecture, folders, /*is_ptx=*/true);
 }
 
 }  // namespace mechfuse

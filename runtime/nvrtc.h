@@ -18,6 +18,11 @@ absl::StatusOr<std::string> CompileToCubin(
     const std::string& source, const std::string& architecture,
     const std::vector<std::string>& folders = {});
 
+// Likewise its PTX, for an architecture such as "compute_80".
+absl::StatusOr<std::string> CompileToPtx(
+    const std::string& source, const std::string& architecture,
+    const std::vector<std::string>& folders = {});
+
 }  // namespace mechfuse
 
 #endif  // MECHFUSE_RUNTIME_NVRTC_H_

@@ -30,7 +30,7 @@ _SIGNATURES = {
     "FindArray": (_Doubles, [c_void_p, c_char_p]),
 }
 # Arbor's NEURON-like defaults: charge, reversal potential, and the concentrations in and out.
-_IONS = {"na": (1, 50.0, 10, 140), "k": (1, -77.0, 54.4, 2.5), "ca": (2, 132.458, 5e-5, 2)}
+IONS = {"na": (1, 50.0, 10, 140), "k": (1, -77.0, 54.4, 2.5), "ca": (2, 132.458, 5e-5, 2)}
 
 
 def _wave() -> NDArray[np.float64]:
@@ -70,7 +70,7 @@ class Cable:
         self._handle = driver.NewCable(width, case.celsius, wave.ctypes.data_as(_Doubles), PERIOD)
         weakref.finalize(self, driver.DeleteCable, self._handle)
         for ion in case.ions:
-            charge, reversal, inside, outside = _IONS[ion]
+            charge, reversal, inside, outside = IONS[ion]
             reversal = case.reversals.get(ion, reversal)
             driver.AddIon(self._handle, ion.encode(), charge, reversal, inside, outside)
         for name in sorted(case.files):

@@ -2,11 +2,14 @@ target_sources(mechfuse_mechanisms PRIVATE
   abi_coupling.cc
   abi_model.cc
   build.cc
+  build_gpu.cc
   contents.cc
   description.cc
+  gpu_source.cc
   group_list.cc
   interpreted_unit.cc
   live_catalogue.cc
+  live_gpu_library.cc
   live_library.cc
   member_hooks.cc
   ports.cc
@@ -15,6 +18,11 @@ target_sources(mechfuse_mechanisms PRIVATE
   unit_graphs.cc
   host/built_library.cc
   host/cell_group.cc
+  host/gpu/gpu_device.cc
+  host/gpu/gpu_hooks.cc
+  host/gpu/gpu_launch.cc
+  host/gpu/gpu_rounds.cc
+  host/gpu/gpu_built_library.cc
   host/grouping.cc
   host/hooks.cc
   host/job.cc
@@ -23,5 +31,6 @@ target_sources(mechfuse_mechanisms PRIVATE
   host/version.cc)
 
 mechfuse_embed(mechfuse_mechanisms arbor_host.inc host/*.h host/*.cc
+  host/gpu/*.h host/gpu/*.cc ${PROJECT_SOURCE_DIR}/runtime/cuda/driver_api.h
   ${PROJECT_SOURCE_DIR}/graph/trace/*.h ${PROJECT_SOURCE_DIR}/graph/trace/*.cc)
 mechfuse_embed(mechfuse_mechanisms arbor_builtin.inc builtin/*.mod)

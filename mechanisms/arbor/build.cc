@@ -9,12 +9,13 @@
 #include "mechfuse/codegen/code_writer.h"
 #include "mechfuse/codegen/cpu.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/build_gpu.h"
+#include "mechfuse/mechanisms/arbor/collect.h"
 #include "mechfuse/mechanisms/arbor/contents.h"
 #include "mechfuse/mechanisms/arbor/texts.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/host_compiler.h"
-#include "mechfuse/runtime/in_parallel.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -41,7 +42,14 @@ constexpr abi::Entry kEntry = {
           CpuInterface([](abi::Pack* pack) { Initialize(types[k], pack); });
       return &interface;
     },
-    []() -> abi::Interface* { return nullptr; },
+    []() -> abi::Interface* {
+      if constexpr (kHasGpuCode) {
+        static abi::Interface interface = GpuInterface(
+            [](abi::Pack* pack) { InitializeOnGpu(types[k], pack); });
+        return &interface;
+      }
+      return nullptr;
+    },
 };
 
 template <int... k>
@@ -126,15 +134,19 @@ std::string TypeInitializer(const Description& type, CodeWriter& out) {
 }
 
 std::string CatalogueSource(const Contents& contents, const Groups& steps,
-                            MathMode math) {
+                            const CatalogueOptions& options) {
+  const bool has_gpu_code = !options.cuda_architectures.empty();
   CodeWriter out;
   out.Line("#include <stdexcept>");
   out.Line("#include <utility>");
   out.Line("namespace mechfuse::arbor {");
+  out.Line("constexpr bool kHasGpuCode = ", int{has_gpu_code}, ";");
+  out.Line("GpuLibrary* MakeGpuLibrary(const Type* types);");
   CodeWriter make;
   make.Open("Library* MakeLibrary()");
   make.Line("auto* library = new BuiltLibrary(",
-            math == MathMode::kStrict ? "true" : "false", ");");
+            options.math == MathMode::kStrict ? "true, " : "false, ",
+            has_gpu_code ? "MakeGpuLibrary(types)" : "nullptr", ");");
   make.Line("for (Type& type : types) type.library = library;");
   const auto unit = [&](absl::string_view stem, size_t k) {
     out.Line(R"(extern "C" const Unit )", stem, k, ";");
@@ -162,22 +174,9 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
   out.Open("Type types[] =");
   for (const std::string& type : types) out.Line(type, ",");
   out.Close(";");
-  return absl::StrCat(HostText({"built_library.h", "hooks.h", "record.h",
-                                "shared_recorder.h", "version.h"}),
+  return absl::StrCat(HostText({"built_library.h", "gpu_hooks.h", "hooks.h",
+                                "record.h", "shared_recorder.h", "version.h"}),
                       out.text(), make.text(), kExports);
-}
-
-// The results of `work(0)` to `work(count - 1)`, or the first error.
-template <typename T>
-absl::StatusOr<std::vector<T>> Collect(
-    size_t count, absl::FunctionRef<absl::StatusOr<T>(size_t)> work) {
-  std::vector<absl::StatusOr<T>> results(count);
-  InParallel(count, [&](size_t k) { results[k] = work(k); });
-  std::vector<T> values;
-  for (absl::StatusOr<T>& result : results) {
-    MF_ASSIGN_OR_RETURN(values.emplace_back(), std::move(result));
-  }
-  return values;
 }
 
 }  // namespace
@@ -219,9 +218,17 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   }
   MF_RETURN_IF_ERROR(
       add_units(set_up_graphs, InstructionSet::kScalar, kSetUpStem, 0));
-  files.push_back({HostText(HostSourceNames()), {"-std=c++20", "-O2"}});
+  if (!options.cuda_architectures.empty()) {
+    MF_ASSIGN_OR_RETURN(std::string source,
+                        GpuLibrarySource(contents, steps, options));
+    files.push_back({std::move(source), {"-std=c++20", "-w"}});
+    files.push_back(
+        {HostText(HostSourceNames(Target::kCuda)), {"-std=c++20", "-O1"}});
+  }
   files.push_back(
-      {CatalogueSource(contents, steps, options.math), {"-std=c++20", "-w"}});
+      {HostText(HostSourceNames(Target::kCpu)), {"-std=c++20", "-O2"}});
+  files.push_back(
+      {CatalogueSource(contents, steps, options), {"-std=c++20", "-w"}});
 
   MF_ASSIGN_OR_RETURN(
       const auto objects, Collect<std::string>(files.size(), [&](size_t k) {

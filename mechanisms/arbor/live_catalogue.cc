@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_hooks.h"
 #include "mechfuse/mechanisms/arbor/host/hooks.h"
 #include "mechfuse/mechanisms/arbor/live_library.h"
 #include "mechfuse/runtime/cache.h"
@@ -23,19 +24,25 @@ constexpr size_t kSeats = 4096;
 
 std::array<const LiveType*, kSeats> seated;
 
-[[gnu::noinline]] void InitializeSeat(abi::Pack* pack, size_t seat) {
-  Initialize(*seated[seat], pack);
+// The first half of the numbers is for the CPU, and the second for GPUs.
+[[gnu::noinline]] void InitializeSeat(abi::Pack* pack, size_t number) {
+  (number < kSeats ? Initialize : InitializeOnGpu)(*seated[number % kSeats],
+                                                   pack);
 }
 
-template <size_t kSeat>
+template <size_t kNumber>
 void InitializeSeat(abi::Pack* pack) {
-  InitializeSeat(pack, kSeat);
+  InitializeSeat(pack, kNumber);
 }
 
-template <size_t... kSeat>
-abi::Method* InitializerOf(size_t seat, std::index_sequence<kSeat...>) {
-  static constexpr abi::Method* kAll[] = {InitializeSeat<kSeat>...};
-  return kAll[seat];
+template <size_t... kNumber>
+abi::Method* InitializerOf(size_t number, std::index_sequence<kNumber...>) {
+  static constexpr abi::Method* kAll[] = {InitializeSeat<kNumber>...};
+  return kAll[number];
+}
+
+abi::Method* InitializerOf(size_t number) {
+  return InitializerOf(number, std::make_index_sequence<2 * kSeats>());
 }
 
 // Catalogues with equal options share a library, and equal mechanisms a seat.
@@ -49,8 +56,10 @@ struct Stage {
   std::vector<size_t> seats;
   std::vector<abi::Entry> entries;
   size_t types_given = 0;
-  size_t interfaces_given = 0;
-  abi::Interface interface{};
+  size_t cpus_given = 0;
+  size_t gpus_given = 0;
+  abi::Interface cpu{};
+  abi::Interface gpu{};
 };
 
 thread_local Stage stage;
@@ -58,12 +67,15 @@ thread_local Stage stage;
 constexpr abi::Entry kNextEntry = {
     [] { return seated[stage.seats.at(stage.types_given++)]->abi; },
     [] {
-      stage.interface =
-          CpuInterface(InitializerOf(stage.seats.at(stage.interfaces_given++),
-                                     std::make_index_sequence<kSeats>()));
-      return &stage.interface;
+      stage.cpu =
+          CpuInterface(InitializerOf(stage.seats.at(stage.cpus_given++)));
+      return &stage.cpu;
     },
-    []() -> abi::Interface* { return nullptr; },
+    [] {
+      stage.gpu = GpuInterface(
+          InitializerOf(kSeats + stage.seats.at(stage.gpus_given++)));
+      return &stage.gpu;
+    },
 };
 
 std::optional<HostCompiler> ChooseCompiler(std::vector<std::string>& warnings) {
@@ -119,7 +131,7 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
   std::unique_ptr<LiveLibrary>& library = seating->libraries[key];
   if (library == nullptr) {
     library = std::make_unique<LiveLibrary>(options.math, set, compiler, groups,
-                                            schedule);
+schedule,                                             options.nvrtc_folders);
   }
   std::vector<size_t> seats;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
@@ -145,7 +157,8 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
 
 absl::Span<const abi::Entry> StagedEntries() {
   stage.types_given = 0;
-  stage.interfaces_given = 0;
+  stage.cpus_given = 0;
+  stage.gpus_given = 0;
   return stage.entries;
 }
 

@@ -88,6 +88,14 @@ LiveType::LiveType(Mechanism source, Description described, Library& owner)
   library = &owner;
 }
 
+std::vector<Mechanism> MechanismsOf(const Group& group) {
+  std::vector<Mechanism> members;
+  for (const Type* type : group) {
+    members.push_back(static_cast<const LiveType*>(type)->mechanism);
+  }
+  return members;
+}
+
 std::string RecipeOf(const Mechanism& mechanism) {
   std::string recipe =
       absl::StrCat(mechanism.name, " ", Name(mechanism.semantics));
@@ -102,12 +110,14 @@ std::string RecipeOf(const Mechanism& mechanism) {
 
 LiveLibrary::LiveLibrary(MathMode math, InstructionSet set,
                          std::optional<HostCompiler> compiler,
-                         std::optional<GroupList> groups, Schedule schedule)
+                         std::optional<GroupList> groups, Schedule schedule,
+                         std::vector<std::string> nvrtc_folders)
     : math_(math),
       set_(set),
       compiler_(std::move(compiler)),
       groups_(std::move(groups)),
-      schedule_(std::move(schedule)) {}
+schedule_(std::move(schedule)),
+      gpu_(math, std::move(nvrtc_folders)) {}
 
 std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {
   if (!groups_) {
@@ -158,10 +168,7 @@ const Unit* LiveLibrary::Get(const Group& group, UnitKind kind) {
   Slot& slot = SlotOf(group, kind);
   const std::lock_guard lock(slot.mutex);
   if (slot.is_ready) return slot.unit;
-  std::vector<Mechanism> members;
-  for (const Type* type : group) {
-    members.push_back(static_cast<const LiveType*>(type)->mechanism);
-  }
+  const std::vector<Mechanism> members = MechanismsOf(group);
   const absl::Status status = Compile(members, kind, slot);
   if (!status.ok() && group.size() > 1) {
     WarnOnce("cannot compile a group, whose mechanisms run apart",

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/contents.h"
+#include "mechfuse/mechanisms/arbor/live_gpu_library.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
 #include "mechfuse/runtime/host_compiler.h"
 
@@ -35,6 +36,9 @@ struct LiveType : Type {
   std::vector<abi::RandomVariable> noises_;
 };
 
+// Of a group of LiveTypes.
+std::vector<Mechanism> MechanismsOf(const Group& group);
+
 // All of a mechanism that affects its code.
 std::string RecipeOf(const Mechanism& mechanism);
 
@@ -43,12 +47,14 @@ class LiveLibrary final : public Library {
   // With no `groups`, it fuses those that occur.
   LiveLibrary(MathMode math, InstructionSet set,
               std::optional<HostCompiler> compiler,
-              std::optional<GroupList> groups, Schedule schedule);
+              std::optional<GroupList> groups, Schedule schedule,
+              std::vector<std::string> nvrtc_folders);
 
   bool is_strict() const override { return math_ == MathMode::kStrict; }
   std::vector<Group> Offer(const std::vector<Group>& occurring) override;
   const Unit& SetUp(const Type& type) override;
   std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
+  GpuLibrary* gpu() override { return &gpu_; }
 
  private:
   struct Slot {
@@ -69,6 +75,7 @@ class LiveLibrary final : public Library {
   const std::optional<HostCompiler> compiler_;
   const std::optional<GroupList> groups_;
   const Schedule schedule_;
+  LiveGpuLibrary gpu_;
   std::mutex mutex_;
   std::map<std::pair<Group, UnitKind>, Slot> slots_;
   std::set<std::string> warned_;

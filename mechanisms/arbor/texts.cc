@@ -23,10 +23,13 @@ std::string HostText(absl::Span<const absl::string_view> names) {
   return ExpandIncludes(kHostFiles, names);
 }
 
-std::vector<absl::string_view> HostSourceNames() {
+std::vector<absl::string_view> HostSourceNames(Target target) {
   std::vector<absl::string_view> names;
   for (const EmbeddedFile& file : kHostFiles) {
-    if (absl::EndsWith(file.name, ".cc")) names.push_back(file.name);
+    if (absl::EndsWith(file.name, ".cc") &&
+        absl::StartsWith(file.name, "gpu_") == (target == Target::kCuda)) {
+      names.push_back(file.name);
+    }
   }
   return names;
 }

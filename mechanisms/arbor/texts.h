@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "mechfuse/graph/graph.h"
 #include "mechfuse/mechanisms/mechanism.h"
 
 namespace mechfuse::arbor {
@@ -15,7 +16,8 @@ namespace mechfuse::arbor {
 // Those files of host/ and graph/trace/, with the ones that they include put in
 // place.
 std::string HostText(absl::Span<const absl::string_view> names);
-std::vector<absl::string_view> HostSourceNames();
+// What every catalogue needs, or what one for GPUs needs as well.
+std::vector<absl::string_view> HostSourceNames(Target target);
 
 // The mechanisms of builtin/, which stand in for Arbor's of the same names.
 absl::StatusOr<std::vector<Mechanism>> BuiltInMechanisms();

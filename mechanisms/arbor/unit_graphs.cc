@@ -16,9 +16,6 @@
 namespace mechfuse::arbor {
 namespace {
 
-constexpr std::array<absl::string_view, kHooks> kHookNames = {
-    "init", "event", "post_event", "write_ions", "currents", "states"};
-
 void RemoveUnusedData(Graph& graph) {
   absl::flat_hash_set<DataId> used = LocalsIn(graph.body());
   for (const Access& access : CollectAccesses(graph, graph.body())) {

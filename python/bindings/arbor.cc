@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "mechfuse/mechanisms/arbor/gpu_source.h"
 #include "mechfuse/mechanisms/arbor/host/record.h"
 #include "mechfuse/mechanisms/arbor/host/registry.h"
 #include "mechfuse/mechanisms/arbor/host/version.h"
@@ -35,9 +36,14 @@ arbor::GroupList GroupsOf(const NameLists& lists) {
 
 arbor::CatalogueOptions MakeCatalogueOptions(
     const std::optional<NameLists>& groups, const Text& math,
-    bool with_built_ins) {
-  arbor::CatalogueOptions options{.math = Check(MathModeNamed(math)),
-                                  .with_built_ins = with_built_ins};
+    bool with_built_ins, const std::vector<Text>& cuda_architectures,
+    const std::vector<Text>& nvrtc_folders) {
+  arbor::CatalogueOptions options{
+      .math = Check(MathModeNamed(math)),
+      .with_built_ins = with_built_ins,
+      .cuda_architectures = {cuda_architectures.begin(),
+                             cuda_architectures.end()},
+      .nvrtc_folders = {nvrtc_folders.begin(), nvrtc_folders.end()}};
   if (groups) options.groups = GroupsOf(*groups);
   return options;
 }
@@ -63,6 +69,13 @@ void BindArbor(py::module_& module) {
                  return arbor::BuildCatalogue(mechanisms, options, output);
                }));
              });
+  module.def("arbor_cuda_source", [](const Mechanisms& group,
+                                     const Text& math) {
+    const arbor::GpuUnitGraphs unit = Check(arbor::OptimizeForGpu(
+        group, arbor::UnitKind::kStep, Check(MathModeNamed(math))));
+    return Text(
+        Check(arbor::GenerateGpuModule({&unit}, arbor::UnitKind::kStep)).text);
+  });
   module.def("read_groups", [](const Path& path) {
     return Check(arbor::ReadGroupList(path));
   });

@@ -14,6 +14,7 @@ from typing import Any
 from mechfuse import _checks, _core, _html, _schedule
 from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 from mechfuse._mechanism import load_for_arbor
+from mechfuse._program import nvrtc_wheel_folders
 
 __all__ = ["Report", "catalogue", "report"]
 
@@ -34,10 +35,12 @@ def catalogue(
             groups are fused: a list of lists of names, or a file from `Report.save`.
         semantics: "neuron", "arbor" or "auto", which is Arbor's unless only NEURON accepts a file.
         math: "strict", "fast" or "mixed".
-        schedule: From `tune`, or its file. It applies to the kernels of every step.
+        schedule: From `tune`, or its file. It applies to the CPU's kernels of every step.
     """
     arbor = _import_arbor()
-    options = _core.CatalogueOptions(_groups(groups), _checks.instance("math", math, str), True)
+    options = _core.CatalogueOptions(
+        _groups(groups), _checks.instance("math", math, str), True, [], nvrtc_wheel_folders()
+    )
     mechanisms = load_for_arbor(paths, semantics)
     schedule = _schedule.resolve(schedule)
     _schedule.notice_mechanisms(schedule, "cpu", mechanisms)

@@ -24,8 +24,8 @@ int BestVariant() {
 
 }  // namespace
 
-BuiltLibrary::BuiltLibrary(bool is_strict)
-    : is_strict_(is_strict), best_variant_(BestVariant()) {}
+BuiltLibrary::BuiltLibrary(bool is_strict, GpuLibrary* gpu)
+    : is_strict_(is_strict), gpu_(gpu), best_variant_(BestVariant()) {}
 
 void BuiltLibrary::Add(const Type& type, const Unit& set_up) {
   set_ups_[&type] = &set_up;

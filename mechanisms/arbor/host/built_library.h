@@ -19,7 +19,7 @@ struct BuiltStep {
 
 class BuiltLibrary final : public Library {
  public:
-  explicit BuiltLibrary(bool is_strict);
+  BuiltLibrary(bool is_strict, GpuLibrary* gpu);
 
   void Add(const Type& type, const Unit& set_up);
   void Add(const BuiltStep& step);
@@ -28,9 +28,11 @@ class BuiltLibrary final : public Library {
   std::vector<Group> Offer(const std::vector<Group>& occurring) override;
   const Unit& SetUp(const Type& type) override { return *set_ups_.at(&type); }
   std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
+  GpuLibrary* gpu() override { return gpu_; }
 
  private:
   bool is_strict_;
+  GpuLibrary* gpu_;
   int best_variant_;
   std::map<const Type*, const Unit*> set_ups_;
   std::map<Group, const Unit*> steps_;

@@ -9,21 +9,6 @@
 namespace mechfuse::arbor {
 namespace {
 
-// Kernels take their arrays to be distinct.
-void RequireDistinctIons(const Member& member) {
-  const abi::Type& type = member.type->abi;
-  const abi::IonState* ions = member.pack->ion_states;
-  for (uint32_t a = 0; a < type.n_ions; ++a) {
-    for (uint32_t b = 0; b < a; ++b) {
-      if (ions[a].current_density != ions[b].current_density) continue;
-      throw std::runtime_error(std::string("mechfuse: '") + type.name +
-                               "' has its ions '" + type.ions[b].name +
-                               "' and '" + type.ions[a].name +
-                               "' renamed to one; give each its own");
-    }
-  }
-}
-
 std::vector<Group> OfferCompiled(Library& library,
                                  const std::vector<Group>& occurring) {
   const std::vector<Group> offered = library.Offer(occurring);
@@ -50,8 +35,22 @@ trace::Kind KindOf(Hook hook, const Group& group) {
 
 }  // namespace
 
+void RequireDistinctIons(const Member& member) {
+  const abi::Type& type = member.type->abi;
+  const abi::IonState* ions = member.pack->ion_states;
+  for (uint32_t a = 0; a < type.n_ions; ++a) {
+    for (uint32_t b = 0; b < a; ++b) {
+      if (ions[a].current_density != ions[b].current_density) continue;
+      throw std::runtime_error(std::string("mechfuse: '") + type.name +
+                               "' has its ions '" + type.ions[b].name +
+                               "' and '" + type.ions[a].name +
+                               "' renamed to one; give each its own");
+    }
+  }
+}
+
 Link& CellGroup::Add(const Member& member) {
-  return links_.emplace_back(Link{this, member, {}, Link::Progress::kNone});
+  return links_.emplace_back(Link{this, member, {}, Link::Progress::kNone, {}});
 }
 
 void CellGroup::Initialize(Link& link) {
@@ -72,9 +71,7 @@ void CellGroup::Initialize(Link& link) {
       link.jobs[hook] = job_for(hook);
     }
   }
-  const bool is_first = link.progress != Link::Progress::kWritten;
-  link.progress =
-      is_first ? Link::Progress::kInitialized : Link::Progress::kNone;
+  const bool is_first = link.BeginInit();
   for (Job& job : job_for(kInit)) job.Run(is_first);
   if (pack->multiplicity == nullptr) return;
   for (int state = 0; state < type->state_count; ++state) {

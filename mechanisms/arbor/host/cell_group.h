@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/host/grouping.h"
@@ -12,6 +13,7 @@
 namespace mechfuse::arbor {
 
 class CellGroup;
+struct GpuLink;
 
 // What a pack's `link` points to.
 struct Link {
@@ -20,7 +22,27 @@ struct Link {
   std::vector<Job> jobs[kHooks];
   // Arbor initialises, writes the ions, and initialises again.
   enum class Progress { kNone, kInitialized, kWritten } progress;
+  std::shared_ptr<GpuLink> gpu;  // If the pack is on a GPU, in place of `jobs`.
+
+  // Returns whether this is the first of the two.
+  bool BeginInit() {
+    const bool is_first = progress != Progress::kWritten;
+    progress = is_first ? Progress::kInitialized : Progress::kNone;
+    return is_first;
+  }
+  void Begin(Hook hook) {
+    progress = hook == kWriteIons && progress == Progress::kInitialized
+                   ? Progress::kWritten
+                   : Progress::kNone;
+  }
 };
+
+inline Link& LinkOf(const abi::Pack* pack) {
+  return *static_cast<Link*>(pack->link[0]);
+}
+
+// Kernels take their arrays to be distinct. Throws std::runtime_error.
+void RequireDistinctIons(const Member& member);
 
 class CellGroup {
  public:
@@ -28,6 +50,7 @@ class CellGroup {
   bool is_open() const { return is_open_; }
   void Close() { is_open_ = false; }
   Link& Add(const Member& member);
+  std::deque<Link>& links() { return links_; }
 
   static void Initialize(Link& link);
   static void Deliver(Link& link, const abi::EventStream& events);
@@ -35,10 +58,7 @@ class CellGroup {
     if (hook >= kCurrents && !link.cell_group->is_planned_) {
       link.cell_group->Plan();
     }
-    link.progress =
-        hook == kWriteIons && link.progress == Link::Progress::kInitialized
-            ? Link::Progress::kWritten
-            : Link::Progress::kNone;
+    link.Begin(hook);
     for (Job& job : link.jobs[hook]) job.Run();
   }
 

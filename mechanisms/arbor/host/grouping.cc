@@ -59,6 +59,7 @@ class Grouper {
         Append(result_.stretches[team], next);
       }
     }
+    result_.spans = std::move(spans_);
     return std::move(result_);
   }
 

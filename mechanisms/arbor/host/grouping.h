@@ -25,6 +25,8 @@ struct Grouping {
   std::map<Team, std::vector<Stretch>> stretches;
   // By position: why it runs alone, anywhere that it has company.
   std::map<int, std::string> reasons;
+  // By position. Users of ions may change places only within one span.
+  std::vector<int> spans;
 };
 
 Group GroupOf(const Team& team, const std::vector<Member>& members);

@@ -9,10 +9,6 @@ namespace {
 constexpr uint32_t kPartitionWidth = 8;
 constexpr uint32_t kAlignment = 64;
 
-Link& LinkOf(const abi::Pack* pack) {
-  return *static_cast<Link*>(pack->link[0]);
-}
-
 template <Hook kHook>
 void RunHook(abi::Pack* pack) {
   CellGroup::Run(LinkOf(pack), kHook);
@@ -26,7 +22,7 @@ void ApplyEvents(abi::Pack* pack, abi::EventStream* events) {
 
 void Initialize(const Type& type, abi::Pack* pack) {
   if (pack->link[0] == nullptr) {
-    pack->link[0] = &Register({&type, pack});
+    pack->link[0] = &Register({&type, pack}, pack);
   } else {
     LinkOf(pack).cell_group->Close();
   }

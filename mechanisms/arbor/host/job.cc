@@ -10,10 +10,7 @@
 namespace mechfuse::arbor {
 namespace {
 
-// Arbor averages even a uniform temperature over each CV, which changes its
-// last bits: four of them, in kelvin.
-constexpr double kTemperatureWobble = 2.3e-13;
-// Likewise, the weight of a wholly covered CV is a quotient of two sums.
+// The weight of a wholly covered CV is a quotient of two sums.
 constexpr double kWeightWobble = 2e-14;
 // Arbor's dt is a difference of two times. Tables take it to this many parts
 // of a millisecond, so that they are not built again in each step.
@@ -47,6 +44,21 @@ class FlushDenormals {
 
 bool ChangesBetweenCalls(Source source) {
   return source == Source::kNoise || source >= Source::kSteadyTimeStep;
+}
+
+// A kernel checks its tables against the scalars they were built from, so any
+// key is right; one that tells those scalars apart saves rebuilding them.
+std::vector<double>& TablesOf(const Kernel* kernel, size_t key) {
+  thread_local std::map<std::pair<const Kernel*, size_t>, std::vector<double>>
+      tables;
+  if (tables.size() > kMaxTablesPerThread) tables.clear();
+  return tables[{kernel, key}];
+}
+
+}  // namespace
+
+double SteadyTimeStep(double dt) {
+  return std::round(dt * kTimeResolution) / kTimeResolution;
 }
 
 void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first) {
@@ -103,17 +115,6 @@ void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first) {
       return nullptr;
   }
 }
-
-// A kernel checks its tables against the scalars they were built from, so any
-// key is right; one that tells those scalars apart saves rebuilding them.
-std::vector<double>& TablesOf(const Kernel* kernel, size_t key) {
-  thread_local std::map<std::pair<const Kernel*, size_t>, std::vector<double>>
-      tables;
-  if (tables.size() > kMaxTablesPerThread) tables.clear();
-  return tables[{kernel, key}];
-}
-
-}  // namespace
 
 Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
          trace::Kind kind)
@@ -211,7 +212,7 @@ void Job::BindChanging(Call& call, double* scalars) const {
     } else if (binding.source == Source::kEventWeight) {
       call.data[slot] = &scalars[0];
     } else if (binding.source == Source::kSteadyTimeStep) {
-      scalars[1] = std::round(owner_->dt * kTimeResolution) / kTimeResolution;
+      scalars[1] = SteadyTimeStep(owner_->dt);
       call.data[slot] = &scalars[1];
     }
   }

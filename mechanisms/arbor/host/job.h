@@ -11,6 +11,16 @@
 
 namespace mechfuse::arbor {
 
+// Arbor averages even a uniform temperature over each CV, which changes its
+// last bits: four of them, in kelvin.
+inline constexpr double kTemperatureWobble = 2.3e-13;
+
+// The value of Source::kSteadyTimeStep.
+double SteadyTimeStep(double dt);
+
+// For a call that starts at instance `first`. Null if it is not in the pack.
+void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first);
+
 // CVs whose instances follow each other in every member of a group.
 struct Stretch {
   std::vector<int64_t> firsts;  // By member.

@@ -73,6 +73,9 @@ struct Kernel {
 
 enum Hook { kInit, kEvent, kPostEvent, kWriteIons, kCurrents, kStates, kHooks };
 
+inline constexpr const char* kHookNames[kHooks] = {
+    "init", "event", "post_event", "write_ions", "currents", "states"};
+
 // What is compiled together. A mechanism's set-up has the hooks up to
 // kWriteIons, and the step of a mechanism or group has those from it on.
 struct Unit {

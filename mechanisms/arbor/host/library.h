@@ -12,6 +12,7 @@
 
 namespace mechfuse::arbor {
 
+class GpuLibrary;
 class Library;
 
 struct Type {
@@ -38,6 +39,8 @@ class Library {
   virtual const Unit& SetUp(const Type& type) = 0;
   // Null for a group that cannot be compiled; never for a single mechanism.
   virtual std::vector<const Unit*> Steps(const std::vector<Group>& groups) = 0;
+  // Null if it has no code for GPUs.
+  virtual GpuLibrary* gpu() { return nullptr; }
 };
 
 }  // namespace mechfuse::arbor

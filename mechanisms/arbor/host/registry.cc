@@ -22,9 +22,9 @@ Extent ExtentOf(const T* first, size_t count) {
 }
 
 // The memory that is the pack's alone.
-std::vector<Extent> ExtentsOf(const Member& member) {
+std::vector<Extent> ExtentsOf(const Member& member, const abi::Pack* original) {
   const auto& [type, pack] = member;
-  std::vector<Extent> extents = {ExtentOf(pack, 1)};
+  std::vector<Extent> extents = {ExtentOf(original, 1)};
   if (pack->width == 0) return extents;
   for (uint32_t k = 0; k < type->abi.n_state_vars; ++k) {
     extents.push_back(ExtentOf(pack->state_vars[k], pack->width));
@@ -34,8 +34,8 @@ std::vector<Extent> ExtentsOf(const Member& member) {
 
 class Registry {
  public:
-  Link& Add(const Member& member) {
-    const std::vector<Extent> extents = ExtentsOf(member);
+  Link& Add(const Member& member, const abi::Pack* original) {
+    const std::vector<Extent> extents = ExtentsOf(member, original);
     const std::lock_guard lock(mutex_);
     for (const Extent& extent : extents) FreeOwnersOf(extent);
     const Owner owner = OpenCellGroup(member.pack->vec_v);
@@ -44,6 +44,12 @@ class Registry {
       owner->claims.push_back(extent.begin);
     }
     return owner->cell_group.Add(member);
+  }
+
+  void Close(const double* voltages) {
+    const std::lock_guard lock(mutex_);
+    const auto found = latest_.find(voltages);
+    if (found != latest_.end()) found->second->cell_group.Close();
   }
 
   size_t size() {
@@ -101,7 +107,11 @@ Registry& TheRegistry() {
 
 }  // namespace
 
-Link& Register(const Member& member) { return TheRegistry().Add(member); }
+Link& Register(const Member& member, const abi::Pack* original) {
+  return TheRegistry().Add(member, original);
+}
+
+void CloseCellGroupOf(const double* voltages) { TheRegistry().Close(voltages); }
 
 size_t CountCellGroups() { return TheRegistry().size(); }
 

@@ -11,8 +11,11 @@
 namespace mechfuse::arbor {
 
 // Adds a pack that is new to the open cell group with its voltages, or to a new
-// one.
-Link& Register(const Member& member);
+// one. `original` is Arbor's pack, of which the member's may be a copy.
+Link& Register(const Member& member, const abi::Pack* original);
+
+// Closes the cell group that is open for these voltages, if there is one.
+void CloseCellGroupOf(const double* voltages);
 
 size_t CountCellGroups();
 

@@ -8,6 +8,9 @@ import mechfuse as mf
 from mechfuse import _core, _schedule
 from mechfuse._cli import options, output
 from mechfuse._mechanism import load_for_arbor
+from mechfuse._program import nvrtc_wheel_folders
+
+_ARCHITECTURES = ["sm_80", "sm_90", "compute_90"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="fuse these wherever they all share a CV",
     )
     add("--groups", action="append", default=[], metavar="FILE", help="a saved list of groups")
-    add("--target", choices=["cpu"], default="cpu")
+    add("--target", choices=["cpu", "cuda"], default="cpu", help="cuda adds code for GPUs")
+    add(
+        "--cuda-architectures",
+        type=options.name_list,
+        metavar="A,B",
+        help=f"sm_NN for a cubin, compute_NN for PTX (default: {','.join(_ARCHITECTURES)})",
+    )
     add(
         "--no-built-ins",
         action="store_true",
@@ -39,10 +48,15 @@ def execute(given: argparse.Namespace) -> int:
     if given.output.lower().endswith(".mod"):
         raise mf.InputError(f"will not write a catalogue to {given.output}; name it FILE.so")
     groups = given.group + [group for file in given.groups for group in _core.read_groups(file)]
-    settings = _core.CatalogueOptions(groups, given.math, not given.no_built_ins)
+    if given.target != "cuda" and given.cuda_architectures is not None:
+        raise mf.InputError("--cuda-architectures needs --target cuda")
+    architectures = (given.cuda_architectures or _ARCHITECTURES) if given.target == "cuda" else []
+    settings = _core.CatalogueOptions(
+        groups, given.math, not given.no_built_ins, architectures, nvrtc_wheel_folders()
+    )
     mechanisms = load_for_arbor(given.paths, given.semantics)
     schedule = _schedule.resolve(given.schedule)
-    _schedule.notice_mechanisms(schedule, given.target, mechanisms)
+    _schedule.notice_mechanisms(schedule, "cpu", mechanisms)
     settings.schedule = schedule._handle
     with output.replacing(given.output) as stream, tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "catalogue.so"

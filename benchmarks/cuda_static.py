@@ -1,0 +1,110 @@
+"""Counts what one step of each Arbor region does on a GPU, in our PTX and in modcc's.
+
+It needs nvcc and $MECHFUSE_DATA, but no GPU. usage: cuda_static.py [CASE]...
+"""
+
+import collections
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from gpu_folder import write_modcc_sources
+from mechfuse import _core
+from mechfuse._mechanism import load_for_arbor
+from suite.cases import Case, all_cases
+from suite.tables import TEXT, Table
+from suite.toolchain import ARBOR, run
+
+ARCHITECTURE = "-arch=sm_90"
+OUR_FLAGS = ["-std=c++17", "--fmad=false"]
+MODCC_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-DARB_CUDA", f"-I{ARBOR}/include"]
+OUR_KERNELS = r"^(currents|states|write_ions)$"
+MODCC_KERNELS = r"compute_currents|advance_state|write_ions"
+# A load or store that names no state space is of global memory too.
+INSTRUCTIONS = {
+    "loads": r"\bld\.(?!param|local|const|shared)",
+    "stores": r"\b(?:st|atom|red)\.(?!param|local|shared)",
+    "divisions": r"\b(?:div|rcp)\.[\w.]*f64",
+}
+DENDRITE_GOALS = {"launches": 2, "loads": 45, "stores": 9, "divisions": 7}
+
+Counts = collections.Counter[str]
+
+
+def count(source: Path, flags: list[str], kernels: str) -> Counts:
+    """Of the kernels whose names match. "registers" is the most that any takes."""
+    ptx = source.with_suffix(".ptx")
+    run("nvcc", ARCHITECTURE, *flags, "-ptx", source, "-o", ptx)
+    counts = Counts()
+    for name, body in re.findall(r"\.entry (\w+)(.*?)^}$", ptx.read_text(), re.S | re.M):
+        if re.search(kernels, name):
+            counts["launches"] += 1
+            counts.update({what: len(re.findall(op, body)) for what, op in INSTRUCTIONS.items()})
+    report = run("sh", "-c", 'ptxas "$@" 2>&1', "-", ARCHITECTURE, "-v", ptx, "-o", os.devnull)
+    pattern = r"entry function '(\w+)'.*?(\d+) bytes stack frame.*?Used (\d+) registers"
+    for name, stack, registers in re.findall(pattern, report, re.S):
+        if re.search(kernels, name):
+            counts["stack"] += int(stack)
+            counts["registers"] = max(counts["registers"], int(registers))
+    return counts
+
+
+def count_ours(case: Case, folder: Path) -> tuple[Counts, Counts]:
+    """Of the ordinary path, on which no guard fails, and of the whole kernels."""
+    text = _core.arbor_cuda_source(
+        load_for_arbor([case.files[name] for name in sorted(case.files)], "arbor"), "fast"
+    )
+    ordinary = re.sub(r"if \(MF_RARELY\(.*\{", r"\g<0> __trap(); __builtin_unreachable();", text)
+    (folder / "ordinary.cu").write_text(ordinary)
+    (folder / "whole.cu").write_text(text)
+    return (
+        count(folder / "ordinary.cu", OUR_FLAGS, OUR_KERNELS),
+        count(folder / "whole.cu", OUR_FLAGS, OUR_KERNELS),
+    )
+
+
+def count_modcc(files: Iterable[Path], folder: Path, known: dict[Path, Counts]) -> Counts:
+    total = Counts()
+    for file in files:
+        if file not in known:
+            place = folder / str(len(known))
+            write_modcc_sources([file], place)
+            known[file] = count(next(place.glob("*.cu")), MODCC_FLAGS, MODCC_KERNELS)
+        registers = max(total["registers"], known[file]["registers"])
+        total.update(known[file])
+        total["registers"] = registers
+    return total
+
+
+def main(names: list[str]) -> int:
+    if not os.environ.get("MECHFUSE_DATA"):
+        sys.exit("set MECHFUSE_DATA to the folder of published mechanisms")
+    cases = all_cases(Path(os.environ["MECHFUSE_DATA"]))
+    if set(names) - set(cases):
+        sys.exit(f"the cases are {', '.join(cases)}")
+    headings = ["Region", "Launches", "Loads", "Stores", "Divisions", "Registers", "Stack bytes"]
+    table = Table("One step on a GPU", dict.fromkeys(headings, TEXT))
+    table.note = "Each cell is modcc's, and then ours. In brackets: with the guards' cold sides."
+    missed = []
+    known: dict[Path, Counts] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names or cases:
+            theirs = count_modcc(cases[name].files.values(), Path(folder), known)
+            ours, whole = count_ours(cases[name], Path(folder))
+            row = [f"`{name}`", f"{theirs['launches']} → {whole['launches']}"]
+            row += [f"{theirs[key]} → {ours[key]} ({whole[key]})" for key in INSTRUCTIONS]
+            row += [f"{theirs[key]} → {whole[key]}" for key in ("registers", "stack")]
+            table.rows.append(row)
+            if name == "dendrite":
+                missed = [key for key, most in DENDRITE_GOALS.items() if not 0 < ours[key] <= most]
+    print(table)
+    for key in missed:
+        print(f"dendrite misses its target of {DENDRITE_GOALS[key]} {key}")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,78 @@
+// A cell for the stand-in, read from a text of such lines:
+//
+//   cvs COUNT
+//   celsius FIRST STEP PERIOD        It rises along each PERIOD CVs.
+//   ion NAME CHARGE REVERSAL INSIDE OUTSIDE
+//   add MECHANISM FIRST_CV END_CV INSTANCES_PER_CV [PARAMETER VALUE]...
+//   stranger                         Skips a mechanism's id.
+//   # A comment.
+#ifndef MECHFUSE_BENCHMARKS_GPU_MODEL_H_
+#define MECHFUSE_BENCHMARKS_GPU_MODEL_H_
+
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace stand_in {
+
+struct Model {
+  struct Ion {
+    double charge, reversal, inside, outside;
+  };
+  struct Placement {
+    std::string mechanism;
+    unsigned id;
+    int first, end, per_cv;
+    std::map<std::string, double> values;
+  };
+
+  explicit Model(const std::string& path) {
+    std::ifstream file(path);
+    if (!file) throw std::runtime_error("cannot read " + path);
+    int number = 1;
+    for (std::string line; std::getline(file, line); ++number) {
+      if (Take(std::istringstream(line))) continue;
+      throw std::runtime_error(path + ":" + std::to_string(number) +
+                               ": not a line that model.h describes");
+    }
+  }
+
+  int cvs = 1;
+  double celsius = 6.3;
+  double warming = 0;
+  int period = 1;
+  std::map<std::string, Ion> ions;
+  std::vector<Placement> placements;
+
+ private:
+  bool Take(std::istringstream words) {
+    std::string word;
+    if (!(words >> word) || word[0] == '#') return true;
+    if (word == "cvs") return words >> cvs && cvs > 0;
+    if (word == "celsius") {
+      return words >> celsius >> warming >> period && period > 0;
+    }
+    if (word == "ion" && words >> word) {
+      auto& [charge, reversal, inside, outside] = ions[word];
+      return !(words >> charge >> reversal >> inside >> outside).fail();
+    }
+    const unsigned id = next_id_++;
+    if (word != "add") return word == "stranger";
+    Placement& added = placements.emplace_back(Placement{"", id, 0, 0, 0, {}});
+    words >> added.mechanism >> added.first >> added.end >> added.per_cv;
+    if (!words || added.first < 0 || added.end > cvs) return false;
+    while (words >> word) {
+      if (!(words >> added.values[word])) return false;
+    }
+    return true;
+  }
+
+  unsigned next_id_ = 0;
+};
+
+}  // namespace stand_in
+
+#endif  // MECHFUSE_BENCHMARKS_GPU_MODEL_H_

@@ -1,0 +1,141 @@
+#include "mechfuse/mechanisms/arbor/build_gpu.h"
+
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "mechfuse/codegen/code_writer.h"
+#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/arbor/gpu_source.h"
+#include "mechfuse/mechanisms/arbor/texts.h"
+#include "mechfuse/runtime/nvrtc.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+struct PlannedUnit {
+  std::vector<int> group;
+  UnitKind kind;
+};
+
+// Positions among the planned units.
+using PlannedModule = std::vector<size_t>;
+
+absl::StatusOr<GpuImage> ImageNamed(absl::string_view name) {
+  GpuImage image{};
+  absl::string_view number = name;
+  image.is_ptx = absl::ConsumePrefix(&number, "compute_");
+  if ((image.is_ptx || absl::ConsumePrefix(&number, "sm_")) &&
+      absl::SimpleAtoi(number, &image.architecture)) {
+    return image;
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "'", name, "' is not a CUDA architecture such as sm_80 or compute_90"));
+}
+
+// Each unit has a module of its own, where it takes only the registers that it
+// needs. The last module has all that can share a launch.
+std::vector<PlannedModule> PlanModules(const Contents& contents,
+                                       const std::vector<PlannedUnit>& units) {
+  std::vector<PlannedModule> modules;
+  PlannedModule sharing;
+  for (size_t k = 0; k < units.size(); ++k) {
+    modules.push_back({k});
+    const Description& first = contents.descriptions[units[k].group[0]];
+    if (units[k].kind == UnitKind::kStep &&
+        SharesLaunches(first.kind, !first.stays_out.empty())) {
+      sharing.push_back(k);
+    }
+  }
+  if (sharing.size() > 1) modules.push_back(sharing);
+  return modules;
+}
+
+void WriteGpuUnit(const GpuUnit& unit, const std::vector<int>& group,
+                  CodeWriter& out) {
+  out.Open("{{types + ", absl::StrJoin(group, ", types + "), "}, {");
+  for (const GpuKernel& kernel : unit.kernels) {
+    std::string bindings;
+    for (const auto& [source, member, index, per_instance] : kernel.bindings) {
+      absl::StrAppend(&bindings, "{Source(", static_cast<int>(source), "), ",
+                      member, ", ", index, ", ", per_instance, "}, ");
+    }
+    out.Line("{{", bindings, "}, ", int{kernel.can_fail}, ", ",
+             int{kernel.has_table_sets}, ", ", int{kernel.takes_whole_cvs},
+             "},");
+  }
+  out.Close("}},");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> GpuLibrarySource(
+    const Contents& contents, const std::vector<std::vector<int>>& steps,
+    const CatalogueOptions& options) {
+  const std::vector<std::string>& architectures = options.cuda_architectures;
+  std::vector<GpuImage> images;
+  for (const std::string& name : architectures) {
+    MF_ASSIGN_OR_RETURN(images.emplace_back(), ImageNamed(name));
+  }
+  std::vector<PlannedUnit> units;
+  for (int k = 0; k < std::ssize(contents.mechanisms); ++k) {
+    units.push_back({{k}, UnitKind::kSetUp});
+  }
+  for (const auto& group : steps) units.push_back({group, UnitKind::kStep});
+  MF_ASSIGN_OR_RETURN(
+      const auto graphs, Collect<GpuUnitGraphs>(units.size(), [&](size_t k) {
+        return OptimizeForGpu(contents.MembersOf(units[k].group), units[k].kind,
+                              options.math);
+      }));
+
+  const std::vector<PlannedModule> modules = PlanModules(contents, units);
+  std::vector<GpuSource> sources;
+  for (const PlannedModule& module : modules) {
+    std::vector<const GpuUnitGraphs*> parts;
+    for (const size_t k : module) parts.push_back(&graphs[k]);
+    MF_ASSIGN_OR_RETURN(sources.emplace_back(),
+                        GenerateGpuModule(parts, units[module[0]].kind));
+  }
+  MF_ASSIGN_OR_RETURN(
+      const auto compiled,
+      Collect<std::string>(modules.size() * images.size(), [&](size_t k) {
+        const size_t image = k % images.size();
+        return (images[image].is_ptx ? CompileToPtx : CompileToCubin)(
+            sources[k / images.size()].text, architectures[image],
+            options.nvrtc_folders);
+      }));
+
+  CodeWriter out;
+  out.Open("namespace mechfuse::arbor");
+  for (size_t k = 0; k < compiled.size(); ++k) {
+    out.Line("alignas(64) static const char kImage", k,
+             "[] = ", Quoted(compiled[k]), ";");
+  }
+  out.Open("GpuLibrary* MakeGpuLibrary(const Type* types)");
+  out.Line("auto* library = new BuiltGpuLibrary;");
+  for (size_t m = 0; m < modules.size(); ++m) {
+    const GpuModule& module = sources[m].module;
+    const bool is_step = units[modules[m][0]].kind == UnitKind::kStep;
+    out.Open("library->", is_step ? "steps" : "set_ups", ".push_back({");
+    for (size_t k = 0; k < module.units.size(); ++k) {
+      WriteGpuUnit(module.units[k], units[modules[m][k]].group, out);
+    }
+    out.Line("}, {");
+    for (const std::string& fault : module.faults) out.Line(Quoted(fault), ",");
+    out.Line("}, {");
+    for (size_t k = 0; k < images.size(); ++k) {
+      const size_t at = m * images.size() + k;
+      out.Line("{", images[k].architecture, ", ", int{images[k].is_ptx},
+               ", {kImage", at, ", ", compiled[at].size(), "}},");
+    }
+    out.Close("});");
+  }
+  out.Line("return library;");
+  out.Close();
+  out.Close();
+  return absl::StrCat(HostText({"gpu_built_library.h"}), out.text());
+}
+
+}  // namespace mechfuse::arbor

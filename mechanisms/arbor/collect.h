@@ -1,0 +1,30 @@
+#ifndef MECHFUSE_MECHANISMS_ARBOR_COLLECT_H_
+#define MECHFUSE_MECHANISMS_ARBOR_COLLECT_H_
+
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/in_parallel.h"
+
+namespace mechfuse::arbor {
+
+// The results of `work(0)` to `work(count - 1)`, which run side by side, or the
+// first error.
+template <typename T>
+absl::StatusOr<std::vector<T>> Collect(
+    size_t count, absl::FunctionRef<absl::StatusOr<T>(size_t)> work) {
+  std::vector<absl::StatusOr<T>> results(count);
+  InParallel(count, [&](size_t k) { results[k] = work(k); });
+  std::vector<T> values;
+  for (absl::StatusOr<T>& result : results) {
+    MF_ASSIGN_OR_RETURN(values.emplace_back(), std::move(result));
+  }
+  return values;
+}
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_COLLECT_H_

@@ -1,0 +1,389 @@
+#include "mechfuse/mechanisms/arbor/gpu_source.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "mechfuse/codegen/block_emitter.h"
+#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/scalar_syntax.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/transforms/analysis/fallback.h"
+
+namespace mechfuse::arbor {
+namespace {
+
+// $0 is kNearWords.
+constexpr absl::string_view kGpuPrelude = R"(
+#define MF_RARELY(condition) __builtin_expect(condition, false)
+
+struct Event { unsigned instance; float weight; };
+struct Call {
+  double dt, steady_dt;
+  i64 is_first_init, detectors;
+  const Event* events;
+  i64 event_count;
+  double* const* noise;
+  int* fault;
+};
+struct Near { u64 word[$0]; };
+struct Far { const u64* __restrict__ word; };
+
+template <typename T>
+__device__ __forceinline__ T* array(u64 word) {
+  return static_cast<T*>(__cvta_global_to_generic(word));
+}
+
+__device__ __forceinline__ i64 offset(u64 word, i64 thread) {
+  return word == 0 ? thread : array<const int>(word)[thread];
+}
+
+// Gives the position of this block's record, and the thread within its job.
+template <typename Words>
+__device__ __forceinline__ unsigned find_job(const Words& w, i64& thread) {
+  unsigned low = 0;
+  for (unsigned high = w.word[0]; high - low > 1;) {
+    const unsigned middle = (low + high) / 2;
+    if (w.word[1 + 2 * middle] <= blockIdx.x) low = middle; else high = middle;
+  }
+  thread = i64(blockIdx.x - w.word[1 + 2 * low]) * blockDim.x + threadIdx.x;
+  return w.word[2 + 2 * low];
+}
+
+// Each thread that finds a table stale builds it, and all write the same
+// values. What it was built for changes only once the whole of it can be seen.
+template <typename T>
+__device__ __forceinline__ void publish(T* place, T before, T after) {
+  if (after == before) return;
+  __threadfence();
+  *place = after;
+}
+)";
+
+constexpr absl::string_view kMultiply = R"(
+extern "C" __global__ void multiply(double* const* states, int count,
+                                    const int* multiplicity, unsigned width) {
+  const u64 i = u64(blockIdx.x) * blockDim.x + threadIdx.x;
+  for (int k = 0; i < width && k < count; ++k) states[k][i] *= multiplicity[i];
+}
+)";
+
+bool IsPerInstance(Source source) { return source <= Source::kIonIndex; }
+
+bool IsPerCv(Source source) {
+  return !IsPerInstance(source) && source <= Source::kIonDiffusive;
+}
+
+// Sequential code, except that other threads add to the `contended` too.
+class InstanceEmitter final : public BlockEmitter {
+ public:
+  InstanceEmitter(SourceFile& file, CodeWriter& out,
+                  absl::flat_hash_set<DataId> contended)
+      : BlockEmitter(file, out), contended_(std::move(contended)) {}
+
+ private:
+  void EmitBranch(const Node& node, const Operand& condition) override {
+    BlockEmitter::EmitBranch(
+        node, RiskOfFallback(graph(), node)
+                  ? Operand{absl::StrCat("MF_RARELY(", condition.text, ")")}
+                  : condition);
+  }
+
+  void Assign(const Element& element, const Operand& value,
+              bool accumulates) override {
+    if (!contended_.contains(element.data)) {
+      return BlockEmitter::Assign(element, value, accumulates);
+    }
+    out().Line("mf::warp_add(", Address(element), ", ", value.text, ");");
+  }
+
+  absl::flat_hash_set<DataId> contended_;
+};
+
+// Writes one hook of one unit, as the functions `compute` and `run`.
+class HookWriter {
+ public:
+  HookWriter(const GpuUnitGraphs& unit, Hook hook, CodeWriter& out)
+      : unit_(unit),
+        hook_(hook),
+        source_(*unit.graphs[hook]),
+        graph_(source_.graph),
+        slots_(EmbeddedSlots(graph_)),
+        written_(WrittenData(graph_.body())),
+        file_(graph_, Target::kCuda, Linkage::kEmbedded),
+        out_(out) {}
+
+  GpuKernel Write(std::vector<std::string>& faults) && {
+    kernel_.bindings = source_.bindings;
+    if (SlotOf(Source::kNodeIndex) == kernel_.bindings.size()) {
+      kernel_.bindings.push_back({Source::kNodeIndex});
+    }
+    kernel_.can_fail = !source_.faults.empty();
+    kernel_.has_table_sets = SlotOf(Source::kTable) < slots_.size() &&
+                             SlotOf(Source::kCelsius) < slots_.size();
+    absl::flat_hash_set<DataId> contended = WrittenByNeighbours();
+    kernel_.takes_whole_cvs = DoesMoreThanAdd(contended);
+    if (kernel_.takes_whole_cvs) contended.clear();
+    WriteCompute(std::move(contended));
+    WriteRun(faults);
+    return std::move(kernel_);
+  }
+
+ private:
+  size_t SlotOf(Source source) const {
+    return absl::c_find_if(
+               kernel_.bindings,
+               [&](const Binding& bound) { return bound.source == source; }) -
+           kernel_.bindings.begin();
+  }
+
+  absl::flat_hash_set<DataId> WrittenByNeighbours() const {
+    absl::flat_hash_set<DataId> data;
+    for (size_t k = 0; unit_.may_repeat && k < slots_.size(); ++k) {
+      if (IsPerCv(source_.bindings[k].source) && written_.contains(slots_[k])) {
+        data.insert(slots_[k]);
+      }
+    }
+    return data;
+  }
+
+  bool DoesMoreThanAdd(const absl::flat_hash_set<DataId>& data) const {
+    return absl::c_any_of(CollectAccesses(graph_, graph_.body()),
+                          [&](const Access& access) {
+                            return data.contains(access.memlet.data) &&
+                                   access.kind != AccessKind::kAccumulate;
+                          });
+  }
+
+  std::string TypeOf(size_t slot) const {
+    return std::string(TypeName(graph_.data(slots_[slot]).type));
+  }
+
+  void WriteCompute(absl::flat_hash_set<DataId> contended) {
+    std::vector<std::string> parameters;
+    for (size_t k = 0; k < slots_.size(); ++k) {
+      parameters.push_back(
+          absl::StrCat(written_.contains(slots_[k]) ? "" : "const ", TypeOf(k),
+                       "* __restrict__ ", file_.name(slots_[k])));
+    }
+    for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {
+      parameters.push_back("i64 " + file_.name(id));
+    }
+    out_.OpenFunction("__device__ __forceinline__ void compute", parameters);
+    for (const DataId id : graph_.DataIds(Storage::kTransient)) {
+      if (!graph_.data(id).shape.empty()) continue;
+      out_.Line(TypeName(graph_.data(id).type), " ", file_.name(id),
+                "[1] = {};");
+    }
+    for (const SymbolId id : graph_.SymbolIds(SymbolKind::kVariable)) {
+      out_.Line("i64 ", file_.name(id), " = 0;");
+    }
+    InstanceEmitter(file_, out_, std::move(contended)).EmitBlock(graph_.body());
+    out_.Close();
+  }
+
+  static std::string Word(size_t position) {
+    return absl::StrCat("w.word[at + ", position, "]");
+  }
+
+  std::string Array(absl::string_view type, size_t slot) const {
+    return absl::StrCat("array<", type, ">(",
+                        Word(kMemberWords + unit_.members + slot), ")");
+  }
+
+  // The first thread of a run of equal keys takes all `n` of it.
+  void WriteTakingOfRun(absl::string_view key_of_k) {
+    out_.Line("const auto key = [&](i64 k) { return ", key_of_k, "; };");
+    out_.Line("if (thread > 0 && key(thread - 1) == key(thread)) return;");
+    out_.Line("i64 n = 1;");
+    out_.Line("while (thread + n < count && key(thread + n) == key(thread)) ",
+              "++n;");
+  }
+
+  void WriteRun(std::vector<std::string>& faults) {
+    const bool is_event = hook_ == kEvent;
+    out_.Line("template <typename Words>");
+    out_.OpenFunction(
+        "__device__ __forceinline__ void run",
+        {"const Words& w", "unsigned at", "i64 thread", "const Call& call"});
+    out_.Line("const i64 count = ",
+              is_event ? "call.event_count" : Word(kCountWord), ";");
+    out_.Line("if (thread >= count) return;");
+    out_.Line("const int* const nodes = ",
+              Array("int", SlotOf(Source::kNodeIndex)), ";");
+    if (is_event) {
+      WriteTakingOfRun(kernel_.takes_whole_cvs
+                           ? "nodes[call.events[k].instance]"
+                           : "call.events[k].instance");
+      out_.Open("for (i64 k = thread; k < thread + n; ++k)");
+      out_.Line("const Event event = call.events[k];");
+      WriteCall("i64(event.instance)", "1", faults);
+      out_.Close();
+    } else if (kernel_.takes_whole_cvs) {
+      WriteTakingOfRun("nodes[k]");
+      WriteCall("thread", "n", faults);
+    } else {
+      WriteCall("thread", "1", faults);
+    }
+    out_.Close();
+  }
+
+  void WriteCall(absl::string_view position, absl::string_view count,
+                 std::vector<std::string>& faults) {
+    for (size_t k = 0; k < unit_.members; ++k) {
+      out_.Line("const i64 member", k, " = offset(", Word(kMemberWords + k),
+                ", ", position, ");");
+    }
+    out_.Line("const i64 set = ",
+              kernel_.has_table_sets
+                  ? absl::StrCat("array<int>(", Word(kTableSetsWord), ")[",
+                                 position, "]")
+                  : "0",
+              ";");
+    std::vector<std::string> arguments;
+    std::vector<std::string> afterwards;
+    for (size_t k = 0; k < slots_.size(); ++k) {
+      arguments.push_back(absl::StrCat("slot", k));
+      WriteSlot(k, arguments.back(), afterwards);
+    }
+    arguments.insert(arguments.end(), {std::string(count), "call.is_first_init",
+                                       "call.detectors", "1L << 40"});
+    out_.List("compute", arguments, ";");
+    for (const std::string& line : afterwards) out_.Line(line);
+    for (const FaultSite& fault : source_.faults) {
+      faults.push_back(fault.message);
+      out_.Line("for (i64 i = 0; i < ", count, "; ++i) if (slot", fault.slot,
+                "[i] == ", fault.line, ") mf::fail(call.fault, ", faults.size(),
+                ");");
+    }
+  }
+
+  void WriteSlot(size_t slot, const std::string& name,
+                 std::vector<std::string>& afterwards) {
+    const Binding& binding = source_.bindings[slot];
+    const std::string type = TypeOf(slot);
+    const std::string array = Array(type, slot);
+    const auto point_to = [&](const auto&... place) {
+      out_.Line(type, "* const ", name, " = ", place..., ";  // ",
+                graph_.data(slots_[slot]).name);
+    };
+    const auto hold = [&](absl::string_view value, int64_t size = 1) {
+      out_.Line(type, " ", name, "[", size, "] = {", value, "};  // ",
+                graph_.data(slots_[slot]).name);
+    };
+    const int64_t size = binding.index + binding.per_instance;
+    switch (binding.source) {
+      case Source::kNoise:
+        return point_to("call.noise[", binding.index, "] + member0");
+      case Source::kTimeStep:
+        return hold("call.dt");
+      case Source::kSteadyTimeStep:
+        return hold("call.steady_dt");
+      case Source::kEventWeight:
+        return hold("event.weight");
+      case Source::kCelsius:
+        return point_to(array, " + ",
+                        kernel_.has_table_sets
+                            ? "array<int>(" + Word(kTableCvsWord) + ")[set]"
+                            : "nodes[member0]");
+      case Source::kTransient:
+        if (!kernel_.takes_whole_cvs || hook_ == kEvent) return hold("", size);
+        point_to(array, " + thread * ", size);
+        return out_.Line("for (i64 k = 0; k < n * ", size, "; ++k) ", name,
+                         "[k] = 0;");
+      case Source::kTable: {
+        const std::string table =
+            absl::StrCat(array, " + set * ", RoomOfTable(binding));
+        if (!graph_.data(slots_[slot]).shape.empty()) return point_to(table);
+        out_.Line("const ", type, " ", name, "_before = *(", table, ");");
+        afterwards.push_back(absl::StrCat("publish(", table, ", ", name,
+                                          "_before, *", name, ");"));
+        return hold(name + "_before");
+      }
+      default:
+        return point_to(array, IsPerInstance(binding.source)
+                                   ? absl::StrCat(" + member", binding.member)
+                                   : "");
+    }
+  }
+
+  const GpuUnitGraphs& unit_;
+  const Hook hook_;
+  const KernelGraph& source_;
+  const Graph& graph_;
+  const std::vector<DataId> slots_;
+  const absl::flat_hash_set<DataId> written_;
+  SourceFile file_;
+  CodeWriter& out_;
+  GpuKernel kernel_;
+};
+
+// Whether a launch can have more words than go with it. Any number of jobs can
+// be of one unit, unless it is a set-up or is never fused.
+bool NeedsFarKernel(const GpuUnitGraphs& unit, const GpuKernel& kernel,
+                    UnitKind kind) {
+  constexpr size_t kDirectoryOfOneJob = 3;
+  return (kind == UnitKind::kStep && !unit.may_repeat) ||
+         kDirectoryOfOneJob + kMemberWords + unit.members +
+                 kernel.bindings.size() >
+             kNearWords;
+}
+
+void WriteDispatch(absl::string_view name, absl::string_view words,
+                   const std::vector<std::string>& cases, CodeWriter& out) {
+  out.Line(R"(extern "C" __global__ void __launch_bounds__()", kGpuBlockSize,
+           ", 1)");
+  out.Open(name, "(const ", words, " w, const Call call)");
+  out.Line("i64 thread;");
+  out.Line("const unsigned at = find_job(w, thread);");
+  out.Open("switch (w.word[at + ", size_t{kUnitWord}, "])");
+  for (const std::string& line : cases) out.Line(line);
+  out.Close();
+  out.Close();
+}
+
+}  // namespace
+
+absl::StatusOr<GpuUnitGraphs> OptimizeForGpu(
+    absl::Span<const Mechanism> members, UnitKind kind, MathMode math) {
+  if (members.empty()) return absl::InvalidArgumentError("the group is empty");
+  MF_ASSIGN_OR_RETURN(
+      UnitGraphs graphs,
+      OptimizeUnit(members, kind, {.target = Target::kCuda, .math = math}));
+  return GpuUnitGraphs{std::move(graphs), members.size(),
+                       members[0].kind == MechanismKind::kPoint ||
+                           members[0].kind == MechanismKind::kJunction};
+}
+
+absl::StatusOr<GpuSource> GenerateGpuModule(
+    const std::vector<const GpuUnitGraphs*>& units, UnitKind kind) {
+  GpuModule module;
+  module.units.resize(units.size());
+  CodeWriter out;
+  for (int hook = 0; hook < kHooks; ++hook) {
+    const std::string name = kHookNames[hook];
+    std::vector<std::string> cases;
+    bool needs_far_kernel = false;
+    for (size_t k = 0; k < units.size(); ++k) {
+      if (!units[k]->graphs[hook]) continue;
+      MF_RETURN_IF_ERROR(CheckLocalsFit(units[k]->graphs[hook]->graph));
+      GpuKernel& kernel = module.units[k].kernels[hook];
+      out.Open("namespace ", name, "_", k);
+      kernel = HookWriter(*units[k], static_cast<Hook>(hook), out)
+                   .Write(module.faults);
+      out.Close();
+      cases.push_back(absl::StrCat("case ", k, ": return ", name, "_", k,
+                                   "::run(w, at, thread, call);"));
+      needs_far_kernel |= NeedsFarKernel(*units[k], kernel, kind);
+    }
+    if (!cases.empty()) WriteDispatch(name, "Near", cases, out);
+    if (needs_far_kernel) WriteDispatch(name + "_far", "Far", cases, out);
+  }
+  return GpuSource{
+      absl::StrCat(CudaPrelude(), absl::Substitute(kGpuPrelude, kNearWords),
+                   kind == UnitKind::kSetUp ? kMultiply : "", "\n", out.text()),
+      std::move(module)};
+}
+
+}  // namespace mechfuse::arbor

@@ -1,0 +1,35 @@
+// The CUDA text of a module (host/gpu/gpu_code.h). Each thread runs a unit's
+// whole graph for one instance, with every array moved to that instance.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_GPU_SOURCE_H_
+#define MECHFUSE_MECHANISMS_ARBOR_GPU_SOURCE_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_code.h"
+#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+
+namespace mechfuse::arbor {
+
+struct GpuUnitGraphs {
+  UnitGraphs graphs;
+  size_t members = 0;
+  bool may_repeat = false;  // Whether a CV can have several instances.
+};
+
+absl::StatusOr<GpuUnitGraphs> OptimizeForGpu(
+    absl::Span<const Mechanism> members, UnitKind kind, MathMode math);
+
+struct GpuSource {
+  std::string text;
+  GpuModule module;  // Without its groups and images.
+};
+
+absl::StatusOr<GpuSource> GenerateGpuModule(
+    const std::vector<const GpuUnitGraphs*>& units, UnitKind kind);
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_GPU_SOURCE_H_

@@ -1,0 +1,99 @@
+// Compiled GPU kernels, and what they expect of a launch (adr/0008).
+//
+// A module has one kernel for each hook, which serves all of its units. A
+// launch runs any number of jobs, each on blocks of its own. It describes them
+// in 64-bit words: their number; for each, its first block and the position of
+// its record; and the records.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/library.h"
+
+namespace mechfuse::arbor {
+
+inline constexpr unsigned kGpuBlockSize = 128;
+
+// This many words go with the launch, within CUDA's 4 kB, and cost the kernel
+// no global load. A kernel whose name ends in "_far" reads more from memory.
+inline constexpr size_t kNearWords = 496;
+
+// The start of a record. A word for each member follows: the instance of each
+// thread, or null for consecutive ones. Then comes an address for each binding.
+enum GpuRecord : uint8_t {
+  kUnitWord,
+  kCountWord,
+  // For tables that depend on temperature: the set that each thread uses, and
+  // the CV whose temperature each set has.
+  kTableSetsWord,
+  kTableCvsWord,
+  kMemberWords,
+};
+
+// The second argument of each kernel.
+struct GpuCall {
+  double dt;
+  double steady_dt;
+  int64_t is_first_init;
+  int64_t detectors;
+  const abi::Event* events;
+  int64_t event_count;
+  double* const* noise;
+  int* fault;  // Gets 1 + a position in GpuModule::faults.
+};
+
+// In doubles. No two tables share a line of the GPU's cache.
+inline int64_t RoomOfTable(const Binding& binding) {
+  return (binding.index + binding.per_instance + 15) / 16 * 16;
+}
+
+struct GpuKernel {
+  std::vector<Binding> bindings;  // None if the hook has nothing to do.
+  bool can_fail = false;
+  bool has_table_sets = false;
+  // Instances read what others on their CV write, so one thread takes them all.
+  bool takes_whole_cvs = false;
+};
+
+struct GpuUnit {
+  Group group;
+  std::array<GpuKernel, kHooks> kernels;
+};
+
+struct GpuImage {
+  int architecture;  // 90 for sm_90.
+  bool is_ptx;
+  std::string_view bytes;  // A zero follows them.
+};
+
+struct GpuModule {
+  std::vector<GpuUnit> units;
+  std::vector<std::string> faults;
+  std::vector<GpuImage> images;
+};
+
+// Whether the mechanism may run in one launch with others, from their hooks.
+inline bool SharesLaunches(abi::Kind kind, bool stays_out) {
+  return kind == abi::Kind::kDensity && !stays_out;
+}
+
+// As for Library. These throw std::runtime_error.
+class GpuLibrary {
+ public:
+  virtual ~GpuLibrary() = default;
+
+  virtual const GpuModule& SetUp(const Type& type, int architecture) = 0;
+  // A module that has at least these.
+  virtual const GpuModule& Steps(const std::vector<Group>& groups,
+                                 int architecture) = 0;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_

@@ -1,0 +1,155 @@
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_hooks.h"
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_launch.h"
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_rounds.h"
+#include "mechfuse/mechanisms/arbor/host/record.h"
+#include "mechfuse/mechanisms/arbor/host/registry.h"
+
+namespace mechfuse::arbor {
+
+using Launches = std::array<std::vector<GpuLaunch>, kHooks>;
+
+// What a Link holds for a pack on a GPU.
+struct GpuLink {
+  GpuLink(const Type& type, const abi::Pack& arbors)
+      : device(GpuDevice::Current()), pack(device, type, arbors) {}
+
+  GpuDevice device;
+  PackOnGpu pack;
+  Launches launches;
+  cuda::Handle multiply = nullptr;  // Set once it is set up.
+  bool is_planned = false;
+};
+
+namespace {
+
+void AddLaunches(const GpuDevice& device, const GpuModule& module,
+                 std::initializer_list<Hook> hooks,
+                 const std::vector<const GpuJob*>& jobs, Launches& launches) {
+  for (const Hook hook : hooks) {
+    GpuLaunch launch(device, module, hook, jobs);
+    if (!launch.is_empty()) launches[hook].push_back(std::move(launch));
+  }
+}
+
+void SetUpOnGpu(const Type& type, GpuLink& gpu) {
+  const GpuModule& module =
+      type.library->gpu()->SetUp(type, gpu.device.architecture());
+  const GpuJob job(gpu.device, {&type}, {&gpu.pack},
+                   {{{0}, gpu.pack.for_kernels.width}});
+  gpu.launches = {};
+  AddLaunches(gpu.device, module, {kInit, kEvent, kPostEvent, kWriteIons},
+              {&job}, gpu.launches);
+  gpu.multiply = gpu.device.Function(module, "multiply");
+}
+
+void InitializeLink(Link& link, abi::Pack& pack) {
+  if (pack.width == 0) return;
+  RequireDistinctIons(link.member);
+  GpuLink& gpu = *link.gpu;
+  if (gpu.multiply == nullptr) SetUpOnGpu(*link.member.type, gpu);
+  const bool is_first = link.BeginInit();
+  for (GpuLaunch& launch : gpu.launches[kInit]) launch.Run(pack, is_first);
+  if (pack.multiplicity == nullptr) return;
+  int states = link.member.type->state_count;
+  void* arguments[] = {static_cast<void*>(&pack.state_vars), &states,
+                       static_cast<void*>(&pack.multiplicity), &pack.width};
+  gpu.device.Launch(gpu.multiply, pack.width, arguments);
+}
+
+// Changes nothing unless it succeeds.
+void PlanOnGpu(CellGroup& cell_group) {
+  cell_group.Close();
+  std::deque<Link>& links = cell_group.links();
+  const GpuDevice& device = links.front().gpu->device;
+  std::vector<Member> members;
+  for (const Link& link : links) members.push_back(link.member);
+  const Grouping grouping = FindGroups(
+      members, [](Library& library, const std::vector<Group>& occurring) {
+        return library.Offer(occurring);
+      });
+
+  std::vector<Launches> planned(links.size());
+  for (const auto& [runner, teams] : FindRounds(grouping, members)) {
+    std::deque<GpuJob> jobs;
+    std::vector<const GpuJob*> all;
+    std::set<Group> groups;
+    for (const Team& team : teams) {
+      std::vector<const PackOnGpu*> packs;
+      for (const int k : team) packs.push_back(&links[k].gpu->pack);
+      all.push_back(&jobs.emplace_back(device, GroupOf(team, members), packs,
+                                       grouping.stretches.at(team)));
+      groups.insert(jobs.back().group);
+    }
+    const GpuModule& module = members[runner].type->library->gpu()->Steps(
+        {groups.begin(), groups.end()}, device.architecture());
+    AddLaunches(device, module, {kWriteIons, kCurrents, kStates}, all,
+                planned[runner]);
+  }
+  for (size_t k = 0; k < links.size(); ++k) {
+    for (const Hook hook : {kWriteIons, kCurrents, kStates}) {
+      links[k].gpu->launches[hook] = std::move(planned[k][hook]);
+    }
+    links[k].gpu->is_planned = true;
+  }
+  Record(grouping, members);
+}
+
+template <Hook kHook>
+void RunOnGpu(abi::Pack* pack) {
+  Link& link = LinkOf(pack);
+  if (kHook >= kCurrents && !link.gpu->is_planned) PlanOnGpu(*link.cell_group);
+  link.Begin(kHook);
+  try {
+    for (GpuLaunch& launch : link.gpu->launches[kHook]) launch.Run(*pack);
+  } catch (...) {
+    link.cell_group->Close();  // This may be between Arbor's two inits.
+    throw;
+  }
+}
+
+void DeliverOnGpu(abi::Pack* pack, abi::EventStream* events) {
+  for (GpuLaunch& launch : LinkOf(pack).gpu->launches[kEvent]) {
+    launch.Run(*pack, false, *events);
+  }
+}
+
+}  // namespace
+
+void InitializeOnGpu(const Type& type, abi::Pack* pack) {
+  try {
+    if (pack->link[0] == nullptr) {
+      auto gpu = std::make_shared<GpuLink>(type, *pack);
+      Link& link = Register({&type, &gpu->pack.for_grouping}, pack);
+      link.gpu = std::move(gpu);
+      pack->link[0] = &link;
+    } else {
+      LinkOf(pack).cell_group->Close();
+    }
+    InitializeLink(LinkOf(pack), *pack);
+  } catch (...) {
+    // Arbor drops the simulation, and another may get its addresses.
+    CloseCellGroupOf(pack->vec_v);
+    throw;
+  }
+}
+
+abi::Interface GpuInterface(abi::Method* initialize) {
+  return {abi::Backend::kGpu,
+          1,
+          1,
+          initialize,
+          RunOnGpu<kCurrents>,
+          DeliverOnGpu,
+          RunOnGpu<kStates>,
+          RunOnGpu<kWriteIons>,
+          RunOnGpu<kPostEvent>};
+}
+
+}  // namespace mechfuse::arbor

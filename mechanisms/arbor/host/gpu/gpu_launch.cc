@@ -1,0 +1,188 @@
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_launch.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace mechfuse::arbor {
+namespace {
+
+uint64_t WordOf(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+
+size_t UnitOf(const GpuModule& module, const Group& group) {
+  size_t unit = 0;
+  while (module.units.at(unit).group != group) ++unit;
+  return unit;
+}
+
+}  // namespace
+
+PackOnGpu::PackOnGpu(const GpuDevice& device, const Type& type,
+                     const abi::Pack& pack)
+    : for_kernels(pack) {
+  // Arbor gives a pack without instances no tables.
+  if (pack.width > 0) {
+    parameters = device.Download(pack.parameters, type.abi.n_parameters);
+    state_vars = device.Download(pack.state_vars, type.abi.n_state_vars);
+    ion_states = device.Download(pack.ion_states, type.abi.n_ions);
+    nodes = device.Download(pack.node_index, pack.width);
+  }
+  for_kernels.parameters = parameters.data();
+  for_kernels.state_vars = state_vars.data();
+  for_kernels.ion_states = ion_states.data();
+  for_grouping = for_kernels;
+  for_grouping.node_index = nodes.data();
+}
+
+GpuJob::GpuJob(const GpuDevice& device, Group types,
+               std::vector<const PackOnGpu*> members,
+               const std::vector<Stretch>& stretches)
+    : group(std::move(types)),
+      packs(std::move(members)),
+      firsts(stretches.front().firsts) {
+  // Members that lie alike share their offsets, which then stay in the cache.
+  std::map<std::vector<int>, GpuMemory> uploaded;
+  for (size_t k = 0; k < packs.size(); ++k) {
+    std::vector<int> from_first;
+    for (const Stretch& stretch : stretches) {
+      for (int64_t i = 0; i < stretch.count; ++i) {
+        const int64_t instance = stretch.firsts[k] + i;
+        from_first.push_back(static_cast<int>(instance - firsts[k]));
+        if (k == 0) cvs.push_back(packs[0]->nodes[instance]);
+      }
+    }
+    if (from_first.back() + 1 == std::ssize(from_first)) {
+      offsets.emplace_back();
+      continue;
+    }
+    GpuMemory& memory = uploaded[from_first];
+    if (memory == nullptr) memory = device.Upload(from_first);
+    offsets.push_back(memory);
+  }
+}
+
+GpuLaunch::GpuLaunch(const GpuDevice& device, const GpuModule& module,
+                     Hook hook, const std::vector<const GpuJob*>& jobs)
+    : device_(device), module_(&module), hook_(hook) {
+  std::vector<std::pair<uint64_t, std::vector<uint64_t>>> records;
+  uint64_t blocks = 0;
+  for (const GpuJob* job : jobs) {
+    const size_t unit = UnitOf(module, job->group);
+    const GpuKernel& kernel = module.units[unit].kernels[hook];
+    if (kernel.bindings.empty()) continue;
+    if (kernel.can_fail && fault_ == nullptr) {
+      fault_ = device.Zeros(sizeof(int));
+    }
+    records.emplace_back(blocks, RecordOf(*job, unit));
+    blocks += (job->cvs.size() + kGpuBlockSize - 1) / kGpuBlockSize;
+  }
+  if (records.empty()) return;
+  threads_ = static_cast<int64_t>(blocks * kGpuBlockSize);
+
+  std::vector<uint64_t> words(1 + 2 * records.size());
+  words[0] = records.size();
+  for (size_t k = 0; k < records.size(); ++k) {
+    const auto& [first_block, record] = records[k];
+    words[1 + 2 * k] = first_block;
+    words[2 + 2 * k] = words.size();
+    words.insert(words.end(), record.begin(), record.end());
+  }
+  std::string name = kHookNames[hook];
+  if (words.size() <= kNearWords) {
+    argument_ = std::move(words);
+    argument_.resize(kNearWords);
+  } else {
+    argument_ = {Keep(device.Upload(words))};
+    name += "_far";
+  }
+  function_ = device.Function(module, name);
+}
+
+uint64_t GpuLaunch::Keep(const GpuMemory& memory) {
+  return WordOf(kept_.emplace_back(memory).get());
+}
+
+std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
+  const GpuKernel& kernel = module_->units[unit].kernels[hook_];
+  std::vector<uint64_t> record(kMemberWords);
+  record[kUnitWord] = unit;
+  record[kCountWord] = job.cvs.size();
+  const size_t sets = kernel.has_table_sets ? AddTableSets(job, record) : 1;
+  for (const GpuMemory& offsets : job.offsets) record.push_back(Keep(offsets));
+  const auto zeros = [&](size_t count) {
+    return Keep(device_.Zeros(count * sizeof(double)));
+  };
+  const auto word_for = [&](const Binding& binding) -> uint64_t {
+    const abi::Pack& pack = job.packs[binding.member]->for_kernels;
+    switch (binding.source) {
+      case Source::kCelsius:
+        return WordOf(pack.temperature);
+      case Source::kTable:
+        return zeros(sets * RoomOfTable(binding));
+      case Source::kTransient:
+        return kernel.takes_whole_cvs && hook_ != kEvent
+                   ? zeros(job.cvs.size() *
+                           (binding.index + binding.per_instance))
+                   : 0;
+      case Source::kNoise:
+      case Source::kTimeStep:
+        return 0;  // They come with each call.
+      default:
+        return WordOf(AddressOf(binding, pack, job.firsts[binding.member]));
+    }
+  };
+  for (const Binding& binding : kernel.bindings) {
+    record.push_back(word_for(binding));
+  }
+  return record;
+}
+
+size_t GpuLaunch::AddTableSets(const GpuJob& job,
+                               std::vector<uint64_t>& record) {
+  const std::vector<double> temperatures =
+      device_.Download(job.packs[0]->for_kernels.temperature,
+                       *std::max_element(job.cvs.begin(), job.cvs.end()) + 1);
+  const double tolerance =
+      job.group[0]->library->is_strict() ? 0 : kTemperatureWobble;
+  std::map<double, int> set_at;
+  std::vector<int> sets;
+  std::vector<int> cv_of_set;
+  for (const int cv : job.cvs) {
+    auto near = set_at.lower_bound(temperatures[cv] - tolerance);
+    if (near == set_at.end() || near->first > temperatures[cv] + tolerance) {
+      near = set_at.emplace(temperatures[cv], cv_of_set.size()).first;
+      cv_of_set.push_back(cv);
+    }
+    sets.push_back(near->second);
+  }
+  record[kTableSetsWord] = Keep(device_.Upload(sets));
+  record[kTableCvsWord] = Keep(device_.Upload(cv_of_set));
+  return cv_of_set.size();
+}
+
+void GpuLaunch::Run(const abi::Pack& owner, bool is_first_init,
+                    const abi::EventStream& events) {
+  GpuCall call{owner.dt,
+               SteadyTimeStep(owner.dt),
+               is_first_init,
+               owner.n_detectors,
+               events.begin,
+               events.end - events.begin,
+               owner.random_numbers,
+               static_cast<int*>(fault_.get())};
+  const int64_t threads = hook_ == kEvent ? call.event_count : threads_;
+  if (threads == 0) return;
+  void* arguments[] = {argument_.data(), &call};
+  device_.Launch(function_, threads, arguments);
+  if (fault_ == nullptr) return;
+  const int fault = device_.Download(call.fault, 1).front();
+  if (fault == 0) return;
+  device_.Clear(fault_, sizeof(int));
+  throw std::runtime_error(module_->faults.at(fault - 1));
+}
+
+}  // namespace mechfuse::arbor

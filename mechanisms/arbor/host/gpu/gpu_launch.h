@@ -1,0 +1,73 @@
+// One kernel, bound to all the instances on which it is to run.
+#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_LAUNCH_H_
+#define MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_LAUNCH_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_device.h"
+#include "mechfuse/mechanisms/arbor/host/job.h"
+
+namespace mechfuse::arbor {
+
+// What the host needs to know of a pack, whose tables are on the device.
+struct PackOnGpu {
+  PackOnGpu(const GpuDevice& device, const Type& type, const abi::Pack& pack);
+  PackOnGpu(const PackOnGpu&) = delete;
+  PackOnGpu& operator=(const PackOnGpu&) = delete;
+
+  std::vector<double*> parameters;
+  std::vector<double*> state_vars;
+  std::vector<abi::IonState> ion_states;
+  std::vector<int> nodes;
+  abi::Pack for_kernels;   // With those tables.
+  abi::Pack for_grouping;  // And with those nodes too.
+};
+
+// A group, on the CVs where it runs.
+struct GpuJob {
+  GpuJob(const GpuDevice& device, Group types,
+         std::vector<const PackOnGpu*> members,
+         const std::vector<Stretch>& stretches);
+
+  Group group;
+  std::vector<const PackOnGpu*> packs;
+  std::vector<int> cvs;  // Of each thread.
+  // By member: its first instance, and how far from it each thread's is. That
+  // is null if they are consecutive.
+  std::vector<int64_t> firsts;
+  std::vector<GpuMemory> offsets;
+};
+
+class GpuLaunch {
+ public:
+  // No two jobs may share a CV.
+  GpuLaunch(const GpuDevice& device, const GpuModule& module, Hook hook,
+            const std::vector<const GpuJob*>& jobs);
+
+  bool is_empty() const { return threads_ == 0; }
+
+  // `owner` is Arbor's pack, from whose hook this runs. If an instance can
+  // fail, it waits for the GPU, and throws std::runtime_error if one did.
+  void Run(const abi::Pack& owner, bool is_first_init = false,
+           const abi::EventStream& events = {});
+
+ private:
+  std::vector<uint64_t> RecordOf(const GpuJob& job, size_t unit);
+  // Returns how many there are.
+  size_t AddTableSets(const GpuJob& job, std::vector<uint64_t>& record);
+  uint64_t Keep(const GpuMemory& memory);
+
+  GpuDevice device_;
+  const GpuModule* module_;
+  Hook hook_;
+  cuda::Handle function_ = nullptr;
+  int64_t threads_ = 0;
+  std::vector<uint64_t> argument_;  // The words, or else their address.
+  GpuMemory fault_;
+  std::vector<GpuMemory> kept_;
+};
+
+}  // namespace mechfuse::arbor
+
+#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_LAUNCH_H_

@@ -1,0 +1,62 @@
+#include "mechfuse/mechanisms/arbor/live_gpu_library.h"
+
+#include <stdexcept>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/arbor/live_library.h"
+#include "mechfuse/runtime/nvrtc.h"
+
+namespace mechfuse::arbor {
+
+const GpuModule& LiveGpuLibrary::SetUp(const Type& type, int architecture) {
+  return Get({{&type}}, UnitKind::kSetUp, architecture);
+}
+
+const GpuModule& LiveGpuLibrary::Steps(const std::vector<Group>& groups,
+                                       int architecture) {
+  return Get(groups, UnitKind::kStep, architecture);
+}
+
+const GpuModule& LiveGpuLibrary::Get(std::vector<Group> groups, UnitKind kind,
+                                     int architecture) {
+  // By name, so that each process asks the cache for the same text.
+  absl::c_stable_sort(groups, [](const Group& a, const Group& b) {
+    return absl::c_lexicographical_compare(
+        a, b, [](const Type* x, const Type* y) {
+          return absl::string_view(x->abi.name) < y->abi.name;
+        });
+  });
+  const std::lock_guard lock(mutex_);
+  Compiled& compiled = modules_[{groups, kind, architecture}];
+  if (!compiled.module.images.empty()) return compiled.module;
+  const absl::Status status = Compile(groups, kind, architecture, compiled);
+  if (status.ok()) return compiled.module;
+  throw std::runtime_error(absl::StrCat("mechfuse: ", status.message()));
+}
+
+absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
+                                     UnitKind kind, int architecture,
+                                     Compiled& compiled) const {
+  MF_ASSIGN_OR_RETURN(
+      const auto units, Collect<GpuUnitGraphs>(groups.size(), [&](size_t k) {
+        return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_);
+      }));
+  std::vector<const GpuUnitGraphs*> all;
+  for (const GpuUnitGraphs& unit : units) all.push_back(&unit);
+  MF_ASSIGN_OR_RETURN(GpuSource source, GenerateGpuModule(all, kind));
+  MF_ASSIGN_OR_RETURN(
+      compiled.cubin,
+      CompileToCubin(source.text, absl::StrCat("sm_", architecture),
+                     nvrtc_folders_));
+  compiled.module = std::move(source.module);
+  for (size_t k = 0; k < groups.size(); ++k) {
+    compiled.module.units[k].group = groups[k];
+  }
+  compiled.module.images = {{architecture, false, compiled.cubin}};
+  return absl::OkStatus();
+}
+
+}  // namespace mechfuse::arbor
