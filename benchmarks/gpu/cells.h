@@ -243,6 +243,8 @@ class Cells {
         return space_.New(Wave(pack.width, 0, 1.5, 2 * k + turn));
       });
     }
+    // Arbor's GPU back end sets this only when it first draws.
+    if (!space_.is_gpu()) pack.random_numbers = mechanism.noises[0];
     if (unused.empty()) return;
     throw std::runtime_error(std::string(type.name) + " has no parameter " +
                              unused.begin()->first);

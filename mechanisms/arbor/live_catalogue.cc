@@ -131,7 +131,7 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
   std::unique_ptr<LiveLibrary>& library = seating->libraries[key];
   if (library == nullptr) {
     library = std::make_unique<LiveLibrary>(options.math, set, compiler, groups,
-schedule,                                             options.nvrtc_folders);
+                                            schedule, options.nvrtc_folders);
   }
   std::vector<size_t> seats;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {

@@ -116,7 +116,7 @@ LiveLibrary::LiveLibrary(MathMode math, InstructionSet set,
       set_(set),
       compiler_(std::move(compiler)),
       groups_(std::move(groups)),
-schedule_(std::move(schedule)),
+      schedule_(std::move(schedule)),
       gpu_(math, std::move(nvrtc_folders)) {}
 
 std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {

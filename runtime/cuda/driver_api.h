@@ -86,6 +86,8 @@ struct DriverApi {
   Entry<Handle*, int> retain_context{library, "cuDevicePrimaryCtxRetain"};
   Entry<Handle> push_context{library, "cuCtxPushCurrent_v2"};
   Entry<Handle*> pop_context{library, "cuCtxPopCurrent_v2"};
+  Entry<Handle*> current_context{library, "cuCtxGetCurrent"};
+  Entry<int*> current_device{library, "cuCtxGetDevice"};
 
   Entry<Handle*, const void*> load_module{library, "cuModuleLoadData"};
   Entry<Handle> unload_module{library, "cuModuleUnload"};
@@ -103,6 +105,10 @@ struct DriverApi {
       library, "cuMemcpyHtoDAsync_v2"};
   Entry<void*, Address, std::size_t, Handle> download{library,
                                                       "cuMemcpyDtoHAsync_v2"};
+  // In the default stream. The host's memory is free again when they return.
+  Entry<Address, const void*, std::size_t> upload_now{library,
+                                                      "cuMemcpyHtoD_v2"};
+  Entry<void*, Address, std::size_t> download_now{library, "cuMemcpyDtoH_v2"};
   Entry<Address, unsigned char, std::size_t, Handle> fill{library,
                                                           "cuMemsetD8Async"};
   // Unlike cuPointerGetAttribute, it answers zeros for plain host memory.

@@ -62,7 +62,8 @@ std::string Exports(const std::string& source) {
   return lines;
 }
 
-int Compile(Program& program, int architecture, const std::string& defines) {
+int Compile(Program& program, int architecture, bool is_ptx,
+            const std::string& defines) {
   const ScratchFile source(program.source + Exports(program.source));
   const ScratchFile library;
   const ScratchFile log;
@@ -74,7 +75,8 @@ int Compile(Program& program, int architecture, const std::string& defines) {
   program.log = Read(log.path());
   if (status != 0) return kCompilationError;
   const std::string bytes = Read(library.path());
-  const ImageHeader header{ImageHeader::kMagic, architecture, bytes.size()};
+  const ImageHeader header{ImageHeader::kMagic, architecture, is_ptx,
+                           bytes.size()};
   program.image.assign(reinterpret_cast<const char*>(&header), sizeof(header));
   program.image += bytes;
   return 0;
@@ -110,18 +112,20 @@ int nvrtcCreateProgram(Program** program, const char* source, const char*, int,
 
 int nvrtcCompileProgram(Program* program, int count,
                         const char* const* options) {
-  const std::string flag = "--gpu-architecture=sm_";
+  const std::string flag = "--gpu-architecture=";
+  bool is_ptx = false;
   int architecture = 0;
   std::string defines;
   for (int k = 0; k < count; ++k) {
     const std::string option = options[k];
     if (option.starts_with("-D")) defines += Quoted(option);
     if (option.starts_with(flag)) {
-      std::istringstream(option.substr(flag.size())) >> architecture;
+      is_ptx = option.starts_with(flag + "compute_");
+      std::istringstream(option.substr(option.find('_') + 1)) >> architecture;
     }
   }
   return architecture < 75 ? kInvalidOption
-                           : Compile(*program, architecture, defines);
+                           : Compile(*program, architecture, is_ptx, defines);
 }
 
 int nvrtcGetProgramLogSize(Program* program, size_t* size) {
@@ -142,6 +146,14 @@ int nvrtcGetCUBINSize(Program* program, size_t* size) {
 int nvrtcGetCUBIN(Program* program, char* image) {
   program->image.copy(image, program->image.size());
   return 0;
+}
+
+int nvrtcGetPTXSize(Program* program, size_t* size) {
+  return nvrtcGetCUBINSize(program, size);
+}
+
+int nvrtcGetPTX(Program* program, char* image) {
+  return nvrtcGetCUBIN(program, image);
 }
 
 int nvrtcDestroyProgram(Program** program) {

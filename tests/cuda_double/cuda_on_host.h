@@ -69,6 +69,11 @@ T __ldca(const T* element) {
   return *element;
 }
 
+inline void __threadfence() {}
+inline void* __cvta_global_to_generic(size_t address) {
+  return reinterpret_cast<void*>(address);
+}
+
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
 

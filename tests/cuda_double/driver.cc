@@ -170,6 +170,13 @@ int Enqueue(Handle stream, const std::function<void()>& step) {
   });
 }
 
+int CopyNow(char* to, const char* from, size_t bytes) {
+  Object& stream = *Find(0, Kind::kStream);
+  stream.work.emplace_back([=] { std::memcpy(to, from, bytes); });
+  Drain(stream);
+  return 0;
+}
+
 bool IsOnDevice(const char* address, size_t bytes) {
   return driver.memory.Owner(address, bytes) == contexts.back();
 }
@@ -237,8 +244,9 @@ int LoadModule(Handle* module, const char* image) {
   ImageHeader header{};
   std::memcpy(&header, image, sizeof(header));
   if (header.magic != ImageHeader::kMagic) return kInvalidImage;
-  if (header.architecture / 10 != driver.attributes[kMajor] ||
-      header.architecture % 10 > driver.attributes[kMinor]) {
+  const int major = driver.attributes[kMajor];
+  if (header.architecture > 10 * major + driver.attributes[kMinor] ||
+      (!header.is_ptx && header.architecture / 10 != major)) {
     return kNoBinary;
   }
   const ScratchFile file(std::string(image + sizeof(header), header.bytes));
@@ -337,6 +345,20 @@ int cuCtxPopCurrent_v2(Handle* context) {
   });
 }
 
+int cuCtxGetCurrent(Handle* context) {
+  return Serve(__func__, Needs::kInit, [&] {
+    *context = contexts.empty() ? 0 : contexts.back() + 1;
+    return 0;
+  });
+}
+
+int cuCtxGetDevice(int* device) {
+  return Serve(__func__, [&] {
+    *device = contexts.back();
+    return 0;
+  });
+}
+
 int cuModuleLoadData(Handle* module, const char* image) {
   return Serve(__func__, [&] { return LoadModule(module, image); });
 }
@@ -408,6 +430,22 @@ int cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t bytes,
     if (const int result = CheckCopy(from, to, bytes)) return result;
     driver.counts["downloaded"] += static_cast<int64_t>(bytes);
     return Enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  });
+}
+
+int cuMemcpyHtoD_v2(char* to, const char* from, size_t bytes) {
+  return Serve(__func__, [&] {
+    if (const int result = CheckCopy(to, from, bytes)) return result;
+    driver.counts["uploaded"] += static_cast<int64_t>(bytes);
+    return CopyNow(to, from, bytes);
+  });
+}
+
+int cuMemcpyDtoH_v2(char* to, const char* from, size_t bytes) {
+  return Serve(__func__, [&] {
+    if (const int result = CheckCopy(from, to, bytes)) return result;
+    driver.counts["downloaded"] += static_cast<int64_t>(bytes);
+    return CopyNow(to, from, bytes);
   });
 }
 

@@ -41,6 +41,7 @@ struct ImageHeader {
 
   uint64_t magic;
   int architecture;  // 90 for sm_90.
+  bool is_ptx;       // Then it serves all later architectures.
   size_t bytes;
 };
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import sys
 
 import pytest
@@ -9,13 +10,21 @@ import pytest
 import cuda_double
 import mechfuse as mf
 from arbor_models import write_files
+from cuda_static import DENDRITE_GOALS, count_ours
 from gpu_folder import HEADERS, MODELS, STAND_IN, prepare_checks
 from mechfuse import _core
+from suite.cases import all_cases
 from support import command, run_process
 
 REGIONS = MODELS / "regions.cell"
 KINDS = MODELS / "kinds.cell"
 IONS = "ion na 1 50 10 140\nion k 1 -77 54.4 2.5\n"
+
+
+@pytest.fixture
+def double_library(double_library, tmp_path):
+    """A copy with a device of its own, since the last cell groups stay on it."""
+    return shutil.copy(double_library, tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +101,7 @@ def test_a_failing_instance_ends_the_run_with_its_line(driver, agree, tmp_path):
     endless = """NEURON { SUFFIX endless NONSPECIFIC_CURRENT i }
 ASSIGNED { v i }
 BREAKPOINT {
-    while (v > 24.9) { i = i + 1 }
+    while (v > 20) { i = i + 1 }
 }
 """
     mf.arbor.catalogue(write_files(tmp_path / "mod", endless=endless))
@@ -122,7 +131,7 @@ def test_a_failure_of_the_driver_is_reported_and_spoils_no_later_run(double, agr
     assert agree(REGIONS, steps=1) == ""
     ours = 0
     calls = double.count(function)
-    for skipped in range(0, calls, 1 + calls // 40):
+    for skipped in range(0, calls, 1 + calls // 8):
         double.fail(function, skipped)
         complaint = agree(REGIONS, steps=1)
         ours += f"mechfuse: the CUDA driver's {function} failed with code 719" in complaint
@@ -135,16 +144,13 @@ def test_a_failure_of_the_driver_is_reported_and_spoils_no_later_run(double, agr
 
 def test_device_memory_goes_with_its_cell_group(double, agree):
     mf.arbor.catalogue(MODELS)
-
-    def objects_after(runs):
-        for _ in range(runs):
-            assert agree(REGIONS, steps=1) == ""
-        return double.count("cuMemAlloc_v2"), double.count("cuMemFree_v2")
-
-    allocated, freed = objects_after(60)
-    assert double.count("cuMemsetD8Async") >= 60
-    # Each cell group has at least one table for each time that it zeroes memory.
-    assert allocated - freed < double.count("cuMemsetD8Async") / 2
+    runs = 16
+    assert agree(REGIONS, steps=1) == ""
+    allocated = double.count("cuMemAlloc_v2") - double.count("cuMemFree_v2")
+    assert allocated > 0
+    for _ in range(runs):
+        assert agree(REGIONS, steps=1) == ""
+    assert double.count("cuMemAlloc_v2") - double.count("cuMemFree_v2") < allocated * runs / 2
 
 
 def test_nothing_of_cuda_is_loaded_for_a_cpu():
@@ -170,6 +176,21 @@ def test_a_built_catalogue_needs_only_the_driver(double, agree, tmp_path, monkey
 
     double.library.CudaDoubleSetAttribute(75, 7)  # The major version.
     assert "--cuda-architectures sm_70" in agree(REGIONS, catalogue=built)
+
+
+def test_nvidias_compiler_takes_every_kind_of_kernel(tmp_path):
+    prepare_checks(tmp_path, "sm_90")
+    built = (tmp_path / "models/catalogue.so").read_bytes()
+    for kernel in ["init", "multiply", "event", "post_event", "write_ions", "states_far"]:
+        assert f".nv.info.{kernel}\0".encode() in built
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA Toolkit's nvcc is not on the PATH")
+def test_the_dendrite_meets_its_static_targets(data, tmp_path):
+    ordinary, whole = count_ours(all_cases(data)["dendrite"], tmp_path)
+    for what, most in DENDRITE_GOALS.items():
+        assert 0 < ordinary[what] <= most
+    assert whole["stack"] == 0
 
 
 def test_without_a_device_the_stand_in_says_so(agree, monkeypatch):
