@@ -204,7 +204,10 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
 }
 
 void StepSparse(Translator& translator, const Dynamics& scheme) {
-  if (IsMarkov(translator.kernel().graph(), scheme)) {
+  // A CONSERVE leaves rounding errors in states that are nearly empty, and only
+  // NEURON's own way of solving leaves the same ones.
+  if (scheme.conservations.empty() &&
+      IsMarkov(translator.kernel().graph(), scheme)) {
     StepMarkov(translator, scheme, translator.occasion().dt);
     translator.Repeat(scheme.evaluation);
     return;
