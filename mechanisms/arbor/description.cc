@@ -55,6 +55,14 @@ void DescribeIons(const Mechanism& mechanism, Description& description) {
   }
 }
 
+// In NEURON, an ASSIGNED variable that the file only reads is set from outside.
+bool IsSetting(const Instance& instance, const Variable& variable) {
+  return variable.kind == VariableKind::kParameter ||
+         (variable.kind == VariableKind::kAssigned && !instance.is_arbor() &&
+          variable.used && !instance.IsWritten(variable) &&
+          variable.current == nmodl::CurrentRole::kNone);
+}
+
 }  // namespace
 
 bool IsWrittenGlobal(const Instance& instance, const Variable& variable) {
@@ -111,7 +119,7 @@ Description Describe(const Instance& instance, int member, Ports& ports) {
       } else if (IsWrittenGlobal(instance, variable)) {
         description.globals.push_back(field);
         bind(Source::kState, description.state_vars);
-      } else if (variable.kind == VariableKind::kParameter) {
+      } else if (IsSetting(instance, variable)) {
         bind(Source::kParameter, description.parameters);
       } else {
         bind(Source::kState, description.state_vars);

@@ -151,7 +151,7 @@ HookBlocks LowerHooks(Instance& instance) {
   Compartment& compartment = instance.compartment();
   Graph& graph = compartment.graph();
   // The ABI has no time, so a mechanism that reads `t` sums its steps.
-  const Memlet clock = instance.Auxiliary("t");
+  const Memlet clock = instance.Auxiliary("clock.t");
   const Term t(graph.exprs(), graph.Load(clock));
   const Term dt = compartment.LoadShared("dt");
   const auto lower = [&](const lowering::Occasion& occasion,

@@ -124,18 +124,8 @@ class LinearityCheck {
             [&](const Variable& variable) { return IsState(variable.name); })) {
       return true;
     }
-    for (const nmodl::Block& block : module_.program.blocks) {
-      if (block.kind == BlockKind::kKinetic) return false;
-      if (block.kind != BlockKind::kNetReceive &&
-          block.kind != BlockKind::kBreakpoint &&
-          block.kind != BlockKind::kDerivative) {
-        continue;
-      }
-      for (const Statement& statement : block.body) {
-        if (!Allows(block, statement)) return false;
-      }
-    }
-    return true;
+    return Allows(module_.FindBlock(BlockKind::kBreakpoint), false) &&
+           Allows(module_.FindBlock(BlockKind::kNetReceive), true);
   }
 
  private:
@@ -144,14 +134,32 @@ class LinearityCheck {
     return variable != nullptr && variable->kind == nmodl::VariableKind::kState;
   }
 
+  bool Allows(const nmodl::Block* block, bool on_event) const {
+    return block == nullptr ||
+           std::all_of(block->body.begin(), block->body.end(),
+                       [&](const Statement& statement) {
+                         return Allows(statement, on_event);
+                       });
+  }
+
   // Like modcc, it does not look into branches.
-  bool Allows(const nmodl::Block& block, const Statement& statement) const {
-    const auto* set = std::get_if<nmodl::Assignment>(&statement.node);
-    if (set == nullptr)
-      return !std::holds_alternative<nmodl::CallStatement>(statement.node);
-    if (block.kind != BlockKind::kNetReceive) {
-      return DegreeOf(set->value) == Degree::kProportional;
+  bool Allows(const Statement& statement, bool on_event) const {
+    if (const auto* solve = std::get_if<nmodl::Solve>(&statement.node)) {
+      const nmodl::Block* block = module_.FindBlock(solve->block.text);
+      return block->kind != BlockKind::kKinetic &&
+             block->kind != BlockKind::kLinear && Allows(block, on_event);
     }
+    if (const auto* call = std::get_if<nmodl::CallStatement>(&statement.node)) {
+      return on_event &&
+             std::all_of(call->call.operands.begin(), call->call.operands.end(),
+                         [&](const Expression& x) {
+                           return DegreeOf(x) == Degree::kNone;
+                         }) &&
+             Allows(module_.FindBlock(call->call.name), on_event);
+    }
+    const auto* set = std::get_if<nmodl::Assignment>(&statement.node);
+    if (set == nullptr) return true;
+    if (!on_event) return DegreeOf(set->value) == Degree::kProportional;
     return IsState(set->target.name) ? AddsTo(set->value, set->target.name)
                                      : DegreeOf(set->value) == Degree::kNone;
   }

@@ -181,10 +181,10 @@ const Slot* Translator::Find(const std::string& name,
     const auto found = scope->find(name);
     if (found != scope->end()) return &found->second;
   }
+  if (const Slot* slot = instance_.Find(name)) return slot;
   if (const auto found = private_.find(name); found != private_.end()) {
     return &found->second;
   }
-  if (const Slot* slot = instance_.Find(name)) return slot;
   if (name == "dt") {
     time_step_.value = occasion_.dt;
     return &time_step_;

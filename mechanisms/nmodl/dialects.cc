@@ -283,7 +283,7 @@ void JudgeDialects(const Program& program, const VariableTable& variables,
 void JudgeUse(const Variable& variable, BlockKind block,
               const SourceLocation& location, Reporter& reporter) {
   const bool builtin = variable.kind == VariableKind::kBuiltin;
-  const bool external = (builtin && variable.name != "t") ||
+  const bool external = (builtin && !IsOneOf(variable.name, "t dt")) ||
                         variable.kind == VariableKind::kIon ||
                         variable.current != CurrentRole::kNone;
   if (external &&

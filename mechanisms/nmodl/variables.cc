@@ -49,6 +49,22 @@ bool IsPlain(const Variable& variable) {
          !variable.length && variable.current == CurrentRole::kNone;
 }
 
+// Arbor has no time, so there `t` is a name like any other. A file that gives
+// it no value can only mean NEURON's.
+bool IsOwnTime(const Variable& t, const Program& program) {
+  if (t.kind != VariableKind::kAssigned) {
+    return t.kind == VariableKind::kState || t.value.value_or(0) != 0;
+  }
+  bool is_assigned = false;
+  for (const Block& block : program.blocks) {
+    ForEachStatement(block.body, [&](const Statement& statement) {
+      const auto* assignment = std::get_if<Assignment>(&statement.node);
+      is_assigned |= assignment != nullptr && assignment->target.name == "t";
+    });
+  }
+  return is_assigned;
+}
+
 }  // namespace
 
 VariableTable::VariableTable(Module& module, Reporter& reporter)
@@ -57,8 +73,13 @@ VariableTable::VariableTable(Module& module, Reporter& reporter)
   for (const Declaration& declaration : module.program.declarations) {
     Declare(declaration);
   }
-  for (const char* name : {"v", "t", "dt", "celsius", "diam", "area"}) {
+  for (const char* name : {"v", "dt", "celsius", "diam", "area"}) {
     AddSimulatorVariable(name);
+  }
+  if (const Variable* t = Find("t"); t && IsOwnTime(*t, module.program)) {
+    reporter.NotInNeuron(t->location, "a 't' of the file's own");
+  } else {
+    AddSimulatorVariable("t");
   }
   if (interface.kind == MechanismKind::kJunctionProcess) {
     AddSimulatorVariable("v_peer");

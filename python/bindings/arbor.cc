@@ -29,8 +29,7 @@ using NameLists = std::vector<std::vector<Text>>;
 
 arbor::GroupList GroupsOf(const NameLists& lists) {
   arbor::GroupList groups;
-  for (const auto& names : lists)
-    groups.emplace_back(names.begin(), names.end());
+  for (const auto& names : lists) groups.push_back(Strings(names));
   return groups;
 }
 

@@ -43,6 +43,46 @@ BREAKPOINT {
 """
 
 
+SYNAPSE = """NEURON { POINT_PROCESS %s NONSPECIFIC_CURRENT i }
+STATE { g }
+INITIAL { g = 0 }
+BREAKPOINT {
+    SOLVE %s
+    i = g*v
+}
+%s
+"""
+CLOCKED = """NEURON { SUFFIX %s NONSPECIFIC_CURRENT i }
+%s
+BREAKPOINT {
+    %s
+    i = 1e-5*t*(v + 70)
+}
+"""
+UNUSUAL = {
+    "saturating": SYNAPSE
+    % (
+        "saturating",
+        "fade",
+        "PROCEDURE fade() { g = g - 900*dt*g*g }\nNET_RECEIVE(w) { g = g + w }",
+    ),
+    "delegating": SYNAPSE
+    % (
+        "delegating",
+        "fade METHOD cnexp",
+        "DERIVATIVE fade { g' = -g }\nPROCEDURE add(x) { g = g + x }\nNET_RECEIVE(w) { add(w) }",
+    ),
+    "fixed_t": CLOCKED % ("fixed_t", "PARAMETER { t = 5 }", ""),
+    "summed_t": CLOCKED % ("summed_t", "ASSIGNED { t }\nINITIAL { t = 3 }", "t = t + 2*dt"),
+    "solved_t": CLOCKED
+    % (
+        "solved_t",
+        "STATE { t }\nINITIAL { t = 3 }\nDERIVATIVE d { t' = 2 }",
+        "SOLVE d METHOD cnexp",
+    ),
+}
+
+
 def modcc_catalogue(files, folder):
     run_process(ARBOR / "bin/modcc", "-t", "cpu", "-N", "arb", "-c", "peer", "-o", folder, *files)
     library = folder / "peer.so"
@@ -139,6 +179,15 @@ def test_each_published_mechanism_matches_its_modcc_build(data, influx, family, 
                 check_against(ours, modcc_catalogue([files[name], files["hh"]], tmp_path), name)
             else:
                 check_against(ours, theirs, name)
+
+
+@pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
+def test_unusual_files_match_their_modcc_builds(tmp_path, subtests):
+    folder = write_files(tmp_path / "mod", **UNUSUAL)
+    theirs = stock(modcc_catalogue(folder.iterdir(), tmp_path))
+    for name in UNUSUAL:
+        with subtests.test(name):
+            check_against(mf.arbor.catalogue(folder), theirs, name)
 
 
 @pytest.mark.parametrize("math", ["strict", "fast"])

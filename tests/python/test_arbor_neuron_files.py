@@ -32,12 +32,12 @@ PROCEDURE rates(v) {
     nexp = 1 - exp(-dt*tadj/3)
 }
 """,
-    "wave": """NEURON { SUFFIX wave NONSPECIFIC_CURRENT i }
+    "wave": """NEURON { SUFFIX wave NONSPECIFIC_CURRENT i RANGE e }
 PARAMETER { gain = 0.001 }
-ASSIGNED { v i w[2] }
+ASSIGNED { v i e w[2] }
 STATE { x }
 INITIAL { gain = 3*gain  w[0] = 1  w[1] = 0.5  x = 0.1 }
-BREAKPOINT { SOLVE grow METHOD derivimplicit  i = gain*x*(w[0]*sin(t) + w[1]) + 1e-4*(v + 60) }
+BREAKPOINT { SOLVE grow METHOD derivimplicit  i = gain*x*(w[0]*sin(t) + w[1]) + 1e-4*(v - e) }
 DERIVATIVE grow { x' = x*(1 - x) + 0.01*cos(t) }
 """,
     "clamp": """NEURON { POINT_PROCESS Clamp ELECTRODE_CURRENT i }
@@ -110,7 +110,7 @@ def test_what_modcc_lacks_gives_neurons_values(tmp_path):
     for celsius, shift in conditions:
         decor = arbor.decor().place(MIDDLE, arbor.synapse("Clamp"), "in")
         decor.paint("(all)", arbor.density(f"gate/shift={shift}"))
-        decor.paint("(all)", arbor.density("wave/gain=0.002"))
+        decor.paint("(all)", arbor.density("wave/gain=0.002", {"e": -60}))
         cells.append(compartment(decor, celsius, -65))
     network = Network(cells, generators=events("in", [1 / 64], [5.001]))
     got = Simulation(network, mf.arbor.catalogue(folder), group_size=2, every=1).run(20)
@@ -119,7 +119,7 @@ def test_what_modcc_lacks_gives_neurons_values(tmp_path):
         wanted = neuron.simulate(
             ["gate", "wave", "Clamp"],
             steps=799,
-            parameters={"gate.shift": shift, "wave.gain": 0.002},
+            parameters={"gate.shift": shift, "wave.gain": 0.002, "wave.e": -60},
             celsius=celsius,
             connections=[("Clamp", [5.0], 1 / 64)] if gid == 0 else [],
         )["v"]
