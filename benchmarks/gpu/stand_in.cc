@@ -44,11 +44,14 @@ void RequireSame(const Arrays& cpu, const Arrays& gpu,
   for (const auto& [name, wanted] : cpu) {
     if (!gpu.contains(name)) continue;
     double scale = 0;
-    for (const double value : wanted) scale = std::fmax(scale, std::abs(value));
+    for (const double value : wanted) {
+      if (std::isfinite(value)) scale = std::max(scale, std::abs(value));
+    }
     for (size_t k = 0; k < wanted.size(); ++k) {
       const double got = gpu.at(name)[k];
-      const bool is_unset = std::isnan(wanted[k]) && std::isnan(got);
-      if (is_unset || std::abs(got - wanted[k]) <= kTolerance * scale) continue;
+      const bool is_same =
+          got == wanted[k] || (std::isnan(wanted[k]) && std::isnan(got));
+      if (is_same || std::abs(got - wanted[k]) <= kTolerance * scale) continue;
       char values[80];
       std::snprintf(values, sizeof(values),
                     "[%zu] is %.12g on the GPU, and %.12g on the CPU ", k, got,

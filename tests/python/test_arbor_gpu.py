@@ -36,6 +36,11 @@ def stand_in_library(tmp_path_factory):
     return ctypes.CDLL(str(library))
 
 
+def run_stand_in(library, *arguments):
+    words = [os.fsencode(str(word)) for word in arguments]
+    return library.RunStandIn(len(words), (ctypes.c_char_p * len(words))(*words))
+
+
 @pytest.fixture
 def agree(stand_in_library, capfd, tmp_path):
     """Gives the complaint, if any. The catalogue is the last one that was made."""
@@ -44,8 +49,7 @@ def agree(stand_in_library, capfd, tmp_path):
         if isinstance(model, str):
             (tmp_path / "model.cell").write_text(model)
             model = tmp_path / "model.cell"
-        words = [os.fsencode(str(word)) for word in ("agree", model, cells, steps, catalogue)]
-        status = stand_in_library.RunStandIn(len(words), (ctypes.c_char_p * len(words))(*words))
+        status = run_stand_in(stand_in_library, "agree", model, cells, steps, catalogue)
         output = capfd.readouterr()
         assert ("arrays agree" in output.out) == (status == 0)
         return output.err
@@ -191,6 +195,14 @@ def test_the_dendrite_meets_its_static_targets(data, tmp_path):
     for what, most in DENDRITE_GOALS.items():
         assert 0 < ordinary[what] <= most
     assert whole["stack"] == 0
+
+
+def test_the_stand_in_times_each_catalogue(driver, stand_in_library, capfd):
+    mf.arbor.catalogue(MODELS)
+    assert run_stand_in(stand_in_library, "time", REGIONS, 2, 1, *[_core.__file__] * 2) == 0
+    cvs, first, second = map(float, capfd.readouterr().out.split())
+    assert cvs == 22
+    assert min(first, second) > 0
 
 
 def test_without_a_device_the_stand_in_says_so(agree, monkeypatch):
