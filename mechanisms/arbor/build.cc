@@ -230,6 +230,9 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   files.push_back(
       {CatalogueSource(contents, steps, options), {"-std=c++20", "-w"}});
 
+  // Or else GCC exports some of the standard library's templates for our types.
+  for (auto& file : files) file.second.push_back("-fvisibility-inlines-hidden");
+
   MF_ASSIGN_OR_RETURN(
       const auto objects, Collect<std::string>(files.size(), [&](size_t k) {
         return compiler.Compile(files[k].first, files[k].second);

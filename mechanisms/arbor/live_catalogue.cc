@@ -58,8 +58,8 @@ struct Stage {
   size_t types_given = 0;
   size_t cpus_given = 0;
   size_t gpus_given = 0;
-  abi::Interface cpu{};
-  abi::Interface gpu{};
+  std::optional<abi::Interface> cpu;
+  std::optional<abi::Interface> gpu;
 };
 
 thread_local Stage stage;
@@ -69,12 +69,12 @@ constexpr abi::Entry kNextEntry = {
     [] {
       stage.cpu =
           CpuInterface(InitializerOf(stage.seats.at(stage.cpus_given++)));
-      return &stage.cpu;
+      return &*stage.cpu;
     },
     [] {
       stage.gpu = GpuInterface(
           InitializerOf(kSeats + stage.seats.at(stage.gpus_given++)));
-      return &stage.gpu;
+      return &*stage.gpu;
     },
 };
 

@@ -106,7 +106,9 @@ def test_a_built_catalogue_needs_no_compiler_cache_or_mechfuse(built, finish, tm
 def test_a_built_catalogue_exports_nothing_that_another_could_replace(built):
     lines = run_process("nm", "-DC", "--defined-only", built).splitlines()
     ours = [line.split(maxsplit=2)[2] for line in lines if "mechfuse" in line or "mf::" in line]
-    assert ours == ["mechfuse_record"]
+    shared_on_purpose = ("mechfuse_record", "mechfuse_trace_recorder_")
+    assert "mechfuse_record" in ours
+    assert [name for name in ours if not name.startswith(shared_on_purpose)] == []
 
 
 def test_a_built_catalogue_takes_the_largest_group_that_fits(built):

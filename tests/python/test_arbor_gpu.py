@@ -11,10 +11,10 @@ import cuda_double
 import mechfuse as mf
 from arbor_models import write_files
 from cuda_static import DENDRITE_GOALS, count_ours
-from gpu_folder import HEADERS, MODELS, STAND_IN, prepare_checks
+from gpu_folder import HEADERS, MODELS, STAND_IN
 from mechfuse import _core
 from suite.cases import all_cases
-from support import command, run_process
+from support import command, output_of, run_process
 
 REGIONS = MODELS / "regions.cell"
 KINDS = MODELS / "kinds.cell"
@@ -171,20 +171,27 @@ def test_nothing_of_cuda_is_loaded_for_a_cpu():
     assert "libnvrtc" not in loaded
 
 
+def build(folder, architecture):
+    files = [MODELS / f"{name}.mod" for name in ["plastic", "pool", "releaser", "tabled"]]
+    target = ["--target", "cuda", "--cuda-architectures", architecture]
+    output = folder / "catalogue.so"
+    output_of("build", *files, "--no-built-ins", "--group", "pool,tabled", *target, "-o", output)
+    return output
+
+
 def test_a_built_catalogue_needs_only_the_driver(double, agree, tmp_path, monkeypatch):
-    prepare_checks(tmp_path, "compute_80")
-    built = tmp_path / "models/catalogue.so"
+    built = build(tmp_path, "compute_80")
+    model = f"cvs 3\n{IONS}ion ca 2 130 5e-5 2\nadd pool 0 2 1\nadd tabled 1 3 1\n"
     monkeypatch.setenv("MECHFUSE_NVRTC", "/nowhere")
-    assert agree(KINDS, catalogue=built) == ""
-    assert launches_per_step(double, agree, REGIONS, catalogue=built) == 2
+    assert agree(model + "add plastic 0 3 2\nadd releaser 0 2 2", catalogue=built) == ""
+    assert launches_per_step(double, agree, model, catalogue=built) == 3
 
     double.library.CudaDoubleSetAttribute(75, 7)  # The major version.
-    assert "--cuda-architectures sm_70" in agree(REGIONS, catalogue=built)
+    assert "--cuda-architectures sm_70" in agree(model, catalogue=built)
 
 
 def test_nvidias_compiler_takes_every_kind_of_kernel(tmp_path):
-    prepare_checks(tmp_path, "sm_90")
-    built = (tmp_path / "models/catalogue.so").read_bytes()
+    built = build(tmp_path, "sm_90").read_bytes()
     for kernel in ["init", "multiply", "event", "post_event", "write_ions", "states_far"]:
         assert f".nv.info.{kernel}\0".encode() in built
 

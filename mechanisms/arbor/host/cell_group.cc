@@ -99,8 +99,9 @@ void CellGroup::Plan() {
   for (const auto& [library, groups] : needed) library->Steps(groups);
 
   for (Link& link : links_) {
-    for (const Hook hook : {kWriteIons, kCurrents, kStates})
+    for (const Hook hook : {kWriteIons, kCurrents, kStates}) {
       link.jobs[hook].clear();
+    }
   }
   for (const auto& [team, stretches] : grouping.stretches) {
     Link& leader = links_[LeaderOf(team, members)];
