@@ -6,6 +6,7 @@ set(sources
   merge.cc
   names.cc
   routine.cc
+  stand_ins.cc
   statement_writer.cc
   table_calls.cc)
 target_sources(mechfuse_mechanisms PRIVATE ${sources})

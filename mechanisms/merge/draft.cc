@@ -11,6 +11,7 @@
 #include "mechfuse/mechanisms/lowering/storage.h"
 #include "mechfuse/mechanisms/merge/declarations.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
+#include "mechfuse/mechanisms/merge/stand_ins.h"
 #include "mechfuse/mechanisms/merge/table_calls.h"
 #include "mechfuse/transforms/rewrite.h"
 

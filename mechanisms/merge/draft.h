@@ -55,7 +55,9 @@ struct Table {
   SourceLocation location;
   Memlet argument;
   Memlet marker;
-  std::vector<DataId> listed;  // Of an array, the first element.
+  Memlet counter;
+  std::vector<Store> stand_in;  // Its stores to the outputs.
+  std::vector<DataId> listed;   // Of an array, the first element.
   std::vector<DataId> depends;
   ExprId from{};
   ExprId to{};

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/merge/table_calls.h"
+#include "mechfuse/mechanisms/merge/stand_ins.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 #include "mechfuse/transforms/auto_optimize.h"
 #include "mechfuse/transforms/rewrite.h"
@@ -74,18 +74,27 @@ struct Parts {
   Block code;
 };
 
+void Disable(Pipeline& pipeline, absl::string_view name) {
+  for (Round& round : pipeline.rounds) {
+    for (Stage& stage : round) {
+      std::erase_if(stage.passes,
+                    [&](const Pass& pass) { return pass.name == name; });
+    }
+  }
+}
+
 absl::StatusOr<Parts> Optimize(const Draft& draft, const Block& source,
                                bool runs_each_step, bool hoist) {
-  OptimizeOptions options;
-  options.settings.math = draft.options.math;
+  Pipeline pipeline = DefaultPipeline();
   // The C++ compiler may contract; NMODL cannot ask for it.
-  options.disable = {"contraction"};
+  Disable(pipeline, "contraction");
   // It prints each formula twice, which only speed can justify.
-  if (!runs_each_step) options.disable.emplace_back("guarded-algebra");
-  if (!hoist) options.disable.emplace_back("uniform-hoisting");
-  MF_ASSIGN_OR_RETURN(Optimized best,
-                      AutoOptimize(Enclose(draft, source), options));
-  Parts parts{std::move(best.graph)};
+  if (!runs_each_step) Disable(pipeline, "guarded-algebra");
+  if (!hoist) Disable(pipeline, "uniform-hoisting");
+  MF_ASSIGN_OR_RETURN(Graph best,
+                      OptimizeAroundStandIns(draft, Enclose(draft, source),
+                                             std::move(pipeline)));
+  Parts parts{std::move(best)};
   Block body = std::exchange(parts.graph.body(), {});
   if (auto* state = body.empty() ? nullptr : body.front().As<State>()) {
     while (hoist && !state->body.empty() && state->body[0].As<Tasklet>()) {

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "mechfuse/mechanisms/merge/table_calls.h"
+#include "mechfuse/mechanisms/merge/stand_ins.h"
 
 namespace mechfuse::merge {
 namespace {

@@ -8,6 +8,7 @@
 #include "mechfuse/mechanisms/lowering/solvers.h"
 #include "mechfuse/mechanisms/lowering/tables.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
+#include "mechfuse/mechanisms/merge/stand_ins.h"
 
 namespace mechfuse::merge {
 
@@ -19,30 +20,38 @@ Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
   lowering::Instance& instance = caller.instance();
   const std::pair key(instance.mechanism().name,
                       &callee - instance.module().program.blocks.data());
+  if (!calls_) calls_ = instance.compartment().AddScalar("table.calls");
   if (!procedures_.contains(key)) {
     procedures_.emplace(key, Lower(instance, callee));
   }
-  if (!calls_) calls_ = instance.compartment().AddScalar("table.calls");
   const Procedure& procedure = procedures_.at(key);
   const Table& table = procedure.table;
 
   Kernel& kernel = caller.kernel();
   kernel.Set(table.argument, x);
   kernel.If(lowering::Unequal(kernel.Load(table.marker), 0), [&] {
-    Term sum = kernel.Load(table.argument);
-    for (const Memlet& input : procedure.inputs) sum = sum + kernel.Load(input);
-    // The outputs differ from each other, and none is linear.
-    std::vector<Kernel::Update> updates;
-    for (const Memlet& output : procedure.outputs) {
-      updates.emplace_back(
-          output, 1.0 / (sum * sum + static_cast<double>(updates.size() + 2)));
-    }
-    kernel.SetAll(updates);
-    kernel.Accumulate(*calls_, kernel.Real(1));
+    kernel.SetAll(StandIn(kernel, procedure));
+    kernel.Accumulate(table.counter, kernel.Real(1));
   });
   return procedure.result
              ? kernel.Pin(callee.name.text, kernel.Load(*procedure.result))
              : kernel.Real(0);
+}
+
+// A chain of tangents has no bounds, no part that can be hoisted and no other
+// algebraic form. The outputs differ from each other, and none is linear.
+std::vector<Kernel::Update> TableCalls::StandIn(Kernel& kernel,
+                                                const Procedure& procedure) {
+  Term chain = Call(Op::kTan, kernel.Load(procedure.table.argument));
+  for (const Memlet& input : procedure.inputs) {
+    chain = Call(Op::kTan, chain + kernel.Load(input));
+  }
+  std::vector<Kernel::Update> updates;
+  for (const Memlet& output : procedure.outputs) {
+    chain = Call(Op::kTan, chain);
+    updates.emplace_back(output, chain);
+  }
+  return updates;
 }
 
 TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
@@ -56,6 +65,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
   table.location = callee.location;
   table.argument = instance.Auxiliary(name + "." + callee.arguments[0].text);
   table.marker = instance.Auxiliary(name + ".is.called");
+  table.counter = *calls_;
   if (callee.kind == nmodl::BlockKind::kFunction) {
     procedure.result = instance.Auxiliary(name + ".of.table");
     table.listed.push_back(procedure.result->data);
@@ -98,6 +108,9 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
         std::find(list.begin(), list.end(), access.memlet) == list.end()) {
       list.push_back(access.memlet);
     }
+  }
+  for (const auto& [output, value] : StandIn(kernel, procedure)) {
+    table.stand_in.push_back({output, value.id()});
   }
   procedure.was_thread_safe = lowering::IsThreadSafe(instance);
   for (const nmodl::Variable& variable : instance.module().variables) {
@@ -186,16 +199,6 @@ std::vector<Table> TableCalls::Of(const Mechanism& member) const {
     if (key.first == member.name) tables.push_back(procedure.table);
   }
   return tables;
-}
-
-const Table* CalledTable(const Graph& graph, const Node& node,
-                         absl::Span<const Table> tables) {
-  const auto* branch = node.As<Branch>();
-  if (branch == nullptr) return nullptr;
-  for (const Table& table : tables) {
-    if (ReadsAny(graph, branch->condition, {table.marker.data})) return &table;
-  }
-  return nullptr;
 }
 
 }  // namespace mechfuse::merge

@@ -1,10 +1,11 @@
-// Leaves each TABLE to NEURON. A look-up is lowered to a stand-in that passes
-// can neither see through nor move values across, and printed as a call:
+// Leaves each TABLE to NEURON. A look-up is lowered to a stand-in, which is
+// printed as a call:
 //
 //   argument = x
 //   if marker != 0 { each output = f(argument, all inputs); calls += 1 }
 //
-// The addition to a shared scalar keeps the branch from becoming selects.
+// The addition to a shared scalar keeps the branch from becoming selects, and
+// stand_ins.h keeps passes from changing what it reads and writes.
 #ifndef MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_
 #define MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_
 
@@ -53,6 +54,8 @@ class TableCalls {
   };
 
   Procedure Lower(lowering::Instance& instance, const nmodl::Block& callee);
+  static std::vector<lowering::Kernel::Update> StandIn(
+      lowering::Kernel& kernel, const Procedure& procedure);
   void LowerHeading(lowering::Translator& translator,
                     const nmodl::Table& heading, Procedure& procedure);
 
@@ -62,10 +65,6 @@ class TableCalls {
   std::optional<Memlet> calls_;
   std::set<DataId> shared_;
 };
-
-// The table that `node` looks up, or null.
-const Table* CalledTable(const Graph& graph, const Node& node,
-                         absl::Span<const Table> tables);
 
 }  // namespace mechfuse::merge
 

@@ -66,6 +66,7 @@ def test_awkward_mechanisms_keep_their_meaning_in_neuron(tmp_path, tmp_path_fact
             *("v", "cai", "ko", "ica", "eca", "dica_dv_", "dik_dv_", "buffer.bound"),
             *(f"follower.{name}" for name in ["x", "ik", "il", "runs", "first_eca"]),
             *("potassium_pool.peak", "potassium_pool.bin", "tabled.scale"),
+            *("tabled_implicit.n", "tabled_implicit.tau"),
         ),
         celsius=20,
         pulses=[(0.1, 10, 50)],
