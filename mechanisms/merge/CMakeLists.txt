@@ -1,10 +1,12 @@
 set(sources
+  current_sums.cc
   declarations.cc
   draft.cc
   eligibility.cc
   file_writer.cc
   merge.cc
   names.cc
+  phrases.cc
   routine.cc
   stand_ins.cc
   statement_writer.cc

@@ -9,6 +9,7 @@
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/phases.h"
 #include "mechfuse/mechanisms/lowering/storage.h"
+#include "mechfuse/mechanisms/merge/current_sums.h"
 #include "mechfuse/mechanisms/merge/declarations.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
@@ -20,32 +21,7 @@ namespace {
 
 using lowering::Extend;
 using lowering::Instance;
-using lowering::Sparse;
 using nmodl::IonQuantity;
-
-// What is left of `total` without `parts`, most of which are terms of it.
-Sparse Remainder(Term total, std::vector<ExprId> parts) {
-  ExprPool& exprs = total.pool();
-  Sparse rest;
-  std::vector<ExprId> pending = {total.id()};
-  while (!pending.empty()) {
-    const ExprId id = pending.back();
-    pending.pop_back();
-    const auto part = std::find(parts.begin(), parts.end(), id);
-    if (part != parts.end()) {
-      parts.erase(part);
-    } else if (exprs[id].op == Op::kAdd && !parts.empty()) {
-      pending.push_back(exprs[id].operands[1]);
-      pending.push_back(exprs[id].operands[0]);
-    } else if (exprs.AsConstant(id) != Value::Real(0)) {
-      rest = lowering::Plus(rest, Term(exprs, id));
-    }
-  }
-  for (const ExprId part : parts) {
-    rest = lowering::Minus(rest, Term(exprs, part));
-  }
-  return rest;
-}
 
 class Drafter {
  public:
@@ -131,17 +107,12 @@ class Drafter {
     table_calls_.CheckTiming(draft_.thread_safe);
     for (Table& table : draft_.tables) {
       table.name = draft_.names.Take(table.name);
-      AddBlockResult(table.argument, WantedNameOf(table.argument.data));
+      draft_.AddBlockResult(table.argument, WantedNameOf(table.argument.data));
     }
   }
 
   std::string WantedNameOf(DataId data) const {
     return WantedName(graph_, graph_.data(data).name);
-  }
-
-  void AddBlockResult(const Memlet& result, absl::string_view name) {
-    draft_.spellings[result.data] = draft_.names.Take(name);
-    draft_.block_results.insert(result.data);
   }
 
   void Replace(Block& code, DataId data, const Memlet& replacement) {
@@ -356,29 +327,17 @@ class Drafter {
   }
 
   void JoinCurrents(Block phase) {
-    for (const auto& [ion, use] : draft_.ions) {
-      if (use.writes.contains("i" + ion)) AddCurrent(ion);
-    }
-    ForEachHook(
-        phase, [&](Instance& member, absl::string_view hook, Block& code) {
-          if (hook != "currents") return;
-          const std::vector<Store> additions = TakeAdditions(code);
-          if (!draft_.for_arbor()) CheckRepetition(member, code);
-          GuardReads(member, code, /*sums_currents=*/true);
-          Extend(draft_.currents, std::move(code));
-          AddShares(additions, "i", "",
-                    [&](const std::string& ion) { return AddCurrent(ion); });
-          AddShares(additions, "g", "d", [&](const std::string& ion) {
-            return AddConductance(ion);
-          });
-        });
-    // Without a CONDUCTANCE, NEURON would run the block twice.
-    if (!draft_.written_currents.empty() && draft_.conductances.empty()) {
-      AddConductance("");
-    }
-    for (const Memlet& sum : unstarted_) {
-      draft_.currents.push_back(StoreNode({sum, graph_.exprs().Real(0)}));
-    }
+    CurrentSums sums(compartment_, draft_);
+    ForEachHook(phase,
+                [&](Instance& member, absl::string_view hook, Block& code) {
+                  if (hook != "currents") return;
+                  const std::vector<Store> additions = TakeAdditions(code);
+                  if (!draft_.for_arbor()) CheckRepetition(member, code);
+                  GuardReads(member, code, /*sums_currents=*/true);
+                  Extend(draft_.currents, std::move(code));
+                  sums.AddMember(additions);
+                });
+    sums.Finish();
   }
 
   // NEURON runs BREAKPOINT once more than Arbor does. In a file that is not
@@ -425,64 +384,6 @@ class Drafter {
     }
   }
 
-  // Splits a member's addition to `total` into its ions' shares and the rest.
-  void AddShares(absl::Span<const Store> additions, absl::string_view total,
-                 absl::string_view prefix,
-                 absl::FunctionRef<Memlet(const std::string&)> sum_of) {
-    std::vector<ExprId> shares;
-    for (const Store& addition : additions) {
-      for (const auto& [ion, use] : draft_.ions) {
-        if (compartment_.NameOf(addition.target) !=
-            absl::StrCat(prefix, "i", ion, prefix.empty() ? "" : "_dv")) {
-          continue;
-        }
-        shares.push_back(addition.value);
-        Add(sum_of(ion), {graph_.exprs(), addition.value}, addition.location);
-      }
-    }
-    for (const Store& addition : additions) {
-      if (addition.target != compartment_.Shared(total)) continue;
-      if (const Sparse rest =
-              Remainder({graph_.exprs(), addition.value}, shares)) {
-        Add(sum_of(""), *rest, addition.location);
-      }
-    }
-  }
-
-  void Add(const Memlet& sum, Term share, const SourceLocation& location) {
-    const bool is_first = std::erase(unstarted_, sum) > 0;
-    draft_.currents.push_back(StoreNode(
-        {sum, (is_first ? share : Load(sum) + share).id(), false, location}));
-  }
-
-  Memlet AddSum() {
-    return unstarted_.emplace_back(compartment_.AddArray("sum"));
-  }
-
-  Memlet AddCurrent(const std::string& ion) {
-    for (const Current& current : draft_.written_currents) {
-      if (current.ion == ion) return current.sum;
-    }
-    const Current current{ion.empty() ? draft_.names.Take("i") : "i" + ion, ion,
-                          AddSum()};
-    // What modcc sees assigned to a current decides the conductance.
-    if (draft_.for_arbor()) {
-      AddBlockResult(current.sum, current.name + "_total");
-    } else {
-      draft_.spellings[current.sum.data] = current.name;
-    }
-    return draft_.written_currents.emplace_back(current).sum;
-  }
-
-  Memlet AddConductance(const std::string& ion) {
-    for (const Conductance& conductance : draft_.conductances) {
-      if (conductance.ion == ion) return conductance.sum;
-    }
-    const Conductance conductance{ion, AddSum()};
-    AddBlockResult(conductance.sum, absl::StrCat("g", ion, "_total"));
-    return draft_.conductances.emplace_back(conductance).sum;
-  }
-
   // The simulator's variables, and those that lowering has added.
   void SpellTheRest() {
     for (const char* name : {"v", "t", "dt", "celsius", "diam", "area"}) {
@@ -498,7 +399,7 @@ class Drafter {
       if (draft_.for_arbor()) graph_.data(flag).storage = Storage::kTransient;
       if (draft_.for_arbor() || draft_.failure_flags.contains(flag)) continue;
       draft_.failure_flags[flag] = site.diagnostic.location.file;
-      AddBlockResult({flag}, WantedNameOf(flag));
+      draft_.AddBlockResult({flag}, WantedNameOf(flag));
     }
     for (const DataId data : graph_.DataIds(Storage::kArgument)) {
       if (draft_.spellings.contains(data) ||
@@ -516,7 +417,6 @@ class Drafter {
   Draft& draft_;
   std::vector<Diagnostic>& diagnostics_;
   TableCalls table_calls_;
-  std::vector<Memlet> unstarted_;  // Sums that have no term yet.
 };
 
 }  // namespace

@@ -100,6 +100,11 @@ struct Draft {
   std::map<DataId, Diagnostic> order_warnings;
 
   bool for_arbor() const { return options.simulator == Semantics::kArbor; }
+
+  void AddBlockResult(const Memlet& result, absl::string_view name) {
+    spellings[result.data] = names.Take(name);
+    block_results.insert(result.data);
+  }
 };
 
 // Errors and warnings that have a line go to `diagnostics`.

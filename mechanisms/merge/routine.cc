@@ -89,7 +89,8 @@ absl::StatusOr<Parts> Optimize(const Draft& draft, const Block& source,
   // The C++ compiler may contract; NMODL cannot ask for it.
   Disable(pipeline, "contraction");
   // It prints each formula twice, which only speed can justify.
-  if (!runs_each_step) Disable(pipeline, "guarded-algebra");
+  if (!runs_each_step)
+    Disable(pipeline, "guarded-algebra");
   if (!hoist) Disable(pipeline, "uniform-hoisting");
   MF_ASSIGN_OR_RETURN(Graph best,
                       OptimizeAroundStandIns(draft, Enclose(draft, source),
