@@ -8,6 +8,7 @@ set(sources
   names.cc
   phrases.cc
   routine.cc
+  scalar_code.cc
   stand_ins.cc
   statement_writer.cc
   table_calls.cc)

@@ -74,6 +74,7 @@ class Drafter {
                   Extend(draft_.states, std::move(code));
                 });
     SpellTheRest();
+    DeclareCacheCheck();
   }
 
  private:
@@ -409,6 +410,15 @@ class Drafter {
       draft_.spellings[data] = draft_.names.Take(WantedNameOf(data));
       draft_.declarations_on_use[data] = {.name = draft_.spellings[data]};
     }
+  }
+
+  void DeclareCacheCheck() {
+    draft_.cache_is_checked = compartment_.AddArray("cache_is_checked");
+    const DataId data = draft_.cache_is_checked.data;
+    draft_.spellings[data] = draft_.names.Take("cache_is_checked");
+    draft_.declarations_on_use[data] = {
+        .name = draft_.spellings[data],
+        .visibility = nmodl::Visibility::kGlobal};
   }
 
   lowering::Compartment& compartment_;

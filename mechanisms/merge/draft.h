@@ -83,6 +83,10 @@ struct Draft {
   // The SUFFIX lines, which lowering cites for what the simulator does.
   std::vector<SourceLocation> headings;
 
+  // A GLOBAL that the states set once they have checked their cached terms. The
+  // currents, which NEURON runs ahead of each step, clear it.
+  Memlet cache_is_checked;
+
   Names names;
   // Of every argument of the graph that the file may mention.
   std::map<DataId, std::string> spellings;

@@ -90,9 +90,9 @@ class FileWriter {
 
   // LOCALs may repeat from block to block, but nothing else may have their
   // names.
-  absl::StatusOr<Statements> Write(const Block& source, bool runs_each_step) {
+  absl::StatusOr<Statements> Write(const Block& source, Role role) {
     MF_ASSIGN_OR_RETURN(const Routine routine,
-                        MakeRoutine(draft_, source, runs_each_step));
+                        MakeRoutine(draft_, source, role));
     Names names = draft_.names;
     Statements statements = WriteStatements(draft_, source, routine, names);
     for (const std::string& name : statements.cached) {
@@ -103,7 +103,7 @@ class FileWriter {
     for (const DataId data : Mentioned(routine.graph, routine.code)) {
       if (Index(data) >= draft_.graph.data_capacity()) continue;
       used_.insert(data);
-      if (&source != &draft_.currents) used_outside_breakpoint_.insert(data);
+      if (role != Role::kCurrents) used_outside_breakpoint_.insert(data);
       const auto flag = draft_.failure_flags.find(data);
       if (flag == draft_.failure_flags.end()) continue;
       const std::string& line = draft_.spellings.at(data);
@@ -129,9 +129,16 @@ class FileWriter {
 
   absl::StatusOr<std::string> Blocks() {
     const std::string v_before = draft_.names.Take("v_now");
-    MF_ASSIGN_OR_RETURN(const Statements states, Write(draft_.states, true));
-    MF_ASSIGN_OR_RETURN(Statements currents, Write(draft_.currents, true));
-    MF_ASSIGN_OR_RETURN(const Statements initial, Write(draft_.initial, false));
+    MF_ASSIGN_OR_RETURN(const Statements states,
+                        Write(draft_.states, Role::kStates));
+    if (used_.contains(draft_.cache_is_checked.data)) {
+      draft_.currents.push_back(
+          StoreNode({draft_.cache_is_checked, draft_.graph.exprs().Real(0)}));
+    }
+    MF_ASSIGN_OR_RETURN(Statements currents,
+                        Write(draft_.currents, Role::kCurrents));
+    MF_ASSIGN_OR_RETURN(const Statements initial,
+                        Write(draft_.initial, Role::kOther));
     if (for_arbor()) {
       AssignArborCurrents(v_before, currents);
     } else {
@@ -222,7 +229,7 @@ class FileWriter {
       if (expr.op == Op::kLoad) used_.insert(expr.data());
     }
 
-    MF_ASSIGN_OR_RETURN(Statements body, Write(table.body, false));
+    MF_ASSIGN_OR_RETURN(Statements body, Write(table.body, Role::kOther));
     const std::string& argument = draft_.spellings.at(table.argument.data);
     std::erase(body.locals, argument);
     return absl::StrCat(

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/merge/scalar_code.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 #include "mechfuse/transforms/auto_optimize.h"
@@ -22,6 +23,9 @@ using lowering::Select;
 
 // NEURON's exp is 0 below the negative of this, and constant above it.
 constexpr double kExpLimit = 700;
+// An instance that fails a guard computes both forms, so the guarded one must
+// cost less than this share of the plain one.
+constexpr double kGuardedShare = 0.875;
 constexpr double kMaxMultipliedPower = 16;
 
 // `code` as the one map of a graph.
@@ -84,13 +88,11 @@ void Disable(Pipeline& pipeline, absl::string_view name) {
 }
 
 absl::StatusOr<Parts> Optimize(const Draft& draft, const Block& source,
-                               bool runs_each_step, bool hoist) {
+                               bool guard, bool hoist) {
   Pipeline pipeline = DefaultPipeline();
   // The C++ compiler may contract; NMODL cannot ask for it.
   Disable(pipeline, "contraction");
-  // It prints each formula twice, which only speed can justify.
-  if (!runs_each_step)
-    Disable(pipeline, "guarded-algebra");
+  if (!guard) Disable(pipeline, "guarded-algebra");
   if (!hoist) Disable(pipeline, "uniform-hoisting");
   MF_ASSIGN_OR_RETURN(Graph best,
                       OptimizeAroundStandIns(draft, Enclose(draft, source),
@@ -115,6 +117,50 @@ bool IsWorthCaching(const Graph& graph, const Block& uniform) {
       return graph.exprs()[id].op >= Op::kPow;
     });
   });
+}
+
+absl::StatusOr<Parts> BestParts(const Draft& draft, const Block& source,
+                                Role role) {
+  // A guard prints each formula twice, which only speed can justify.
+  if (role == Role::kOther || draft.for_arbor()) {
+    return Optimize(draft, source, /*guard=*/role != Role::kOther,
+                    /*hoist=*/false);
+  }
+  std::optional<Parts> best;
+  for (const bool guard : {false, true}) {
+    MF_ASSIGN_OR_RETURN(Parts parts,
+                        Optimize(draft, source, guard, /*hoist=*/true));
+    if (!parts.uniform.empty() && !IsWorthCaching(parts.graph, parts.uniform)) {
+      MF_ASSIGN_OR_RETURN(parts,
+                          Optimize(draft, source, guard, /*hoist=*/false));
+    }
+    if (!best || ScalarCost(parts.graph, parts.code) <
+                     kGuardedShare * ScalarCost(best->graph, best->code)) {
+      best = std::move(parts);
+    }
+  }
+  return *std::move(best);
+}
+
+// dt, and the hoisted terms that are made of it.
+absl::flat_hash_set<DataId> TimeSteps(const Graph& graph,
+                                      const Block& uniform) {
+  absl::flat_hash_set<DataId> steps;
+  if (const auto dt = graph.FindData("dt")) steps.insert(*dt);
+  for (const Node& node : uniform) {
+    for (const Store& store : node.As<Tasklet>()->stores) {
+      if (ReadsAny(graph, store.value, steps)) steps.insert(store.target.data);
+    }
+  }
+  return steps;
+}
+
+// if (flag != 1) { check; flag = 1 }
+Node Once(Graph& graph, const Memlet& flag, Node check) {
+  Branch once{lowering::Unequal({graph.exprs(), graph.Load(flag)}, 1).id()};
+  once.then_body.push_back(std::move(check));
+  once.then_body.push_back(StoreNode({flag, graph.exprs().Real(1)}));
+  return {std::move(once)};
 }
 
 // if (!ready || input != seen || ...) { uniform; seen = input; ready = 1 }
@@ -371,17 +417,17 @@ void ClearLocals(Routine& routine) {
 }  // namespace
 
 absl::StatusOr<Routine> MakeRoutine(const Draft& draft, const Block& source,
-                                    bool runs_each_step) {
-  const bool hoist = runs_each_step && !draft.for_arbor();
-  MF_ASSIGN_OR_RETURN(Parts parts,
-                      Optimize(draft, source, runs_each_step, hoist));
-  if (!parts.uniform.empty() && !IsWorthCaching(parts.graph, parts.uniform)) {
-    MF_ASSIGN_OR_RETURN(
-        parts, Optimize(draft, source, runs_each_step, /*hoist=*/false));
-  }
+                                    Role role) {
+  MF_ASSIGN_OR_RETURN(Parts parts, BestParts(draft, source, role));
+  const absl::flat_hash_set<DataId> steps =
+      TimeSteps(parts.graph, parts.uniform);
   Routine routine{std::move(parts.graph)};
   if (!parts.uniform.empty()) {
-    routine.code.push_back(Cache(routine, std::move(parts.uniform)));
+    Node check = Cache(routine, std::move(parts.uniform));
+    routine.code.push_back(
+        role == Role::kStates
+            ? Once(routine.graph, draft.cache_is_checked, std::move(check))
+            : std::move(check));
   }
   Extend(routine.code, std::move(parts.code));
 
@@ -391,6 +437,9 @@ absl::StatusOr<Routine> MakeRoutine(const Draft& draft, const Block& source,
                  [&](ExprId original, ExprId id) {
                    return WithoutExpGuard(exprs, original, id);
                  });
+    if (role == Role::kStates && draft.options.math == MathMode::kFast) {
+      ExpandShortSteps(routine.graph, routine.code, steps);
+    }
   }
   const Dialect dialect(exprs, draft.for_arbor());
   RewriteExprs(routine.graph, absl::MakeSpan(routine.code),

@@ -10,6 +10,9 @@
 
 namespace mechfuse::merge {
 
+// kOther is INITIAL, or a block with a TABLE.
+enum class Role { kStates, kCurrents, kOther };
+
 struct Routine {
   Graph graph;  // It has the draft's arguments, under the same ids.
   // Tasklets, Branches and Whiles. A While's condition is one load, a tasklet
@@ -19,11 +22,11 @@ struct Routine {
   std::set<DataId> cached;
 };
 
-// For NEURON, if it `runs_each_step`, costly terms that depend on GLOBALs alone
+// For NEURON, in states and currents, costly terms that depend on GLOBALs alone
 // are recomputed only when one of these has changed. Fails, with a line of the
 // `source`, on what the simulator's NMODL cannot say.
 absl::StatusOr<Routine> MakeRoutine(const Draft& draft, const Block& source,
-                                    bool runs_each_step);
+                                    Role role);
 
 }  // namespace mechfuse::merge
 

@@ -57,6 +57,15 @@ def test_members_keep_their_semantics_in_either_simulator(simulator, semantics):
     np.testing.assert_allclose(run(merged, 400)[1], expected, rtol=0, atol=1e-8)
 
 
+@pytest.mark.parametrize("math", ["fast", "strict"])
+def test_tables_are_looked_up_inside_an_implicit_solver(math):
+    file = CASES / "neuron/tabled_implicit.mod"
+    separate, expected = run(mf.load(file), 200)
+    cells, v = run(merged_mechanisms(file, more=["--math", math]), 200)
+    np.testing.assert_allclose(v, expected, rtol=0, atol=1e-8)
+    assert cells["all.n_tabled_implicit"] == pytest.approx(separate["tabled_implicit.n"])
+
+
 def test_names_that_would_collide_stay_apart(tmp_path):
     """`m0_a` is free, but nocmodl takes `m_a0` for the start of `m_a`."""
     files = [
@@ -124,6 +133,13 @@ REFUSED = [
         "ASSIGNED { x q scratch }\nINITIAL { scratch = 2  q = scratch  x = f(1) }\n"
         + TABLE.replace("{", "{ :@") % "q",
         "another moment",
+    ),
+    (
+        "neuron",
+        "RANGE x",
+        "ASSIGNED { x q }\nINITIAL { q = 1  x = f(v)  x = x + q }\n"
+        + TABLE.replace("{", "{ :@") % "u  q = u",
+        "would not pass on",
     ),
     (
         "neuron",
