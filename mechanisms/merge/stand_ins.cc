@@ -72,8 +72,9 @@ bool IsOneCall(const Draft& draft, const Table& table, const Graph& graph,
         return false;
       }
     }
-    for (const Store& store : tasklet->stores)
+    for (const Store& store : tasklet->stores) {
       written.insert(store.target.data);
+    }
   }
   return calls == 1;
 }
