@@ -91,6 +91,7 @@ class Lowerer {
     for (int k = 0; k < std::ssize(instances_); ++k) {
       BindAuxiliaries(k, by_member[k]);
       JudgeOrder(by_member[k], result_.members[k]);
+      result_.members[k].minds_zero = MindsZero(k, by_member[k]);
       for (int hook = 0; hook < kHooks; ++hook) {
         Block& block = by_member[k][hook];
         ports_.RedirectShared(block);
@@ -160,6 +161,19 @@ class Lowerer {
                               data.default_value.value_or(0)});
       }
     }
+  }
+
+  bool MindsZero(int member, const HookBlocks& hooks) const {
+    lowering::DataSet states;
+    for (const auto& [data, binding] : ports_.bindings()) {
+      if (binding.source == Source::kState && binding.member == member &&
+          binding.index < result_.members[member].state_count) {
+        states.insert(data);
+      }
+    }
+    Block steps;
+    for (int hook = kEvent; hook < kHooks; ++hook) Extend(steps, hooks[hook]);
+    return lowering::MindsZero(graph_, steps, std::move(states));
   }
 
   void JudgeOrder(const HookBlocks& hooks, Description& description) const {

@@ -32,6 +32,7 @@ struct Description {
   std::vector<std::string> noises;
   std::string stays_out;
   bool orders_ions = false;
+  bool minds_zero = false;
 };
 
 // Describes `instance`, whose storage is settled, and binds its variables.

@@ -85,6 +85,7 @@ LiveType::LiveType(Mechanism source, Description described, Library& owner)
   stays_out =
       description.stays_out.empty() ? nullptr : description.stays_out.c_str();
   orders_ions = description.orders_ions;
+  minds_zero = description.minds_zero;
   library = &owner;
 }
 

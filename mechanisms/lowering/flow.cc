@@ -1,6 +1,8 @@
 #include "mechfuse/mechanisms/lowering/flow.h"
 
+#include <optional>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -125,6 +127,36 @@ bool LoadsAny(const ExprPool& exprs, ExprId root,
   return exprs.Contains(root, [&](const Expr& expr) {
     return expr.op == Op::kLoad && matches(expr.data());
   });
+}
+
+bool MindsZero(const Graph& graph, const Block& block, DataSet states) {
+  const ExprPool& exprs = graph.exprs();
+  const auto is_state = [&](DataId data) { return states.contains(data); };
+  VisitStoresUntilStable(
+      exprs, block, [&](const Store& store, absl::Span<const ExprId>) {
+        const bool is_mechanisms =
+            graph.data(store.target.data).name.find('.') != std::string::npos;
+        return is_mechanisms && LoadsAny(exprs, store.value, is_state) &&
+               states.insert(store.target.data).second;
+      });
+  bool minds = false;
+  ForEachNode(block, [&](const Node& node) {
+    absl::flat_hash_set<ExprId> tainted;
+    for (const ExprId id : exprs.PostOrder(Roots(node))) {
+      const Expr& expr = exprs[id];
+      if (expr.op == Op::kLoad && is_state(expr.data())) tainted.insert(id);
+      for (size_t k = 0; k < expr.operands.size(); ++k) {
+        if (!tainted.contains(expr.operands[k])) continue;
+        tainted.insert(id);
+        const std::optional<Value> last =
+            exprs.AsConstant(expr.operands.back());
+        minds |= (expr.op == Op::kDiv && k == 1) || expr.op == Op::kLog ||
+                 expr.op == Op::kLog10 ||
+                 (expr.op == Op::kPow && k == 0 && !(last && last->real() > 0));
+      }
+    }
+  });
+  return minds;
 }
 
 }  // namespace mechfuse::lowering

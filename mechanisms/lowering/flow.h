@@ -32,6 +32,11 @@ int VisitStoresUntilStable(
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);
 
+// Whether a state could give a NaN or an Inf by being 0 rather than tiny: it
+// reaches a divisor, a logarithm or a negative power other than through the
+// simulator's own variables.
+bool MindsZero(const Graph& graph, const Block& block, DataSet states);
+
 bool LoadsAny(const ExprPool& exprs, ExprId root,
               absl::FunctionRef<bool(DataId)> matches);
 

@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/population/engine.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -8,6 +9,7 @@
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/transforms/auto_optimize.h"
 
 namespace mechfuse {
@@ -15,6 +17,20 @@ namespace {
 
 // An odd number of cache lines, so that arrays do not meet in one cache set.
 int64_t Padded(int64_t size) { return ((size + 7) / 8 | 1) * 8; }
+
+// Those of the mechanisms, without the ions' concentrations.
+lowering::DataSet StatesOf(const lowering::Model& model) {
+  const std::set<std::string> columns(model.columns.begin(),
+                                      model.columns.end());
+  lowering::DataSet states;
+  for (const lowering::ModelVariable& variable : model.variables) {
+    if (columns.contains(variable.name) &&
+        variable.name.find('.') != std::string::npos) {
+      states.insert(*model.graph.FindData(variable.data));
+    }
+  }
+  return states;
+}
 
 // States that decay reach the subnormal numbers, on which some processors take
 // a hundred times as long. The pool's threads follow the caller's mode.
@@ -72,7 +88,9 @@ absl::Status Engine::Optimize(const PopulationOptions& options) {
   MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options.math));
   if (options.backend != Backend::kOptimized) return absl::OkStatus();
   how.settings = Scheduled(options.schedule, how.settings);
-  flushes_to_zero_ = how.settings.math != MathMode::kStrict;
+  flushes_to_zero_ =
+      how.settings.math != MathMode::kStrict &&
+      !lowering::MindsZero(model_.graph, model_.graph.body(), StatesOf(model_));
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
   model_.graph = std::move(best.graph);
   report_ = ToString(best.report);

@@ -89,3 +89,16 @@ def test_only_strict_mode_keeps_subnormal_states(tmp_path, math):
     cells.run(steps=2000, progress=False)
     assert set(cells["m.x"] > 0) == {math == "strict"}
     assert sys.float_info.min / 2 > 0
+
+
+def test_states_that_divide_are_not_flushed(tmp_path):
+    text = """NEURON { SUFFIX m NONSPECIFIC_CURRENT i }
+        ASSIGNED { v i }
+        STATE { x }
+        INITIAL { x = 1e-300 }
+        BREAKPOINT { SOLVE fade METHOD cnexp  i = 1e-4*(x/(x + x))*(v + 60) }
+        DERIVATIVE fade { x' = -5*x }"""
+    cells = cells_of(tmp_path, text, size=3)
+    cells.run(steps=2000, progress=False)
+    assert 0 < cells["m.x"][0] < sys.float_info.min
+    assert -65 < cells["v"][0] < -60

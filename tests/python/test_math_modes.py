@@ -355,3 +355,32 @@ def test_the_difference_quotient_of_a_linear_current_is_its_slope():
     results = after_a_run(mf.auto_optimize(graph), arrays)
     assert results["y"] == 0.3
     np.testing.assert_allclose(results["z"], -129.999, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "v"),
+    [
+        # The mirrored pair falls into two families.
+        (
+            "exprelr((v+69)/5) + exprelr(-(v+37)/2) + exprelr((v+42)/3) + exprelr((v+37)/2)",
+            -30,
+        ),
+        ("pow((dt*(v + 0.001) - dt*v)/0.001, 1.5)", 0),
+        ("exp(-(v - 1e6)/7/(v - 999999))", 1e6 + 2),
+        ("pow(exp(-2*v)*exp(v + 1)*exp(v*v/130), 3)", 130),
+        ("select(log(v/49*(v - 48)) < 0, 1.0, 2.0)", 49),
+    ],
+)
+def test_awkward_formulas_keep_the_promise(formula, v):
+    body = f"x[i] = {formula}; y[i] = 1/(1 + exp(v/1e6)) + 1/(2 + exp(v/2e6))"
+    body = re.sub(r"\bv\b", "v[i]", body)
+    graph = mf.Graph.parse(f"{ARRAYS}\nmap i in 0:n {{ {body} }}")
+    best = mf.auto_optimize(graph, policy=accept_all)
+    assert "risk" in str(best)
+    results = []
+    for each in (graph, best):
+        arrays = each.allocate(n=1)
+        arrays["v"][:] = v
+        each.interpret(**arrays)
+        results.append(arrays["x"][0])
+    assert results[1] == pytest.approx(results[0], rel=1e-12)

@@ -20,6 +20,7 @@ constexpr double kMaxOffset = 64;
 constexpr double kMaxSharedExponent = 300;
 // exprelr magnifies that error by up to 1/series_width.
 constexpr double kMaxOffsetOfExprelr = 16;
+constexpr double kMaxShift = 256;
 constexpr double kSlopeTolerance = 0x1p-51;
 
 // The limit on x is where the median exponent exceeds the first of these, or
@@ -87,6 +88,11 @@ class Lines {
       return {a.base, a.slope / *right, a.offset / *right};
     }
     if (expr.op == Op::kMul || expr.op == Op::kDiv) {
+      // Monic rounds the shift again, which shows where a large one cancels.
+      if (std::max(std::abs(a.offset / a.slope), std::abs(b.offset / b.slope)) >
+          kMaxShift) {
+        return {id};
+      }
       return {f_.Make(expr.op, {Monic(a), Monic(b)}),
               expr.op == Op::kMul ? a.slope * b.slope : a.slope / b.slope};
     }
@@ -298,9 +304,10 @@ class Sharer {
         f_.Make(Op::kPow,
                 {root, f_.Real(mirrored ? -member.multiple : member.multiple)});
     const Line y = member.exponent.Times(mirrored ? -1 : 1);
-    const ExprId scale = member.is_exprelr
-                             ? ScaleOf(y, base, mirrored ? 1 / factor : factor)
-                             : f_.Real(factor);
+    const ExprId scale =
+        member.is_exprelr
+            ? ScaleOf(y, unit, base, mirrored ? 1 / factor : factor)
+            : f_.Real(factor);
     const ExprId exponential = f_.Make(Op::kMul, {scale, power});
     if (!member.is_exprelr) return exponential;
     const ExprId less_one =
@@ -312,8 +319,10 @@ class Sharer {
   }
 
   // So that exprelr(y) and exprelr(-y) agree on it to the last bit.
-  ExprId ScaleOf(const Line& y, ExprId base, double factor) {
-    return scales_.try_emplace({base, y.slope, y.offset}, f_.Real(factor))
+  ExprId ScaleOf(const Line& y, const Line& unit, ExprId base, double factor) {
+    return scales_
+        .try_emplace({base, y.slope, y.offset, unit.slope, unit.offset},
+                     f_.Real(factor))
         .first->second;
   }
 
@@ -339,7 +348,9 @@ class Sharer {
   Formulas& f_;
   const Tolerances tolerances_;
   absl::flat_hash_map<ExprId, Definition> definitions_;
-  absl::flat_hash_map<std::tuple<ExprId, double, double>, ExprId> scales_;
+  absl::flat_hash_map<std::tuple<ExprId, double, double, double, double>,
+                      ExprId>
+      scales_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "mechfuse/transforms/algebra/identities.h"
 
 namespace mechfuse {
 namespace {
@@ -159,7 +160,8 @@ class Fractions {
     }
     if (f_.IsExact(id)) return Atom(id);
     const auto operand = [&](int i) { return values_.at(expr.operands[i]); };
-    if (!IsArithmetic(expr)) {
+    if (!IsArithmetic(expr) ||
+        (expr.op == Op::kPow && !IsWholePower(f_.Constant(expr.operands[1])))) {
       ExprList operands = expr.operands;
       for (ExprId& x : operands) x = Emit(values_.at(x));
       return Atom(f_.Make(expr.op, operands));
@@ -168,9 +170,7 @@ class Fractions {
       case Op::kNeg:
         return -operand(0);
       case Op::kMul:
-        return IsZero(operand(0)) || IsZero(operand(1))
-                   ? Number(0)
-                   : operand(0) * operand(1);
+        return Product(operand(0), operand(1));
       case Op::kDiv:
         return operand(0) / operand(1);
       case Op::kPow:
@@ -232,8 +232,23 @@ class Fractions {
            });
   }
 
+  // Taken apart, one high power could underflow where its product with another
+  // does not.
+  bool MayUnderflow(const Monomial& m) const {
+    return absl::c_count_if(m.factors, [&](const Factor& x) {
+             return x.power > 2 && !IsInvariant(x.atom);
+           }) > 1;
+  }
+
+  Monomial Product(const Monomial& a, const Monomial& b) {
+    if (IsZero(a) || IsZero(b)) return Number(0);
+    return MayUnderflow(a * b) ? Collapsed(a) * Collapsed(b) : a * b;
+  }
+
   Monomial Power(Monomial base, int n) {
-    if (!IsModerate(std::pow(base.coefficient, n))) {
+    if (!IsModerate(std::pow(base.coefficient, n)) ||
+        MayUnderflow(
+            Merged(base, {}, [&](int, int p, int) { return p * n; }))) {
       base = Atom(Emit(base));
     }
     Monomial result = Merged(base, {}, [&](int, int p, int) { return p * n; });

@@ -39,6 +39,9 @@ ExprSet Divisors(const Formulas& formulas) {
 void AssumeApart(Formulas& f, ExprId a, ExprId b) {
   if (f.Constant(a)) std::swap(a, b);
   const std::optional<double> constant = f.Constant(b);
+  if (constant == 0 && f[a].op == Op::kLog) {
+    return AssumeApart(f, f[a].operands[0], f.Real(1));
+  }
   if (constant == 0) return f.assumed().nonzero.push_back(a);
   const ExprId margin =
       constant ? f.Real(kMargin * std::abs(*constant))
@@ -156,10 +159,7 @@ class Identities {
 
   // A base that is not positive makes a NaN or an Inf, which the guard sees.
   Rewritten Power(ExprId base, ExprId exponent) {
-    const std::optional<double> n = f_.Constant(exponent);
-    if (n && *n == std::floor(*n) && std::abs(*n) <= kMaxWholePower) {
-      return std::nullopt;
-    }
+    if (IsWholePower(f_.Constant(exponent))) return std::nullopt;
     return f_.Make(Op::kExp, {f_.Make(Op::kMul, {exponent, Logarithm(base)})});
   }
 
@@ -264,6 +264,11 @@ void ApplyIdentities(Formulas& formulas, DataType precision) {
       AssumeApart(formulas, expr.operands[0], expr.operands[1]);
     }
   }
+}
+
+bool IsWholePower(std::optional<double> exponent) {
+  return exponent && *exponent == std::floor(*exponent) &&
+         std::abs(*exponent) <= kMaxWholePower;
 }
 
 }  // namespace mechfuse

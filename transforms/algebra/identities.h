@@ -17,6 +17,7 @@ namespace mechfuse {
 
 // pow(x, n) stays, and later becomes products, for whole n up to this.
 inline constexpr int kMaxWholePower = 32;
+bool IsWholePower(std::optional<double> exponent);
 
 // Also assumes that each comparison which remains is far from a tie, so that
 // rounding cannot decide it.

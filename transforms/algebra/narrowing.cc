@@ -52,7 +52,7 @@ std::vector<ExprId> Increments(const Formulas& formulas,
 }
 
 // The terms that must keep float64's precision, with all that they need.
-std::vector<ExprId> WideTerms(Formulas& formulas) {
+std::vector<ExprId> WideTerms(Formulas& formulas, const ExprSet& states) {
   const Assumptions& assumed = formulas.assumed();
   std::vector<ExprId> roots = assumed.conditions;
   roots.insert(roots.end(), assumed.nonzero.begin(), assumed.nonzero.end());
@@ -65,8 +65,16 @@ std::vector<ExprId> WideTerms(Formulas& formulas) {
     if (select.op == Op::kSelect) seamless.insert(select.operands[0]);
   }
   const ExprSet systems = formulas.LinearSystems();
+  // Such as `t - t0`, of which float32 would leave few digits.
+  const auto is_input = [&](ExprId id) {
+    return (formulas.IsExact(id) || formulas.IsInvariant(id)) &&
+           !formulas.Constant(id) && !states.contains(id);
+  };
   for (const ExprId id : formulas.Order()) {
+    const bool is_sum =
+        formulas[id].op == Op::kAdd || formulas[id].op == Op::kSub;
     if (systems.contains(id) ||
+        (is_sum && absl::c_all_of(formulas[id].operands, is_input)) ||
         (IsComparison(formulas[id].op) && !seamless.contains(id))) {
       roots.push_back(id);
     }
@@ -81,7 +89,7 @@ bool NarrowRates(Formulas& formulas, const ExprSet& states) {
   for (const ExprId id : formulas.Order(Increments(formulas, states))) {
     if (!formulas.IsExact(id) && !formulas.IsInvariant(id)) narrow.insert(id);
   }
-  for (const ExprId id : WideTerms(formulas)) narrow.erase(id);
+  for (const ExprId id : WideTerms(formulas, states)) narrow.erase(id);
   for (const ExprId id : formulas.results()) {
     const ExprList& operands = formulas[id].operands;
     if (absl::c_any_of(operands,

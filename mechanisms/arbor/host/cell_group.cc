@@ -63,6 +63,7 @@ void CellGroup::Initialize(Link& link) {
     if (unit.kernels[hook].run == nullptr) return jobs;
     jobs.emplace_back(unit.kernels[hook], *pack, type->library->is_strict(),
                       KindOf(hook, {type}));
+    jobs.back().KeepSubnormals();
     if (hook != kEvent) jobs.back().Add({pack}, {{0}, pack->width});
     return jobs;
   };
@@ -114,6 +115,9 @@ void CellGroup::Plan() {
       Job& job = leader.jobs[hook].emplace_back(
           unit.kernels[hook], *leader.member.pack, library.is_strict(),
           KindOf(hook, GroupOf(team, members)));
+      for (const int k : team) {
+        if (members[k].type->minds_zero) job.KeepSubnormals();
+      }
       for (const Stretch& stretch : stretches) job.Add(packs, stretch);
     }
   }

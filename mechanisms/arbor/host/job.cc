@@ -236,7 +236,7 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
 
 void Job::Run(bool is_first_init) {
   const trace::Scope traced(kind_, instances_);
-  const FlushDenormals flush(!is_strict_);
+  const FlushDenormals flush(flushes_);
   for (Call& call : calls_) Execute(call, is_first_init, 0);
 }
 

@@ -34,6 +34,9 @@ class Job {
   Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
       trace::Kind kind);
 
+  // Unless it is strict, a job would flush them to zero.
+  void KeepSubnormals() { flushes_ = false; }
+
   // `members` are in the order of the kernel's group.
   void Add(const std::vector<const abi::Pack*>& members, Stretch stretch);
 
@@ -61,6 +64,7 @@ class Job {
   const Kernel* kernel_;
   const abi::Pack* owner_;
   bool is_strict_;
+  bool flushes_ = !is_strict_;
   trace::Kind kind_;
   int64_t instances_ = 0;
   std::vector<int> changing_slots_;  // Those that are bound anew for each call.

@@ -22,6 +22,7 @@ struct Type {
   const char* stays_out;
   // Whether it sees, or makes others see, the order in which ions are used.
   bool orders_ions;
+  bool minds_zero;  // Whether its subnormal states must not be flushed.
   Library* library;
 };
 
