@@ -87,3 +87,13 @@ def neuron_for(data, cells, tmp_path_factory):
         return Neuron(files, tmp_path_factory.mktemp("neuron"))
 
     return compiled
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Keeps together, in one process, the tests that share what their fixtures compile."""
+    if config.pluginmanager.hasplugin("xdist"):
+        uses_neuron = {item.path for item in items if "neuron_for" in item.fixturenames}
+        for item in items:
+            group = "neuron" if item.path in uses_neuron else item.path.stem
+            item.add_marker(pytest.mark.xdist_group(group))

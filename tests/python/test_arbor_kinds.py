@@ -70,7 +70,7 @@ UNUSUAL = {
     % (
         "delegating",
         "fade METHOD cnexp",
-        "DERIVATIVE fade { g' = -g }\nPROCEDURE add(x) { g = g + x }\nNET_RECEIVE(w) { add(w) }",
+        "DERIVATIVE fade { g' = -g }\nPROCEDURE add(x) { g = g + x }\nNET_RECEIVE(w) { add(w)\n}",
     ),
     "fixed_t": CLOCKED % ("fixed_t", "PARAMETER { t = 5 }", ""),
     "summed_t": CLOCKED % ("summed_t", "ASSIGNED { t }\nINITIAL { t = 3 }", "t = t + 2*dt"),

@@ -67,13 +67,13 @@ def spike_times(v):
 
 
 @pytest.mark.parametrize(("cell", "nanoamps"), [("hay2011_l5pc", 0.3), ("migliore2005_ca1", 0.1)])
-def test_a_published_soma_spikes_as_in_neuron(data, tmp_path, cell, nanoamps):
+def test_a_published_soma_spikes_as_in_neuron(data, neuron_for, cell, nanoamps):
     soma = Soma.read(data, cell)
     values = {
         name: value["typical"] if isinstance(value, dict) else value
         for name, value in soma.parameters.items()
     }
-    wanted = Neuron(soma.files, tmp_path).simulate(
+    wanted = neuron_for(cell).simulate(
         soma.mechanisms,
         steps=4000,
         parameters=values,

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from live_neuron import Neuron
 from support import count_spikes, output_of, read_csv
 
 PHASES = ["initialize", "currents", "states"]
@@ -44,8 +43,8 @@ def runners(naive):
 
 
 @pytest.fixture(scope="module")
-def neuron_trace(hay_soma, tmp_path_factory):
-    return Neuron(hay_soma.files, tmp_path_factory.mktemp("neuron")).simulate(
+def neuron_trace(hay_soma, neuron_for):
+    return neuron_for("hay2011_l5pc").simulate(
         hay_soma.mechanisms,
         steps=8000,
         record=["v", "cai"],

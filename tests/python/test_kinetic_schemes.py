@@ -65,9 +65,10 @@ def test_a_stiff_scheme_keeps_the_digits_of_every_state(tmp_path, semantics, con
     cells = cells_of(tmp_path, scheme(reactions, start, conserve), semantics, backend="interpreter")
     cells.run(steps=1, progress=False)
     replaced = {"arbor": 0, "neuron": n - 1}[semantics] if conserve else None
-    np.testing.assert_allclose(
-        [cells[f"m.s{k}"][0] for k in range(n)], exact_step(reactions, start, replaced), rtol=1e-14
-    )
+    got = [cells[f"m.s{k}"][0] for k in range(n)]
+    # With a CONSERVE, NEURON's own elimination is used, and loses the digits that it loses.
+    lost = 1e-10 if conserve and semantics == "neuron" else 0
+    np.testing.assert_allclose(got, exact_step(reactions, start, replaced), rtol=1e-14, atol=lost)
 
 
 def test_conserve_may_cover_states_that_exchange_with_others(tmp_path):

@@ -170,7 +170,7 @@ class Fractions {
       case Op::kNeg:
         return -operand(0);
       case Op::kMul:
-        return Product(operand(0), operand(1));
+        return Multiplied(operand(0), operand(1));
       case Op::kDiv:
         return operand(0) / operand(1);
       case Op::kPow:
@@ -240,7 +240,7 @@ class Fractions {
            }) > 1;
   }
 
-  Monomial Product(const Monomial& a, const Monomial& b) {
+  Monomial Multiplied(const Monomial& a, const Monomial& b) {
     if (IsZero(a) || IsZero(b)) return Number(0);
     return MayUnderflow(a * b) ? Collapsed(a) * Collapsed(b) : a * b;
   }

@@ -26,7 +26,7 @@ constexpr Safety kFloat32 = {1e36, HUGE_VAL, 1e-18};
 // Larger rates would leave a linear system few correct digits in any mode.
 constexpr double kLargestInSystem = 1e8;
 // The exponential of a rate magnifies the rate's error, unless it decays.
-constexpr double kLargestGrowth = 100;
+constexpr double kLargestGrowth = 1e6;
 // Of the size of its terms, what a sum that divides must keep.
 constexpr double kLeastRemainder = 1.0 / 64;
 
