@@ -56,14 +56,6 @@ class KernelEmitter final : public BlockEmitter {
     return !reductions_.empty();
   }
 
-  // One point of it, whose iterators have their values.
-  void EmitPoint(const Node& node) {
-    const auto* map = node.As<Map>();
-    if (map == nullptr) return EmitTasklet(node, *node.As<Tasklet>());
-    sums_ = ChooseSumMethods(graph(), *map);
-    EmitBody(*map);
-  }
-
   bool can_fail() const { return can_fail_; }
 
  private:
@@ -221,9 +213,7 @@ class KernelEmitter final : public BlockEmitter {
 // Writes a function for each node of each state.
 class Generator {
  public:
-  Generator(const Graph& graph, absl::string_view prefix, CudaForm form,
-            Linkage linkage)
-      : file_(graph, Target::kCuda, linkage), prefix_(prefix), form_(form) {}
+  explicit Generator(const Graph& graph) : file_(graph, Target::kCuda) {}
 
   absl::Status AddFunctions() {
     MF_RETURN_IF_ERROR(CheckLocalsFit(file_.graph()));
@@ -233,9 +223,7 @@ class Generator {
   bool can_fail() const { return can_fail_; }
 
   CudaSource Finish(absl::string_view prelude) && {
-    CudaSource source{std::move(file_).Finish(prelude), std::move(kernels_)};
-    for (std::string& name : source.kernel_names) name.insert(0, prefix_);
-    return source;
+    return {std::move(file_).Finish(prelude), std::move(kernels_)};
   }
 
  private:
@@ -265,16 +253,11 @@ class Generator {
               " containers and symbols, and CUDA has room for ",
               kMaxParameters - 1, "; join some of them into arrays")}));
     }
-    CudaKernel& kernel = kernels_.emplace_back(
-        CudaKernel{prefix_ + file_.NewKernelName(node), &node, signature.data,
-                   signature.symbols});
+    CudaKernel& kernel = kernels_.emplace_back(CudaKernel{
+        file_.NewKernelName(node), &node, signature.data, signature.symbols});
     CodeWriter out;
     out.Comment(Caption(node));
-    if (form_ == CudaForm::kKernels) {
-      WriteKernel(kernel, signature, scope, out);
-    } else {
-      WritePointFunction(kernel, signature, scope, out);
-    }
+    WriteKernel(kernel, signature, scope, out);
     out.Close();
     file_.AddFunction(out);
     return absl::OkStatus();
@@ -283,48 +266,18 @@ class Generator {
   void WriteKernel(CudaKernel& kernel, const KernelSignature& signature,
                    const Scope& scope, CodeWriter& out) {
     std::vector<std::string> parameters = signature.parameters;
-    if (!file_.is_embedded()) {
-      parameters.insert(parameters.begin(), "int* __restrict__ error");
-    }
+    parameters.insert(parameters.begin(), "int* __restrict__ error");
     // Without the 1, ptxas spills a few values to fit one more block in.
     out.Line(R"(extern "C" __global__ void __launch_bounds__()",
              signature.limits.empty() ? "1" : "block_size_x", ", 1)");
     out.OpenFunction(kernel.name, parameters);
-    if (!file_.is_embedded()) {
-      out.Line("if (MF_CAN_FAIL && *error != 0) return;");
-    }
+    out.Line("if (MF_CAN_FAIL && *error != 0) return;");
     KernelEmitter emitter(file_, out, scope);
     kernel.reduces = emitter.EmitKernel(*kernel.node, signature);
     can_fail_ = can_fail_ || emitter.can_fail();
   }
 
-  void WritePointFunction(const CudaKernel& kernel,
-                          const KernelSignature& signature, const Scope& scope,
-                          CodeWriter& out) {
-    std::vector<std::string> parameters;
-    for (const Range& range : RangesOf(*kernel.node)) {
-      parameters.push_back("i64 " + file_.name(range.iterator));
-    }
-    const absl::flat_hash_set<DataId> written = WrittenData({kernel.node, 1});
-    absl::flat_hash_set<DataId> by_value;
-    auto declared = signature.parameters.begin() + 2 * std::ssize(parameters);
-    for (const DataId id : kernel.data) {
-      const Data& data = file_.graph().data(id);
-      parameters.push_back(*declared++);
-      if (!data.shape.empty() || written.contains(id)) continue;
-      by_value.insert(id);
-      parameters.back() =
-          absl::StrCat(TypeName(ComputeType(data.type)), " ", file_.name(id));
-    }
-    parameters.insert(parameters.end(), declared, signature.parameters.end());
-    out.OpenFunction("__device__ __forceinline__ void " + kernel.name,
-                     parameters);
-    KernelEmitter(file_, out, scope, by_value).EmitPoint(*kernel.node);
-  }
-
   SourceFile file_;
-  std::string prefix_;
-  CudaForm form_;
   std::vector<CudaKernel> kernels_;
   bool can_fail_ = false;
 };
@@ -348,20 +301,12 @@ absl::Status Check(const CudaTuning& tuning) {
 absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
                                         const CudaTuning& tuning) {
   MF_RETURN_IF_ERROR(Check(tuning));
-  Generator generator(graph, "", CudaForm::kKernels, Linkage::kProgram);
+  Generator generator(graph);
   MF_RETURN_IF_ERROR(generator.AddFunctions());
   const std::string prelude =
       absl::StrCat(CudaPrelude(tuning), "\n#define MF_CAN_FAIL ",
                    generator.can_fail() ? "true" : "false", "\n");
   return std::move(generator).Finish(prelude);
-}
-
-absl::StatusOr<CudaSource> GenerateEmbeddedCuda(const Graph& graph,
-                                                absl::string_view prefix,
-                                                CudaForm form) {
-  Generator generator(graph, prefix, form, Linkage::kEmbedded);
-  MF_RETURN_IF_ERROR(generator.AddFunctions());
-  return std::move(generator).Finish("");
 }
 
 }  // namespace mechfuse

@@ -46,20 +46,6 @@ struct CudaSource : GeneratedSource {
 absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
                                         const CudaTuning& tuning = {});
 
-enum class CudaForm : uint8_t {
-  kKernels,
-  // __device__ functions for one point, for a kernel of the caller's to call.
-  // Each takes the map's iterators in place of their limits, and takes by value
-  // the scalars that it only reads.
-  kPointFunctions,
-};
-
-// Text to embed in a file that has CudaPrelude ahead of it. Names start with
-// `prefix`. Nothing checks an index, and there is no error word.
-absl::StatusOr<CudaSource> GenerateEmbeddedCuda(const Graph& graph,
-                                                absl::string_view prefix,
-                                                CudaForm form);
-
 std::string CudaPrelude(const CudaTuning& tuning = {});
 
 // The flags on which the meaning of such text depends, for NVRTC or nvcc.

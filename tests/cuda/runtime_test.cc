@@ -231,27 +231,6 @@ TEST_F(Cuda, AddsWithinWarpsWhereTargetsRepeat) {
   }
 }
 
-TEST_F(Cuda, EmbedsKernelsAndPointFunctionsWithoutChecks) {
-  const Graph graph = Parse(R"(
-    symbol n, by; array a: f64[n]; scalar rate: f64; scalar total: f64
-    map i in 0:n { a[i + by] = rate*f64(i); total += 1 })");
-  ASSERT_OK_AND_ASSIGN(
-      const CudaSource point,
-      GenerateEmbeddedCuda(graph, "p_", CudaForm::kPointFunctions));
-  ASSERT_OK_AND_ASSIGN(const CudaSource whole,
-                       GenerateEmbeddedCuda(graph, "k_", CudaForm::kKernels));
-  EXPECT_THAT(whole.text, testing::AllOf(HasSubstr("k_map_0("),
-                                         testing::Not(HasSubstr("error"))));
-  std::array<double, 32> values{};
-  ASSERT_OK(RunKernel(point.text + whole.text + R"(
-    extern "C" __global__ void test(double* a) {
-      if (threadIdx.x < 20) p_map_0(threadIdx.x, a, 0.5, a + 31, 2, 20);
-    })",
-                      values));
-  EXPECT_EQ(values[21], 9.5);
-  EXPECT_EQ(values[31], 20);
-}
-
 TEST(LaunchShape, StaysWithinLimitsAndLeavesFewThreadsIdle) {
   const cuda::DeviceLimits limits{{0x7fffffff, 65535, 65535}, 132};
   const std::vector<std::vector<uint64_t>> boxes = {
