@@ -21,7 +21,7 @@ from suite.tables import COUNT, ERROR, NUMBER, RATIO, TEXT, Table, Target
 from suite.toolchain import CORES, BenchmarkError, cached, run
 
 SIZE = 4096
-AMPLITUDES = np.linspace(0.1, 0.5, SIZE)
+AMPLITUDES = np.linspace(0.02, 0.5, SIZE)
 TOLERANCES = {"`mixed`": 1e-2}
 TOLERANCE = 1e-6
 # NEURON's translator allocates without end on some files.
