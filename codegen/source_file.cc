@@ -53,8 +53,9 @@ int SourceFile::FaultFor(const Memlet& memlet, const SourceLocation& location) {
 
 std::string SourceFile::NewKernelName(const Node& node) {
   source_.kernel_labels.emplace_back();
-  if (const auto* map = node.As<Map>())
+  if (const auto* map = node.As<Map>()) {
     source_.kernel_labels.back() = map->labels;
+  }
   return source_.kernel_names.emplace_back(
       absl::StrCat(node.As<Map>() != nullptr ? "map_" : "tasklet_",
                    source_.kernel_names.size()));

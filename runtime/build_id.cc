@@ -37,9 +37,9 @@ int Inspect(dl_phdr_info* object, size_t, void* id) {
   }
   for (const auto& segment : segments) {
     if (!is_ours || segment.p_type != PT_NOTE) continue;
+    const uintptr_t address = object->dlpi_addr + segment.p_vaddr;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives integers.
-    const auto* notes =
-        reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+    const auto* notes = reinterpret_cast<const char*>(address);
     *static_cast<std::string*>(id) += IdAmong(notes, segment.p_memsz);
   }
   return is_ours;

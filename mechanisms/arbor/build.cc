@@ -188,8 +188,9 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
                       GatherContents(mechanisms, options));
   MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
   Groups singles;
-  for (int k = 0; k < std::ssize(contents.mechanisms); ++k)
+  for (int k = 0; k < std::ssize(contents.mechanisms); ++k) {
     singles.push_back({k});
+  }
   Groups steps = contents.groups.value_or(Groups());
   steps.insert(steps.end(), singles.begin(), singles.end());
 
@@ -221,7 +222,8 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   if (!options.cuda_architectures.empty()) {
     MF_ASSIGN_OR_RETURN(std::string source,
                         GpuLibrarySource(contents, steps, options));
-    files.push_back({std::move(source), {"-std=c++20", "-w"}});
+    files.emplace_back(std::move(source),
+                       HostCompiler::Words{"-std=c++20", "-w"});
     files.push_back(
         {HostText(HostSourceNames(Target::kCuda)), {"-std=c++20", "-O1"}});
   }

@@ -21,8 +21,9 @@ absl::StatusOr<std::vector<int>> Resolve(const std::vector<std::string>& group,
         "in the group ", absl::StrJoin(group, ","), ": ", pieces...));
   };
   std::vector<std::string> names;
-  for (const Mechanism& known : contents.mechanisms)
+  for (const Mechanism& known : contents.mechanisms) {
     names.push_back(known.name);
+  }
   std::vector<int> positions;
   for (const std::string& derived : group) {
     const std::string name = derived.substr(0, derived.find('/'));
@@ -66,8 +67,9 @@ absl::StatusOr<Contents> GatherContents(absl::Span<const Mechanism> mechanisms,
   }
   if (options.with_built_ins) {
     MF_ASSIGN_OR_RETURN(const std::vector<Mechanism> own, BuiltInMechanisms());
-    for (const Mechanism& mechanism : own)
+    for (const Mechanism& mechanism : own) {
       by_name.emplace(mechanism.name, mechanism);
+    }
   }
   if (by_name.empty()) {
     return absl::InvalidArgumentError("a catalogue needs a mechanism");

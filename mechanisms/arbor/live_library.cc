@@ -100,8 +100,9 @@ std::vector<Mechanism> MechanismsOf(const Group& group) {
 std::string RecipeOf(const Mechanism& mechanism) {
   std::string recipe =
       absl::StrCat(mechanism.name, " ", Name(mechanism.semantics));
-  for (const IonInfo& ion : mechanism.ions)
+  for (const IonInfo& ion : mechanism.ions) {
     absl::StrAppend(&recipe, " ", ion.name);
+  }
   for (const auto& [file, text] : mechanism.module->sources) {
     absl::StrAppend(&recipe, "\n", file.size(), ":", file, text.size(), ":",
                     text);
@@ -155,8 +156,9 @@ std::vector<const Unit*> LiveLibrary::Steps(const std::vector<Group>& groups) {
                [&](size_t k) { Get(missing[k], UnitKind::kStep); });
   }
   std::vector<const Unit*> units;
-  for (const Group& group : groups)
+  for (const Group& group : groups) {
     units.push_back(Get(group, UnitKind::kStep));
+  }
   return units;
 }
 
@@ -179,8 +181,9 @@ const Unit* LiveLibrary::Get(const Group& group, UnitKind kind) {
              status.message());
     absl::StatusOr<UnitGraphs> graphs =
         OptimizeUnit(members, kind, {.math = MathMode::kStrict});
-    if (!graphs.ok())
+    if (!graphs.ok()) {
       throw std::runtime_error(std::string(graphs.status().message()));
+    }
     const auto interpreted =
         std::make_shared<InterpretedUnit>(*std::move(graphs));
     slot.unit = &interpreted->unit();

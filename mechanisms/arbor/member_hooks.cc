@@ -207,8 +207,9 @@ void CompleteHooks(Instance& instance, int member,
       When(is_first, Update(instance, "start", [&](lowering::Kernel& kernel) {
              StartWrittenGlobals(instance, member, description, ports, kernel);
              for (const auto& variable : instance.module().variables) {
-               if (!KeepsConcentration(instance.mechanism(), variable))
+               if (!KeepsConcentration(instance.mechanism(), variable)) {
                  continue;
+               }
                kernel.Set(instance.ElementOf(variable),
                           kernel.Load(instance.IonArray(variable)));
              }

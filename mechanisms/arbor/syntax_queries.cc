@@ -231,8 +231,9 @@ void RefuseInexpressible(const Mechanism& mechanism, Findings& findings) {
   }
   for (const nmodl::Block& block : module.program.blocks) {
     ForEachExpression(block.body, [&](const Expression& call) {
-      if (call.kind == ExpressionKind::kCall)
+      if (call.kind == ExpressionKind::kCall) {
         RefuseCall(module, call, findings);
+      }
     });
     if (block.kind == BlockKind::kNetReceive) {
       RefuseConnectionState(mechanism, block, findings);

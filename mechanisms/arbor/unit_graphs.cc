@@ -56,8 +56,9 @@ void EvenOutWeights(AbiModel& abi) {
   for (Block& block : abi.hooks) {
     Redirect(abi.model.graph, absl::MakeSpan(block),
              [&](const Memlet& memlet) -> std::optional<Memlet> {
-               if (!abi.model.graph.data(memlet.data).shape.empty())
+               if (!abi.model.graph.data(memlet.data).shape.empty()) {
                  return std::nullopt;
+               }
                return Memlet{memlet.data};
              });
   }

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/mechanisms/merge/values.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
 
@@ -27,7 +28,6 @@ constexpr char kReserved[] =
     "simd_value simd_index simd_mask";
 
 using Memory = std::map<DataId, Value>;
-using Values = absl::flat_hash_map<ExprId, Value>;
 using Visitor = absl::FunctionRef<void(const Node&, const Values&)>;
 
 // Runs both arms of each branch, and each loop once.
@@ -67,26 +67,10 @@ class Sampler {
   }
 
   Values Compute(absl::Span<const ExprId> roots, const Memory& memory) const {
-    Values values;
-    for (const ExprId id : graph_.exprs().PostOrder(roots)) {
-      const Expr& expr = graph_.exprs()[id];
-      std::vector<Value> operands;
-      for (const ExprId operand : expr.operands) {
-        operands.push_back(values.at(operand));
-      }
-      Value& value = values[id];
-      if (expr.op == Op::kConstant) {
-        value = expr.constant();
-      } else if (expr.op == Op::kLoad) {
-        const auto stored = memory.find(expr.data());
-        value = stored == memory.end() ? Input(expr.data()) : stored->second;
-      } else if (expr.op == Op::kCast) {
-        value = Convert(operands[0], expr.type);
-      } else if (expr.op != Op::kSymbol) {
-        value = Evaluate(expr.op, operands);
-      }
-    }
-    return values;
+    return ValuesOf(graph_.exprs(), roots, [&](const Expr& load) {
+      const auto stored = memory.find(load.data());
+      return stored == memory.end() ? Input(load.data()) : stored->second;
+    });
   }
 
   const Graph& graph_;

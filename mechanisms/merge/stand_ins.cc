@@ -8,6 +8,7 @@
 
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/merge/values.h"
 #include "mechfuse/transforms/intrastate/privatization.h"
 #include "mechfuse/transforms/intrastate/store_forwarding.h"
 
@@ -18,26 +19,10 @@ namespace {
 // tangents make it a fingerprint, which only the order of operands leaves
 // alone.
 Value Fingerprint(const ExprPool& exprs, ExprId term) {
-  std::map<ExprId, Value> values;
-  for (const ExprId id : exprs.PostOrder({term})) {
-    const Expr& expr = exprs[id];
-    std::vector<Value> operands;
-    for (const ExprId operand : expr.operands) {
-      operands.push_back(values.at(operand));
-    }
-    Value& value = values[id];
-    if (expr.op == Op::kConstant) {
-      value = expr.constant();
-    } else if (expr.op == Op::kLoad) {
-      value =
-          Convert(Value::Real(std::sqrt(Index(expr.data()) + 0.5)), expr.type);
-    } else if (expr.op == Op::kCast) {
-      value = Convert(operands[0], expr.type);
-    } else if (expr.op != Op::kSymbol) {
-      value = Evaluate(expr.op, operands);
-    }
-  }
-  return values.at(term);
+  const auto input = [](const Expr& load) {
+    return Convert(Value::Real(std::sqrt(Index(load.data()) + 0.5)), load.type);
+  };
+  return ValuesOf(exprs, {term}, input).at(term);
 }
 
 // Whether `branch` does what one call does, but for stores that were dead.

@@ -221,8 +221,9 @@ class Grouper {
       }
       if (best.empty()) break;
       Team& part = parts.emplace_back();
-      for (const int place : best)
+      for (const int place : best) {
         part.push_back(std::exchange(rest[place], -1));
+      }
       std::erase(rest, -1);
     }
     for (const int k : rest) {

@@ -155,8 +155,10 @@ bool Job::HasScalarsOfFirst(const std::vector<const abi::Pack*>& members,
     };
     const double wobble =
         is_weight ? kWeightWobble * value_at(0) : kTemperatureWobble;
-    if (std::abs(value_at(instance) - value_at(0)) > (is_strict_ ? 0 : wobble))
+    if (std::abs(value_at(instance) - value_at(0)) >
+        (is_strict_ ? 0 : wobble)) {
       return false;
+    }
   }
   return true;
 }
