@@ -5,6 +5,7 @@ include(cmake/Compiler.cmake)
 option(MECHFUSE_BUILD_PYTHON "Build the Python module" OFF)
 option(MECHFUSE_BUILD_TESTS "Build the C++ tests" OFF)
 option(MECHFUSE_BUILD_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(MECHFUSE_PRECOMPILE "Precompile the common headers" OFF)
 option(MECHFUSE_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -11,6 +11,18 @@ function(mechfuse_compile_options target)
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 endfunction()
 
+# Most of a file's compile time goes to these, and to any that are given.
+function(mechfuse_precompile target)
+  if(MECHFUSE_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <cmath> <deque> <filesystem> <functional> <map> <optional>
+      <set> <string> <variant> <vector> <absl/algorithm/container.h>
+      <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+      <absl/container/inlined_vector.h> <absl/status/statusor.h>
+      <absl/strings/str_cat.h> <absl/strings/str_join.h> ${ARGN})
+  endif()
+endfunction()
+
 # Offers the current folder's headers as "mechfuse/<layer>/...".
 function(mechfuse_layer layer)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;PUBLIC;PRIVATE")
@@ -28,4 +40,5 @@ function(mechfuse_layer layer)
   target_link_libraries(mechfuse_${layer}
     PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   mechfuse_compile_options(mechfuse_${layer})
+  mechfuse_precompile(mechfuse_${layer})
 endfunction()
