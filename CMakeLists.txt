@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(mechfuse VERSION 0.1.0 LANGUAGES NONE)
-include(cmake/Compiler.cmake)
+include(cmake/Platform.cmake)
 
 option(MECHFUSE_BUILD_PYTHON "Build the Python module" OFF)
 option(MECHFUSE_BUILD_TESTS "Build the C++ tests" OFF)

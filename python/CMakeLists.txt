@@ -34,10 +34,19 @@ mechfuse_compile_options(mechfuse_python)
 mechfuse_unity(mechfuse_python)
 # Keeps our symbols from meeting those of other extension modules.
 target_link_options(mechfuse_python PRIVATE
-  $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>
-  $<$<PLATFORM_ID:Linux>:LINKER:--build-id>)
+  LINKER:--exclude-libs,ALL LINKER:--build-id)
+
+# The installed module needs only the C and C++ libraries. A shared Abseil goes
+# into the package, since Debian's static one cannot be linked into a module.
+# DT_RPATH, unlike DT_RUNPATH, also serves Abseil's libraries to find each other.
+set_target_properties(mechfuse_python PROPERTIES INSTALL_RPATH $ORIGIN/_libraries)
+target_link_options(mechfuse_python PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS mechfuse_python
   LIBRARY DESTINATION mechfuse COMPONENT python EXCLUDE_FROM_ALL)
+install(CODE "set(module [[$<TARGET_FILE:mechfuse_python>]])"
+  COMPONENT python EXCLUDE_FROM_ALL)
+install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/CarryAbseil.cmake
+  COMPONENT python EXCLUDE_FROM_ALL)
 
 # The build tree is importable too, with PYTHONPATH=<build>/python.
 set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/mechfuse)
