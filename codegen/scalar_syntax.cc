@@ -82,26 +82,50 @@ MF_FUNCTION bool outside(i64 index, i64 extent) {
 MF_FUNCTION u64 trips(i64 begin, i64 end) {
   return end > begin ? u64(end) - u64(begin) : 0;
 }
+)";
 
-// A float32 function is its float64 version, rounded.
+// A float32 function is its float64 version, rounded, as in the interpreter.
+constexpr absl::string_view kCpuMathFunctions = R"(
 template <typename T> MF_FUNCTION T exprelr(T a) {
   return T(1.0 + a == 1.0 ? 1.0 : a / MF_LIBM(expm1)(double(a)));
 }
-#define MF_ROUNDED(name)                                 \
+#define MF_MATH_FUNCTION(name)                           \
   template <typename T, typename... Rest>                \
   MF_FUNCTION T name(T a, Rest... rest) {                \
     return T(MF_LIBM(name)(double(a), double(rest)...)); \
   }
 )";
 
+// A GPU is 2 to 64 times as slow in float64, so float32 has its own functions.
+constexpr absl::string_view kCudaMathFunctions = R"(
+MF_FUNCTION double exprelr(double a) {
+  return 1.0 + a == 1.0 ? 1.0 : a / ::expm1(a);
+}
+MF_FUNCTION float exprelr(float a) {
+  // expm1f overflows well before the quotient underflows.
+  if (__builtin_expect(a > 88.0f, false)) {
+    const float root = ::expf(-0.5f * a);
+    return a * root * root;
+  }
+  return 1.0f + a == 1.0f ? 1.0f : a / ::expm1f(a);
+}
+#define MF_MATH_FUNCTION(name)                                                     \
+  template <typename... Rest>                                                      \
+  MF_FUNCTION double name(double a, Rest... rest) { return ::name(a, rest...); }   \
+  template <typename... Rest>                                                      \
+  MF_FUNCTION float name(float a, Rest... rest) { return ::name##f(a, rest...); }
+)";
+
 }  // namespace
 
 std::string ScalarPrelude(Target target) {
-  std::string text = absl::StrCat(
-      target == Target::kCpu ? kCpuMacros : kCudaMacros, kFunctions);
+  std::string text =
+      target == Target::kCpu
+          ? absl::StrCat(kCpuMacros, kFunctions, kCpuMathFunctions)
+          : absl::StrCat(kCudaMacros, kFunctions, kCudaMathFunctions);
   for (int code = static_cast<int>(Op::kPow); code < kOpCount; ++code) {
     if (const auto op = static_cast<Op>(code); op != Op::kExprelr) {
-      absl::StrAppend(&text, "MF_ROUNDED(", Name(op), ")\n");
+      absl::StrAppend(&text, "MF_MATH_FUNCTION(", Name(op), ")\n");
     }
   }
   return text + "\n}  // namespace mf\n";
