@@ -15,7 +15,7 @@
 namespace mechfuse {
 namespace {
 
-// CUDA gives a kernel 32,764 bytes of parameters.
+// From CUDA 12.1, a kernel has 32,764 bytes of parameters.
 constexpr size_t kMaxParameters = 4095;
 // The most copies of a statement that unrolling may ask for.
 constexpr uint64_t kMaxUnrolling = 64;
@@ -253,8 +253,9 @@ class Generator {
               " containers and symbols, and CUDA has room for ",
               kMaxParameters - 1, "; join some of them into arrays")}));
     }
-    CudaKernel& kernel = kernels_.emplace_back(CudaKernel{
-        file_.NewKernelName(node), &node, signature.data, signature.symbols});
+    CudaKernel& kernel = kernels_.emplace_back(
+        CudaKernel{file_.NewKernelName(node), &node, signature.data,
+                   signature.symbols, signature.parameters.size()});
     CodeWriter out;
     out.Comment(Caption(node));
     WriteKernel(kernel, signature, scope, out);

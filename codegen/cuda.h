@@ -32,6 +32,7 @@ struct CudaKernel {
   const Node* node = nullptr;  // In the graph that was given.
   std::vector<DataId> data;
   std::vector<SymbolId> symbols;
+  size_t parameter_count = 0;
   // Each thread keeps a partial sum, so a small grid serves it best.
   bool reduces = false;
 };

@@ -8,6 +8,7 @@ mechfuse_layer(runtime
     cuda/gpu_timeline.cc
     cuda/launch.cc
     cuda/module.cc
+    cuda/release.cc
     files.cc
     host_compiler.cc
     in_parallel.cc

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -10,6 +11,7 @@
 #include "mechfuse/codegen/cuda.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cache.h"
+#include "mechfuse/runtime/cuda/device.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/shared_library.h"
 
@@ -22,8 +24,7 @@ struct Nvrtc {
   static constexpr int kInvalidOption = 5;
 
   std::vector<SharedLibrary> libraries;
-  int major;
-  int minor;
+  cuda::Release release;
   int (*version)(int* major, int* minor);
   const char* (*error_text)(int result);
   int (*create)(Handle*, const char* source, const char* name, int header_count,
@@ -59,9 +60,9 @@ bool FindFunctions(const SharedLibrary& library, Nvrtc& nvrtc) {
 // NVRTC opens this companion by its bare name, which fails in a folder that the
 // loader does not search, unless it is loaded already.
 void LoadBuiltins(const std::filesystem::path& folder, Nvrtc& nvrtc) {
-  absl::StatusOr<SharedLibrary> builtins =
-      SharedLibrary::Open(folder / absl::StrCat("libnvrtc-builtins.so.",
-                                                nvrtc.major, ".", nvrtc.minor));
+  absl::StatusOr<SharedLibrary> builtins = SharedLibrary::Open(
+      folder / absl::StrCat("libnvrtc-builtins.so.", nvrtc.release.major, ".",
+                            nvrtc.release.minor));
   if (builtins.ok()) nvrtc.libraries.push_back(*std::move(builtins));
 }
 
@@ -82,7 +83,7 @@ absl::StatusOr<Nvrtc> Load(const std::filesystem::path& file) {
   MF_ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(file));
   Nvrtc nvrtc{};
   if (!FindFunctions(library, nvrtc) ||
-      nvrtc.version(&nvrtc.major, &nvrtc.minor) != 0) {
+      nvrtc.version(&nvrtc.release.major, &nvrtc.release.minor) != 0) {
     return absl::UnavailableError("it is not NVRTC 11.2 or later");
   }
   nvrtc.libraries.push_back(std::move(library));
@@ -99,12 +100,20 @@ absl::StatusOr<Nvrtc> Search(const std::string& setting,
         absl::StrCat("MECHFUSE_NVRTC does not name a working libnvrtc.so: ",
                      nvrtc.status().message()));
   }
+  // A driver loads the cubins of its own major release and of earlier ones. A
+  // newer NVRTC is the last resort, as it can still compile for other machines.
+  const std::optional<cuda::Release> driver = cuda::DriverRelease();
+  std::optional<Nvrtc> too_new;
   for (const std::filesystem::path& folder : SearchPath(folders)) {
     for (const char* name : {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
                              "libnvrtc.so.11.2"}) {
-      if (auto nvrtc = Load(folder / name); nvrtc.ok()) return nvrtc;
+      absl::StatusOr<Nvrtc> nvrtc = Load(folder / name);
+      if (!nvrtc.ok()) continue;
+      if (!driver || nvrtc->release.major <= driver->major) return nvrtc;
+      if (!too_new) too_new = *std::move(nvrtc);
     }
   }
+  if (too_new) return *std::move(too_new);
   return absl::FailedPreconditionError(
       "compiling CUDA needs NVRTC (libnvrtc.so), which was not found. Install "
       "NVIDIA's wheel (pip install nvidia-cuda-nvrtc), or the CUDA Toolkit "
@@ -130,6 +139,8 @@ absl::StatusOr<std::string> Build(const Nvrtc& nvrtc, const std::string& source,
   std::vector<const char*> words;
   words.reserve(options.size());
   for (const std::string& option : options) words.push_back(option.c_str());
+  // NVRTC's own cache calls cuInit, after which a forked child cannot use CUDA.
+  if (nvrtc.release >= cuda::Release{12, 9}) words.push_back("--no-cache");
 
   Nvrtc::Handle program = nullptr;
   const auto fetch = [&](auto size_of, auto copy, std::string& bytes) {
@@ -167,7 +178,8 @@ absl::StatusOr<std::string> CompileThroughCache(
   std::vector<std::string> options = CudaFlags();
   options.insert(options.begin(), "--gpu-architecture=" + architecture);
   std::vector<std::string> inputs = options;
-  inputs.push_back(absl::StrCat("NVRTC ", nvrtc->major, ".", nvrtc->minor));
+  inputs.push_back(
+      absl::StrCat("NVRTC ", nvrtc->release.major, ".", nvrtc->release.minor));
   inputs.push_back(source);
   MF_ASSIGN_OR_RETURN(
       Artifact artifact,
@@ -178,6 +190,12 @@ absl::StatusOr<std::string> CompileThroughCache(
 }
 
 }  // namespace
+
+absl::StatusOr<cuda::Release> NvrtcRelease(
+    const std::vector<std::string>& folders) {
+  MF_ASSIGN_OR_RETURN(const Nvrtc* nvrtc, FindNvrtc(folders));
+  return nvrtc->release;
+}
 
 absl::StatusOr<std::string> CompileToCubin(
     const std::string& source, const std::string& architecture,

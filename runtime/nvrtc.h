@@ -7,13 +7,20 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "mechfuse/runtime/cuda/release.h"
 
 namespace mechfuse {
 
+// The release of the NVRTC that the functions below use. That is the library
+// which $MECHFUSE_NVRTC names. Otherwise it is the first that is not too new
+// for this machine's driver, under $CUDA_HOME, on the loader's path, in
+// `folders` or under /usr/local/cuda; absl::FailedPreconditionError if there is
+// none at all.
+absl::StatusOr<cuda::Release> NvrtcRelease(
+    const std::vector<std::string>& folders = {});
+
 // The cubin of `source` for an architecture such as "sm_80", through the cache.
-// Takes the library that $MECHFUSE_NVRTC names, or else looks under $CUDA_HOME,
-// on the loader's path, in `folders` and under /usr/local/cuda;
-// absl::FailedPreconditionError if it is in none.
+// Compiling does not initialise CUDA.
 absl::StatusOr<std::string> CompileToCubin(
     const std::string& source, const std::string& architecture,
     const std::vector<std::string>& folders = {});

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "mechfuse/codegen/cpu.h"
 #include "mechfuse/codegen/cuda.h"
 #include "mechfuse/codegen/initialization.h"
@@ -75,7 +77,16 @@ absl::Status CompileForCuda(const CompileOptions& options,
   }
   executable.written = WrittenData(graph.body());
   executable.nvrtc_folders = options.nvrtc_folders;
+  MF_ASSIGN_OR_RETURN(const cuda::Release release,
+                      NvrtcRelease(options.nvrtc_folders));
   for (const std::string& architecture : options.cuda_architectures) {
+    // CompileToCubin refuses a name that is no architecture.
+    if (int number = 0; absl::SimpleAtoi(
+            absl::StripPrefix(absl::StripSuffix(architecture, "a"), "sm_"),
+            &number)) {
+      MF_RETURN_IF_ERROR(cuda::CheckRoomForParameters(
+          executable.kernels, "NVRTC", release, number));
+    }
     MF_ASSIGN_OR_RETURN(compiled.cubins[architecture],
                         CompileToCubin(compiled.source.text, architecture,
                                        options.nvrtc_folders));

@@ -55,13 +55,11 @@ bool HasFacts(const Data& data) {
 // Finds the arguments that lie on a device, and returns that device.
 absl::StatusOr<Device> Locate(const Graph& graph, const Arguments& arguments,
                               absl::flat_hash_set<DataId>& on_device) {
-  MF_ASSIGN_OR_RETURN(const Device first, Device::Open());
   std::optional<std::pair<std::string, int>> home;
   for (const auto& [name, buffer] : arguments.buffers) {
     const std::optional<DataId> id = graph.FindData(name);
     if (!id || absl::c_linear_search(buffer.shape, 0)) continue;
-    MF_ASSIGN_OR_RETURN(const std::optional<int> owner,
-                        first.Owner(buffer.data));
+    MF_ASSIGN_OR_RETURN(const std::optional<int> owner, OwnerOf(buffer.data));
     if (!owner) continue;
     on_device.insert(*id);
     if (!home) home = {name, *owner};
@@ -71,7 +69,7 @@ absl::StatusOr<Device> Locate(const Graph& graph, const Arguments& arguments,
           "' on GPU ", *owner, "; move them to the same one"));
     }
   }
-  return home && home->second != 0 ? Device::Open(home->second) : first;
+  return Device::Open(home ? home->second : 0);
 }
 
 absl::Status AwaitDefaultStream(const Device& device) {

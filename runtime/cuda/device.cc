@@ -63,8 +63,8 @@ absl::StatusOr<std::unique_ptr<Driver>> LoadDriver(const std::string& path) {
   return driver;
 }
 
-absl::StatusOr<std::pair<const DriverApi*, Handle>> PrimaryContext(
-    int ordinal) {
+// The driver that the environment names now. It may not be initialised.
+absl::StatusOr<Driver*> FindDriver() {
   static std::mutex mutex;
   static auto& drivers = *new std::map<std::string, std::unique_ptr<Driver>>;
   const std::string setting = Setting("MECHFUSE_CUDA_DRIVER");
@@ -75,11 +75,27 @@ absl::StatusOr<std::pair<const DriverApi*, Handle>> PrimaryContext(
   if (driver == nullptr) {
     MF_ASSIGN_OR_RETURN(driver, LoadDriver(path));
   }
+  return driver.get();
+}
+
+absl::StatusOr<Driver*> InitializedDriver() {
+  MF_ASSIGN_OR_RETURN(Driver* const driver, FindDriver());
+  const absl::Status status = CallDirectly(driver->api, driver->api.init, 0U);
+  if (!status.ok()) return NoGpu(status.message());
+  return driver;
+}
+
+absl::StatusOr<std::pair<const DriverApi*, Handle>> PrimaryContext(
+    int ordinal) {
+  MF_ASSIGN_OR_RETURN(Driver* const driver, InitializedDriver());
   const DriverApi& api = driver->api;
   int device = 0;
-  absl::Status found = CallDirectly(api, api.init, 0U);
-  if (found.ok()) found = CallDirectly(api, api.get_device, &device, ordinal);
+  const absl::Status found =
+      CallDirectly(api, api.get_device, &device, ordinal);
   if (!found.ok()) return NoGpu(found.message());
+
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
   if (!driver->contexts.contains(ordinal)) {
     Handle context = nullptr;
     MF_RETURN_IF_ERROR(CallDirectly(api, api.retain_context, &context, device));
@@ -89,6 +105,28 @@ absl::StatusOr<std::pair<const DriverApi*, Handle>> PrimaryContext(
 }
 
 }  // namespace
+
+std::optional<Release> DriverRelease() {
+  const absl::StatusOr<Driver*> driver = FindDriver();
+  int number = 0;
+  if (!driver.ok() || (*driver)->api.release.call(&number) != kSuccess) {
+    return std::nullopt;
+  }
+  return Release{number / 1000, number % 1000 / 10};
+}
+
+absl::StatusOr<std::optional<int>> OwnerOf(const void* pointer) {
+  if (pointer == nullptr) return std::optional<int>();
+  MF_ASSIGN_OR_RETURN(const Driver* const driver, InitializedDriver());
+  int type = 0;
+  int ordinal = 0;
+  std::array<int, 2> attributes = {kMemoryType, kOwningDevice};
+  std::array<void*, 2> values = {&type, &ordinal};
+  MF_RETURN_IF_ERROR(CallDirectly(driver->api, driver->api.pointer_attributes,
+                                  2U, attributes.data(), values.data(),
+                                  AddressOf(pointer)));
+  return type == kDeviceMemory ? std::optional(ordinal) : std::nullopt;
+}
 
 absl::StatusOr<Device> Device::Open(int ordinal) {
   MF_ASSIGN_OR_RETURN(const auto primary, PrimaryContext(ordinal));
@@ -116,17 +154,6 @@ std::string Device::architecture() const {
 
 absl::Status Device::StatusOf(Outcome outcome) const {
   return Check(*api_, outcome.function, outcome.result);
-}
-
-absl::StatusOr<std::optional<int>> Device::Owner(const void* pointer) const {
-  if (pointer == nullptr) return std::optional<int>();
-  int type = 0;
-  int ordinal = 0;
-  std::array<int, 2> attributes = {kMemoryType, kOwningDevice};
-  std::array<void*, 2> values = {&type, &ordinal};
-  MF_RETURN_IF_ERROR(Call(&DriverApi::pointer_attributes, 2U, attributes.data(),
-                          values.data(), AddressOf(pointer)));
-  return type == kDeviceMemory ? std::optional(ordinal) : std::nullopt;
 }
 
 // A release that fails has nobody to tell. It does so once the context is lost,
@@ -226,8 +253,7 @@ absl::Status Stream::Fetch(void* to, Address from, size_t bytes) const {
 }
 
 absl::Status AwaitStream(const void* pointer, uintptr_t stream) {
-  MF_ASSIGN_OR_RETURN(const Device first, Device::Open());
-  MF_ASSIGN_OR_RETURN(const std::optional<int> owner, first.Owner(pointer));
+  MF_ASSIGN_OR_RETURN(const std::optional<int> owner, OwnerOf(pointer));
   MF_ASSIGN_OR_RETURN(const Device device, Device::Open(owner.value_or(0)));
   return device.Call(&DriverApi::synchronize, AsPointer(stream));
 }

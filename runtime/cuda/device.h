@@ -14,8 +14,17 @@
 #include "absl/status/statusor.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/runtime/cuda/driver_api.h"
+#include "mechfuse/runtime/cuda/release.h"
 
 namespace mechfuse::cuda {
+
+// The newest CUDA release that the driver supports; nothing without a driver.
+// Asking does not initialise CUDA, so the process can still fork.
+std::optional<Release> DriverRelease();
+
+// The ordinal of the device that holds `pointer`; nothing for host memory.
+// Asking makes no context, which would take memory on a GPU that is not ours.
+absl::StatusOr<std::optional<int>> OwnerOf(const void* pointer);
 
 struct DeviceLimits {
   std::array<int, 3> grid{};
@@ -29,9 +38,6 @@ class Device {
  public:
   // absl::FailedPreconditionError if there is no driver or no such device.
   static absl::StatusOr<Device> Open(int ordinal = 0);
-
-  // The ordinal of the device that holds `pointer`; nothing for host memory.
-  absl::StatusOr<std::optional<int>> Owner(const void* pointer) const;
 
   // Calls the driver in this device's context. An error names the function.
   template <typename Function, typename... Arguments>

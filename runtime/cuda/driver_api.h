@@ -79,6 +79,8 @@ struct DriverApi {
   Library library;
 
   Entry<unsigned> init{library, "cuInit"};
+  // 12010 for CUDA 12.1. It needs no cuInit.
+  Entry<int*> release{library, "cuDriverGetVersion"};
   Entry<int, const char**> error_name{library, "cuGetErrorName"};
   Entry<int, const char**> error_text{library, "cuGetErrorString"};
 
@@ -112,7 +114,8 @@ struct DriverApi {
   Entry<void*, Address, std::size_t> download_now{library, "cuMemcpyDtoH_v2"};
   Entry<Address, unsigned char, std::size_t, Handle> fill{library,
                                                           "cuMemsetD8Async"};
-  // Unlike cuPointerGetAttribute, it answers zeros for plain host memory.
+  // Unlike cuPointerGetAttribute, it answers zeros for plain host memory, and
+  // needs no context.
   Entry<unsigned, int*, void**, Address> pointer_attributes{
       library, "cuPointerGetAttributes"};
 

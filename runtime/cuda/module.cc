@@ -71,6 +71,11 @@ absl::StatusOr<std::shared_ptr<Module>> ModuleOn(const Device& device,
   const std::lock_guard lock(program.cuda.mutex);
   std::shared_ptr<Module>& module = program.cuda.modules[device.context()];
   if (module == nullptr) {
+    if (const std::optional<Release> release = DriverRelease()) {
+      MF_RETURN_IF_ERROR(
+          CheckRoomForParameters(program.cuda.kernels, "the driver", *release,
+                                 10 * device.major() + device.minor()));
+    }
     MF_ASSIGN_OR_RETURN(const std::string cubin, CubinFor(program, device));
     MF_ASSIGN_OR_RETURN(module,
                         Module::Load(device, program.cuda.kernels, cubin));

@@ -87,10 +87,10 @@ int Compile(Program& program, int architecture, bool is_ptx,
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
-// The version enters mechfuse's cache keys, so it covers all that shapes
+// The minor version enters mechfuse's cache keys, so it covers all that shapes
 // images.
 int nvrtcVersion(int* major, int* minor) {
-  *major = 0;
+  *major = 13;
   *minor =
       static_cast<int>(std::hash<std::string>()(
                            Command() + Read(CUDA_DOUBLE_DIR "/cuda_on_host.h") +

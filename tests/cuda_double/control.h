@@ -27,9 +27,13 @@ void CudaDoubleFail(const char* function, int64_t skipped, int result);
 // Sets a device attribute, by its number in cuda.h.
 void CudaDoubleSetAttribute(int attribute, int value);
 
+// Sets what cuDriverGetVersion answers: 12010 is CUDA 12.1.
+void CudaDoubleSetRelease(int release);
+
 // The calls of a function or of "any"; or "uploaded" or "downloaded" bytes,
 // "kernels" run, "atomics", "violations", or "objects" that are not yet freed.
 // "blocks" are those of all launches, and "block N" the launches of that width.
+// "context N" is how often the context of device N was retained.
 // As $MECHFUSE_NVTX, it also counts each "range NAME", and "open ranges".
 int64_t CudaDoubleCount(const char* what);
 }

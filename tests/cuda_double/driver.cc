@@ -51,6 +51,13 @@ int cuInit(unsigned flags) {
   });
 }
 
+int cuDriverGetVersion(int* release) {
+  return Serve(__func__, Needs::kNothing, [&] {
+    *release = driver.release;
+    return 0;
+  });
+}
+
 int cuDeviceGet(int* device, int ordinal) {
   return Serve(__func__, Needs::kInit, [&] {
     *device = ordinal;
@@ -68,6 +75,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
 
 int cuDevicePrimaryCtxRetain(Handle* context, int device) {
   return Serve(__func__, Needs::kInit, [&] {
+    ++driver.counts["context " + std::to_string(device)];
     *context = device + 1;
     return 0;
   });
@@ -156,6 +164,14 @@ int cuMemcpyDtoH_v2(char* to, const char* from, size_t bytes) {
   });
 }
 
+int cuMemcpyDtoD_v2(char* to, const char* from, size_t bytes) {
+  return Serve(__func__, [&] {
+    if (const int result = CheckCopy(to, nullptr, bytes)) return result;
+    if (const int result = CheckCopy(from, nullptr, bytes)) return result;
+    return Enqueue(0, [=] { std::memcpy(to, from, bytes); });
+  });
+}
+
 int cuMemsetD8Async(char* to, unsigned char byte, size_t bytes, Handle stream) {
   return Serve(__func__, [&] {
     if (const int result = CheckCopy(to, nullptr, bytes)) return result;
@@ -167,7 +183,7 @@ int cuPointerGetAttributes(unsigned count, const int* attributes, int** values,
                            const char* pointer) {
   constexpr int kMemoryType = 2;
   constexpr int kOrdinal = 9;
-  return Serve(__func__, [&] {
+  return Serve(__func__, Needs::kInit, [&] {
     const std::optional<int> owner = driver.memory.Owner(pointer, 1);
     for (unsigned k = 0; k < count; ++k) {
       if (attributes[k] == kMemoryType) {

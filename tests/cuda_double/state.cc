@@ -129,6 +129,11 @@ void CudaDoubleSetAttribute(int attribute, int value) {
   driver.attributes[attribute] = value;
 }
 
+void CudaDoubleSetRelease(int release) {
+  const std::lock_guard lock(driver.mutex);
+  driver.release = release;
+}
+
 int64_t CudaDoubleCount(const char* what) {
   const std::lock_guard lock(driver.mutex);
   driver.counts["objects"] =

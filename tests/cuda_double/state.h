@@ -60,6 +60,7 @@ struct Settings {
                                    {16, 132},
                                    {kMajor, 9},
                                    {kMinor, 0}};
+  int release = 13000;
   std::map<std::string, int64_t> counts;
   std::string failing;
   int64_t skipped = 0;
