@@ -16,7 +16,11 @@ def simulate(catalogue: arbor.catalogue) -> tuple[np.ndarray, float]:
     decor = arbor.decor()
     decor.paint("(all)", arbor.density("hh"))
     decor.paint("(distal-interval (location 0 0.3))", arbor.density("pas/e=-65", {"g": 1e-4}))
-    decor.place("(root)", arbor.i_clamp(5 * units.ms, 90 * units.ms, 0.3 * units.nA))
+    pulse = (5 * units.ms, 90 * units.ms, 0.3 * units.nA)
+    if arbor.__version__.startswith("0.11."):
+        decor.place("(root)", arbor.iclamp(*pulse), "clamp")
+    else:
+        decor.place("(root)", arbor.i_clamp(*pulse))
     policy = arbor.cv_policy_fixed_per_branch(1000)
 
     model = arbor.single_cell_model(arbor.cable_cell(tree, decor, arbor.label_dict(), policy))

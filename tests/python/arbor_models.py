@@ -49,9 +49,16 @@ def compartment(decor, celsius=6.3, v_init=-65.0, cm=1.0):
     return arbor.cable_cell(tree, decor, arbor.label_dict(), arbor.cv_policy_single())
 
 
+def clamp(decor, where, *pulse):
+    """Places a current clamp, which Arbor 0.11 and 0.12 spell differently."""
+    if arbor.__version__.startswith("0.11."):
+        return decor.place(where, arbor.iclamp(*pulse), "clamp")
+    return decor.place(where, arbor.i_clamp(*pulse))
+
+
 def painted(densities, region="(all)", nanoamps=0.3):
     """`densities` maps each name to its parameters. The current flows from the start."""
-    decor = arbor.decor().place(MIDDLE, arbor.i_clamp(nanoamps * units.nA))
+    decor = clamp(arbor.decor(), MIDDLE, nanoamps * units.nA)
     for name, parameters in densities.items():
         decor.paint(region, arbor.density(name, parameters))
     return decor
@@ -69,7 +76,7 @@ def forked_cell(decor, cvs=5):
 
 def driven(nanoamps=0.3):
     decor = arbor.decor()
-    decor.place(MIDDLE, arbor.i_clamp(1 * units.ms, 1e6 * units.ms, nanoamps * units.nA))
+    clamp(decor, MIDDLE, 1 * units.ms, 1e6 * units.ms, nanoamps * units.nA)
     return decor.place(MIDDLE, arbor.threshold_detector(-20 * units.mV), "spike")
 
 

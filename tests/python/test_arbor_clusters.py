@@ -27,7 +27,9 @@ else:
     import mechfuse
     catalogue = mechfuse.arbor.catalogue()
 decor = arbor.decor().paint("(all)", arbor.density("hh")).paint("(all)", arbor.density("pas"))
-decor.place("(root)", arbor.i_clamp(0 * units.ms, 9 * units.ms, 0.5 * units.nA))
+pulse = (0 * units.ms, 9 * units.ms, 0.5 * units.nA)
+clamp = [arbor.i_clamp(*pulse)] if hasattr(arbor, "i_clamp") else [arbor.iclamp(*pulse), "clamp"]
+decor.place("(root)", *clamp)
 tree = arbor.segment_tree()
 tree.append(arbor.mnpos, arbor.mpoint(0, 0, 0, 2), arbor.mpoint(99, 0, 0, 2), tag=1)
 policy = arbor.cv_policy_fixed_per_branch(11)

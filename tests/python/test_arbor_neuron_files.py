@@ -6,7 +6,7 @@ import pytest
 from arbor import units
 
 import mechfuse as mf
-from arbor_models import MIDDLE, Network, Simulation, compartment, events, write_files
+from arbor_models import MIDDLE, Network, Simulation, clamp, compartment, events, write_files
 from published_soma import Soma
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
@@ -67,7 +67,7 @@ def test_a_published_soma_spikes_as_in_neuron(data, neuron_for, cell, nanoamps):
 
     catalogue = mf.arbor.catalogue(soma.files)
     decor = arbor.decor()
-    decor.place(MIDDLE, arbor.i_clamp(9.99 * units.ms, 1000 * units.ms, nanoamps * units.nA))
+    clamp(decor, MIDDLE, 9.99 * units.ms, 1000 * units.ms, nanoamps * units.nA)
     for ion in ("na", "k"):
         decor.set_ion(ion, rev_pot=values[f"e{ion}"] * units.mV)
     decor.set_ion("ca", method="nernst/ca")

@@ -1,7 +1,10 @@
 """The examples run as they are, and show what they claim to."""
 
+import os
 import re
 import sys
+
+import pytest
 
 from support import ROOT, run_process
 
@@ -16,7 +19,14 @@ def test_the_demo():
     assert "times as fast" in output
 
 
-def test_speeding_up_an_arbor_model():
+@pytest.mark.parametrize("release", ["0.11", "0.12"])
+def test_speeding_up_an_arbor_model(release, monkeypatch):
+    if release == "0.11":
+        if not os.environ.get("MECHFUSE_OLDEST_ARBOR"):
+            pytest.skip("set MECHFUSE_OLDEST_ARBOR to a folder that holds Arbor 0.11")
+        monkeypatch.setenv("PYTHONPATH", os.environ["MECHFUSE_OLDEST_ARBOR"], prepend=os.pathsep)
+    imported = run_process(sys.executable, "-c", "import arbor; print(arbor.__version__)")
+    assert imported.startswith(release)
     output = run_example("arbor_cell.py")
     assert "700 CVs  fused: hh, pas" in output
     assert float(re.search(r"at most (\S+) mV", output)[1]) < 1e-6
