@@ -6,6 +6,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   contents.cc
   description.cc
   gpu_source.cc
+  gpu_trial.cc
   group_list.cc
   interpreted_unit.cc
   live_catalogue.cc
@@ -22,6 +23,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   host/gpu/gpu_device.cc
   host/gpu/gpu_hooks.cc
   host/gpu/gpu_launch.cc
+  host/gpu/gpu_plan.cc
   host/gpu/gpu_rounds.cc
   host/gpu/gpu_tracing.cc
   host/gpu/gpu_built_library.cc

@@ -13,6 +13,7 @@
 
 namespace mechfuse::python {
 
+using Doubles = py::array_t<double, py::array::c_style>;
 using Arrays = std::map<Text, py::array>;
 // Of the class DeviceArray, in _device_arrays.py.
 using DeviceArrays = std::map<Text, py::object>;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "call.h"
 #include "mechfuse/graph/status_macros.h"
 #include "module.h"
 #include "pybind11/numpy.h"
@@ -17,8 +18,6 @@
 
 namespace mechfuse::python {
 namespace {
-
-using Doubles = py::array_t<double, py::array::c_style>;
 
 absl::Span<const double> SpanOf(const Doubles& values) {
   return {values.data(), static_cast<size_t>(values.size())};

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
 #include "call.h"
 #include "mechfuse/codegen/cuda.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/arbor/gpu_trial.h"
 #include "mechfuse/mechanisms/mechanism.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
 #include "mechfuse/runtime/cuda/device.h"
@@ -46,11 +46,9 @@ py::bytes TextsOf(const Mechanism& mechanism) {
   return texts;
 }
 
-Text DescribeGpu() {
+py::tuple DescribeGpu() {
   const cuda::Device device = Check(cuda::Device::Open());
-  return Text(absl::StrCat(device.architecture(), " with ",
-                           device.limits().multiprocessors,
-                           " multiprocessors"));
+  return py::make_tuple(device.architecture(), device.limits().multiprocessors);
 }
 
 py::dict BoundSymbols(const Graph& graph, const Arrays& arrays,
@@ -87,8 +85,7 @@ py::tuple DescribeLaunch(const Graph& graph, const Binding& binding,
   for (const SymbolId id : kernel.symbols) {
     symbols.append(count.symbols[Index(id)]);
   }
-  return py::make_tuple(kernel.name, count.launches, count.limits, data,
-                        symbols);
+  return py::make_tuple(kernel.name, count.limits, data, symbols);
 }
 
 py::tuple CudaLaunches(const Graph& graph, const Arrays& arrays,
@@ -125,6 +122,21 @@ double TimeInPlace(const Program& program, const Arrays& arrays,
   return seconds;
 }
 
+py::tuple RunTrial(const arbor::GpuTrial& trial,
+                   const std::map<std::string, Doubles>& arrays, int rounds) {
+  arbor::NamedArrays inputs;
+  for (const auto& [name, array] : arrays) {
+    inputs[name].assign(array.data(), array.data() + array.size());
+  }
+  const arbor::TrialResult result =
+      Check(WithoutGil([&] { return trial.Run(inputs, rounds); }));
+  py::dict outputs;
+  for (const auto& [name, values] : result.arrays) {
+    outputs[py::str(name)] = Doubles(std::ssize(values), values.data());
+  }
+  return py::make_tuple(outputs, py::bytes(result.code), result.seconds);
+}
+
 }  // namespace
 
 void BindTuning(py::module_& module) {
@@ -134,6 +146,13 @@ void BindTuning(py::module_& module) {
       .def("origin", &OriginOf)
       .def("text",
            [](const Schedule& schedule) { return Text(ToString(schedule)); });
+  py::class_<arbor::GpuTrial>(module, "GpuTrial")
+      .def(py::init([](const std::vector<Mechanism>& mechanisms,
+                       const arbor::CatalogueOptions& options) {
+        return Check(WithoutGil(
+            [&] { return arbor::GpuTrial::Create(mechanisms, options); }));
+      }))
+      .def("run", &RunTrial);
   module.def("read_schedule", [](const std::filesystem::path& path) {
     return Check(ParseSchedule(Check(ReadBytes(path)), path.native()));
   });

@@ -106,7 +106,8 @@ def identify_mechanisms(mechanisms: Iterable[_core.Mechanism]) -> list[str]:
 
 def identify_machine(target: str) -> str:
     if target == "cuda":
-        return _core.describe_gpu()
+        architecture, multiprocessors = _core.describe_gpu()
+        return f"{architecture} with {multiprocessors} multiprocessors"
     cpuinfo = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*:(.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     model = " ".join(re.findall(r"[^\s#]+", found[1] if found else platform.machine()))

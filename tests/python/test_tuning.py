@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from mechfuse._tuning.bench import Bench
+from mechfuse._tuning.program_bench import ProgramBench
 from support import AXPY, LEAK, PATIENCE_SECONDS, command, output_of
 
 SIZES = {"n": 1000}
@@ -39,7 +39,7 @@ def clock(monkeypatch):
     """Gives the milliseconds for each interleave; 1 for any other."""
     times = {}
     monkeypatch.setattr(
-        Bench,
+        ProgramBench,
         "time",
         lambda _, program: times.get(program.graph._schedule.parameters["interleave"], 1.0),
     )
@@ -89,7 +89,7 @@ def test_a_killed_search_resumes_and_is_no_slower_than_the_default(tmp_path, mon
 def miscompiled(monkeypatch):
     """Gives the interleaves whose programs are slightly wrong. That of 3 does not build."""
     wrong = set()
-    build = Bench.build
+    build = ProgramBench.build
 
     def faulty(bench, parameters):
         if parameters["interleave"] == 3:
@@ -98,7 +98,7 @@ def miscompiled(monkeypatch):
             return mf.compile(mf.Graph.parse(AXPY.replace("a*x[i]", "1.000001*a*x[i]")))
         return build(bench, parameters)
 
-    monkeypatch.setattr(Bench, "build", faulty)
+    monkeypatch.setattr(ProgramBench, "build", faulty)
     return wrong
 
 

@@ -11,7 +11,9 @@ from mechfuse._graph import Graph
 from mechfuse._mechanism import Mechanisms
 from mechfuse._tuning import search, space, workload
 from mechfuse._tuning.bench import Bench
+from mechfuse._tuning.hook_bench import HookBench
 from mechfuse._tuning.journal import Journal
+from mechfuse._tuning.program_bench import ProgramBench
 from mechfuse._tuning.result import Row, Tuning
 from mechfuse._tuning.session import Budget, Session
 
@@ -45,7 +47,8 @@ def tune(
     Args:
         source: A graph that has not been optimised, or mechanisms.
         arguments: Symbols, and any arrays and scalars; they are copied. The rest get their
-            defaults, or else random floats. Mechanisms get n=4096 and steps=40.
+            defaults, or else random floats. Mechanisms get steps=40, and n=4096 or, for a
+            GPU, as many cells as it has room for threads.
         path: Where to save the schedule. Measurements go to the same name with ".log" added,
             and a later call resumes from them.
         parameters: The values to try for each of a schedule's parameters; by default some of
@@ -84,8 +87,9 @@ def tune(
     if isinstance(source, Graph):
         work = workload.of_graph(source, given)
     else:
-        work = workload.of_mechanisms(source, given, bool(stand_alone))
-    bench = Bench(work, target, math, threads, _tolerance(tolerance, math))
+        work = workload.of_mechanisms(source, given, bool(stand_alone), target)
+    kind = HookBench if work.mechanisms and not stand_alone and target == "cuda" else ProgramBench
+    bench: Bench[Any] = kind(work, target, math, threads, _tolerance(tolerance, math))
     if not bench.has_finite_results():
         message = "some results are not finite, so they verify little; give realistic arguments"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -111,7 +115,7 @@ def _tolerance(given: float | None, math: str) -> float:
     return float(given)
 
 
-def _conditions(bench: Bench) -> dict[str, Any]:
+def _conditions(bench: Bench[Any]) -> dict[str, Any]:
     """What, beside a schedule's origin, its measurement depends on."""
     return {
         "release": _core.version,
@@ -119,5 +123,5 @@ def _conditions(bench: Bench) -> dict[str, Any]:
         "math": bench.math,
         "threads": _checks.thread_count(bench.threads),
         "tolerance": bench.tolerance,
-        "timer": "kernels" if bench.times_kernels else "calls",
+        "timer": bench.timer,
     }

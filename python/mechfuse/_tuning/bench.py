@@ -1,25 +1,25 @@
 """Builds, verifies and times one candidate."""
 
+import abc
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from mechfuse import _checks, _core, _optimize, _program, _schedule
-from mechfuse._errors import Error, UnsupportedError
+from mechfuse import _optimize, _schedule
+from mechfuse._errors import Error
 from mechfuse._graph import Graph
-from mechfuse._tuning import export, search
 from mechfuse._tuning.journal import Measurement
-from mechfuse._tuning.workload import Workload, compile_reference
+from mechfuse._tuning.workload import Workload
 
 Parameters = Mapping[str, int]
+Candidate = TypeVar("Candidate")
 
 CODE_PARAMETERS = frozenset({"block_size_x", "tiling_factor", "interleave"})
 """Those on which no pass depends."""
 
-_USUAL_BLOCK_SIZE = 128
 _FLOAT32_TOLERANCE = 1e-4
 _ROUNDS = (3, 200)
 _SECONDS_FOR_ROUNDS = 0.05
@@ -27,19 +27,41 @@ _CONFIRMATIONS = 5
 
 
 @dataclasses.dataclass
-class Bench:
+class Bench(abc.ABC, Generic[Candidate]):
+    """A subclass says what a candidate is: whatever will run when the schedule is used."""
+
     workload: Workload
     target: str
     math: str
     threads: int | None
     tolerance: float
 
+    timer: ClassVar[str]
+    """What the log calls its times. Those of different timers are never compared."""
+
     def __post_init__(self) -> None:
         self._graphs: dict[tuple[int, ...], Graph] = {}
         self.default_graph = self.optimize({})
-        self._expected = self.workload.results_of(compile_reference(self.workload.graph))
-        self.times_kernels = self.target == "cuda" and self._can_time_kernels()
-        """Whether Kernel Tuner's CUDA back end times the candidates."""
+        self._expected = self.results_of(self.build_reference())
+
+    @abc.abstractmethod
+    def build(self, parameters: Parameters) -> Candidate: ...
+
+    @abc.abstractmethod
+    def build_reference(self) -> Candidate:
+        """The one whose results every candidate must match."""
+
+    @abc.abstractmethod
+    def results_of(self, candidate: Candidate) -> Mapping[str, Any]:
+        """The arrays that one run of the workload writes."""
+
+    @abc.abstractmethod
+    def identify_code(self, candidate: Candidate, block_size: int) -> str:
+        """A digest that is the same only for candidates that run alike."""
+
+    @abc.abstractmethod
+    def least_seconds(self, candidate: Candidate, rounds: int) -> float:
+        """Of that many runs of the workload, each from the same values."""
 
     def optimize(self, parameters: Parameters) -> Graph:
         schedule = _schedule.Schedule(
@@ -52,29 +74,23 @@ class Bench:
             )
         return self._graphs[key]
 
-    def build(self, parameters: Parameters) -> _program.Program:
-        graph = Graph(self.optimize(parameters)._handle, None, _schedule.Schedule(**parameters))
-        return _program.compile(graph, threads=self.threads)
-
     def measure(self, parameters: Parameters, earlier: Iterable[Measurement]) -> Measurement:
         """A candidate with the code of an earlier one gets its measurement."""
         chosen = dict(parameters)
         try:
-            program = self.build(chosen)
-            code = _schedule.digest(f"{chosen['block_size_x']} {program.source}")
+            candidate = self.build(chosen)
+            code = self.identify_code(candidate, chosen["block_size_x"])
             if twin := next((one for one in earlier if one.code == code), None):
                 return dataclasses.replace(twin, parameters=chosen)
-            if fault := self.fault_of(program):
+            if fault := self.fault_of(candidate):
                 return Measurement(chosen, "wrong", code=code, note=fault)
-            if self.times_kernels:
-                return Measurement(chosen, "verified", self._time_kernels(program, chosen), code)
-            return Measurement(chosen, "verified", self.time(program), code)
+            return Measurement(chosen, "verified", self.time(candidate), code)
         except Error as error:
             return Measurement(chosen, "failed", note=str(error))
 
-    def fault_of(self, program: _program.Program) -> str:
+    def fault_of(self, candidate: Candidate) -> str:
         """How its results differ from the reference's; empty if they agree."""
-        for name, actual in self.workload.results_of(program).items():
+        for name, actual in self.results_of(candidate).items():
             expected = self._expected[name]
             wrong = ~_agree(actual, expected, self.tolerance)
             if wrong.any():
@@ -85,47 +101,16 @@ class Bench:
     def has_finite_results(self) -> bool:
         return all(np.isfinite(values).all() for values in self._expected.values())
 
-    def time(self, program: _program.Program) -> float:
+    def time(self, candidate: Candidate) -> float:
         """The least milliseconds that the workload takes."""
-        threads = _checks.thread_count(self.threads)
-
-        def least_of(rounds: int) -> float:
-            arguments = program.graph._signature.split(self.workload.copy_of_arguments())
-            seconds = _core.time_calls(
-                program._handle, *arguments, self.workload.calls, rounds, threads
-            )
-            return max(seconds, 1e-9)
-
-        first = least_of(1)
+        first = max(self.least_seconds(candidate, 1), 1e-9)
         rounds = int(np.clip(math.ceil(_SECONDS_FOR_ROUNDS / first), *_ROUNDS))
-        return 1e3 * min(first, least_of(rounds))
+        return 1e3 * min(first, max(self.least_seconds(candidate, rounds), 1e-9))
 
-    def race(self, *programs: _program.Program) -> list[float]:
+    def race(self, *candidates: Candidate) -> list[float]:
         """Their times, taken in turns, so that a slow spell of the machine hits them all."""
-        turns = [[self.time(program) for program in programs] for _ in range(_CONFIRMATIONS)]
+        turns = [[self.time(one) for one in candidates] for _ in range(_CONFIRMATIONS)]
         return [min(times) for times in zip(*turns, strict=True)]
-
-    def _launches(self, graph: Graph) -> Iterable[tuple[float, dict[str, Any]]]:
-        for symbols in self.workload.calls:
-            yield from export.launches(graph, {**self.workload.arguments, **symbols})
-
-    def _can_time_kernels(self) -> bool:
-        try:
-            return search.has_cuda_back_end() and any(list(self._launches(self.default_graph)))
-        except UnsupportedError:
-            return False
-
-    def _time_kernels(self, program: _program.Program, parameters: Parameters) -> float:
-        shape = {
-            "block_size_x": [parameters["block_size_x"] or _USUAL_BLOCK_SIZE],
-            "tiling_factor": [parameters["tiling_factor"]],
-        }
-        total = 0.0
-        for count, keywords in self._launches(program.graph):
-            if keywords["tune_params"]["block_size_x"] != [1]:
-                keywords["tune_params"] = shape
-            total += count * search.time_on_gpu(keywords)
-        return total
 
 
 def _agree(actual: Any, expected: Any, tolerance: float) -> Any:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,22 +24,17 @@ def export_kernels(graph: Graph, /, **arguments: object) -> dict[str, dict[str, 
     `graph` is usually from `auto_optimize(..., target="cuda")`. The arguments are those of a
     call; they are copied, and transients hold zeros. It needs neither CUDA nor Kernel Tuner.
     """
-    found = launches(checked_graph(graph), arguments)
-    return {keywords["kernel_name"]: keywords for _, keywords in found}
-
-
-def launches(graph: Graph, given: Mapping[str, object]) -> Iterator[tuple[float, dict[str, Any]]]:
-    """How often each kernel is launched, and its keywords."""
-    arrays, symbols = graph._signature.split(given)
+    arrays, symbols = checked_graph(graph)._signature.split(arguments)
     source, flags, kernels = _core.cuda_launches(graph._handle, arrays, symbols)
-    for name, count, limits, data, values in kernels:
+    exported = {}
+    for name, limits, data, values in kernels:
         if None in limits or None in values:
             raise UnsupportedError(
                 f"cannot export the kernel {name}: a range or a symbol of it depends on data"
             )
         extents = [end - begin for begin, end in zip(limits[::2], limits[1::2], strict=True)]
         *outer, y, x = 1, 1, *extents
-        keywords = {
+        exported[name] = {
             "kernel_name": name,
             "kernel_source": _with_c_types(source, name),
             "lang": "CUDA",
@@ -60,7 +54,7 @@ def launches(graph: Graph, given: Mapping[str, object]) -> Iterator[tuple[float,
             "grid_div_y": [],
             "grid_div_z": [],
         }
-        yield count, keywords
+    return exported
 
 
 def _memory(array: Any, name: str, dtype: np.dtype[Any], strides: list[int], span: int) -> Any:

@@ -114,26 +114,6 @@ def run(
             raise outcome
 
 
-def has_cuda_back_end() -> bool:
-    try:
-        _module("core")._select_default_cuda_backend()
-    except RuntimeError:
-        return False
-    return True
-
-
-def time_on_gpu(keywords: Mapping[str, Any]) -> float:
-    """The least milliseconds of an exported kernel that has one value for each parameter."""
-    try:
-        with _scratch_folder():
-            results, _ = _module("interface").tune_kernel(**keywords, parallel=False, quiet=True)
-    except Exception as error:
-        raise RunError(f"Kernel Tuner cannot run {keywords['kernel_name']}: {error}") from error
-    if not results or "__error__" in results[0]:
-        raise RunError(f"the GPU cannot launch {keywords['kernel_name']} with this block")
-    return float(min(results[0]["times"]))
-
-
 def _module(name: str) -> Any:
     try:
         return importlib.import_module(f"kernel_tuner.{name}")

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from mechfuse import _checks, _schedule
 from mechfuse._errors import InputError, RunError
@@ -29,7 +30,7 @@ class Budget:
 class Session:
     def __init__(
         self,
-        bench: Bench,
+        bench: Bench[Any],
         journal: Journal,
         metrics: space.Metrics,
         budget: Budget,
@@ -71,11 +72,11 @@ class Session:
     def conclude(self, origin: Mapping[str, str]) -> Tuning:
         """The search's best may owe its place to luck, so it must beat the default again."""
         best = self._best()
-        programs = [self._bench.build(self._default)]
+        built = [self._bench.build(self._default)]
         if best != self._default:
             self._say(f"confirming {_schedule.describe(best)} against the default")
-            programs.append(self._bench.build(best))
-        times = self._bench.race(*programs)
+            built.append(self._bench.build(best))
+        times = self._bench.race(*built)
         schedule = _schedule.made_for(best if times[-1] < times[0] else self._default, origin)
         rows = tuple(map(self._row, self._ranked()))
         return Tuning(schedule, min(times), times[0], rows, self._metrics.objective)

@@ -1,7 +1,7 @@
 """What a search runs: a graph, its arguments, and the calls that make up one measurement."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from mechfuse._errors import InputError
 from mechfuse._graph import Graph
 from mechfuse._mechanism import Mechanisms, handles_of, lower_options
 
-_CELLS = 4096
+_CELLS_ON_A_CPU = 4096
+_THREADS_PER_MULTIPROCESSOR = 2048
 _STEPS = 40
 _VOLTAGES = (-80.0, -40.0)
 
@@ -25,6 +26,8 @@ class Workload:
     """The symbols that each call sets."""
     instances: float
     origin: Mapping[str, str]
+    mechanisms: Sequence[_core.Mechanism] = ()
+    """Those from which the graph was lowered, if any."""
 
     def copy_of_arguments(self) -> dict[str, Any]:
         return _allocate(self.graph, self.arguments)
@@ -65,13 +68,15 @@ def of_graph(graph: Graph, given: Mapping[str, Any]) -> Workload:
     return Workload(graph, arguments, ({},), _count(graph, arguments)[2], origin)
 
 
-def of_mechanisms(mechanisms: Mechanisms, given: Mapping[str, Any], stand_alone: bool) -> Workload:
+def of_mechanisms(
+    mechanisms: Mechanisms, given: Mapping[str, Any], stand_alone: bool, target: str
+) -> Workload:
     if "phase" in given:
         raise InputError("tuning sets the phase itself; leave it out")
     handles = handles_of(mechanisms)
     graph = Graph(_core.lower(handles, stand_alone, lower_options(True, False, None)))
     # The other symbols are the sizes of function tables.
-    usual = {"n": _CELLS, "steps": _STEPS, "phase": 0}
+    usual = {"n": _usual_cells(target), "steps": _STEPS, "phase": 0}
     arguments = _allocate(graph, {name: usual.get(name, 1) for name in graph.symbols} | dict(given))
     if "v" not in given:
         arguments["v"][...] = np.linspace(*_VOLTAGES, arguments["n"])
@@ -81,7 +86,16 @@ def of_mechanisms(mechanisms: Mechanisms, given: Mapping[str, Any], stand_alone:
         "mechanisms": " ".join(_schedule.identify_mechanisms(handles)),
     }
     calls = ({"phase": 1},) if stand_alone else ({"phase": 1}, {"phase": 2})
-    return Workload(graph, arguments, calls, arguments["n"] * arguments.get("steps", 1), origin)
+    instances = arguments["n"] * arguments.get("steps", 1)
+    return Workload(graph, arguments, calls, instances, origin, handles)
+
+
+def _usual_cells(target: str) -> int:
+    """Enough to fill a GPU: what wins on an idle one says little about a large model."""
+    if target == "cpu":
+        return _CELLS_ON_A_CPU
+    _, multiprocessors = _core.describe_gpu()
+    return multiprocessors * _THREADS_PER_MULTIPROCESSOR
 
 
 def _allocate(graph: Graph, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,19 +1,14 @@
 #include "mechfuse/mechanisms/arbor/host/gpu/gpu_hooks.h"
 
-#include <array>
 #include <deque>
 #include <memory>
-#include <set>
 #include <utility>
 
-#include "mechfuse/mechanisms/arbor/host/gpu/gpu_launch.h"
-#include "mechfuse/mechanisms/arbor/host/gpu/gpu_rounds.h"
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_plan.h"
 #include "mechfuse/mechanisms/arbor/host/record.h"
 #include "mechfuse/mechanisms/arbor/host/registry.h"
 
 namespace mechfuse::arbor {
-
-using Launches = std::array<std::vector<GpuLaunch>, kHooks>;
 
 // What a Link holds for a pack on a GPU.
 struct GpuLink {
@@ -29,24 +24,10 @@ struct GpuLink {
 
 namespace {
 
-void AddLaunches(const GpuDevice& device, const GpuModule& module,
-                 std::initializer_list<Hook> hooks,
-                 const std::vector<const GpuJob*>& jobs, Launches& launches) {
-  for (const Hook hook : hooks) {
-    GpuLaunch launch(device, module, hook, jobs);
-    if (!launch.is_empty()) launches[hook].push_back(std::move(launch));
-  }
-}
-
 void SetUpOnGpu(const Type& type, GpuLink& gpu) {
-  const GpuModule& module =
-      type.library->gpu()->SetUp(type, gpu.device.architecture());
-  const GpuJob job(gpu.device, {&type}, {&gpu.pack},
-                   {{{0}, gpu.pack.for_kernels.width}});
-  gpu.launches = {};
-  AddLaunches(gpu.device, module, {kInit, kEvent, kPostEvent, kWriteIons},
-              {&job}, gpu.launches);
-  gpu.multiply = gpu.device.Function(module, "multiply");
+  gpu.launches = PlanSetUp(gpu.device, type, gpu.pack);
+  gpu.multiply = gpu.device.Function(
+      type.library->gpu()->SetUp(type, gpu.device.architecture()), "multiply");
 }
 
 void InitializeLink(Link& link, abi::Pack& pack) {
@@ -71,40 +52,20 @@ void InitializeLink(Link& link, abi::Pack& pack) {
 void PlanOnGpu(CellGroup& cell_group) {
   cell_group.Close();
   std::deque<Link>& links = cell_group.links();
-  const GpuDevice& device = links.front().gpu->device;
   std::vector<Member> members;
-  for (const Link& link : links) members.push_back(link.member);
-  const Grouping grouping = FindGroups(
-      members, [](Library& library, const std::vector<Group>& occurring) {
-        return library.Offer(occurring);
-      });
-
-  std::vector<Launches> planned(links.size());
-  for (const auto& [runner, teams] : FindRounds(grouping, members)) {
-    std::deque<GpuJob> jobs;
-    std::vector<const GpuJob*> all;
-    std::set<Group> groups;
-    for (const Team& team : teams) {
-      std::vector<const PackOnGpu*> packs;
-      for (const int k : team) packs.push_back(&links[k].gpu->pack);
-      all.push_back(&jobs.emplace_back(device, GroupOf(team, members), packs,
-                                       grouping.stretches.at(team)));
-      groups.insert(jobs.back().group);
-    }
-    Library& library = *members[runner].type->library;
-    library.NoticeTarget("cuda");
-    const GpuModule& module = library.gpu()->Steps(
-        {groups.begin(), groups.end()}, device.architecture());
-    AddLaunches(device, module, {kWriteIons, kCurrents, kStates}, all,
-                planned[runner]);
+  std::vector<const PackOnGpu*> packs;
+  for (const Link& link : links) {
+    members.push_back(link.member);
+    packs.push_back(&link.gpu->pack);
   }
+  StepPlan plan = PlanStep(links.front().gpu->device, members, packs);
   for (size_t k = 0; k < links.size(); ++k) {
     for (const Hook hook : {kWriteIons, kCurrents, kStates}) {
-      links[k].gpu->launches[hook] = std::move(planned[k][hook]);
+      links[k].gpu->launches[hook] = std::move(plan.launches[k][hook]);
     }
     links[k].gpu->is_planned = true;
   }
-  Record(grouping, members);
+  Record(plan.grouping, members);
 }
 
 template <Hook kHook>

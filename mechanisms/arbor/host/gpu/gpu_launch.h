@@ -46,6 +46,7 @@ class GpuLaunch {
             const std::vector<const GpuJob*>& jobs);
 
   bool is_empty() const { return blocks_ == 0; }
+  const GpuModule& module() const { return *module_; }
 
   // `owner` is Arbor's pack, from whose hook this runs. If an instance can
   // fail, it waits for the GPU, and throws std::runtime_error if one did.
