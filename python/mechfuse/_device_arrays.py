@@ -1,8 +1,10 @@
 """Arrays in a GPU's memory, through DLPack or `__cuda_array_interface__`. Nothing is copied."""
 
+import contextlib
 import ctypes
 import dataclasses
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -81,34 +83,54 @@ def view(what: str, value: Any) -> DeviceArray | None:
 
 def _from_dlpack(value: Any) -> DeviceArray:
     """The capsule is never marked as consumed, so it frees the export when it goes."""
-    try:
-        capsule = value.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
-    except TypeError:
-        capsule = value.__dlpack__(stream=_LEGACY_STREAM)
+    with _on_its_device(value):
+        try:
+            capsule = value.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
+        except TypeError:
+            capsule = value.__dlpack__(stream=_LEGACY_STREAM)
+        interface = getattr(value, "__cuda_array_interface__", None)
     name = _capsule_name(capsule)
     address = _capsule_address(capsule, name)
     if name == b"dltensor":
-        tensor, flags = _Tensor.from_address(address), 0
+        # This version of DLPack has no flags, and JAX exports its immutable arrays in it.
+        tensor, writable = _Tensor.from_address(address), interface is not None
     elif name == b"dltensor_versioned" and _VersionedTensor.from_address(address).major == 1:
         managed = _VersionedTensor.from_address(address)
-        tensor, flags = managed.tensor, managed.flags
+        tensor, writable = managed.tensor, not managed.flags & (_READ_ONLY | _IS_A_COPY)
     else:
         raise ValueError("it is exported in a version of DLPack other than 0 or 1")
     if tensor.lanes != 1 or tensor.code not in _TYPE_KINDS:
         raise ValueError("arrays hold float64, float32, int64 or int32")
     dtype = np.dtype(f"{_TYPE_KINDS[tensor.code]}{tensor.bits}")
     shape = tuple(tensor.shape[axis] for axis in range(tensor.rank))
+    if tensor.strides:
+        # CuPy up to 14.2 exports a stride of -1 float64 as 2**61 - 1. In bytes and cut to 64
+        # bits, that is the right -8 again.
+        elements = tensor.strides[: tensor.rank]
+        strides = tuple(ctypes.c_int64(stride * dtype.itemsize).value for stride in elements)
+    else:
+        strides = _dense_strides(shape, dtype)
     return DeviceArray(
         (tensor.data or 0) + tensor.byte_offset,
         dtype,
         shape,
-        tuple(tensor.strides[axis] * dtype.itemsize for axis in range(tensor.rank))
-        if tensor.strides
-        else _dense_strides(shape, dtype),
-        not flags & (_READ_ONLY | _IS_A_COPY),
+        strides,
+        writable and (interface is None or not interface["data"][1]),
         None,  # The exporter has made the legacy stream wait, and every call waits for that.
         capsule,
     )
+
+
+def _on_its_device(value: Any) -> contextlib.AbstractContextManager[object]:
+    """PyTorch exports only the tensors of its current GPU, and CuPy orders only its streams."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    _, ordinal = value.__dlpack_device__()
+    context: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+    if torch is not None and isinstance(value, torch.Tensor):
+        context = torch.cuda.device(ordinal)
+    elif cupy is not None and isinstance(value, cupy.ndarray):
+        context = cupy.cuda.Device(ordinal)
+    return context
 
 
 def _from_interface(interface: dict[str, Any], owner: object) -> DeviceArray:
