@@ -11,16 +11,15 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpu_folder import write_modcc_sources
 from mechfuse import _core
 from mechfuse._mechanism import load_for_arbor
 from suite.cases import Case, all_cases
 from suite.tables import TEXT, Table
-from suite.toolchain import ARBOR, run
+from suite.toolchain import arbor_folder, run, write_modcc_sources
 
 ARCHITECTURE = "-arch=sm_90"
 OUR_FLAGS = ["-std=c++17", "--fmad=false"]
-MODCC_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-DARB_CUDA", f"-I{ARBOR}/include"]
+MODCC_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-DARB_CUDA", f"-I{arbor_folder()}/include"]
 OUR_KERNELS = r"^(currents|states|write_ions)$"
 MODCC_KERNELS = r"compute_currents|advance_state|write_ions"
 # A load or store that names no state space is of global memory too.
@@ -71,7 +70,7 @@ def count_modcc(files: Iterable[Path], folder: Path, known: dict[Path, Counts]) 
     for file in files:
         if file not in known:
             place = folder / str(len(known))
-            write_modcc_sources([file], place)
+            write_modcc_sources([file], place, "-t", "gpu")
             known[file] = count(next(place.glob("*.cu")), MODCC_FLAGS, MODCC_KERNELS)
         registers = max(total["registers"], known[file]["registers"])
         total.update(known[file])

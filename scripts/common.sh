@@ -1,8 +1,10 @@
-# What scripts/demo and scripts/test share. Each step is skipped when there is
+# What the scripts share. Each step is skipped when there is
 # nothing for it to do. Sourced, and leaves the shell in the repository's root.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build=$PWD/build-dev
+venv=.venv
+python=python3
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 step() { printf '\n== %s (%d s)\n' "$*" "$SECONDS"; }
@@ -35,21 +37,22 @@ install_system_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# Makes and activates .venv, with the given dependency groups of pyproject.toml.
+# Makes and activates the virtual environment $venv of the interpreter $python,
+# with the given dependency groups of pyproject.toml.
 prepare_venv() {
   # A copied or moved environment points at its old place.
-  if [[ $(cat .venv/made-in 2>/dev/null) != "$PWD" ]] || ! .venv/bin/python -c '' 2>/dev/null; then
-    python3 -m venv --upgrade-deps .venv >/dev/null
-    echo "$PWD" >.venv/made-in
+  if [[ $(cat "$venv/made-in" 2>/dev/null) != "$PWD" ]] || ! "$venv/bin/python" -c '' 2>/dev/null; then
+    "$python" -m venv --upgrade-deps "$venv" >/dev/null
+    echo "$PWD" >"$venv/made-in"
   fi
-  export PATH=$PWD/.venv/bin:$PATH
+  export PATH=$PWD/$venv/bin:$PATH
   unset PYTHONPATH
   local group
   for group in "$@"; do
-    cmp -s pyproject.toml ".venv/has-$group" && continue
-    step "Installing the '$group' Python packages into .venv"
+    cmp -s pyproject.toml "$venv/has-$group" && continue
+    step "Installing the '$group' Python packages into $venv"
     python -m pip install --quiet --group "$group"
-    cp pyproject.toml ".venv/has-$group"
+    cp pyproject.toml "$venv/has-$group"
   done
 }
 
@@ -69,4 +72,33 @@ install_package() {
   step "Installing mechfuse into .venv"
   python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall \
     -Cbuild-dir="$build" -Ccmake.build-type=None .
+}
+
+# Prints the path of a Python, given as a version such as 3.12 or as a command.
+find_python() {
+  local candidates=("$1") candidate
+  if [[ $1 == 3.* ]]; then
+    candidates=("python$1" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python)
+    ! command -v pyenv >/dev/null || candidates+=("$(pyenv root)/versions/$1".*/bin/python)
+  fi
+  for candidate in "${candidates[@]}"; do
+    "$candidate" -c 'import sys; assert sys.version_info >= (3, 10); print(sys.executable)' \
+      2>/dev/null && return
+  done
+  fail "Found no Python '$1' of release 3.10 or later. Install one with its headers (from your" \
+    "distribution, pyenv or conda-forge), and give its path if it is not on the PATH."
+}
+
+# Builds a Release wheel for $python, and leaves its path in $wheel. All Pythons
+# share one build tree, so a second one compiles only the bindings again.
+build_wheel() {
+  build=$PWD/build-release/cmake
+  venv=build-release/$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
+  prepare_venv wheel
+  step "Building a Release wheel for $python"
+  rm -rf "$venv/built" "$venv/repaired"
+  CMAKE_BUILD_PARALLEL_LEVEL=$jobs python -m pip wheel --quiet --no-build-isolation --no-deps \
+    -Cbuild-dir="$build" --wheel-dir "$venv/built" .
+  auditwheel repair --wheel-dir "$venv/repaired" "$venv"/built/*.whl
+  wheel=$(echo "$venv"/repaired/*.whl)
 }

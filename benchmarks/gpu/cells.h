@@ -126,7 +126,8 @@ class Cells {
   struct Mechanism {
     Model::Placement placement;
     Kind kind;
-    std::vector<int> cvs;
+    std::vector<int> cvs;      // Of each instance.
+    std::vector<int> regions;  // Likewise, its place among the placement's.
     abi::Pack pack{};
     double* const* noises[2] = {};
 
@@ -144,10 +145,14 @@ class Cells {
                                " for this back end");
     }
     Mechanism& added = mechanisms_.emplace_back(
-        Mechanism{placement, catalogue.at(placement.mechanism), {}});
+        Mechanism{placement, catalogue.at(placement.mechanism), {}, {}});
     for (int start = 0; start < cvs_; start += model.cvs) {
-      for (int cv = placement.first; cv < placement.end; ++cv) {
-        added.cvs.insert(added.cvs.end(), placement.per_cv, start + cv);
+      for (int k = 0; k < std::ssize(placement.regions); ++k) {
+        const Model::Region& region = placement.regions[k];
+        for (int cv = region.first; cv < region.end; ++cv) {
+          added.cvs.insert(added.cvs.end(), placement.per_cv, start + cv);
+        }
+        added.regions.resize(added.cvs.size(), k);
       }
     }
     for (uint32_t k = 0; k < added.kind.type.n_ions; ++k) {
@@ -215,10 +220,14 @@ class Cells {
   void LayOutValues(Mechanism& mechanism) {
     const abi::Type& type = mechanism.kind.type;
     abi::Pack& pack = mechanism.pack;
-    std::map<std::string, double> unused = mechanism.placement.values;
-    const auto value_of = [&](const abi::Field& field) {
-      const auto given = unused.extract(field.name);
-      return given ? given.mapped() : field.default_value;
+    std::vector<Model::Region> unused = mechanism.placement.regions;
+    const auto by_region = [&](const abi::Field& field) {
+      std::vector<double> values;
+      for (Model::Region& region : unused) {
+        const auto given = region.values.extract(field.name);
+        values.push_back(given ? given.mapped() : field.default_value);
+      }
+      return values;
     };
     const auto table = [&](uint32_t count, const auto& make) {
       std::vector<decltype(make(0))> items;
@@ -226,11 +235,21 @@ class Cells {
       return space_.New(items);
     };
     pack.weight = space_.New(Wave(pack.width, 0.8, 0.2, pack.mechanism_id));
-    pack.globals =
-        table(type.n_globals, [&](int k) { return value_of(type.globals[k]); });
+    pack.globals = table(type.n_globals, [&](int k) {
+      const std::vector<double> values = by_region(type.globals[k]);
+      if (std::ranges::min(values) < std::ranges::max(values)) {
+        throw std::runtime_error(std::string(type.globals[k].name) +
+                                 " is a global, so all regions share it");
+      }
+      return values.front();
+    });
     pack.parameters = table(type.n_parameters, [&](int k) {
-      const double value = value_of(type.parameters[k]);
-      return space_.New(Wave(pack.width, value, 0.05 * value));
+      const std::vector<double> middles = by_region(type.parameters[k]);
+      std::vector<double> values = Wave(pack.width, 1, 0.05);
+      for (size_t i = 0; i < values.size(); ++i) {
+        values[i] *= middles[mechanism.regions[i]];
+      }
+      return space_.New(values);
     });
     pack.state_vars = table(type.n_state_vars, [&](int k) {
       const abi::Field& field = type.state_vars[k];
@@ -245,9 +264,11 @@ class Cells {
     }
     // Arbor's GPU back end sets this only when it first draws.
     if (!space_.is_gpu()) pack.random_numbers = mechanism.noises[0];
-    if (unused.empty()) return;
-    throw std::runtime_error(std::string(type.name) + " has no parameter " +
-                             unused.begin()->first);
+    for (const Model::Region& region : unused) {
+      if (region.values.empty()) continue;
+      throw std::runtime_error(std::string(type.name) + " has no parameter " +
+                               region.values.begin()->first);
+    }
   }
 
   std::vector<Mechanism*> Of(std::initializer_list<abi::Kind> kinds) {

@@ -4,6 +4,8 @@
 //   celsius FIRST STEP PERIOD        It rises along each PERIOD CVs.
 //   ion NAME CHARGE REVERSAL INSIDE OUTSIDE
 //   add MECHANISM FIRST_CV END_CV INSTANCES_PER_CV [PARAMETER VALUE]...
+//   also FIRST_CV END_CV [PARAMETER VALUE]...
+//                                    Adds the last mechanism to later CVs too.
 //   stranger                         Skips a mechanism's id.
 //   # A comment.
 #ifndef MECHFUSE_BENCHMARKS_GPU_MODEL_H_
@@ -22,11 +24,16 @@ struct Model {
   struct Ion {
     double charge, reversal, inside, outside;
   };
+  struct Region {
+    int first = 0;
+    int end = 0;
+    std::map<std::string, double> values;
+  };
   struct Placement {
     std::string mechanism;
-    unsigned id;
-    int first, end, per_cv;
-    std::map<std::string, double> values;
+    unsigned id = 0;
+    int per_cv = 0;
+    std::vector<Region> regions;
   };
 
   explicit Model(const std::string& path) {
@@ -59,14 +66,27 @@ struct Model {
       auto& [charge, reversal, inside, outside] = ions[word];
       return !(words >> charge >> reversal >> inside >> outside).fail();
     }
+    Region region;
+    if (word == "also") {
+      words >> region.first >> region.end;
+      return !placements.empty() &&
+             region.first >= placements.back().regions.back().end &&
+             AddToLastPlacement(region, words);
+    }
     const unsigned id = next_id_++;
     if (word != "add") return word == "stranger";
-    Placement& added = placements.emplace_back(Placement{"", id, 0, 0, 0, {}});
-    words >> added.mechanism >> added.first >> added.end >> added.per_cv;
-    if (!words || added.first < 0 || added.end > cvs) return false;
-    while (words >> word) {
-      if (!(words >> added.values[word])) return false;
+    Placement& added = placements.emplace_back(Placement{"", id, 0, {}});
+    words >> added.mechanism >> region.first >> region.end >> added.per_cv;
+    return AddToLastPlacement(region, words);
+  }
+
+  // The rest of `words` are the region's values.
+  bool AddToLastPlacement(Region& region, std::istringstream& words) {
+    if (!words || region.first < 0 || region.end > cvs) return false;
+    for (std::string name; words >> name;) {
+      if (!(words >> region.values[name])) return false;
     }
+    placements.back().regions.push_back(region);
     return true;
   }
 

@@ -1,26 +1,28 @@
-// Calls the GPU hooks of any Arbor catalogue without Arbor. It is a program,
-// and also a library for tests that call RunStandIn.
+// Calls the hooks of any Arbor catalogue without Arbor. stand_in.py builds and
+// loads this library.
 #include <cstdio>
 #include <limits>
+#include <optional>
 
 #include "cells.h"
 
 namespace stand_in {
 namespace {
 
-constexpr char kUsage[] = R"(usage:
-  stand_in agree MODEL CELLS STEPS CATALOGUE [OTHER]
-      Compares the CPU hooks of CATALOGUE with its GPU hooks, or with OTHER's.
-  stand_in time MODEL CELLS STEPS CATALOGUE...
-      Prints the CVs, and each catalogue's microseconds per step on the GPU.)";
-
 constexpr double kTimeStep = 0.025;
-constexpr double kTolerance = 1e-9;  // Of an array's largest magnitude.
 constexpr int kRepeats = 5;
 
+// A catalogue, and which of its hooks to call.
+struct Hooks {
+  const char* library;
+  bool on_gpu;
+};
+
 // Like Arbor, it copies each entry at once and never closes the library.
-Catalogue Load(const std::string& path, abi::Backend backend) {
-  void* library = dlopen(path.c_str(), RTLD_NOW);
+Catalogue Load(const Hooks& wanted) {
+  const abi::Backend backend =
+      wanted.on_gpu ? abi::Backend::kGpu : abi::Backend::kCpu;
+  void* library = dlopen(wanted.library, RTLD_NOW);
   void* symbol = library == nullptr ? nullptr : dlsym(library, "get_catalogue");
   if (symbol == nullptr) throw std::runtime_error(dlerror());
   int count = 0;
@@ -39,98 +41,101 @@ Catalogue Load(const std::string& path, abi::Backend backend) {
 }
 
 // Two compilers need not keep the same ASSIGNED variables.
-void RequireSame(const Arrays& cpu, const Arrays& gpu,
+void RequireSame(const Arrays& expected, const Arrays& actual, double tolerance,
                  const std::string& when) {
-  for (const auto& [name, wanted] : cpu) {
-    if (!gpu.contains(name)) continue;
+  for (const auto& [name, wanted] : expected) {
+    if (!actual.contains(name)) continue;
+    const std::vector<double>& got = actual.at(name);
     double scale = 0;
     for (const double value : wanted) {
       if (std::isfinite(value)) scale = std::max(scale, std::abs(value));
     }
     for (size_t k = 0; k < wanted.size(); ++k) {
-      const double got = gpu.at(name)[k];
       const bool is_same =
-          got == wanted[k] || (std::isnan(wanted[k]) && std::isnan(got));
-      if (is_same || std::abs(got - wanted[k]) <= kTolerance * scale) continue;
+          got[k] == wanted[k] || (std::isnan(wanted[k]) && std::isnan(got[k]));
+      if (is_same || std::abs(got[k] - wanted[k]) <= tolerance * scale)
+        continue;
       char values[80];
       std::snprintf(values, sizeof(values),
-                    "[%zu] is %.12g on the GPU, and %.12g on the CPU ", k, got,
+                    "[%zu] is %.12g, and should be %.12g ", k, got[k],
                     wanted[k]);
       throw std::runtime_error(name + values + when);
     }
   }
 }
 
-void Agree(const Gpu& gpu, const Model& model, int count, int steps,
-           const std::vector<std::string>& paths) {
-  Cells cpu_cells(model, count, Load(paths.front(), abi::Backend::kCpu),
-                  nullptr);
-  Cells gpu_cells(model, count, Load(paths.back(), abi::Backend::kGpu), &gpu);
+void Compare(const Model& model, int count, int steps, const Hooks& reference,
+             const Hooks& checked, double tolerance) {
+  std::optional<Gpu> gpu;
+  if (reference.on_gpu || checked.on_gpu) gpu.emplace();
+  Cells expected(model, count, Load(reference),
+                 reference.on_gpu ? &*gpu : nullptr);
+  Cells actual(model, count, Load(checked), checked.on_gpu ? &*gpu : nullptr);
   for (int run = 0; run < 2; ++run) {
-    gpu_cells.Reset();
-    cpu_cells.Reset();
-    RequireSame(cpu_cells.Read(), gpu_cells.Read(), "after a reset");
+    actual.Reset();
+    expected.Reset();
+    RequireSame(expected.Read(), actual.Read(), tolerance, "after a reset");
     for (int step = 0; step < steps; ++step) {
       // Arbor shortens the last step of an epoch.
       const double dt = step % 4 == 2 ? 0.4 * kTimeStep : kTimeStep;
-      gpu_cells.Step(dt);
-      cpu_cells.Step(dt);
-      RequireSame(cpu_cells.Read(), gpu_cells.Read(),
+      actual.Step(dt);
+      expected.Step(dt);
+      RequireSame(expected.Read(), actual.Read(), tolerance,
                   "after step " + std::to_string(step));
     }
   }
-  const Arrays arrays = gpu_cells.Read();
+  const Arrays arrays = actual.Read();
   for (const double current : arrays.at("i")) {
     if (!std::isfinite(current))
       throw std::runtime_error("a current is not finite");
   }
-  std::printf("%zu arrays agree on %d CVs\n", arrays.size(), count * model.cvs);
 }
 
-void Time(const Gpu& gpu, const Model& model, int count, int steps,
-          const std::vector<std::string>& paths) {
-  std::printf("%10d", count * model.cvs);
-  for (const std::string& path : paths) {
-    Cells cells(model, count, Load(path, abi::Backend::kGpu), &gpu);
-    cells.Reset();
-    cells.Step(kTimeStep);
-    double least = std::numeric_limits<double>::infinity();
-    for (int repeat = 0; repeat < kRepeats; ++repeat) {
-      least = std::min(least, gpu.Milliseconds([&] {
-        for (int step = 0; step < steps; ++step) cells.RunKernels();
-      }));
-    }
-    std::printf(" %12.2f", 1000 * least / steps);
-  }
-  std::printf("\n");
-}
-
-void Run(const std::vector<std::string>& words) {
-  if (words.size() < 5 || (words[0] != "agree" && words[0] != "time")) {
-    throw std::runtime_error(kUsage);
-  }
-  const int count = std::atoi(words[2].c_str());
-  const int steps = std::atoi(words[3].c_str());
-  if (count < 1 || steps < 1) throw std::runtime_error(kUsage);
-  const Model model(words[1]);
+double MillisecondsPerStep(const Model& model, int count, int steps,
+                           const char* library) {
   const Gpu gpu;
-  (words[0] == "agree" ? Agree : Time)(gpu, model, count, steps,
-                                       {words.begin() + 4, words.end()});
+  Cells cells(model, count, Load({library, true}), &gpu);
+  cells.Reset();
+  double least = std::numeric_limits<double>::infinity();
+  for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    // A whole step zeroes the currents, which the timed kernels only add to.
+    cells.Step(kTimeStep);
+    least = std::min(least, gpu.Milliseconds([&] {
+      for (int step = 0; step < steps; ++step) cells.RunKernels();
+    }));
+  }
+  return least / steps;
+}
+
+// What `work` throws, or else the empty text. It lasts until the next call.
+const char* ComplaintOf(const std::function<void()>& work) {
+  static std::string complaint;
+  complaint.clear();
+  try {
+    work();
+  } catch (const std::exception& error) {
+    complaint = error.what();
+  }
+  return complaint.c_str();
 }
 
 }  // namespace
-}  // namespace stand_in
 
-extern "C" int RunStandIn(int count, char** words) {
-  int status = 0;
-  try {
-    stand_in::Run({words, words + count});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "stand_in: %s\n", error.what());
-    status = 1;
-  }
-  std::fflush(stdout);
-  return status;
+extern "C" const char* CompareHooks(const char* model, int count, int steps,
+                                    const char* reference,
+                                    bool reference_on_gpu, const char* checked,
+                                    bool checked_on_gpu, double tolerance) {
+  return ComplaintOf([&] {
+    Compare(Model(model), count, steps, {reference, reference_on_gpu},
+            {checked, checked_on_gpu}, tolerance);
+  });
 }
 
-int main(int argc, char** argv) { return RunStandIn(argc - 1, argv + 1); }
+extern "C" const char* TimeHooks(const char* model, int count, int steps,
+                                 const char* library, double* milliseconds) {
+  return ComplaintOf([&] {
+    *milliseconds = MillisecondsPerStep(Model(model), count, steps, library);
+  });
+}
+
+}  // namespace stand_in

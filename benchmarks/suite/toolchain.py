@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import importlib
 import os
 import shlex
 import subprocess
@@ -12,12 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import arbor
-
-ARBOR = Path(arbor.__path__[0])
 CORES = len(os.sched_getaffinity(0))
 # Those of a release build by arbor-build-catalogue.
-_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", f"-I{ARBOR}/include"]
+_RELEASE_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-fPIC", "-fvisibility=hidden"]
 
 
 class BenchmarkError(Exception):
@@ -31,6 +29,15 @@ def run(*command: object, **options: Any) -> str:
     if done.returncode != 0:
         raise BenchmarkError(f"{shlex.join(words)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def arbor_folder() -> Path:
+    """Arbor is imported only here, since the GPU kit uses this module where there is none."""
+    return Path(importlib.import_module("arbor").__path__[0])
+
+
+def _flags() -> list[str]:
+    return [*_RELEASE_FLAGS, f"-I{arbor_folder()}/include"]
 
 
 def compiler() -> list[str]:
@@ -65,11 +72,35 @@ def own_library(cache: Path, name: str, *flags: str) -> Path:
     source = Path(__file__).with_name(name)
 
     def build(folder: Path) -> Path:
-        run(*compiler(), *_FLAGS, *flags, "-shared", source, "-o", folder / "library.so")
+        run(*compiler(), *_flags(), *flags, "-shared", source, "-o", folder / "library.so")
         return folder / "library.so"
 
-    inputs = [source.read_bytes(), _FLAGS, flags, _macros_of("native")]
+    inputs = [source.read_bytes(), _flags(), flags, _macros_of("native")]
     return cached(cache, f"{source.stem}.so", inputs, build)
+
+
+def write_modcc_sources(files: Sequence[Path], folder: Path, *options: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    run(arbor_folder() / "bin/modcc", *options, "-N", "arb", "-c", "peer", "-o", folder, *files)
+
+
+def build_modcc_for_gpus(files: Sequence[Path], output: Path) -> None:
+    """modcc's CUDA as a catalogue: machine code for sm_80 and sm_90, and PTX for later GPUs."""
+    flags = ["-std=c++20", "-O3", "-DNDEBUG", "-Xcompiler=-fPIC", f"-I{arbor_folder()}/include"]
+    flags += ["-DSTANDALONE", "-DARB_CUDA", "-DARB_GPU_ENABLED"]
+    flags += [
+        "-gencode=arch=compute_80,code=sm_80",
+        "-gencode=arch=compute_90,code=[sm_90,compute_90]",
+    ]
+
+    def compile_one(source: Path) -> str:
+        run("nvcc", *flags, "-c", source, "-o", f"{source}.o")
+        return f"{source}.o"
+
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(CORES) as pool:
+        write_modcc_sources(files, Path(name), "-t", "cpu", "-t", "gpu")
+        sources = sorted([*Path(name).glob("*.cpp"), *Path(name).glob("*.cu")])
+        run("nvcc", *flags, "-shared", *pool.map(compile_one, sources), "-o", output)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,12 +113,10 @@ class Modcc:
     def build(self, files: Sequence[Path], folder: Path) -> Path:
         """A catalogue of `files` in the empty `folder`, compiled on every core."""
         simd = ["--simd"] if self.simd else []
-        run(
-            ARBOR / "bin/modcc", "-t", "cpu", *simd, "-N", "arb", "-c", "peer", "-o", folder, *files
-        )
+        write_modcc_sources(files, folder, "-t", "cpu", *simd)
 
         def compile_one(source: Path) -> Path:
-            flags = [*_FLAGS, f"-march={self.arch}", "-DSTANDALONE"]
+            flags = [*_flags(), f"-march={self.arch}", "-DSTANDALONE"]
             run(*compiler(), *flags, "-c", source, "-o", source.with_suffix(".o"))
             return source.with_suffix(".o")
 
@@ -100,7 +129,8 @@ class Modcc:
         """One for each file, so that cells share what they have in common."""
 
         def one(file: Path) -> Path:
-            inputs = [file.read_bytes(), arbor.__version__, _FLAGS, self, _macros_of(self.arch)]
+            release = importlib.import_module("arbor").__version__
+            inputs = [file.read_bytes(), release, _flags(), self, _macros_of(self.arch)]
             return cached(cache, f"{file.stem}.so", inputs, functools.partial(self.build, [file]))
 
         with ThreadPoolExecutor(CORES) as pool:

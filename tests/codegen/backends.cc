@@ -3,61 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 
-#include "cuda_double/user.h"
-#include "mechfuse/runtime/cuda/device.h"
-#include "mechfuse/runtime/program.h"
 #include "mechfuse/testing/status.h"
 
 namespace mechfuse {
 namespace {
-
-// Keeps the tests' programs out of the user's cache.
-[[maybe_unused]] const int kCacheIsSet =
-    setenv("MECHFUSE_CACHE_DIR", TEST_CACHE_DIR, /*replace=*/0);
-
-CompileOptions CudaOptions(const Graph& graph,
-                           const std::string& architecture) {
-  // Compiling takes the time, so each graph gets one of these.
-  constexpr std::pair<int, int> kTunings[] = {
-      {32, 1}, {96, 3}, {128, 1}, {256, 2}};
-  const auto [threads, tiles] =
-      kTunings[graph.exprs().size() % std::size(kTunings)];
-  return {.target = Target::kCuda,
-          .cuda_architectures = {architecture},
-          .block_size_x = threads,
-          .tiling_factor = tiles};
-}
-
-// The double's grids are small, so that threads stride along every axis.
-void UseSmallGrids() {
-  CudaDoubleSetAttribute(cuda::kMaxGridX, 3);
-  CudaDoubleSetAttribute(cuda::kMaxGridY, 2);
-  CudaDoubleSetAttribute(cuda::kMaxGridZ, 2);
-}
-
-absl::StatusOr<Backend> CompileForEmulation(const Graph& graph) {
-  const UsingCudaDouble to_compile;
-  MF_ASSIGN_OR_RETURN(const Program program,
-                      Compile(graph, CudaOptions(graph, "sm_90")));
-  return Backend{"emulated CUDA", [=](const Arguments& arguments) {
-                   const UsingCudaDouble to_run;
-                   UseSmallGrids();
-                   return program.Run(arguments);
-                 }};
-}
-
-absl::StatusOr<Backend> CompileForGpu(const Graph& graph,
-                                      const cuda::Device& gpu) {
-  MF_ASSIGN_OR_RETURN(const Program program,
-                      Compile(graph, CudaOptions(graph, gpu.architecture())));
-  return Backend{"CUDA on the GPU", [=](const Arguments& arguments) {
-                   return program.Run(arguments);
-                 }};
-}
 
 // Moves a buffer to just before a guard page, and back when it goes.
 class GuardedCopy {
@@ -102,27 +54,17 @@ absl::Status Backend::Run(Sample& sample) const {
   return run(arguments);
 }
 
-std::vector<Backend> CompileEverywhere(const Graph& graph) {
-  std::vector<Backend> backends;
-  for (const InstructionSet set : kInstructionSets) {
-    if (!HostSupports(set)) continue;
-    const absl::StatusOr<Program> program =
-        Compile(graph, {.target = Target::kCpu, .instruction_set = set});
-    EXPECT_OK(program.status());
-    if (!program.ok()) continue;
-    backends.push_back(
-        {std::string(Name(set)),
-         [=](const Arguments& arguments) { return program->Run(arguments); }});
-  }
-  const auto add = [&](const absl::StatusOr<Backend>& backend) {
-    EXPECT_OK(backend.status());
-    if (backend.ok()) backends.push_back(*backend);
-  };
-  add(CompileForEmulation(graph));
-  if (const auto gpu = cuda::Device::Open(); gpu.ok()) {
-    add(CompileForGpu(graph, *gpu));
-  }
-  return backends;
+absl::StatusOr<Program> CompileForCuda(const Graph& graph,
+                                       const std::string& architecture) {
+  // Compiling takes the time, so each graph gets one of these.
+  constexpr std::pair<int, int> kTunings[] = {
+      {32, 1}, {96, 3}, {128, 1}, {256, 2}};
+  const auto [threads, tiles] =
+      kTunings[graph.exprs().size() % std::size(kTunings)];
+  return Compile(graph, {.target = Target::kCuda,
+                         .cuda_architectures = {architecture},
+                         .block_size_x = threads,
+                         .tiling_factor = tiles});
 }
 
 void ExpectAgreement(const Graph& graph, const std::vector<SymbolValues>& calls,

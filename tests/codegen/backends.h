@@ -1,4 +1,4 @@
-// Runs graphs on every back end that this machine can run.
+// Runs graphs on every back end that the test program has.
 #ifndef MECHFUSE_TESTS_CODEGEN_BACKENDS_H_
 #define MECHFUSE_TESTS_CODEGEN_BACKENDS_H_
 
@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/runtime/program.h"
 #include "mechfuse/testing/sample.h"
 
 namespace mechfuse {
@@ -20,8 +21,12 @@ struct Backend {
   std::function<absl::Status(const Arguments&)> run;
 };
 
-// `graph` compiled for each of this CPU's instruction sets, for CUDA's test
-// double, and for a GPU if there is one.
+// With a block size and a tiling factor that vary from graph to graph.
+absl::StatusOr<Program> CompileForCuda(const Graph& graph,
+                                       const std::string& architecture);
+
+// `graph` compiled for each back end. Each test program defines which they are:
+// see every_backend.cc and tests/gpu/one_backend.cc.
 std::vector<Backend> CompileEverywhere(const Graph& graph);
 
 // Expects them all to give the interpreter's result for each of `calls`.

@@ -1,26 +1,26 @@
 """Arbor's GPU hooks against its CPU hooks, called by benchmarks/gpu/stand_in.cc."""
 
 import collections
-import ctypes
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
-import cuda_double
 import mechfuse as mf
-from arbor_models import write_files
-from cuda_static import DENDRITE_GOALS, count_ours
-from gpu_folder import HEADERS, MODELS, STAND_IN
+from gpu.stand_in import MODELS, Hooks, live_catalogue
 from mechfuse import _core, _schedule
-from suite.cases import all_cases
 from support import command, output_of, run_process
 from trace_checks import paired_runs
 
+LIVE = Path(_core.__file__)
 REGIONS = MODELS / "regions.cell"
 KINDS = MODELS / "kinds.cell"
 IONS = "ion na 1 50 10 140\nion k 1 -77 54.4 2.5\n"
+MANY_JOBS = f"cvs 70\n{IONS}add tabled 0 70 1\n" + "".join(
+    f"add pas {k} {k + 1} 1 e {-60 - k}\n" for k in range(70)
+)
 
 
 @pytest.fixture
@@ -29,32 +29,17 @@ def double_library(double_library, tmp_path):
     return shutil.copy(double_library, tmp_path)
 
 
-@pytest.fixture(scope="module")
-def stand_in_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("stand_in") / "stand_in.so"
-    includes = [f"-I{header.parent}" for header in HEADERS]
-    flags = ["-std=c++20", "-shared", "-fPIC", *includes]
-    run_process(cuda_double.COMPILER, *flags, STAND_IN, "-ldl", "-o", library)
-    return ctypes.CDLL(str(library))
-
-
-def run_stand_in(library, *arguments):
-    words = [os.fsencode(str(word)) for word in arguments]
-    return library.RunStandIn(len(words), (ctypes.c_char_p * len(words))(*words))
-
-
 @pytest.fixture
-def agree(stand_in_library, capfd, tmp_path):
-    """Gives the complaint, if any. The catalogue is the last one that was made."""
+def agree(stand_in, capfd, tmp_path):
+    """Gives any warnings, and the complaint. The catalogue is the last one that was made."""
 
-    def run(model, cells=3, steps=4, catalogue=_core.__file__):
+    def run(model, cells=3, steps=4, catalogue=LIVE):
         if isinstance(model, str):
             (tmp_path / "model.cell").write_text(model)
             model = tmp_path / "model.cell"
-        status = run_stand_in(stand_in_library, "agree", model, cells, steps, catalogue)
-        output = capfd.readouterr()
-        assert ("arrays agree" in output.out) == (status == 0)
-        return output.err
+        hooks = Hooks(catalogue, on_gpu=False), Hooks(catalogue, on_gpu=True)
+        complaint = stand_in.compare(model, cells, steps, *hooks)
+        return capfd.readouterr().err + complaint
 
     return run
 
@@ -68,10 +53,15 @@ def launches_per_step(double, agree, model, **options):
     return (counts[1] - counts[0]) / 2  # The stand-in runs twice.
 
 
+@pytest.mark.gpu("agreement", "sanitizer")
 @pytest.mark.parametrize("model", [REGIONS, KINDS], ids=lambda path: path.stem)
-def test_the_hooks_agree(driver, agree, model):
-    mf.arbor.catalogue(MODELS)
-    assert agree(model, cells=37) == ""
+def test_the_hooks_agree(agree, model):
+    assert agree(model, cells=37, catalogue=live_catalogue(MODELS)) == ""
+
+
+@pytest.mark.gpu("agreement", "sanitizer")
+def test_the_hooks_agree_when_their_arguments_lie_in_memory(agree):
+    assert agree(MANY_JOBS, catalogue=live_catalogue(MODELS)) == ""
 
 
 @pytest.mark.parametrize("cells", [1, 150])
@@ -84,8 +74,7 @@ def test_all_groups_of_all_cells_take_two_launches(double, agree, cells):
 
 def test_more_jobs_than_fit_the_arguments_still_take_two_launches(double, agree):
     mf.arbor.catalogue(MODELS)
-    leaks = "".join(f"add pas {k} {k + 1} 1 e {-60 - k}\n" for k in range(70))
-    assert launches_per_step(double, agree, f"cvs 70\n{IONS}add tabled 0 70 1\n{leaks}") == 2
+    assert launches_per_step(double, agree, MANY_JOBS) == 2
 
 
 def test_what_is_not_fused_never_shares_a_cv_in_one_launch(double, agree):
@@ -103,14 +92,16 @@ def test_users_of_ions_are_not_moved_past_a_stranger(double, agree):
     )
 
 
-def test_a_failing_instance_ends_the_run_with_its_line(driver, agree, tmp_path):
+@pytest.mark.gpu
+def test_a_failing_instance_ends_the_run_with_its_line(agree, tmp_path):
     endless = """NEURON { SUFFIX endless NONSPECIFIC_CURRENT i }
 ASSIGNED { v i }
 BREAKPOINT {
     while (v > 20) { i = i + 1 }
 }
 """
-    mf.arbor.catalogue(write_files(tmp_path / "mod", endless=endless))
+    (tmp_path / "endless.mod").write_text(endless)
+    live_catalogue(tmp_path / "endless.mod")
     assert agree("cvs 3\nadd endless 0 3 1", cells=1, steps=1) == ""
     assert "endless.mod:4" in agree("cvs 5\nadd endless 0 5 1", cells=1, steps=2)
 
@@ -202,11 +193,11 @@ def test_each_launch_is_a_run_on_the_stream_with_a_range(
     assert "events expsyn (GPU)" in str(trace.summary)
 
 
-def test_a_long_trace_seldom_waits_and_keeps_few_events(double, stand_in_library, tmp_path):
+def test_a_long_trace_seldom_waits_and_keeps_few_events(double, stand_in, tmp_path):
     mf.arbor.catalogue(MODELS)
     with mf.trace(tmp_path / "run.json") as trace:
-        assert run_stand_in(stand_in_library, "time", REGIONS, 1, 250, _core.__file__) == 0
-    steps = 1 + 5 * 250
+        stand_in.seconds_per_step(REGIONS, 1, 250, LIVE)
+    steps = 5 * (1 + 250)
     names = [f"{hook} hh, pas, tabled" for hook in ("currents", "states")]
     # On four of the CVs there is only pas, which has no state.
     assert [on_gpu(trace.summary)[name] for name in names] == [(steps, n * steps) for n in (11, 7)]
@@ -241,22 +232,23 @@ def test_a_failure_to_time_a_launch_is_reported(double, agree, tmp_path, capfd):
     assert gpu_runs(tmp_path / "run.json") == []
 
 
-def traced_by_setting(stand_in_library, folder, prelude, catalogue, model):
+def traced_by_setting(stand_in, folder, prelude, catalogue, model):
     """The GPU's kernels in another process, whose trace is written as it exits."""
     script = (
-        f"{prelude}; import ctypes, sys; words = [word.encode() for word in sys.argv[2:]];"
-        "sys.exit(ctypes.CDLL(sys.argv[1]).RunStandIn(5, (ctypes.c_char_p * 5)(*words)))"
+        f"{prelude}; import pathlib, sys; from gpu.stand_in import Hooks, StandIn;"
+        "folder, model, library = map(pathlib.Path, sys.argv[1:]);"
+        "hooks = Hooks(library, False), Hooks(library, True);"
+        "sys.exit(StandIn(folder).compare(model, 1, 3, *hooks) or 0)"
     )
     file = folder / "setting.json"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "MECHFUSE_TRACE": file}
-    arguments = [stand_in_library._name, "agree", model, "1", "3", catalogue]
-    run_process(sys.executable, "-c", script, *arguments, env=environment)
+    run_process(sys.executable, "-c", script, stand_in.folder, model, catalogue, env=environment)
     return collections.Counter(run.name for run in gpu_runs(file))
 
 
-def test_the_last_runs_are_fetched_before_cuda_shuts_down(double, stand_in_library, tmp_path):
+def test_the_last_runs_are_fetched_before_cuda_shuts_down(double, stand_in, tmp_path):
     prelude = f"import mechfuse as mf; mf.arbor.catalogue({str(MODELS)!r})"
-    runs = traced_by_setting(stand_in_library, tmp_path, prelude, _core.__file__, REGIONS)
+    runs = traced_by_setting(stand_in, tmp_path, prelude, LIVE, REGIONS)
     assert runs["states hh, pas, tabled"] == 2 * 3
 
 
@@ -303,9 +295,7 @@ def build(folder, architecture):
     return output
 
 
-def test_a_built_catalogue_needs_only_the_driver(
-    double, agree, stand_in_library, tmp_path, monkeypatch
-):
+def test_a_built_catalogue_needs_only_the_driver(double, agree, stand_in, tmp_path, monkeypatch):
     built = build(tmp_path, "compute_80")
     model = f"cvs 3\n{IONS}ion ca 2 130 5e-5 2\nadd pool 0 2 1\nadd tabled 1 3 1\n"
     monkeypatch.setenv("MECHFUSE_NVRTC", "/nowhere")
@@ -319,7 +309,7 @@ def test_a_built_catalogue_needs_only_the_driver(
         assert launches_per_step(double, agree, model, catalogue=built) == 3
     assert on_gpu(trace.summary)["states pool, tabled"] == (6, 6 * 9)
     assert double.count("block 64") - before >= 6 * 3
-    runs = traced_by_setting(stand_in_library, tmp_path, "pass", built, tmp_path / "model.cell")
+    runs = traced_by_setting(stand_in, tmp_path, "pass", built, tmp_path / "model.cell")
     assert runs["states pool, tabled"] == 2 * 3
 
     double.library.CudaDoubleSetAttribute(75, 7)  # The major version.
@@ -332,20 +322,23 @@ def test_nvidias_compiler_takes_every_kind_of_kernel(tmp_path):
         assert f".nv.info.{kernel}\0".encode() in built
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA Toolkit's nvcc is not on the PATH")
-def test_the_dendrite_meets_its_static_targets(data, tmp_path):
-    ordinary, whole = count_ours(all_cases(data)["dendrite"], tmp_path)
-    for what, most in DENDRITE_GOALS.items():
-        assert 0 < ordinary[what] <= most
-    assert whole["stack"] == 0
+@pytest.mark.gpu
+def test_a_built_catalogue_agrees(agree, tmp_path):
+    built = build(tmp_path, _core.describe_gpu()[0])
+    model = f"cvs 3\n{IONS}ion ca 2 130 5e-5 2\nadd pool 0 2 1\nadd tabled 1 3 1\n"
+    (warning,) = agree(model + "add plastic 0 3 2", cells=37, catalogue=built).splitlines()
+    assert "another target" in warning
 
 
-def test_the_stand_in_times_each_catalogue(driver, stand_in_library, capfd):
-    mf.arbor.catalogue(MODELS)
-    assert run_stand_in(stand_in_library, "time", REGIONS, 2, 1, *[_core.__file__] * 2) == 0
-    cvs, first, second = map(float, capfd.readouterr().out.split())
-    assert cvs == 22
-    assert min(first, second) > 0
+def test_a_mechanism_spans_regions_with_values_of_their_own(double, agree):
+    mf.arbor.catalogue()
+    mf.arbor.report(clear=True)
+    model = f"cvs 9\n{IONS}add hh 0 2 1 gnabar 0.2\nalso 5 8 gnabar 0.01\nadd pas 0 9 1\n"
+    assert agree(model, cells=1) == ""
+    # Once for the CPU's hooks, and once for the GPU's.
+    assert mf.arbor.report().groups == {("hh", "pas"): 2 * 5}
+    assert "all regions share it" in agree(model.replace("0 9 1", "0 4 1 e -60\nalso 4 9 e -70"))
+    assert "model.cell:5: not a line" in agree(model.replace("also 5", "also 1"))
 
 
 def test_without_a_device_the_stand_in_says_so(agree, monkeypatch):

@@ -1,22 +1,16 @@
-"""Programs and populations with the target "cuda", on the test double and on any GPU."""
+"""Programs and populations with the target "cuda", on the GPU or on the driver's double."""
 
 import copy
+import ctypes
+import os
 
 import numpy as np
 import pytest
 
 import mechfuse as mf
-from cuda_double import DlpackArray, InterfaceArray
+from cuda_double import compiled, loaded_nvrtc
 from stencil_peers import cases
 from support import AXPY, EXAMPLES, LEAK, ROOT, command, count_spikes, output_of, read_csv
-
-GATHER = """mechfuse 1
-symbol n, m, row, column
-array at: i32[n] sorted
-array x: f64[n]
-array y: f64[n, m] strides [row, column]
-map i in 0:n, j in 0:m { y[i, j] += x[at[i]]*f64(j + 1) }
-"""
 
 SYNAPSE = """NEURON { POINT_PROCESS synapse NONSPECIFIC_CURRENT i }
 PARAMETER { tau = 2 }
@@ -33,93 +27,64 @@ NET_RECEIVE(w) {
 """
 
 
-def compiled(graph, **options):
-    return mf.compile(graph, target="cuda", cuda_architectures="sm_90", **options)
-
-
-@pytest.fixture
-def gather(driver):
-    return compiled(mf.Graph.parse(GATHER))
-
-
-def gathered(at, x, y):
-    return y + np.outer(x[at], np.arange(1, y.shape[1] + 1))
-
-
-AT = np.array([0, 0, 1, 4, 4], np.int32)
 X = np.arange(5.0) + 1
 
 
-def test_host_arrays_may_have_gaps_and_run_backwards(gather):
-    whole = np.arange(60.0).reshape(10, 6)
-    expected = whole.copy()
-    expected[::-2, 1::2] = gathered(AT, X, whole[::-2, 1::2])
-    gather(at=AT, x=X, y=whole[::-2, 1::2])
-    np.testing.assert_array_equal(whole, expected)
+@pytest.mark.gpu("versions")
+def test_one_small_call(record_property):
+    y = np.ones(5)
+    mf.compile(mf.Graph.parse(AXPY), target="cuda")(x=X, y=y, a=2)
+    np.testing.assert_array_equal(y, 1 + 2 * X)
+    if "MECHFUSE_NVRTC" not in os.environ:
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        loaded_nvrtc().nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+        record_property("note", f"compiled by NVRTC {major.value}.{minor.value}")
 
 
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [(InterfaceArray, {}), (DlpackArray, {}), (DlpackArray, {"versioned": False})],
-)
-@pytest.mark.parametrize("order", "CF")
-def test_device_arrays_are_used_in_place_after_their_streams(driver, gather, kind, options, order):
-    start = np.arange(15.0).reshape(5, 3).copy(order)
-    y = kind(driver, start, **options)
-    gather(at=kind(driver, AT, **options), x=X, y=y)
-    np.testing.assert_array_equal(y.get(), gathered(AT, X, start))
+@pytest.mark.gpu("agreement", "sanitizer")
+def test_sums_within_warps_match_numpy():
+    text = """mechfuse 1; symbol n; array at: i32[n] sorted; array x: f64[n]; array y: f64[n]
+    scalar total: f64
+    map i in 0:n { if x[i] > 2 { y[at[i]] += x[i] }; total += x[i] }"""
+    random = np.random.default_rng(0)
+    at, x = np.sort(random.integers(0, 90, 1001, np.int32)), random.integers(0, 9, 1001) * 1.0
+    y, total = np.zeros(1001), np.zeros(())
+    compiled(mf.Graph.parse(text))(at=at, x=x, y=y, total=total)
+    np.testing.assert_array_equal(y, np.bincount(at, x * (x > 2), 1001))
+    assert total == x.sum()
 
 
-def test_device_arrays_are_not_copied(double):
-    x, y = InterfaceArray(double, X), InterfaceArray(double, X)
-    before = double.count("uploaded")
-    compiled(mf.Graph.parse(AXPY))(x=x, y=y, a=2)
-    assert (double.count("uploaded") - before, double.count("downloaded")) == (8, 0)
-    np.testing.assert_array_equal(y.get(), 3 * X)
+@pytest.mark.gpu
+def test_float32_functions_are_within_their_rounding():
+    """exprelr is checked far beyond 88.7, where float32's expm1 overflows."""
+    formulas = ["exp(x[i]/2)", "expm1(x[i]/2)", "exprelr(x[i])", "log(abs(x[i]))", "tanh(x[i])"]
+    body = "; ".join(f"y[{k}, i] = {formula}" for k, formula in enumerate(formulas))
+    graph = mf.Graph.parse(
+        f"mechfuse 1; symbol n; array x: f32[n]; array y: f32[5, n]; map i in 0:n {{ {body} }}"
+    )
+    x = np.float32([*np.linspace(-120, 120, 1001), 0, 1e-9, -1e-30, np.inf, -np.inf, np.nan])
+    ours, theirs = np.zeros((2, 5, x.size), np.float32)
+    compiled(graph)(x=x, y=ours)
+    graph.interpret(x=x, y=theirs)
+    assert theirs[2, x > 89].max(where=x[x > 89] < 91, initial=0) > 1e-38
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-44)
 
 
-def test_bad_device_arrays_are_refused(driver, gather):
-    y = np.zeros((5, 2))
-    shared = InterfaceArray(driver, y)
-    for changes, message in [
-        ({"at": InterfaceArray(driver, AT[::-1])}, "declared sorted"),
-        ({"x": InterfaceArray(driver, X.astype("f4"))}, "must be f64"),
-        ({"x": DlpackArray(driver, X.astype("c16"))}, "arrays hold float64"),
-        ({"x": InterfaceArray(driver, X[:4])}, "has shape"),
-        ({"x": InterfaceArray(driver, X, mask=X)}, "mask"),
-        ({"x": InterfaceArray(driver, X, stream=0)}, "stream 0"),
-        ({"x": InterfaceArray(driver, X, strides=(8, 8))}, "strides"),
-        ({"y": DlpackArray(driver, y, read_only=True)}, "writable"),
-        ({"y": shared, "x": InterfaceArray(driver, X, data=(shared.address, True))}, "overlap"),
-    ]:
-        with pytest.raises(mf.InputError, match=message):
-            gather(**{"at": AT, "x": X, "y": y} | changes)
-    with pytest.raises(mf.RunError, match="out of bounds for 'x'"):
-        gather(at=InterfaceArray(driver, AT + 1), x=X, y=y)
-    with pytest.raises(mf.InputError, match="is on a GPU"):
-        gather.graph.interpret(at=AT, x=InterfaceArray(driver, X), y=y)
+@pytest.mark.gpu
+def test_mixed_math_follows_strict(examples):
+    def simulate(**options):
+        cells = mf.Population(examples, 33, celsius=34, **options)
+        cells.initialize()
+        cells["v"] = np.linspace(-90, 30, 33)
+        return cells.run(steps=8, record="v", every=8)["v"][-1]
+
+    difference = simulate(target="cuda", math="mixed") - simulate(backend="interpreter")
+    assert 0 < np.abs(difference).max() < 1e-3
 
 
-def test_a_call_runs_on_the_gpu_that_holds_its_arrays(double):
-    program = compiled(mf.Graph.parse(AXPY))
-    y = np.zeros(5)
-    program(x=InterfaceArray(double, X, device=1), y=y, a=2)
-    np.testing.assert_array_equal(y, 2 * X)
-    with pytest.raises(mf.InputError, match="on GPU 1 and 'y' on GPU 0"):
-        program(x=InterfaceArray(double, X, device=1), y=InterfaceArray(double, y), a=2)
-
-
-@pytest.mark.parametrize(("library", "convert"), [("cupy", "asarray"), ("torch", "as_tensor")])
-@pytest.mark.parametrize("driver", ["gpu"], indirect=True)
-def test_takes_the_arrays_of_real_libraries(driver, library, convert):
-    make = getattr(pytest.importorskip(library), convert)
-    x, y = (make(X, **({"device": "cuda"} if library == "torch" else {})) * 2 for _ in "xy")
-    compiled(mf.Graph.parse(AXPY))(x=x, y=y, a=2)
-    assert y.tolist() == (6 * X).tolist()
-
-
+@pytest.mark.gpu
 @pytest.mark.parametrize(("block", "tiles"), [(None, 1), (96, 3)])
-def test_stencils_match_numpy(driver, block, tiles):
+def test_stencils_match_numpy(block, tiles):
     for name, case in cases(side=7, levels=11).items():
         graph = mf.Graph.parse((ROOT / f"examples/stencils/{name}.sdfg").read_text())
         ours, theirs = copy.deepcopy(case.arguments), copy.deepcopy(case.arguments)
@@ -129,9 +94,10 @@ def test_stencils_match_numpy(driver, block, tiles):
         np.testing.assert_allclose(ours[case.output], theirs[case.output], rtol=0, atol=1e-13)
 
 
+@pytest.mark.gpu("agreement", "sanitizer")
 @pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 @pytest.mark.parametrize("backend", ["optimized", "unoptimized"])
-def test_a_population_follows_the_interpreter(driver, examples, backend, capsys):
+def test_a_population_follows_the_interpreter(examples, backend, capsys):
     mechanisms = [*examples.values(), mf.Mechanism.parse(SYNAPSE)]
 
     def simulate(**options):
@@ -179,7 +145,8 @@ def test_a_population_reports_a_lost_device(double, leak):
             use()
 
 
-def test_the_command_line_runs_on_the_device(driver):
+@pytest.mark.gpu
+def test_the_command_line_runs_on_the_device():
     run = ["run", EXAMPLES, "--steps", 20, "--inject", 0.1, "--csv", "-"]
     ours = read_csv(output_of(*run, "--target", "cuda"))
     for name, values in read_csv(output_of(*run, "--backend", "interpreter")).items():

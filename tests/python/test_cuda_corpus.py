@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-import cuda_double
 import mechfuse as mf
+from kit.machine import address_sanitizer_settings
 from support import ROOT, output_of, run_process
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
@@ -32,17 +32,11 @@ def nvcc():
     return Path(shutil.which("nvcc")).resolve()
 
 
-def test_the_corpus_agrees_with_the_interpreter(data, driver):
-    folders = ["."] if EVERYTHING else SAMPLED_FOLDERS
-    files = sorted(file for name in folders for file in (data / "corpus" / name).rglob("*.mod"))
-    environment = dict(os.environ)
-    if hasattr(driver.library, "CudaDoubleCount"):
-        # The sanitizer must find the C++ runtime as it starts.
-        environment["LD_PRELOAD"] = " ".join(
-            run_process(cuda_double.COMPILER, f"-print-file-name={name}").strip()
-            for name in ["libasan.so", "libstdc++.so"]
-        )
-        environment["ASAN_OPTIONS"] = "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=1"
+@pytest.mark.gpu
+@pytest.mark.parametrize("folder", ["."] if EVERYTHING else SAMPLED_FOLDERS)
+def test_the_corpus_agrees_with_the_interpreter(data, on_gpu, folder):
+    files = sorted((data / "corpus" / folder).rglob("*.mod"))
+    environment = os.environ | ({} if on_gpu else address_sanitizer_settings())
     script = ROOT / "tests/python/cuda_corpus.py"
     summary = run_process(sys.executable, script, *files, env=environment).splitlines()[-1]
     print(summary)

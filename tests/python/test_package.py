@@ -1,15 +1,19 @@
+import importlib.metadata
+import platform
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import arbor
 import pytest
 
 import mechfuse as mf
+from mechfuse import _core
 from support import EXAMPLES, ROOT, command, run_process
 
 NO_PROGRAMS = [
@@ -95,3 +99,40 @@ def test_a_missing_dependency_gets_advice(tmp_path, monkeypatch, options, advice
     result = configure(ROOT, tmp_path, "-DMECHFUSE_BUILD_PYTHON=ON", *options)
     assert result.returncode != 0
     assert advice in result.stderr
+
+
+@pytest.mark.parametrize("system", ["Darwin", "Windows"])
+def test_another_system_is_told_that_it_needs_linux(tmp_path, system):
+    result = configure(ROOT, tmp_path, f"-DCMAKE_SYSTEM_NAME={system}")
+    assert result.returncode != 0
+    assert f"builds only on Linux, and this is {system}" in result.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="-m32 is an option for x86")
+def test_a_32_bit_compiler_is_refused(tmp_path):
+    options = ["-DCMAKE_CXX_FLAGS=-m32", "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]
+    assert "builds only for 64-bit processors" in configure(ROOT, tmp_path, *options).stderr
+
+
+def test_the_installed_module_needs_only_the_c_and_cxx_libraries():
+    package = Path(mf.__file__).parent
+    loaded = re.findall(r"(lib[^.\s]+)\S* => (\S+)", run_process("ldd", _core.__file__))
+    outside = {name for name, path in loaded if not Path(path).is_relative_to(package)}
+    assert "libc" in outside
+    assert outside <= {"libc", "libm", "libdl", "libpthread", "librt", "libgcc_s", "libstdc++"}
+
+
+def test_the_installed_package_passes_auditwheel(tmp_path):
+    """It is packed again as it lies. scripts/wheel asks the same of each Release wheel."""
+    installed = importlib.metadata.distribution("mechfuse")
+    tag = re.search("Tag: (.*)", installed.read_text("WHEEL"))[1]
+    wheel = tmp_path / f"mechfuse-{mf.__version__}-{tag}.whl"
+    files = [file for file in installed.files if ".." not in file.parts and file.suffix != ".pyc"]
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for file in files:
+            if file.name == "RECORD":
+                archive.writestr(str(file), "".join(f"{name},,\n" for name in files))
+            else:
+                archive.write(file.locate(), file)
+    verdict = " ".join(run_process(sys.executable, "-m", "auditwheel", "show", wheel).split())
+    assert 'is consistent with the following platform tag: "manylinux_' in verdict

@@ -222,12 +222,14 @@ def test_a_bad_setting_is_a_warning(tmp_path):
     assert "'1e6', not a whole number" in errors
 
 
-def test_gpu_work_is_paired_on_its_stream(file, driver, double_library, monkeypatch):
-    monkeypatch.setenv("MECHFUSE_NVTX", str(double_library))
-    on_gpu = mf.compile(mf.Graph.parse(STEPS), target="cuda")
-    step(on_gpu, 100)
+@pytest.mark.gpu
+def test_gpu_work_is_paired_on_its_stream(file, driver, on_gpu, double_library, monkeypatch):
+    if not on_gpu:
+        monkeypatch.setenv("MECHFUSE_NVTX", str(double_library))
+    program = mf.compile(mf.Graph.parse(STEPS), target="cuda")
+    step(program, 100)
     with mf.trace(file) as trace:
-        step(on_gpu, 300)
+        step(program, 300)
     assert counts(trace.summary) == {"steps map_0": 300, "steps map_1": 300}
     copied = {row.name: row.amount for row in trace.summary.rows if row.category == "copy"}
     assert copied["host to GPU"] == 3 * 32
@@ -236,7 +238,7 @@ def test_gpu_work_is_paired_on_its_stream(file, driver, double_library, monkeypa
     work = sorted((run for run in runs if run.category != "call"), key=lambda run: run.begin)
     assert all(run.track.startswith("GPU stream") for run in work)
     assert [run.name[-1] for run in work if run.category == "kernel"] == ["0", "1"] * 300
-    if hasattr(driver.library, "CudaDoubleCount"):
+    if not on_gpu:
         assert (driver.count("range steps map_1"), driver.count("open ranges")) == (300, 0)
 
 

@@ -1,0 +1,67 @@
+"""A pytest plugin with the fixtures that tests/python shares with benchmarks/gpu."""
+
+import fcntl
+import functools
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from published_soma import Soma
+
+
+def pytest_addoption(parser):
+    parser.addoption("--scratch", type=Path, help="where to keep what tests build, between runs")
+    parser.addoption("--prepared", type=Path, help="the same, for what a GPU kit carries")
+
+
+def _build_once(root, name, build):
+    folder, done = root / f"built-{name}", root / f"built-{name}.done"
+    if done.exists():
+        return folder
+    with (root / f"built-{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            done.touch()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def built_once(pytestconfig, tmp_path_factory):
+    """Gives the folder `name`, which `build` fills in only one of this run's processes."""
+    base = tmp_path_factory.getbasetemp()
+    root = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return functools.partial(_build_once, pytestconfig.getoption("scratch") or root)
+
+
+@pytest.fixture(scope="session")
+def prepared(pytestconfig, built_once):
+    """As `built_once`, for what needs Arbor, NEURON or the build tree. Call it from a fixture.
+
+    scripts/gpu-kit sets up every GPU test's fixtures, and the kit carries these folders.
+    """
+    root = pytestconfig.getoption("prepared")
+    return built_once if root is None else functools.partial(_build_once, root)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(built_once):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MECHFUSE_CACHE_DIR", str(built_once("cache", lambda _: None)))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("MECHFUSE_DATA"):
+        pytest.skip("published mechanisms are not in the repository; set MECHFUSE_DATA")
+    return Path(os.environ["MECHFUSE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def hay_soma(data):
+    return Soma.read(data)
