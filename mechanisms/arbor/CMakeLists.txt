@@ -3,6 +3,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   abi_model.cc
   build.cc
   build_gpu.cc
+  catalogue_files.cc
   contents.cc
   description.cc
   gpu_source.cc
@@ -16,10 +17,13 @@ target_sources(mechfuse_mechanisms PRIVATE
   ports.cc
   syntax_queries.cc
   texts.cc
+  traits.cc
   unit_graphs.cc
+  host/back_end.cc
   host/batches.cc
   host/built_library.cc
   host/cell_group.cc
+  host/checkpoint.cc
   host/gpu/gpu_device.cc
   host/gpu/gpu_hooks.cc
   host/gpu/gpu_launch.cc
@@ -31,8 +35,11 @@ target_sources(mechfuse_mechanisms PRIVATE
   host/hooks.cc
   host/job.cc
   host/library.cc
+  host/neuron_checks.cc
+  host/neuron_rules.cc
   host/record.cc
   host/registry.cc
+  host/reversals.cc
   host/route.cc
   host/staging.cc
   host/version.cc)

@@ -12,6 +12,7 @@
 #include "mechfuse/mechanisms/arbor/abi_coupling.h"
 #include "mechfuse/mechanisms/arbor/member_hooks.h"
 #include "mechfuse/mechanisms/arbor/syntax_queries.h"
+#include "mechfuse/mechanisms/arbor/traits.h"
 #include "mechfuse/mechanisms/lowering/storage.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -87,6 +88,10 @@ class Lowerer {
 
     for (int k = 0; k < std::ssize(instances_); ++k) {
       result_.members.push_back(Describe(instances_[k], k, ports_));
+      if (!instances_[k].is_arbor()) {
+        result_.members[k].neuron =
+            TraitsOf(instances_[k], by_member[k], ports_);
+      }
       CompleteHooks(instances_[k], k, result_.members[k], ports_, by_member[k]);
     }
     BindSimulatorData();

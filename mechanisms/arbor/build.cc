@@ -112,6 +112,23 @@ std::string FieldTable(const std::vector<Field>& fields, CodeWriter& out) {
   return Table("Field", items, out);
 }
 
+std::string TraitsInitializer(const std::optional<NeuronTraits>& traits) {
+  if (!traits) return "std::nullopt";
+  std::string ions;
+  for (const IonTraits& ion : traits->ions) {
+    absl::StrAppendFormat(&ions, "{%d, %s, %s}, ", ion.uses_concentration,
+                          Quoted(ion.reads_inside_at),
+                          Quoted(ion.reads_outside_at));
+  }
+  std::string shared;
+  for (const SharedValue& value : traits->shared) {
+    absl::StrAppendFormat(&shared, "{%d, %d, %d, %s}, ", value.is_parameter,
+                          value.index, value.checks, Quoted(value.refusal));
+  }
+  return absl::StrFormat("NeuronTraits{%s, {%s}, {%s}}", Quoted(traits->file),
+                         ions, shared);
+}
+
 std::string TypeInitializer(const Description& type, CodeWriter& out) {
   std::vector<std::string> ions;
   for (size_t k = 0; k < type.ions.size(); ++k) {
@@ -133,11 +150,12 @@ std::string TypeInitializer(const Description& type, CodeWriter& out) {
       FieldTable(type.parameters, out), Table("Ion", ions, out),
       Table("RandomVariable", noises, out)};
   return absl::StrFormat(
-      R"({{abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}, %d, %s, %d, %d})",
+      R"({{abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}, %d, %s, %d, %d, nullptr, %d, %d, %s})",
       Quoted(type.name), static_cast<int>(type.kind), type.is_linear,
       type.has_post_events, absl::StrJoin(tables, ", "), type.state_count,
       type.stays_out.empty() ? "nullptr" : Quoted(type.stays_out),
-      type.orders_ions, type.minds_zero);
+      type.orders_ions, type.minds_zero, type.modcc_state_count,
+      type.has_idle_noise, TraitsInitializer(type.neuron));
 }
 
 std::string CatalogueSource(const Contents& contents, const Groups& steps,

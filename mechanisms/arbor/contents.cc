@@ -10,9 +10,28 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
 #include "mechfuse/mechanisms/arbor/texts.h"
+#include "mechfuse/mechanisms/nmodl/reporter.h"
 
 namespace mechfuse::arbor {
 namespace {
+
+// The names in arbor.default_catalogue().
+constexpr char kArborsDefaults[] =
+    "decay exp2syn expsyn expsyn_curr expsyn_stdp gj hh inject "
+    "inject_norm_amount inject_norm_concentration kamt kdrmt nax nernst pas "
+    "v_clamp v_limit";
+
+// See host/checkpoint.h. Arbor would not merge the instances of a mechanism
+// that has a random variable, and on a GPU it would spend launches on one.
+void AddIdleNoise(const CatalogueOptions& options, Description& description) {
+  if (options.arbor_has_gpu || !options.cuda_architectures.empty() ||
+      !description.noises.empty() ||
+      (description.kind == abi::Kind::kPoint && description.is_linear)) {
+    return;
+  }
+  description.noises = {"idle"};
+  description.has_idle_noise = true;
+}
 
 absl::StatusOr<std::vector<int>> Resolve(const std::vector<std::string>& group,
                                          const Contents& contents) {
@@ -68,8 +87,18 @@ absl::StatusOr<Contents> GatherContents(absl::Span<const Mechanism> mechanisms,
   if (options.with_built_ins) {
     MF_ASSIGN_OR_RETURN(const std::vector<Mechanism> own, BuiltInMechanisms());
     for (const Mechanism& mechanism : own) {
+      if (absl::c_linear_search(options.withheld, mechanism.name)) continue;
       by_name.emplace(mechanism.name, mechanism);
     }
+  }
+  for (const std::string& name : options.withheld) {
+    if (options.with_built_ins || !nmodl::IsOneOf(name, kArborsDefaults)) {
+      continue;
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", name,
+        "' is left out, so Arbor's default catalogue would silently supply "
+        "another mechanism of that name; mend its file, or do not name it"));
   }
   if (by_name.empty()) {
     return absl::InvalidArgumentError("a catalogue needs a mechanism");
@@ -84,6 +113,7 @@ absl::StatusOr<Contents> GatherContents(absl::Span<const Mechanism> mechanisms,
     }
     contents.mechanisms.push_back(mechanism);
     contents.descriptions.push_back(std::move(abi->members.front()));
+    AddIdleNoise(options, contents.descriptions.back());
   }
   if (!errors.empty()) {
     return absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));

@@ -53,6 +53,12 @@ void DescribeIons(const Mechanism& mechanism, Description& description) {
     ion.use_diff_concentration |= quantity == IonQuantity::kDiffusive;
     ion.read_valence |= quantity == IonQuantity::kValence;
   }
+  if (mechanism.semantics == Semantics::kArbor) return;
+  // Arbor holds only the concentrations that are read, and the host may need
+  // both for Nernst's equation.
+  for (abi::Ion& ion : description.ions) {
+    ion.read_int_concentration = ion.read_ext_concentration = true;
+  }
 }
 
 // In NEURON, an ASSIGNED variable that the file only reads is set from outside.
@@ -133,8 +139,14 @@ Description Describe(const Instance& instance, int member, Ports& ports) {
     if (variable.kind == VariableKind::kState) add(variable);
   }
   description.state_count = static_cast<int>(description.state_vars.size());
+  description.modcc_state_count = description.state_count;
   for (const Variable& variable : module.variables) {
-    if (variable.kind != VariableKind::kState) add(variable);
+    if (variable.kind == VariableKind::kState) continue;
+    add(variable);
+    if (variable.declared_in == nmodl::Section::kAssigned) {
+      description.modcc_state_count =
+          static_cast<int>(description.state_vars.size());
+    }
   }
   return description;
 }

@@ -3,6 +3,7 @@
 #define MECHFUSE_MECHANISMS_ARBOR_DESCRIPTION_H_
 
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ struct Description {
   std::string stays_out;
   bool orders_ions = false;
   bool minds_zero = false;
+  int modcc_state_count = 0;
+  bool has_idle_noise = false;
+  std::optional<NeuronTraits> neuron;
 };
 
 // Describes `instance`, whose storage is settled, and binds its variables.

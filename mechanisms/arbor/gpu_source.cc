@@ -63,11 +63,25 @@ __device__ __forceinline__ void publish(T* place, T before, T after) {
 }
 )";
 
-constexpr absl::string_view kMultiply = R"(
+constexpr absl::string_view kHostsKernels = R"(
 extern "C" __global__ void multiply(double* const* states, int count,
                                     const int* multiplicity, unsigned width) {
   const u64 i = u64(blockIdx.x) * blockDim.x + threadIdx.x;
   for (int k = 0; i < width && k < count; ++k) states[k][i] *= multiplicity[i];
+}
+
+extern "C" __global__ void nernst(double* reversal, const double* inside,
+                                  const double* outside, const double* valence,
+                                  const double* celsius, const int* indices,
+                                  const int* cvs, double slope, unsigned count) {
+  const u64 i = u64(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  const int k = indices[i];
+  const double kelvin = celsius[cvs[i]] + 273.15;
+  reversal[k] = *valence == 0     ? 0
+                : inside[k] <= 0  ? 1e6
+                : outside[k] <= 0 ? -1e6
+                : slope / *valence * kelvin * log(outside[k] / inside[k]);
 }
 )";
 
@@ -414,7 +428,8 @@ absl::StatusOr<GpuSource> GenerateGpuModule(
       absl::StrCat(CudaPrelude({static_cast<int>(shape.block_size),
                                 static_cast<int>(shape.tiling_factor)}),
                    absl::Substitute(kGpuPrelude, kNearWords),
-                   kind == UnitKind::kSetUp ? kMultiply : "", "\n", out.text()),
+                   kind == UnitKind::kSetUp ? kHostsKernels : "", "\n",
+                   out.text()),
       std::move(module)};
 }
 

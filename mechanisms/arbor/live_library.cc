@@ -86,6 +86,9 @@ LiveType::LiveType(Mechanism source, Description described, Library& owner)
   orders_ions = description.orders_ions;
   minds_zero = description.minds_zero;
   library = &owner;
+  modcc_state_count = description.modcc_state_count;
+  has_idle_noise = description.has_idle_noise;
+  neuron = description.neuron;
 }
 
 std::vector<Mechanism> MechanismsOf(const Group& group) {

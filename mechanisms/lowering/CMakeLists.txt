@@ -23,6 +23,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   oddities.cc
   phases.cc
   random.cc
+  sharing.cc
   solvers.cc
   storage.cc
   tables.cc

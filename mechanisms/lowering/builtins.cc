@@ -92,6 +92,10 @@ std::optional<Term> Dispatch(Translator& translator,
                              const nmodl::Builtin& builtin,
                              const nmodl::Expression& call) {
   const Term nothing = translator.kernel().Real(0);
+  if (call.name == "prterr") {
+    translator.instance().Fail(translator.kernel(), call.operands[0].name);
+    return nothing;
+  }
   if (builtin.kind == nmodl::BuiltinKind::kOutput) {
     translator.findings().Warn(
         call.location,

@@ -4,8 +4,10 @@ target_sources(mechfuse_mechanisms PRIVATE
   draft.cc
   eligibility.cc
   file_writer.cc
+  guards.cc
   merge.cc
   names.cc
+  neighbours.cc
   phrases.cc
   routine.cc
   scalar_code.cc

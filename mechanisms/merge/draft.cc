@@ -4,10 +4,12 @@
 #include <deque>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/phases.h"
+#include "mechfuse/mechanisms/lowering/sharing.h"
 #include "mechfuse/mechanisms/lowering/storage.h"
 #include "mechfuse/mechanisms/merge/current_sums.h"
 #include "mechfuse/mechanisms/merge/declarations.h"
@@ -22,6 +24,8 @@ namespace {
 using lowering::Extend;
 using lowering::Instance;
 using nmodl::IonQuantity;
+
+constexpr double kSamePotential = 1e-9;  // mV
 
 class Drafter {
  public:
@@ -65,6 +69,7 @@ class Drafter {
       Extend(graph_.body(), *phase);
     }
     Declare();
+    if (draft_.for_arbor()) RefuseSharing(initialization, currents, states);
     JoinInitial(std::move(initialization));
     JoinCurrents(std::move(currents));
     ForEachHook(states,
@@ -109,6 +114,18 @@ class Drafter {
     for (Table& table : draft_.tables) {
       table.name = draft_.names.Take(table.name);
       draft_.AddBlockResult(table.argument, WantedNameOf(table.argument.data));
+    }
+  }
+
+  // modcc's code has no way to compare its instances.
+  void RefuseSharing(const Block& initial, const Block& currents,
+                     const Block& states) {
+    for (const Instance& member : members_) {
+      for (const lowering::Sharing& sharing :
+           lowering::FindSharing(member, initial, currents, states)) {
+        diagnostics_.push_back(Refusal(member.mechanism(), sharing.location,
+                                       sharing.problem, sharing.hint));
+      }
     }
   }
 
@@ -201,27 +218,16 @@ class Drafter {
                                      return use.writes.contains(ion + "i") ||
                                             use.writes.contains(ion + "o");
                                    });
-    std::string message;
-    if (variable.ion->quantity == IonQuantity::kReversal &&
-        variable.ion->written) {
-      message =
-          "' is written, so a mechanism outside the set that reads it "
-          "must keep its place before or after the merged one";
-    } else if (leads && !is_written &&
-               lowering::IsConcentration(variable.ion->quantity)) {
-      message =
-          "' is read by a merged mechanism that writes another "
-          "concentration, so any other file that writes it must be "
-          "loaded after the merged one";
-    } else {
+    if (!leads || is_written ||
+        !lowering::IsConcentration(variable.ion->quantity) ||
+        !FirstUse(member, variable.name).known()) {
       return;
     }
-    const SourceLocation use = FirstUse(member, variable.name);
-    if (!use.known()) return;
-    draft_.order_warnings.try_emplace(
-        array.data,
-        member.module().Diagnose(Severity::kWarning, use,
-                                 absl::StrCat("'", variable.name, message)));
+    draft_.outside_concentrations[array.data] |= absl::c_any_of(
+        member.module().variables, [](const nmodl::Variable& other) {
+          return other.ion && other.ion->written &&
+                 lowering::IsConcentration(other.ion->quantity);
+        });
   }
 
   // Takes the additions to the compartment's sums out of `code`.
@@ -284,43 +290,38 @@ class Drafter {
     }
   }
 
-  // After each writer's INITIAL, NEURON's default ion_style recomputes the
-  // reversal potential. A later member that reads it needs that done in
-  // between.
+  // After each writer's INITIAL, NEURON recomputes the reversal potential. A
+  // later member that reads it needs that done in between. It does so only
+  // under an ion_style that has already applied the same equation.
   void MakeNernstPrivate(const Memlet& reversal, const std::string& ion) {
-    const Memlet copy{graph_.AddData(
-        {.name = absl::StrCat("now.e", ion), .storage = Storage::kLocal})};
-    const Memlet enabled = compartment_.AddScalar("nernst", 1);
+    const auto local = [&](absl::string_view stem) {
+      return Memlet{graph_.AddData(
+          {.name = absl::StrCat(stem, ion), .storage = Storage::kLocal})};
+    };
+    const Memlet copy = local("now.e");
+    const Memlet departure = local("off.nernst.e");
     Replace(draft_.initial, reversal.data, copy);
-    SourceLocation writer;
+    Block start;
+    start.push_back(StoreNode({copy, graph_.Load(reversal)}));
     for (Node& node : draft_.initial) {
       auto* tasklet = node.As<Tasklet>();
       if (tasklet == nullptr || tasklet->stores.front().target != copy) {
         continue;
       }
       Store& store = tasklet->stores.front();
-      store.value = lowering::Select(lowering::Unequal(Load(enabled), 0),
-                                     {graph_.exprs(), store.value}, Load(copy))
-                        .id();
-      writer = store.location;
+      const Term nernst(graph_.exprs(), store.value);
+      if (start.size() == 1) {
+        start.push_back(
+            StoreNode({departure, Call(Op::kAbs, nernst - Load(reversal)).id(),
+                       false, store.location}));
+      }
+      store.value =
+          lowering::Select(lowering::AtMost(Load(departure), kSamePotential),
+                           nernst, Load(copy))
+              .id();
     }
-    draft_.initial.insert(draft_.initial.begin(),
-                          StoreNode({copy, graph_.Load(reversal)}));
-    const std::string name = draft_.names.Take("nernst_" + ion);
-    draft_.spellings[enabled.data] = name;
-    draft_.declarations_on_use[enabled.data] = {
-        .name = name,
-        .section = nmodl::Section::kParameter,
-        .visibility = nmodl::Visibility::kGlobal,
-        .value = 1,
-        .location = writer};
-    draft_.objections[enabled.data] = {
-        Severity::kWarning, writer,
-        absl::StrCat("a later INITIAL reads the 'e", ion,
-                     "' that NEURON computes after this one, so the merged "
-                     "file applies Nernst's equation itself"),
-        absl::StrCat("if the model's ion_style has einit = 0, set ", name, "_",
-                     draft_.options.name, " to 0")};
+    Extend(start, std::move(draft_.initial));
+    draft_.initial = std::move(start);
   }
 
   Term Load(const Memlet& memlet) const {

@@ -100,8 +100,9 @@ struct Draft {
   // What optimised code may turn out to use, and what follows if it does.
   std::map<DataId, Diagnostic> objections;
   std::map<DataId, Declaration> declarations_on_use;
-  // As `objections`, but outside BREAKPOINT only.
-  std::map<DataId, Diagnostic> order_warnings;
+  // If the set writes a concentration, the others that it reads, and whether
+  // one of its writers does.
+  std::map<DataId, bool> outside_concentrations;
 
   bool for_arbor() const { return options.simulator == Semantics::kArbor; }
 

@@ -145,7 +145,7 @@ class Judge {
     } else if (absl::StartsWith(call.name, "net_")) {
       Refuse(call.location,
              absl::StrCat("'", call.name, "' belongs to a point process"));
-    } else if (builtin->kind == nmodl::BuiltinKind::kOutput) {
+    } else if (call.name == "printf") {
       Warn(call.location, "the merged file leaves this printf out");
     }
   }

@@ -9,6 +9,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/merge/guards.h"
+#include "mechfuse/mechanisms/merge/neighbours.h"
 #include "mechfuse/mechanisms/merge/phrases.h"
 #include "mechfuse/mechanisms/merge/statement_writer.h"
 
@@ -69,14 +71,9 @@ class FileWriter {
   }
 
   absl::StatusOr<MergedFile> Run(absl::Span<const Mechanism> members) && {
-    MF_ASSIGN_OR_RETURN(const std::string blocks, Blocks());
+    MF_ASSIGN_OR_RETURN(const std::string blocks, Blocks(members));
     for (const auto& [data, objection] : draft_.objections) {
       if (used_.contains(data)) diagnostics_.push_back(objection);
-    }
-    for (const auto& [data, warning] : draft_.order_warnings) {
-      if (used_outside_breakpoint_.contains(data)) {
-        diagnostics_.push_back(warning);
-      }
     }
     DeclareWhatIsUsed();
     RenameTableSwitches(members);
@@ -95,6 +92,7 @@ class FileWriter {
                         MakeRoutine(draft_, source, role));
     Names names = draft_.names;
     Statements statements = WriteStatements(draft_, source, routine, names);
+    locals_.insert(statements.locals.begin(), statements.locals.end());
     for (const std::string& name : statements.cached) {
       draft_.names.Reserve(name);
       draft_.declarations.push_back(
@@ -103,15 +101,20 @@ class FileWriter {
     for (const DataId data : Mentioned(routine.graph, routine.code)) {
       if (Index(data) >= draft_.graph.data_capacity()) continue;
       used_.insert(data);
-      if (role != Role::kCurrents) used_outside_breakpoint_.insert(data);
+      if (draft_.ion_arrays.contains(data) && role != Role::kCurrents) {
+        const std::string& name = draft_.spellings.at(data);
+        mentions_.outside_breakpoint.insert(name);
+        if (role == Role::kOther) mentions_.in_initial.insert(name);
+      }
       const auto flag = draft_.failure_flags.find(data);
       if (flag == draft_.failure_flags.end()) continue;
       const std::string& line = draft_.spellings.at(data);
       Append(statements.lines,
              {absl::StrCat("if (", line, " != 0) {"),
               absl::StrCat("    printf(\"", Cite({flag->second}),
-                           ":%g: this SOLVE, loop or index has failed\\n\", ",
-                           line, ")"),
+                           ":%g: this statement has failed\\n\", ", line, ")"),
+              "    " + Abort(absl::StrCat("the merged '", draft_.options.name,
+                                          "' cannot go on")),
               "}"});
     }
     return statements;
@@ -127,29 +130,54 @@ class FileWriter {
     return lines;
   }
 
-  absl::StatusOr<std::string> Blocks() {
+  Guards MakeGuards(absl::Span<const Mechanism> members, bool advances) {
+    Guards guards;
+    if (for_arbor()) return guards;
+    for (const std::string& local : locals_) draft_.names.Reserve(local);
+    if (advances) GuardSecondOrder(members, draft_, guards);
+    const std::set<std::string> checked =
+        CheckNeighbours(members, draft_.options, mentions_, diagnostics_);
+    for (const auto& [data, by_writer] : draft_.outside_concentrations) {
+      const std::string& name = draft_.spellings.at(data);
+      // Without currents, NEURON runs BREAKPOINT with the states.
+      const bool may_precede = !by_writer && !draft_.written_currents.empty();
+      if (mentions_.outside_breakpoint.contains(name) &&
+          (may_precede || !checked.contains(name))) {
+        GuardConcentration(name, may_precede, draft_, guards);
+      }
+    }
+    return guards;
+  }
+
+  absl::StatusOr<std::string> Blocks(absl::Span<const Mechanism> members) {
     const std::string v_before = draft_.names.Take("v_now");
-    MF_ASSIGN_OR_RETURN(const Statements states,
-                        Write(draft_.states, Role::kStates));
+    MF_ASSIGN_OR_RETURN(Statements states, Write(draft_.states, Role::kStates));
     if (used_.contains(draft_.cache_is_checked.data)) {
       draft_.currents.push_back(
           StoreNode({draft_.cache_is_checked, draft_.graph.exprs().Real(0)}));
     }
     MF_ASSIGN_OR_RETURN(Statements currents,
                         Write(draft_.currents, Role::kCurrents));
-    MF_ASSIGN_OR_RETURN(const Statements initial,
+    MF_ASSIGN_OR_RETURN(Statements initial,
                         Write(draft_.initial, Role::kOther));
+    Guards guards = MakeGuards(members, !states.lines.empty());
+    states.lines.insert(states.lines.begin(), guards.states.begin(),
+                        guards.states.end());
+    Append(currents.lines, guards.currents);
+    Append(initial.lines, guards.initial);
     if (for_arbor()) {
       AssignArborCurrents(v_before, currents);
     } else {
       StateConductances(currents);
     }
     const bool advances = !states.lines.empty();
-    std::string text = absl::StrCat(
-        Braced("INITIAL", Body(initial)),
-        Braced(
-            "BREAKPOINT",
-            Body(currents, advances ? Lines{"SOLVE " + advance_} : Lines{})));
+    if (advances) guards.solves.push_back("SOLVE " + advance_);
+    std::string text =
+        absl::StrCat(Braced("INITIAL", Body(initial)),
+                     Braced("BREAKPOINT", Body(currents, guards.solves)));
+    if (!guards.derivative.empty()) {
+      text += Braced("DERIVATIVE " + guards.derivative_name, guards.derivative);
+    }
     if (advances) {
       // modcc shows v and the ions to no PROCEDURE.
       absl::StrAppend(
@@ -376,7 +404,8 @@ class FileWriter {
   std::vector<Diagnostic>& diagnostics_;
   std::string advance_;
   std::set<DataId> used_;
-  std::set<DataId> used_outside_breakpoint_;
+  std::set<std::string> locals_;
+  IonMentions mentions_;
 };
 
 }  // namespace

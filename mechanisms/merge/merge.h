@@ -7,6 +7,7 @@
 #ifndef MECHFUSE_MECHANISMS_MERGE_MERGE_H_
 #define MECHFUSE_MECHANISMS_MERGE_MERGE_H_
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,16 @@ struct MergeOptions {
   std::string name;                          // The SUFFIX.
   Semantics simulator = Semantics::kNeuron;  // Whose compiler reads the file.
   MathMode math = MathMode::kFast;           // Or kStrict.
+  // NEURON orders mechanisms by the names of their files. This is the merged
+  // one's, by default `name`.mod, and those are the files that may be compiled
+  // with it. Merge refuses to change an order that matters to one of them.
+  std::filesystem::path file;
+  std::vector<std::filesystem::path> neighbours;
 };
+
+// The other .mod files in the folders of the members and of `output`, if given.
+std::vector<std::filesystem::path> NeighboursOf(
+    absl::Span<const Mechanism> members, const std::filesystem::path& output);
 
 // Both names are spelled as the simulator's users spell them.
 struct Renaming {

@@ -73,6 +73,7 @@ constexpr std::array kBuiltins = {
     Neuron("set_seed", 1, BuiltinKind::kRandom),
 
     Neuron("printf", 1, BuiltinKind::kOutput),
+    Neuron("prterr", 1, BuiltinKind::kOutput),
 
     Neuron("nrn_ghk", 4, BuiltinKind::kHost),
     Neuron("nrn_pointing", 1, BuiltinKind::kHost),
@@ -81,7 +82,7 @@ constexpr std::array kBuiltins = {
 // The rest of NEURON's library.
 constexpr char kUnsupportedFunctions[] =
     "boundary deflate derivs expfit factorial force gauss harmonic hyperbol "
-    "invert legendre nrn_random_play perpulse perstep poisson prterr pulse "
+    "invert legendre nrn_random_play perpulse perstep poisson pulse "
     "ramp "
     "random_dpick random_ipick random_negexp random_normal random_setids "
     "random_setseq random_uniform revhyperbol revsawtooth revsigmoid romberg "

@@ -54,7 +54,22 @@ void BindArbor(py::module_& module) {
   using Path = std::filesystem::path;
   py::class_<arbor::CatalogueOptions>(module, "CatalogueOptions")
       .def(py::init(&MakeCatalogueOptions))
-      .def_readwrite("schedule", &arbor::CatalogueOptions::schedule);
+      .def_readwrite("schedule", &arbor::CatalogueOptions::schedule)
+      .def_readwrite("arbor_has_gpu", &arbor::CatalogueOptions::arbor_has_gpu)
+      .def("withhold", [](arbor::CatalogueOptions& options, const Text& name) {
+        options.withheld.push_back(name);
+      });
+  module.def("load_catalogue_files", [](const std::vector<Path>& paths,
+                                        const Text& semantics) {
+    const std::optional<Semantics> chosen = Check(SemanticsNamed(semantics));
+    const arbor::CatalogueFiles files = Check(
+        WithoutGil([&] { return arbor::LoadCatalogueFiles(paths, chosen); }));
+    py::list left_out;
+    for (const auto& [name, file, reason] : files.left_out) {
+      left_out.append(py::make_tuple(Text(name), Text(file), Text(reason)));
+    }
+    return py::make_tuple(files.mechanisms, left_out);
+  });
   module.def("stage_catalogue", [](const Mechanisms& mechanisms,
                                    const arbor::CatalogueOptions& options) {
     const std::vector<std::string> warnings = Check(

@@ -13,12 +13,14 @@ namespace mechfuse::python {
 void BindMerge(py::module_& module) {
   module.def("merge", [](const std::vector<std::filesystem::path>& paths,
                          const Text& name, const Text& simulator,
-                         const Text& semantics, const Text& math) {
-    const MergeOptions options{name, Check(SemanticsNamed(simulator)).value(),
-                               Check(MathModeNamed(math))};
+                         const Text& semantics, const Text& math,
+                         const std::filesystem::path& output) {
+    MergeOptions options{name, Check(SemanticsNamed(simulator)).value(),
+                         Check(MathModeNamed(math)), output};
     const LoadOptions load{Check(SemanticsNamed(semantics)), options.simulator};
     const std::vector<Mechanism> members =
         Check(WithoutGil([&] { return LoadMechanisms(paths, load); }));
+    options.neighbours = NeighboursOf(members, output);
     const MergedFile file =
         Check(WithoutGil([&] { return Merge(members, options); }));
     std::vector<Text> warnings;

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mechfuse import _checks, _core, _html, _mechanism, _program, _schedule
+from mechfuse import _catalogue, _checks, _core, _html, _program, _schedule
 from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 
 __all__ = ["Report", "catalogue", "report"]
@@ -28,6 +28,8 @@ def catalogue(
 ) -> Any:
     """An `arbor.catalogue` of these .mod files and folders, and of Arbor's default mechanisms.
 
+    A file that Arbor cannot run is left out, and a `MechanismWarning` gives the reason.
+
     Args:
         groups: "auto" fuses the mechanisms that turn out to share CVs. Otherwise only these
             groups are fused: a list of lists of names, or a file from `Report.save`.
@@ -43,10 +45,11 @@ def catalogue(
         [],
         _program.nvrtc_wheel_folders(),
     )
-    mechanisms = _mechanism.load_for_arbor(paths, semantics)
+    options.arbor_has_gpu = bool(arbor.config()["gpu"])
+    mechanisms, left_out = _catalogue.load_files(paths, semantics, options)
     schedule = _schedule.resolve(schedule)
     # An Arbor with a GPU may use either target. The hooks notice which one it does.
-    on_gpu = arbor.config()["gpu"] and schedule._handle.origin().get("target") == "cuda"
+    on_gpu = options.arbor_has_gpu and schedule._handle.origin().get("target") == "cuda"
     _schedule.notice_mechanisms(schedule, "cuda" if on_gpu else "cpu", mechanisms)
     options.schedule = schedule._handle
     for warning in _core.stage_catalogue(mechanisms, options):
@@ -55,7 +58,7 @@ def catalogue(
     # A catalogue can take another's names only all at once, and none twice.
     defaults = arbor.default_catalogue()
     result.extend(defaults, _DEFAULT_PREFIX)
-    for name in set(defaults.keys()) - set(result.keys()):
+    for name in set(defaults.keys()) - set(result.keys()) - left_out:
         result.derive(name, f"{_DEFAULT_PREFIX}{name}/")  # A derivation that changes nothing.
     return result
 
@@ -93,6 +96,8 @@ class Report:
 
 def report(library: _checks.PathLike | None = None, *, clear: bool = False) -> Report:
     """The groups of every simulation of this process that has taken a step.
+
+    Under MPI, that is this rank's part of each.
 
     Args:
         library: A catalogue from `mechfuse build` that Arbor has loaded, to report on instead.

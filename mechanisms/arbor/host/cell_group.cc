@@ -37,11 +37,49 @@ void RequireDistinctIons(const Member& member) {
 }
 
 Link& CellGroup::Add(const Member& member) {
-  return links_.emplace_back(Link{this, member, {}, Link::Progress::kNone, {}});
+  neuron_rules_.Add(member);
+  return links_.emplace_back(
+      Link{this, member, {}, Link::Progress::kNone, {}, {}});
+}
+
+bool CellGroup::BeginInit(Link& link) {
+  const bool is_first = link.progress != Link::Progress::kWritten;
+  link.progress =
+      is_first ? Link::Progress::kInitialized : Link::Progress::kNone;
+  neuron_rules_.BeforeInit(link.member, is_first);
+  return is_first;
+}
+
+void CellGroup::Restart() {
+  phase_ = Phase::kOther;
+  for (Link& link : links_) {
+    if (!link.block) continue;
+    link.block->ShowInstances();
+    link.block->Mend();
+  }
+}
+
+void CellGroup::BeginCurrents(const Link& link) {
+  for (Link& each : links_) {
+    if (each.block) each.block->Mend();
+  }
+  // Arbor runs these before and after all the others.
+  const abi::Kind kind = link.member.type->abi.kind;
+  if (kind == abi::Kind::kReversalPotential || kind == abi::Kind::kVoltage) {
+    return;
+  }
+  neuron_rules_.BeforeCurrents();
+  phase_ = Phase::kCurrents;
+}
+
+void CellGroup::BeginStates() {
+  phase_ = Phase::kOther;
+  neuron_rules_.BeforeStates();
 }
 
 void CellGroup::Initialize(Link& link) {
   const auto& [type, pack] = link.member;
+  link.cell_group->Restart();
   if (pack->width == 0) return;
   RequireDistinctIons(link.member);
   const Unit& unit = type->library->SetUp(*type);
@@ -59,7 +97,7 @@ void CellGroup::Initialize(Link& link) {
       link.jobs[hook] = job_for(hook);
     }
   }
-  const bool is_first = link.BeginInit();
+  const bool is_first = link.cell_group->BeginInit(link);
   for (Job& job : job_for(kInit)) job.Run(is_first);
   if (pack->multiplicity == nullptr) return;
   for (int state = 0; state < type->state_count; ++state) {
@@ -70,6 +108,7 @@ void CellGroup::Initialize(Link& link) {
 }
 
 void CellGroup::Deliver(Link& link, const abi::EventStream& events) {
+  link.cell_group->Begin(link, kEvent);
   for (Job& job : link.jobs[kEvent]) job.Deliver(events);
 }
 

@@ -6,9 +6,12 @@
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "mechfuse/mechanisms/arbor/host/checkpoint.h"
 #include "mechfuse/mechanisms/arbor/host/grouping.h"
+#include "mechfuse/mechanisms/arbor/host/neuron_rules.h"
 
 namespace mechfuse::arbor {
 
@@ -23,18 +26,7 @@ struct Link {
   // Arbor initialises, writes the ions, and initialises again.
   enum class Progress { kNone, kInitialized, kWritten } progress;
   std::shared_ptr<GpuLink> gpu;  // If the pack is on a GPU, in place of `jobs`.
-
-  // Returns whether this is the first of the two.
-  bool BeginInit() {
-    const bool is_first = progress != Progress::kWritten;
-    progress = is_first ? Progress::kInitialized : Progress::kNone;
-    return is_first;
-  }
-  void Begin(Hook hook) {
-    progress = hook == kWriteIons && progress == Progress::kInitialized
-                   ? Progress::kWritten
-                   : Progress::kNone;
-  }
+  std::optional<SavedBlock> block;  // If it is on the CPU.
 };
 
 inline Link& LinkOf(const abi::Pack* pack) {
@@ -52,19 +44,45 @@ class CellGroup {
   Link& Add(const Member& member);
   std::deque<Link>& links() { return links_; }
 
+  NeuronRules& neuron_rules() { return neuron_rules_; }
+
+  // Drops the step that an error may have left half done.
+  void Restart();
+  // On either back end, these come before a hook's kernels. The first returns
+  // whether this is the first of Arbor's two initialisations.
+  bool BeginInit(Link& link);
+  void Begin(Link& link, Hook hook) {
+    link.progress =
+        hook == kWriteIons && link.progress == Link::Progress::kInitialized
+            ? Link::Progress::kWritten
+            : Link::Progress::kNone;
+    if (hook == kEvent || hook == kCurrents) {
+      if (phase_ != Phase::kCurrents) BeginCurrents(link);
+    } else if (hook == kStates && phase_ == Phase::kCurrents) {
+      BeginStates();
+    }
+  }
+
   static void Initialize(Link& link);
   static void Deliver(Link& link, const abi::EventStream& events);
   static void Run(Link& link, Hook hook) {
     if (hook >= kCurrents && !link.cell_group->is_planned_) {
       link.cell_group->Plan();
     }
-    link.Begin(hook);
+    link.cell_group->Begin(link, hook);
     for (Job& job : link.jobs[hook]) job.Run();
   }
 
  private:
-  void Plan();
+  // Of a step.
+  enum class Phase { kOther, kCurrents };
 
+  void Plan();
+  void BeginCurrents(const Link& link);
+  void BeginStates();
+
+  Phase phase_ = Phase::kOther;
+  NeuronRules neuron_rules_;
   std::deque<Link> links_;
   std::atomic<bool> is_open_ = true;
   bool is_planned_ = false;

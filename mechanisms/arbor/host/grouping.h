@@ -12,11 +12,6 @@
 
 namespace mechfuse::arbor {
 
-struct Member {
-  const Type* type;
-  const abi::Pack* pack;
-};
-
 // Positions in the list of members, in the order of their Group.
 using Team = std::vector<int>;
 

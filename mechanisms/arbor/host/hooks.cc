@@ -5,13 +5,12 @@
 namespace mechfuse::arbor {
 namespace {
 
-// The same on every machine, since the padding is part of a checkpoint.
-constexpr uint32_t kPartitionWidth = 8;
-constexpr uint32_t kAlignment = 64;
-
 template <Hook kHook>
 void RunHook(abi::Pack* pack) {
-  CellGroup::Run(LinkOf(pack), kHook);
+  Link& link = LinkOf(pack);
+  if (kHook == kStates) link.block->ShowInstances();
+  CellGroup::Run(link, kHook);
+  if (kHook == kCurrents) link.block->HideInstances();
 }
 
 void ApplyEvents(abi::Pack* pack, abi::EventStream* events) {
@@ -23,6 +22,7 @@ void ApplyEvents(abi::Pack* pack, abi::EventStream* events) {
 void Initialize(const Type& type, abi::Pack* pack) {
   if (pack->link[0] == nullptr) {
     pack->link[0] = &Register({&type, pack}, pack);
+    LinkOf(pack).block.emplace(type, *pack);
   } else {
     LinkOf(pack).cell_group->Close();
   }
@@ -36,9 +36,11 @@ void Initialize(const Type& type, abi::Pack* pack) {
 }
 
 abi::Interface CpuInterface(abi::Method* initialize) {
-  return {abi::Backend::kCpu, kPartitionWidth,     kAlignment,
-          initialize,         RunHook<kCurrents>,  ApplyEvents,
-          RunHook<kStates>,   RunHook<kWriteIons>, RunHook<kPostEvent>};
+  return {abi::Backend::kCpu,        kPadding,
+          kPadding * sizeof(double), initialize,
+          RunHook<kCurrents>,        ApplyEvents,
+          RunHook<kStates>,          RunHook<kWriteIons>,
+          RunHook<kPostEvent>};
 }
 
 }  // namespace mechfuse::arbor

@@ -6,6 +6,7 @@
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_LIBRARY_H_
 
 #include <atomic>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/arbor/host/abi.h"
 #include "mechfuse/mechanisms/arbor/host/kernel.h"
+#include "mechfuse/mechanisms/arbor/host/neuron_traits.h"
 
 namespace mechfuse::arbor {
 
@@ -28,6 +30,17 @@ struct Type {
   bool orders_ions;
   bool minds_zero;  // Whether its subnormal states must not be flushed.
   Library* library;
+  // The first `state_vars`, which modcc's build of the file has too.
+  int modcc_state_count = 0;
+  // Whether its random variable only sets its checkpoints apart (checkpoint.h).
+  bool has_idle_noise = false;
+  std::optional<NeuronTraits> neuron;  // If it has NEURON's meaning.
+};
+
+// A mechanism in one cell group.
+struct Member {
+  const Type* type;
+  const abi::Pack* pack;
 };
 
 // Sorted by name. A mechanism that is there twice is listed twice.

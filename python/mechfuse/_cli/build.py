@@ -6,9 +6,8 @@ import tempfile
 from pathlib import Path
 
 import mechfuse as mf
-from mechfuse import _checks, _core, _schedule
+from mechfuse import _catalogue, _checks, _core, _schedule
 from mechfuse._cli import options, output
-from mechfuse._mechanism import load_for_arbor
 from mechfuse._program import nvrtc_wheel_folders
 
 _ARCHITECTURES = ["sm_80", "sm_90", "compute_90"]
@@ -57,7 +56,7 @@ def execute(given: argparse.Namespace) -> int:
     settings = _core.CatalogueOptions(
         groups, given.math, not given.no_built_ins, architectures, nvrtc_wheel_folders()
     )
-    mechanisms = load_for_arbor(given.paths, given.semantics)
+    mechanisms, _ = _catalogue.load_files(given.paths, given.semantics, settings)
     schedule = _schedule.resolve(given.schedule)
     _schedule.notice_mechanisms(schedule, given.target, mechanisms)
     settings.schedule = schedule._handle

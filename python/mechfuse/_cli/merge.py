@@ -37,6 +37,7 @@ def execute(given: argparse.Namespace) -> int:
         given.simulator,
         given.semantics,
         given.math,
+        given.output if given.output.lower().endswith(".mod") else "",
     )
     to_stdout = given.output in ("-", "/dev/stdout")
     target = Path(given.output)

@@ -24,6 +24,50 @@ struct GpuLink {
 
 namespace {
 
+class GpuBackEnd final : public BackEnd {
+ public:
+  explicit GpuBackEnd(const GpuDevice& device) : device_(device) {}
+
+  std::vector<double> Read(const double* from, size_t count) const override {
+    return device_.Download(from, count);
+  }
+  std::vector<int> Read(const int* from, size_t count) const override {
+    return device_.Download(from, count);
+  }
+
+  std::function<void()> Nernst(NernstSites sites) const override {
+    const Type& type = *sites.user.type;
+    const cuda::Handle function = device_.Function(
+        type.library->gpu()->SetUp(type, device_.architecture()), "nernst");
+    return [device = device_, function, ion = sites.ion,
+            celsius = sites.user.pack->temperature,
+            indices = device_.Upload(sites.indices),
+            cvs = device_.Upload(sites.cvs),
+            count = static_cast<unsigned>(sites.cvs.size()),
+            kind = trace::Kind(trace::kKernel, "reversal potentials", {},
+                               "GPU")]() mutable {
+      void* at = indices.get();
+      void* on = cvs.get();
+      double slope = kThermalSlope;
+      void* arguments[] = {static_cast<void*>(&ion.reversal_potential),
+                           static_cast<void*>(&ion.internal_concentration),
+                           static_cast<void*>(&ion.external_concentration),
+                           static_cast<void*>(&ion.ionic_charge),
+                           static_cast<void*>(&celsius),
+                           static_cast<void*>(&at),
+                           static_cast<void*>(&on),
+                           &slope,
+                           &count};
+      const GpuShape shape;
+      device.Launch(function, shape.BlocksFor(count), shape.block_size,
+                    arguments, kind, count);
+    };
+  }
+
+ private:
+  GpuDevice device_;
+};
+
 void SetUpOnGpu(const Type& type, GpuLink& gpu) {
   gpu.launches = PlanSetUp(gpu.device, type, gpu.pack);
   gpu.multiply = gpu.device.Function(
@@ -31,11 +75,12 @@ void SetUpOnGpu(const Type& type, GpuLink& gpu) {
 }
 
 void InitializeLink(Link& link, abi::Pack& pack) {
+  link.cell_group->Restart();
   if (pack.width == 0) return;
   RequireDistinctIons(link.member);
   GpuLink& gpu = *link.gpu;
   if (gpu.multiply == nullptr) SetUpOnGpu(*link.member.type, gpu);
-  const bool is_first = link.BeginInit();
+  const bool is_first = link.cell_group->BeginInit(link);
   for (GpuLaunch& launch : gpu.launches[kInit]) launch.Run(pack, is_first);
   if (pack.multiplicity == nullptr) return;
   int states = link.member.type->state_count;
@@ -72,8 +117,8 @@ template <Hook kHook>
 void RunOnGpu(abi::Pack* pack) {
   Link& link = LinkOf(pack);
   if (kHook >= kCurrents && !link.gpu->is_planned) PlanOnGpu(*link.cell_group);
-  link.Begin(kHook);
   try {
+    link.cell_group->Begin(link, kHook);
     for (GpuLaunch& launch : link.gpu->launches[kHook]) launch.Run(*pack);
   } catch (...) {
     link.cell_group->Close();  // This may be between Arbor's two inits.
@@ -82,7 +127,9 @@ void RunOnGpu(abi::Pack* pack) {
 }
 
 void DeliverOnGpu(abi::Pack* pack, abi::EventStream* events) {
-  for (GpuLaunch& launch : LinkOf(pack).gpu->launches[kEvent]) {
+  Link& link = LinkOf(pack);
+  link.cell_group->Begin(link, kEvent);
+  for (GpuLaunch& launch : link.gpu->launches[kEvent]) {
     launch.Run(*pack, false, *events);
   }
 }
@@ -94,6 +141,8 @@ void InitializeOnGpu(const Type& type, abi::Pack* pack) {
     if (pack->link[0] == nullptr) {
       auto gpu = std::make_shared<GpuLink>(type, *pack);
       Link& link = Register({&type, &gpu->pack.for_grouping}, pack);
+      link.cell_group->neuron_rules().set_back_end(
+          std::make_unique<GpuBackEnd>(gpu->device));
       link.gpu = std::move(gpu);
       pack->link[0] = &link;
     } else {

@@ -1,0 +1,290 @@
+#include "mechfuse/mechanisms/lowering/sharing.h"
+
+#include <map>
+#include <variant>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/mechanisms/lowering/solvers.h"
+
+namespace mechfuse::lowering {
+namespace {
+
+void ForEachPart(const nmodl::Statement& statement,
+                 absl::FunctionRef<void(const nmodl::Expression&)> visit) {
+  for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
+    nmodl::ForEachSubexpression(*root, visit);
+  }
+}
+
+bool HasName(absl::Span<const nmodl::Identifier> names,
+             const std::string& name) {
+  return absl::c_any_of(
+      names, [&](const nmodl::Identifier& one) { return one.text == name; });
+}
+
+// Throughout the block.
+bool Hides(const nmodl::Block& block, const std::string& name) {
+  return HasName(block.arguments, name) ||
+         absl::c_any_of(block.body, [&](const nmodl::Statement& statement) {
+           const auto* local = std::get_if<nmodl::Local>(&statement.node);
+           return local != nullptr &&
+                  absl::c_any_of(local->names, [&](const auto& one) {
+                    return one.name.text == name;
+                  });
+         });
+}
+
+bool Assigns(absl::Span<const nmodl::Block* const> blocks,
+             const std::string& name) {
+  bool found = false;
+  for (const nmodl::Block* block : blocks) {
+    if (Hides(*block, name)) continue;
+    nmodl::ForEachStatement(block->body, [&](const nmodl::Statement& line) {
+      const auto* assignment = std::get_if<nmodl::Assignment>(&line.node);
+      found |= assignment != nullptr && assignment->target.name == name;
+    });
+  }
+  return found;
+}
+
+class SharingFinder {
+ public:
+  SharingFinder(const Instance& instance, const Block& initial,
+                const Block& currents, const Block& states)
+      : instance_(instance),
+        graph_(instance.compartment().graph()),
+        blocks_{&initial, &currents, &states},
+        from_tables_(WrittenData(instance.table_states)) {
+    for (const Block* block : blocks_) {
+      flows_.push_back(AnalyzeFlow(graph_, *block));
+    }
+  }
+
+  std::vector<Sharing> Run() && {
+    for (const auto& [data, variable] : instance_.shared_in_neuron()) {
+      if (const SourceLocation read = FirstRead(data); read.known()) {
+        AddGlobal(data, *variable, read);
+      }
+    }
+    for (const nmodl::Block& block : instance_.module().program.blocks) {
+      nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& line) {
+        const auto* table = std::get_if<nmodl::Table>(&line.node);
+        if (table != nullptr && instance_.tables.contains(block.name.text)) {
+          AddTable(block, *table);
+        }
+      });
+    }
+    return std::move(found_);
+  }
+
+ private:
+  enum Part { kInitial, kCurrents, kStates };
+
+  bool IsOwn(DataId data) const {
+    return graph_.data(data).storage == Storage::kArgument &&
+           graph_.data(data).shape ==
+               ExprList{instance_.compartment().cells().end} &&
+           !instance_.shared_in_neuron().contains(data);
+  }
+
+  SourceLocation FirstRead(DataId data) const {
+    for (const Part part : {kStates, kCurrents, kInitial}) {
+      const auto input = flows_[part].inputs.find(data);
+      if (input == flows_[part].inputs.end()) continue;
+      return input->second.known()
+                 ? input->second
+                 : instance_.module().program.interface.name.location;
+    }
+    return {};
+  }
+
+  // Grows `set` by what `block` computes from it, except where `stops` says.
+  void Spread(const Block& block, DataSet& set,
+              absl::FunctionRef<bool(DataId, bool by_value)> stops) const {
+    const auto is_in = [&](ExprId root) {
+      return LoadsAny(graph_.exprs(), root,
+                      [&](DataId data) { return set.contains(data); });
+    };
+    VisitStoresUntilStable(
+        graph_.exprs(), block,
+        [&](const Store& store, absl::Span<const ExprId> conditions) {
+          const bool by_value = is_in(store.value);
+          return (by_value || absl::c_any_of(conditions, is_in)) &&
+                 !stops(store.target.data, by_value) &&
+                 set.insert(store.target.data).second;
+        });
+  }
+
+  bool Varies(DataId data) {
+    if (varying_.empty()) {
+      Block all = instance_.table_states;
+      for (const Block* block : blocks_) Extend(all, *block);
+      for (const DataId each : graph_.DataIds(Storage::kArgument)) {
+        if (IsOwn(each)) varying_.insert(each);
+      }
+      Spread(all, varying_, [](DataId, bool) { return false; });
+    }
+    return varying_.contains(data);
+  }
+
+  // Whether the block reads the value, then writes it, and keeps something of
+  // what it read. A flag that only guards the filling of other shared
+  // variables does not count: those come out the same whoever fills them.
+  bool Lags(DataId data, Part part) const {
+    if (!flows_[part].inputs.contains(data) ||
+        !flows_[part].written.contains(data)) {
+      return false;
+    }
+    const std::vector<Access> accesses =
+        CollectAccesses(graph_, *blocks_[part]);
+    if (absl::c_find_if(accesses, [&](const Access& access) {
+          return access.memlet.data == data;
+        })->writes()) {
+      return false;
+    }
+    bool is_kept = false;
+    DataSet derived = {data};
+    Spread(*blocks_[part], derived, [&](DataId target, bool by_value) {
+      const bool is_shared = instance_.shared_in_neuron().contains(target);
+      is_kept |=
+          is_shared ? by_value && FirstRead(target).known() : IsOwn(target);
+      return is_shared && !by_value;
+    });
+    return is_kept;
+  }
+
+  void AddGlobal(DataId data, const nmodl::Variable& variable,
+                 const SourceLocation& read) {
+    Sharing sharing{
+        data, read,
+        absl::StrCat("NEURON has one '", variable.name,
+                     "' for all instances, so this would read a value that "
+                     "another instance has left"),
+        "declare it in ASSIGNED or PARAMETER and list it under RANGE"};
+    sharing.kept_by_initial = Lags(data, kInitial);
+    sharing.kept_by_steps = Lags(data, kCurrents) || Lags(data, kStates);
+    if (Varies(data)) {
+      const bool moves = flows_[kCurrents].written.contains(data) ||
+                         flows_[kStates].written.contains(data);
+      sharing.equal_at_start = !moves || flows_[kInitial].inputs.contains(data);
+      sharing.equal_for_currents =
+          moves && flows_[kCurrents].inputs.contains(data);
+      sharing.equal_for_states = moves && flows_[kStates].inputs.contains(data);
+    } else if (!sharing.kept_by_initial && !sharing.kept_by_steps) {
+      return;
+    }
+    found_.push_back(std::move(sharing));
+  }
+
+  void AddTable(const nmodl::Block& block, const nmodl::Table& table) {
+    const std::vector<const nmodl::Block*> reached =
+        BlocksReachedFrom(instance_.module(), block);
+    for (const nmodl::Variable& variable : instance_.module().variables) {
+      const Slot* slot = instance_.Find(variable.name);
+      const SourceLocation mention = FirstMention(reached, variable.name);
+      if (slot == nullptr || variable.kind == nmodl::VariableKind::kBuiltin ||
+          !mention.known() || HasName(table.variables, variable.name)) {
+        continue;
+      }
+      // Only a thread-safe file looks at DEPEND less often than at each call.
+      const bool is_followed =
+          HasName(table.depends, variable.name) && !IsThreadSafe(instance_);
+      const bool is_assigned = Assigns(reached, variable.name);
+      for (const Memlet& element : slot->elements) {
+        if (!IsOwn(element.data)) continue;
+        if (is_assigned) {
+          AddLeftover(element.data, variable);
+        } else if (!is_followed) {
+          found_.push_back(
+              {.data = element.data,
+               .location = mention,
+               .problem = absl::StrCat(
+                   "NEURON fills this TABLE from the '", variable.name,
+                   "' of whichever instance comes first, and the instances "
+                   "differ in it"),
+               .hint = "delete the TABLE statement, or give all one value",
+               .equal_at_start = true});
+        }
+      }
+    }
+  }
+
+  // What only the filling of a TABLE sets.
+  void AddLeftover(DataId data, const nmodl::Variable& variable) {
+    const SourceLocation read = FirstRead(data);
+    if (!read.known() || !from_tables_.contains(data) ||
+        absl::c_any_of(flows_, [&](const Flow& flow) {
+          return flow.written.contains(data);
+        })) {
+      return;
+    }
+    found_.push_back(
+        {.data = data,
+         .location = read,
+         .problem = absl::StrCat("NEURON sets '", variable.name,
+                                 "' only in the one instance that fills the "
+                                 "TABLE, and leaves it 0 in the others"),
+         .hint = "list it in the TABLE statement",
+         .kept_by_initial = true});
+  }
+
+  const Instance& instance_;
+  const Graph& graph_;
+  const std::vector<const Block*> blocks_;  // By Part.
+  std::vector<Flow> flows_;
+  const DataSet from_tables_;
+  DataSet varying_;
+  std::vector<Sharing> found_;
+};
+
+}  // namespace
+
+std::vector<Sharing> FindSharing(const Instance& instance, const Block& initial,
+                                 const Block& currents, const Block& states) {
+  if (instance.shared_in_neuron().empty() && instance.tables.empty()) return {};
+  return SharingFinder(instance, initial, currents, states).Run();
+}
+
+std::vector<const nmodl::Block*> BlocksReachedFrom(const nmodl::Module& module,
+                                                   const nmodl::Block& first) {
+  std::vector<const nmodl::Block*> blocks = {&first};
+  const auto add = [&](const std::string& name) {
+    const nmodl::Block* block = module.FindBlock(name);
+    if (block != nullptr && !absl::c_linear_search(blocks, block)) {
+      blocks.push_back(block);
+    }
+  };
+  for (size_t done = 0; done < blocks.size();) {
+    nmodl::ForEachStatement(
+        blocks[done++]->body, [&](const nmodl::Statement& line) {
+          if (const auto* solve = std::get_if<nmodl::Solve>(&line.node)) {
+            add(solve->block.text);
+          }
+          ForEachPart(line, [&](const nmodl::Expression& part) {
+            if (part.kind == nmodl::ExpressionKind::kCall) add(part.name);
+          });
+        });
+  }
+  return blocks;
+}
+
+SourceLocation FirstMention(absl::Span<const nmodl::Block* const> blocks,
+                            const std::string& name) {
+  SourceLocation first;
+  for (const nmodl::Block* block : blocks) {
+    if (Hides(*block, name)) continue;
+    nmodl::ForEachStatement(block->body, [&](const nmodl::Statement& line) {
+      ForEachPart(line, [&](const nmodl::Expression& part) {
+        if (!first.known() && part.kind == nmodl::ExpressionKind::kVariable &&
+            part.name == name) {
+          first = part.location;
+        }
+      });
+    });
+  }
+  return first;
+}
+
+}  // namespace mechfuse::lowering

@@ -1,0 +1,45 @@
+// NEURON has one written GLOBAL, one file LOCAL and one TABLE for all instances
+// of a mechanism, whereas lowered code has them for each. This finds where that
+// can give other numbers once a cell has several instances.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_SHARING_H_
+#define MECHFUSE_MECHANISMS_LOWERING_SHARING_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "mechfuse/mechanisms/lowering/instance.h"
+
+namespace mechfuse::lowering {
+
+// The conditions under which a container may stand for NEURON's one value.
+struct Sharing {
+  DataId data;
+  SourceLocation location;
+  std::string problem;  // If they do not hold.
+  std::string hint;
+
+  // All instances agree on it: once initialised, and before those blocks.
+  bool equal_at_start = false;
+  bool equal_for_currents = false;
+  bool equal_for_states = false;
+  // An instance would see the change that the one before it has made.
+  bool kept_by_initial = false;
+  bool kept_by_steps = false;
+};
+
+// The instance's storage must be settled. `currents` includes its events.
+std::vector<Sharing> FindSharing(const Instance& instance, const Block& initial,
+                                 const Block& currents, const Block& states);
+
+// `first`, and the blocks that it calls or solves, directly or not.
+std::vector<const nmodl::Block*> BlocksReachedFrom(const nmodl::Module& module,
+                                                   const nmodl::Block& first);
+
+// Where these blocks first name the file's variable, if they do.
+SourceLocation FirstMention(absl::Span<const nmodl::Block* const> blocks,
+                            const std::string& name);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_SHARING_H_
