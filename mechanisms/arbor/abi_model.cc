@@ -86,17 +86,18 @@ class Lowerer {
     lowering::SettleStorage(compartment_, instances_);
     graph_.body().clear();
 
+    std::vector<std::vector<lowering::Sharing>> shared;
     for (int k = 0; k < std::ssize(instances_); ++k) {
       result_.members.push_back(Describe(instances_[k], k, ports_));
-      if (!instances_[k].is_arbor()) {
-        result_.members[k].neuron =
-            TraitsOf(instances_[k], by_member[k], ports_);
-      }
+      shared.push_back(SharingOf(instances_[k], by_member[k]));
       CompleteHooks(instances_[k], k, result_.members[k], ports_, by_member[k]);
     }
     BindSimulatorData();
     for (int k = 0; k < std::ssize(instances_); ++k) {
       BindAuxiliaries(k, by_member[k]);
+      if (!instances_[k].is_arbor()) {
+        result_.members[k].neuron = TraitsOf(instances_[k], shared[k], ports_);
+      }
       JudgeOrder(by_member[k], result_.members[k]);
       result_.members[k].minds_zero = MindsZero(k, by_member[k]);
       for (int hook = 0; hook < kHooks; ++hook) {
@@ -149,26 +150,42 @@ class Lowerer {
   }
 
   // What lowering itself keeps for each instance becomes a state variable.
+  // Stored checkpoints have only the clock and the rates, so the rest comes
+  // after an unused array, in which the host can see such a checkpoint end.
   void BindAuxiliaries(int member, const HookBlocks& hooks) {
-    std::vector<Field>& state_vars = result_.members[member].state_vars;
+    Description& description = result_.members[member];
+    std::vector<Field>& state_vars = description.state_vars;
     const std::string prefix = instances_[member].Qualify("");
-    for (const Block& block : hooks) {
-      for (const Access& access : CollectAccesses(graph_, block)) {
-        const Data& data = graph_.data(access.memlet.data);
-        if (data.storage != Storage::kArgument ||
-            data.shape != ExprList{compartment_.cells().end} ||
-            ports_.bindings().contains(access.memlet.data) ||
-            absl::c_any_of(result_.model.failure_sites, [&](const auto& site) {
-              return site.flag == data.name;
-            })) {
-          continue;
+    for (const bool is_stored : {true, false}) {
+      description.stored_state_count = static_cast<int>(state_vars.size());
+      for (const Block& block : hooks) {
+        for (const Access& access : CollectAccesses(graph_, block)) {
+          if (!IsUnboundArray(access.memlet.data)) continue;
+          const Data& data = graph_.data(access.memlet.data);
+          const std::string name = data.name.substr(prefix.size());
+          if (is_stored != (name == "clock.t" || name.ends_with(".rate"))) {
+            continue;
+          }
+          if (!is_stored &&
+              std::ssize(state_vars) == description.stored_state_count) {
+            state_vars.push_back({"checkpoint.mark"});
+          }
+          ports_.Bind(access.memlet.data,
+                      {Source::kState, member, std::ssize(state_vars)});
+          state_vars.push_back({name, "", data.default_value.value_or(0)});
         }
-        ports_.Bind(access.memlet.data,
-                    {Source::kState, member, std::ssize(state_vars)});
-        state_vars.push_back({data.name.substr(prefix.size()), "",
-                              data.default_value.value_or(0)});
       }
     }
+  }
+
+  bool IsUnboundArray(DataId id) const {
+    const Data& data = graph_.data(id);
+    return data.storage == Storage::kArgument &&
+           data.shape == ExprList{compartment_.cells().end} &&
+           !ports_.bindings().contains(id) &&
+           absl::c_none_of(result_.model.failure_sites, [&](const auto& site) {
+             return site.flag == data.name;
+           });
   }
 
   bool MindsZero(int member, const HookBlocks& hooks) const {

@@ -150,12 +150,13 @@ std::string TypeInitializer(const Description& type, CodeWriter& out) {
       FieldTable(type.parameters, out), Table("Ion", ions, out),
       Table("RandomVariable", noises, out)};
   return absl::StrFormat(
-      R"({{abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}, %d, %s, %d, %d, nullptr, %d, %d, %s})",
+      R"({{abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}, %d, %s, %d, %d, nullptr, %d, %d, %d, %s})",
       Quoted(type.name), static_cast<int>(type.kind), type.is_linear,
       type.has_post_events, absl::StrJoin(tables, ", "), type.state_count,
       type.stays_out.empty() ? "nullptr" : Quoted(type.stays_out),
       type.orders_ions, type.minds_zero, type.modcc_state_count,
-      type.has_idle_noise, TraitsInitializer(type.neuron));
+      type.stored_state_count, type.has_idle_noise,
+      TraitsInitializer(type.neuron));
 }
 
 std::string CatalogueSource(const Contents& contents, const Groups& steps,

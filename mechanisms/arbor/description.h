@@ -39,6 +39,7 @@ struct Description {
   bool orders_ions = false;
   bool minds_zero = false;
   int modcc_state_count = 0;
+  int stored_state_count = 0;
   bool has_idle_noise = false;
   std::optional<NeuronTraits> neuron;
 };

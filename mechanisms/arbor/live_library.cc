@@ -87,6 +87,7 @@ LiveType::LiveType(Mechanism source, Description described, Library& owner)
   minds_zero = description.minds_zero;
   library = &owner;
   modcc_state_count = description.modcc_state_count;
+  stored_state_count = description.stored_state_count;
   has_idle_noise = description.has_idle_noise;
   neuron = description.neuron;
 }

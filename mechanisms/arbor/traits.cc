@@ -5,7 +5,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/arbor/abi_coupling.h"
-#include "mechfuse/mechanisms/lowering/sharing.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -54,17 +53,23 @@ int ChecksOf(const lowering::Sharing& sharing) {
 
 }  // namespace
 
+std::vector<lowering::Sharing> SharingOf(const lowering::Instance& instance,
+                                         const HookBlocks& hooks) {
+  if (instance.is_arbor()) return {};
+  // An event need not come, so the currents may read what it would overwrite.
+  Block currents = hooks[kCurrents];
+  lowering::Extend(currents, hooks[kEvent]);
+  return lowering::FindSharing(instance, hooks[kInit], currents,
+                               hooks[kStates]);
+}
+
 NeuronTraits TraitsOf(const lowering::Instance& instance,
-                      const HookBlocks& hooks, const Ports& ports) {
+                      absl::Span<const lowering::Sharing> shared,
+                      const Ports& ports) {
   const Mechanism& mechanism = instance.mechanism();
   NeuronTraits traits{std::filesystem::path(mechanism.file).filename(),
                       TraitsOfIons(mechanism)};
-  Block currents = hooks[kEvent];
-  // An event need not come, so the currents may read what it would overwrite.
-  currents.insert(currents.begin(), hooks[kCurrents].begin(),
-                  hooks[kCurrents].end());
-  for (const lowering::Sharing& sharing : lowering::FindSharing(
-           instance, hooks[kInit], currents, hooks[kStates])) {
+  for (const lowering::Sharing& sharing : shared) {
     const Binding& binding = ports.bindings().at(sharing.data);
     traits.shared.push_back(
         {binding.source == Source::kParameter, static_cast<int>(binding.index),

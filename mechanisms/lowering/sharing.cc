@@ -49,14 +49,44 @@ bool Assigns(absl::Span<const nmodl::Block* const> blocks,
   return found;
 }
 
+std::vector<const nmodl::Block*> Reach(
+    const nmodl::Module& module, std::vector<const nmodl::Block*> blocks,
+    absl::FunctionRef<bool(const std::string&)> enters) {
+  const auto add = [&](const std::string& name) {
+    const nmodl::Block* block = module.FindBlock(name);
+    if (block != nullptr && enters(name) &&
+        !absl::c_linear_search(blocks, block)) {
+      blocks.push_back(block);
+    }
+  };
+  for (size_t done = 0; done < blocks.size();) {
+    nmodl::ForEachStatement(
+        blocks[done++]->body, [&](const nmodl::Statement& line) {
+          if (const auto* solve = std::get_if<nmodl::Solve>(&line.node)) {
+            add(solve->block.text);
+          }
+          ForEachPart(line, [&](const nmodl::Expression& part) {
+            if (part.kind == nmodl::ExpressionKind::kCall) add(part.name);
+          });
+        });
+  }
+  return blocks;
+}
+
 class SharingFinder {
  public:
   SharingFinder(const Instance& instance, const Block& initial,
                 const Block& currents, const Block& states)
       : instance_(instance),
         graph_(instance.compartment().graph()),
-        blocks_{&initial, &currents, &states},
-        from_tables_(WrittenData(instance.table_states)) {
+        blocks_{&initial, &currents, &states} {
+    for (const nmodl::Variable& variable : instance.module().variables) {
+      const Slot* slot = instance.Find(variable.name);
+      if (slot == nullptr) continue;
+      for (const Memlet& element : slot->elements) {
+        variables_.insert(element.data);
+      }
+    }
     for (const Block* block : blocks_) {
       flows_.push_back(AnalyzeFlow(graph_, *block));
     }
@@ -100,9 +130,17 @@ class SharingFinder {
     return {};
   }
 
-  // Grows `set` by what `block` computes from it, except where `stops` says.
-  void Spread(const Block& block, DataSet& set,
-              absl::FunctionRef<bool(DataId, bool by_value)> stops) const {
+  // What lowering keeps for itself, such as the inputs of a filled TABLE.
+  bool IsAuxiliary(DataId data) const {
+    return graph_.data(data).storage == Storage::kArgument &&
+           graph_.data(data).name.starts_with(instance_.Qualify("")) &&
+           !variables_.contains(data);
+  }
+
+  // Grows `set` by what `block` computes from it, or else decides by it, except
+  // into what `stops`.
+  void Spread(const Block& block, DataSet& set, bool by_value_only,
+              absl::FunctionRef<bool(DataId)> stops) const {
     const auto is_in = [&](ExprId root) {
       return LoadsAny(graph_.exprs(), root,
                       [&](DataId data) { return set.contains(data); });
@@ -110,11 +148,16 @@ class SharingFinder {
     VisitStoresUntilStable(
         graph_.exprs(), block,
         [&](const Store& store, absl::Span<const ExprId> conditions) {
-          const bool by_value = is_in(store.value);
-          return (by_value || absl::c_any_of(conditions, is_in)) &&
-                 !stops(store.target.data, by_value) &&
+          return (is_in(store.value) ||
+                  (!by_value_only && absl::c_any_of(conditions, is_in))) &&
+                 !stops(store.target.data) &&
                  set.insert(store.target.data).second;
         });
+  }
+
+  bool Moves(DataId data) const {
+    return flows_[kCurrents].written.contains(data) ||
+           flows_[kStates].written.contains(data);
   }
 
   bool Varies(DataId data) {
@@ -124,7 +167,7 @@ class SharingFinder {
       for (const DataId each : graph_.DataIds(Storage::kArgument)) {
         if (IsOwn(each)) varying_.insert(each);
       }
-      Spread(all, varying_, [](DataId, bool) { return false; });
+      Spread(all, varying_, false, [](DataId) { return false; });
     }
     return varying_.contains(data);
   }
@@ -145,13 +188,16 @@ class SharingFinder {
       return false;
     }
     bool is_kept = false;
-    DataSet derived = {data};
-    Spread(*blocks_[part], derived, [&](DataId target, bool by_value) {
-      const bool is_shared = instance_.shared_in_neuron().contains(target);
-      is_kept |=
-          is_shared ? by_value && FirstRead(target).known() : IsOwn(target);
-      return is_shared && !by_value;
-    });
+    for (const bool by_value_only : {true, false}) {
+      DataSet derived = {data};
+      Spread(*blocks_[part], derived, by_value_only, [&](DataId target) {
+        if (IsAuxiliary(target)) return true;
+        const bool is_shared = instance_.shared_in_neuron().contains(target);
+        is_kept |= is_shared ? by_value_only && FirstRead(target).known()
+                             : IsOwn(target);
+        return is_shared && !by_value_only;
+      });
+    }
     return is_kept;
   }
 
@@ -166,8 +212,7 @@ class SharingFinder {
     sharing.kept_by_initial = Lags(data, kInitial);
     sharing.kept_by_steps = Lags(data, kCurrents) || Lags(data, kStates);
     if (Varies(data)) {
-      const bool moves = flows_[kCurrents].written.contains(data) ||
-                         flows_[kStates].written.contains(data);
+      const bool moves = Moves(data);
       sharing.equal_at_start = !moves || flows_[kInitial].inputs.contains(data);
       sharing.equal_for_currents =
           moves && flows_[kCurrents].inputs.contains(data);
@@ -189,8 +234,8 @@ class SharingFinder {
         continue;
       }
       // Only a thread-safe file looks at DEPEND less often than at each call.
-      const bool is_followed =
-          HasName(table.depends, variable.name) && !IsThreadSafe(instance_);
+      const bool depends = HasName(table.depends, variable.name);
+      const bool is_followed = depends && !IsThreadSafe(instance_);
       const bool is_assigned = Assigns(reached, variable.name);
       for (const Memlet& element : slot->elements) {
         if (!IsOwn(element.data)) continue;
@@ -205,21 +250,33 @@ class SharingFinder {
                    "' of whichever instance comes first, and the instances "
                    "differ in it"),
                .hint = "delete the TABLE statement, or give all one value",
-               .equal_at_start = true});
+               .equal_at_start = true,
+               .equal_for_currents = depends && Moves(element.data)});
         }
       }
     }
   }
 
+  // Those that run when no TABLE is being filled.
+  std::vector<const nmodl::Block*> BlocksOutsideTables() const {
+    std::vector<const nmodl::Block*> entries;
+    for (const nmodl::Block& block : instance_.module().program.blocks) {
+      if (block.kind != nmodl::BlockKind::kProcedure &&
+          block.kind != nmodl::BlockKind::kFunction) {
+        entries.push_back(&block);
+      }
+    }
+    return Reach(instance_.module(), std::move(entries),
+                 [&](const std::string& name) {
+                   return !instance_.tables.contains(name);
+                 });
+  }
+
   // What only the filling of a TABLE sets.
   void AddLeftover(DataId data, const nmodl::Variable& variable) {
-    const SourceLocation read = FirstRead(data);
-    if (!read.known() || !from_tables_.contains(data) ||
-        absl::c_any_of(flows_, [&](const Flow& flow) {
-          return flow.written.contains(data);
-        })) {
-      return;
-    }
+    const std::vector<const nmodl::Block*> outside = BlocksOutsideTables();
+    const SourceLocation read = FirstMention(outside, variable.name);
+    if (!read.known() || Assigns(outside, variable.name)) return;
     found_.push_back(
         {.data = data,
          .location = read,
@@ -234,7 +291,7 @@ class SharingFinder {
   const Graph& graph_;
   const std::vector<const Block*> blocks_;  // By Part.
   std::vector<Flow> flows_;
-  const DataSet from_tables_;
+  DataSet variables_;
   DataSet varying_;
   std::vector<Sharing> found_;
 };
@@ -249,25 +306,7 @@ std::vector<Sharing> FindSharing(const Instance& instance, const Block& initial,
 
 std::vector<const nmodl::Block*> BlocksReachedFrom(const nmodl::Module& module,
                                                    const nmodl::Block& first) {
-  std::vector<const nmodl::Block*> blocks = {&first};
-  const auto add = [&](const std::string& name) {
-    const nmodl::Block* block = module.FindBlock(name);
-    if (block != nullptr && !absl::c_linear_search(blocks, block)) {
-      blocks.push_back(block);
-    }
-  };
-  for (size_t done = 0; done < blocks.size();) {
-    nmodl::ForEachStatement(
-        blocks[done++]->body, [&](const nmodl::Statement& line) {
-          if (const auto* solve = std::get_if<nmodl::Solve>(&line.node)) {
-            add(solve->block.text);
-          }
-          ForEachPart(line, [&](const nmodl::Expression& part) {
-            if (part.kind == nmodl::ExpressionKind::kCall) add(part.name);
-          });
-        });
-  }
-  return blocks;
+  return Reach(module, {&first}, [](const std::string&) { return true; });
 }
 
 SourceLocation FirstMention(absl::Span<const nmodl::Block* const> blocks,

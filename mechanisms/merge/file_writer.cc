@@ -160,7 +160,7 @@ class FileWriter {
                         Write(draft_.currents, Role::kCurrents));
     MF_ASSIGN_OR_RETURN(Statements initial,
                         Write(draft_.initial, Role::kOther));
-    Guards guards = MakeGuards(members, !states.lines.empty());
+    const Guards guards = MakeGuards(members, !states.lines.empty());
     states.lines.insert(states.lines.begin(), guards.states.begin(),
                         guards.states.end());
     Append(currents.lines, guards.currents);
@@ -171,13 +171,11 @@ class FileWriter {
       StateConductances(currents);
     }
     const bool advances = !states.lines.empty();
-    if (advances) guards.solves.push_back("SOLVE " + advance_);
-    std::string text =
-        absl::StrCat(Braced("INITIAL", Body(initial)),
-                     Braced("BREAKPOINT", Body(currents, guards.solves)));
-    if (!guards.derivative.empty()) {
-      text += Braced("DERIVATIVE " + guards.derivative_name, guards.derivative);
-    }
+    std::string text = absl::StrCat(
+        Braced("INITIAL", Body(initial)),
+        Braced(
+            "BREAKPOINT",
+            Body(currents, advances ? Lines{"SOLVE " + advance_} : Lines{})));
     if (advances) {
       // modcc shows v and the ions to no PROCEDURE.
       absl::StrAppend(
@@ -186,6 +184,9 @@ class FileWriter {
           Braced(for_arbor() ? "DERIVATIVE " + advance_
                              : absl::StrCat("PROCEDURE ", advance_, "()"),
                  Body(states)));
+    }
+    if (!guards.derivative.empty()) {
+      text += Braced("DERIVATIVE " + guards.derivative_name, guards.derivative);
     }
     for (const Table& table : draft_.tables) {
       MF_ASSIGN_OR_RETURN(const std::string procedure, Procedure(table));

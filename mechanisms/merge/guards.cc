@@ -56,7 +56,8 @@ void GuardSecondOrder(absl::Span<const Mechanism> members, Draft& draft,
   guards.derivative_name = draft.names.Take("probe_order");
   guards.derivative = {": It gains dt, and twice that under secondorder.",
                        probe + "' = 1"};
-  guards.solves.push_back(
+  // In BREAKPOINT, nocmodl would write broken code for CVODE.
+  guards.states.push_back(
       absl::StrCat("SOLVE ", guards.derivative_name, " METHOD euler"));
   AddLines(
       guards.states,

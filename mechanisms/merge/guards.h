@@ -13,7 +13,6 @@ namespace mechfuse::merge {
 // Lines for each block. The functions below also declare what these use.
 struct Guards {
   std::vector<std::string> initial;
-  std::vector<std::string> solves;  // Ahead of the SOLVE of the states.
   std::vector<std::string> currents;
   std::vector<std::string> states;
   std::vector<std::string> derivative;  // The body of `derivative_name`.

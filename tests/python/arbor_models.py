@@ -39,12 +39,12 @@ def modcc_catalogue(files, folder):
     return arbor.load_catalogue(library)
 
 
-def compartment(decor, celsius=6.3, v_init=-65.0, cm=1.0):
+def compartment(decor, celsius=6.3, v_init=-65.0, cm=1.0, diam=DIAMETER):
     decor.set_property(
         Vm=v_init * units.mV, tempK=celsius * units.Celsius, cm=cm * units.uF / units.cm2
     )
     tree = arbor.segment_tree()
-    ends = (arbor.mpoint(x, 0, 0, DIAMETER / 2) for x in (0, AREA / (np.pi * DIAMETER)))
+    ends = (arbor.mpoint(x, 0, 0, diam / 2) for x in (0, AREA / (np.pi * diam)))
     tree.append(arbor.mnpos, *ends, tag=1)
     return arbor.cable_cell(tree, decor, arbor.label_dict(), arbor.cv_policy_single())
 
@@ -133,7 +133,8 @@ class _Recipe(arbor.recipe):
 
 
 class Simulation:
-    def __init__(self, network, catalogue, *, threads=1, group_size=1, every=4):
+    def __init__(self, network, catalogue, *, threads=1, group_size=1, every=4, step=STEP):
+        self._step = step
         self._recipe = _Recipe(network, catalogue)
         context = arbor.context(threads=threads)
         hints = {arbor.cell_kind.cable: arbor.partition_hint(cpu_group_size=group_size)}
@@ -141,14 +142,14 @@ class Simulation:
         self.arbor = arbor.simulation(self._recipe, context, domains, seed=7)
         self.arbor.record(arbor.spike_recording.all)
         self._handles = {
-            (gid, tag): self.arbor.sample((gid, tag), arbor.regular_schedule(every * STEP))
+            (gid, tag): self.arbor.sample((gid, tag), arbor.regular_schedule(every * step))
             for gid in range(len(network.cells))
             for tag in self._recipe.makers
         }
 
     def run(self, until):
         """Everything sampled so far, by cell and tag; the first column is the time."""
-        self.arbor.run(until * units.ms, STEP)
+        self.arbor.run(until * units.ms, self._step)
         return {
             key: np.hstack([data for data, _ in self.arbor.samples(handle)])
             for key, handle in self._handles.items()

@@ -100,8 +100,11 @@ def _simulate(
     diam=10.0,
     cm=1.0,
     connections=(),
+    hoc=(),
 ):
     """`pulses` are (amplitude, start, duration), and `connections` (mechanism, times, weight).
+
+    `hoc` has statements to run before initialisation.
 
     NEURON loads the working folder's library.
     """
@@ -135,6 +138,8 @@ def _simulate(
         clamp.amp, clamp.delay, clamp.dur = pulse
     links = [h.NetCon(None, points[mechanism]) for mechanism, _, _ in connections]
     h.celsius, h.dt = celsius, dt
+    for statement in hoc:
+        assert h(statement), statement
 
     places = [locate(name) for name in record]
     rows = []

@@ -7,7 +7,6 @@ from arbor import units
 
 import mechfuse as mf
 from arbor_models import MIDDLE, Network, Simulation, clamp, compartment, events, write_files
-from published_soma import Soma
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 
@@ -47,41 +46,64 @@ NET_RECEIVE(weight, unused) { if (flag == 0) { g = g + weight  since = t } }
 }
 
 
-def spike_times(v):
+def spike_times(v, dt):
     k = np.flatnonzero((v[:-1] < 0) & (v[1:] >= 0))
-    return 0.025 * (k - v[k] / (v[k + 1] - v[k]))
+    return dt * (k - v[k] / (v[k + 1] - v[k]))
 
 
-@pytest.mark.parametrize(("cell", "nanoamps"), [("hay2011_l5pc", 0.3), ("migliore2005_ca1", 0.1)])
-def test_a_published_soma_spikes_as_in_neuron(data, neuron_for, cell, nanoamps):
-    soma = Soma.read(data, cell)
-    values = soma.parameters
-    wanted = neuron_for(cell).simulate(
-        soma.mechanisms,
-        steps=4000,
-        parameters=values,
-        pulses=[(nanoamps, 10, 1000)],
-        celsius=soma.celsius,
-        v_init=soma.v_init,
-    )["v"]
+def typical(value):
+    return value["typical"] if isinstance(value, dict) else value
 
-    catalogue = mf.arbor.catalogue(soma.files)
-    decor = arbor.decor()
-    clamp(decor, MIDDLE, 9.99 * units.ms, 1000 * units.ms, nanoamps * units.nA)
-    for ion in ("na", "k"):
-        decor.set_ion(ion, rev_pot=values[f"e{ion}"] * units.mV)
-    decor.set_ion("ca", method="nernst/ca")
-    for name in soma.mechanisms:
-        own = {k.split(".")[1]: x for k, x in values.items() if k.startswith(f"{name}.")}
-        shared = ",".join(f"{k}={own.pop(k)}" for k in catalogue[name].globals if k in own)
-        decor.paint("(all)", arbor.density(f"{name}/{shared}" if shared else name, own))
-    network = Network([compartment(decor, soma.celsius, soma.v_init, values["cm"])])
-    mf.arbor.report(clear=True)
-    got = Simulation(network, catalogue, every=1).run(100)[0, "v"][:, 1]
 
-    assert list(mf.arbor.report().groups) == [tuple(sorted(soma.mechanisms))]
-    assert len(spike_times(wanted)) >= 3
-    np.testing.assert_allclose(spike_times(got), spike_times(wanted), rtol=0, atol=0.1)
+@pytest.mark.parametrize("cell", ["hay2011_l5pc", "migliore2005_ca1", "masoli2015_purkinje"])
+def test_published_regions_approach_neuron_as_the_step_shrinks(data, cells, neuron_for, cell):
+    """Arbor shows a written concentration a step later than NEURON does."""
+    model = cells[cell]
+    catalogue = mf.arbor.catalogue({(data / "corpus" / f).parent for f in model["files"].values()})
+    duration = 50
+
+    def add_ions(properties):
+        for ion in ("h", "no"):
+            unit = 1 * units.mM
+            properties.set_ion(ion, valence=1, int_con=unit, ext_con=unit, rev_pot=0 * units.mV)
+
+    spikes = 0
+    for name, region in model["regions"].items():
+        settings = {key: model[key] for key in ("celsius", "v_init")}
+        settings |= {"cm": typical(region["cm"]), "diam": typical(region.get("diam", 10.0))}
+        nanoamps = 1e-6 if name == "myelin" else 0.3
+        decor = clamp(arbor.decor(), MIDDLE, nanoamps * units.nA)
+        parameters = {f"e{ion}": e for ion, e in region["erev"].items()}
+        for ion, e in region["erev"].items():
+            decor.set_ion(ion, rev_pot=e * units.mV)
+        for mechanism, values in region["mechanisms"].items():
+            own = {key: typical(value) for key, value in values.items()}
+            parameters |= {f"{mechanism}.{key}": value for key, value in own.items()}
+            shared = ",".join(f"{k}={own.pop(k)}" for k in catalogue[mechanism].globals if k in own)
+            decor.paint("(all)", arbor.density(f"{mechanism}/{shared}".rstrip("/"), own))
+        network = Network([compartment(decor, **settings)], configure=add_ions)
+
+        errors = []
+        for dt in (0.025, 0.025 / 4):
+            simulation = Simulation(network, catalogue, every=1, step=dt * units.ms)
+            samples = simulation.run(duration)[0, "v"]
+            wanted = neuron_for(cell).simulate(
+                list(region["mechanisms"]),
+                steps=round(duration / dt),
+                parameters=parameters,
+                pulses=[(nanoamps, 0, 1e9)],
+                dt=dt,
+                **settings,
+            )["v"]
+            got, wanted = samples[:, 1], wanted[np.round(samples[:, 0] / dt).astype(int)]
+            np.testing.assert_allclose(
+                spike_times(got, dt), spike_times(wanted, dt), rtol=0, atol=4 * dt, err_msg=name
+            )
+            spikes += len(spike_times(wanted, dt))
+            errors.append(np.abs(got - wanted).mean())
+        print(name, errors, len(spike_times(wanted, dt)))
+        assert errors[1] <= max(errors[0] / 2, 1e-6), name
+    assert spikes >= 10
 
 
 def test_what_modcc_lacks_gives_neurons_values(neuron_with, tmp_path):
@@ -92,7 +114,7 @@ def test_what_modcc_lacks_gives_neurons_values(neuron_with, tmp_path):
     for celsius, shift in conditions:
         decor = arbor.decor().place(MIDDLE, arbor.synapse("Clamp"), "in")
         decor.paint("(all)", arbor.density(f"gate/shift={shift}"))
-        decor.paint("(all)", arbor.density("wave/gain=0.002", {"e": -60}))
+        decor.paint("(all)", arbor.density(f"wave/gain={0.002 + shift / 1e4}", {"e": -60}))
         cells.append(compartment(decor, celsius, -65))
     network = Network(cells, generators=events("in", [1 / 64], [5.001]))
     got = Simulation(network, mf.arbor.catalogue(folder), group_size=2, every=1).run(20)
@@ -101,7 +123,7 @@ def test_what_modcc_lacks_gives_neurons_values(neuron_with, tmp_path):
         wanted = neuron.simulate(
             ["gate", "wave", "Clamp"],
             steps=799,
-            parameters={"gate.shift": shift, "wave.gain": 0.002, "wave.e": -60},
+            parameters={"gate.shift": shift, "wave.gain": 0.002 + shift / 1e4, "wave.e": -60},
             celsius=celsius,
             connections=[("Clamp", [5.0], 1 / 64)] if gid == 0 else [],
         )["v"]

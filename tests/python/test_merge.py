@@ -209,11 +209,46 @@ def test_no_input_is_overwritten(tmp_path):
     assert (file.read_text(), included.read_text()) == before
 
 
-def test_what_depends_on_the_rest_of_the_model_draws_a_warning():
-    pool, buffer, follower = (
-        CASES / f"neuron/{name}.mod" for name in ("potassium_pool", "buffer", "follower")
-    )
+def test_writers_out_of_their_usual_order_draw_a_warning():
+    pool, buffer = (CASES / f"neuron/{name}.mod" for name in ("potassium_pool", "buffer"))
     assert merge(buffer, pool).stderr == ""
     assert "the order may matter" in merge(pool, buffer).stderr
-    assert "must be loaded after the merged one" in merge(pool).stderr
-    assert "set nernst_ca_all to 0" in merge(buffer, follower).stderr
+
+
+POOL = "USEION ca WRITE cai", "ASSIGNED { cai } INITIAL { cai = 1 }"
+SODIUM = "USEION na WRITE nai", "ASSIGNED { nai } INITIAL { nai = 1 }"
+POTASSIUM_E = "USEION k WRITE ek", "ASSIGNED { ek } INITIAL { ek = 1 }"
+
+
+def reader(ion, name, more="", then=""):
+    blocks = f"ASSIGNED {{ {name} a ko }} INITIAL {{ a = {name} {then} }}"
+    return f"USEION {ion} READ {name} {more} RANGE a", blocks
+
+
+@pytest.mark.parametrize(
+    ("members", "outsider"),
+    [
+        ([POOL, reader("na", "nai")], SODIUM),
+        ([POOL, reader("na", "ena")], SODIUM),
+        ([POOL], reader("ca", "cai", "USEION k WRITE ko", "ko = 1")),
+        ([POTASSIUM_E], reader("k", "ek")),
+        ([reader("k", "ek")], POTASSIUM_E),
+    ],
+)
+def test_no_file_beside_the_members_changes_its_turn(tmp_path, members, outsider):
+    files = [write(tmp_path, f"m{k}", *member) for k, member in enumerate(members)]
+    write(tmp_path, "other", *outsider)
+    (tmp_path / "out").mkdir()
+    assert merge(*files, output=tmp_path / "out/a.mod").status == 0
+    outcome = merge(*files, output=tmp_path / "out/z.mod")
+    assert outcome.status == 1
+    assert re.search(r"m\d\.mod:\d.*other\.mod(.*\n)*.*sorts before 'other", outcome.stderr)
+
+
+def test_a_global_that_passes_between_instances_is_refused_for_arbor(tmp_path):
+    blocks = "PARAMETER { p = 1 } ASSIGNED { q i }\nINITIAL { q = %s }\nBREAKPOINT { i = q*v }"
+    for value, status in (("2*celsius", 0), ("p", 1)):
+        file = write(tmp_path, "x", "NONSPECIFIC_CURRENT i RANGE p GLOBAL q", blocks % value)
+        outcome = merge(file, simulator="arbor", more=["--semantics", "neuron"])
+        assert outcome.status == status
+    assert re.search(r"x\.mod:4.*NEURON has one 'q'", outcome.stderr)

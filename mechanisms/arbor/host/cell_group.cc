@@ -99,6 +99,7 @@ void CellGroup::Initialize(Link& link) {
   }
   const bool is_first = link.cell_group->BeginInit(link);
   for (Job& job : job_for(kInit)) job.Run(is_first);
+  link.block->KeepUnstoredStates();
   if (pack->multiplicity == nullptr) return;
   for (int state = 0; state < type->state_count; ++state) {
     for (uint32_t k = 0; k < pack->width; ++k) {

@@ -34,11 +34,13 @@ SavedBlock::SavedBlock(const Type& type, abi::Pack& pack)
           reinterpret_cast<uintptr_t>(pack.weight) + size * sizeof(double)) {
     return;
   }
+  double* const unstored =
+      pack.weight + (1 + type.abi.n_parameters + stored().states) * stride;
   if (width_ < stride) {
     mark_ = pack.weight + width_;
-    end_mark_ = pack.weight + used - 1;
-  } else if (type.has_idle_noise) {
-    mark_ = pack.weight + used;
+    end_mark_ = unstored - 1;
+  } else if (type.has_idle_noise || stored().states < own().states) {
+    mark_ = unstored;
   }
   digest_ = Digest(own(), size);
   Mark();
@@ -46,6 +48,18 @@ SavedBlock::SavedBlock(const Type& type, abi::Pack& pack)
 
 SavedBlock::Layout SavedBlock::own() const {
   return {RoundUp(width_, kPadding), type_->abi.n_state_vars};
+}
+
+SavedBlock::Layout SavedBlock::stored() const {
+  return {own().stride, static_cast<size_t>(type_->stored_state_count)};
+}
+
+void SavedBlock::KeepUnstoredStates() {
+  unstored_.clear();
+  for (size_t k = stored().states; mark_ != nullptr && k < own().states; ++k) {
+    unstored_.insert(unstored_.end(), pack_->state_vars[k],
+                     pack_->state_vars[k] + width_);
+  }
 }
 
 // In another catalogue's block, which has no idle variable.
@@ -78,7 +92,7 @@ bool SavedBlock::Fits(const Layout& layout) const {
                      [](double weight) { return weight == 0; });
 }
 
-bool SavedBlock::HasOwnPadding() const {
+bool SavedBlock::IsPaddedAsOurs(const Layout& layout) const {
   for (size_t k = 0; k < type_->abi.n_parameters; ++k) {
     const double* array = pack_->parameters[k];
     if (std::any_of(array + width_, array + own().stride, [&](double value) {
@@ -87,7 +101,7 @@ bool SavedBlock::HasOwnPadding() const {
       return false;
     }
   }
-  return Fits(own());
+  return Fits(layout);
 }
 
 // The parameters, states and globals, without padding.
@@ -97,9 +111,10 @@ std::vector<double> SavedBlock::Gather(const Layout& layout) const {
     const double* array = pack_->weight + k * layout.stride;
     values.insert(values.end(), array, array + width_);
   }
-  for (size_t k = layout.states; k < own().states; ++k) {
+  for (size_t k = layout.states; k < stored().states; ++k) {
     values.insert(values.end(), width_, type_->abi.state_vars[k].default_value);
   }
+  values.insert(values.end(), unstored_.begin(), unstored_.end());
   const double* globals = pack_->weight + GlobalsAt(layout);
   values.insert(values.end(), globals, globals + type_->abi.n_globals);
   return values;
@@ -119,7 +134,9 @@ void SavedBlock::Convert() {
       readings.push_back(Gather(modcc));
     }
   }
-  if (readings.empty() && HasOwnPadding()) readings.push_back(Gather(own()));
+  if (readings.empty() && IsPaddedAsOurs(stored())) {
+    readings.push_back(Gather(stored()));
+  }
   if (readings.empty() ||
       std::count(readings.begin(), readings.end(), readings.front()) !=
           std::ssize(readings)) {

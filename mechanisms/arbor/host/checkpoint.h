@@ -26,6 +26,9 @@ class SavedBlock {
   // Before the first initialisation of a pack on the CPU.
   SavedBlock(const Type& type, abi::Pack& pack);
 
+  // After each initialisation.
+  void KeepUnstoredStates();
+
   // Takes in a checkpoint from another catalogue, if one has been restored.
   // Throws std::runtime_error unless its layout is certain.
   void Mend() {
@@ -50,10 +53,11 @@ class SavedBlock {
   }
 
   Layout own() const;
+  Layout stored() const;  // By an earlier release.
   size_t GlobalsAt(const Layout& layout) const;
   size_t Digest(const Layout& layout, size_t globals_at) const;
   bool Fits(const Layout& layout) const;
-  bool HasOwnPadding() const;
+  bool IsPaddedAsOurs(const Layout& layout) const;
   std::vector<double> Gather(const Layout& layout) const;
   void Convert();
   void Mark();
@@ -62,9 +66,10 @@ class SavedBlock {
   abi::Pack* pack_;
   uint32_t width_;
   bool hides_;
-  double* mark_ = nullptr;      // The first unused value.
-  double* end_mark_ = nullptr;  // The last of the states' padding, if any.
-  size_t digest_ = 0;           // Of the weights, parameters and globals.
+  double* mark_ = nullptr;        // The first unused value.
+  double* end_mark_ = nullptr;    // The last of the states' padding, if any.
+  size_t digest_ = 0;             // Of the weights, parameters and globals.
+  std::vector<double> unstored_;  // The states that `stored()` lacks.
 };
 
 }  // namespace mechfuse::arbor

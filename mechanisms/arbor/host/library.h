@@ -30,8 +30,10 @@ struct Type {
   bool orders_ions;
   bool minds_zero;  // Whether its subnormal states must not be flushed.
   Library* library;
-  // The first `state_vars`, which modcc's build of the file has too.
+  // The first `state_vars`, which modcc's build of the file has too, and those
+  // which the checkpoints of earlier releases have. Any next one is unused.
   int modcc_state_count = 0;
+  int stored_state_count = 0;
   // Whether its random variable only sets its checkpoints apart (checkpoint.h).
   bool has_idle_noise = false;
   std::optional<NeuronTraits> neuron;  // If it has NEURON's meaning.
