@@ -128,7 +128,7 @@ def test_a_failure_of_the_driver_is_reported_and_spoils_no_later_run(double, agr
     assert agree(REGIONS, steps=1) == ""
     ours = 0
     calls = double.count(function)
-    for skipped in range(0, calls, 1 + calls // 8):
+    for skipped in range(0, calls, 1 + calls // 13):
         double.fail(function, skipped)
         complaint = agree(REGIONS, steps=1)
         ours += f"mechfuse: the CUDA driver's {function} failed with code 719" in complaint
