@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +16,7 @@
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/mechanisms/lowering/instance.h"
 #include "mechfuse/mechanisms/lowering/model.h"
+#include "mechfuse/mechanisms/lowering/slips.h"
 #include "mechfuse/mechanisms/lowering/work_bound.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
 
@@ -32,30 +34,73 @@ bool IsIdentifier(absl::string_view name) {
   return IsValidName(name) && !absl::StrContains(name, ".");
 }
 
-void ChooseSemantics(const LoadOptions& options, Mechanism& mechanism) {
-  const auto& [by_neuron, by_arbor] = mechanism.module->dialects;
-  mechanism.semantics = options.semantics.value_or(options.preferred);
-  if (options.semantics) {
-    mechanism.semantics_reason = "it was asked for";
-  } else if (!by_neuron && !by_arbor) {
-    mechanism.semantics_reason = "both simulators accept the file";
-  } else if (by_neuron && by_arbor) {
+// The simulator for which a file was written, and the text that shows it.
+struct Origin {
+  Semantics simulator;
+  Diagnostic evidence;
+  std::string reason;
+};
+
+// Nothing if the file may be either simulator's.
+std::optional<Origin> OriginOf(const Module& module) {
+  const auto& [by_neuron, by_arbor] = module.evidence;
+  if (by_neuron && by_arbor) {
     // Such a file was written for an older NEURON, unless it needs Arbor.
-    const nmodl::MechanismKind kind = mechanism.module->program.interface.kind;
+    const nmodl::MechanismKind kind = module.program.interface.kind;
     const bool needs_arbor =
         kind == nmodl::MechanismKind::kJunctionProcess ||
         kind == nmodl::MechanismKind::kVoltageProcess ||
-        mechanism.module->FindBlock(nmodl::BlockKind::kPostEvent) != nullptr;
-    mechanism.semantics = needs_arbor ? Semantics::kArbor : Semantics::kNeuron;
-    mechanism.semantics_reason = "neither simulator accepts the file as it is";
-  } else {
-    const Diagnostic& refusal = by_arbor ? *by_arbor : *by_neuron;
-    mechanism.semantics = by_arbor ? Semantics::kNeuron : Semantics::kArbor;
-    mechanism.semantics_reason =
-        absl::StrCat("only ", by_arbor ? "NEURON" : "Arbor",
-                     " accepts the file: ", refusal.message, " (line ",
-                     refusal.location.line, ")");
+        module.FindBlock(nmodl::BlockKind::kPostEvent) != nullptr;
+    return Origin{needs_arbor ? Semantics::kArbor : Semantics::kNeuron,
+                  needs_arbor ? *by_neuron : *by_arbor,
+                  "neither simulator accepts the file as it is"};
   }
+  if (!by_neuron && !by_arbor) return std::nullopt;
+  const Diagnostic& refusal = by_arbor ? *by_arbor : *by_neuron;
+  return Origin{by_arbor ? Semantics::kNeuron : Semantics::kArbor, refusal,
+                absl::StrCat("only ", by_arbor ? "NEURON" : "Arbor",
+                             " accepts the file: ", refusal.message, " (line ",
+                             refusal.location.line, ")")};
+}
+
+void ChooseSemantics(const LoadOptions& options, Mechanism& mechanism) {
+  if (options.semantics) {
+    mechanism.semantics = *options.semantics;
+    mechanism.semantics_reason = "it was asked for";
+  } else if (const std::optional<Origin> origin = OriginOf(*mechanism.module)) {
+    mechanism.semantics = origin->simulator;
+    mechanism.semantics_reason = origin->reason;
+  } else {
+    mechanism.semantics = options.preferred.value_or(Semantics::kNeuron);
+    mechanism.semantics_reason =
+        "both simulators accept what the file computes";
+  }
+}
+
+// The origin of the first file that was written for Arbor, if there is one. No
+// simulator can run it together with one that was written for NEURON.
+absl::StatusOr<std::optional<Origin>> ArborsClaim(
+    absl::Span<const Module> modules) {
+  std::map<Semantics, Origin> first;
+  for (const Module& module : modules) {
+    if (!module.ok()) continue;
+    if (const std::optional<Origin> origin = OriginOf(module)) {
+      first.emplace(origin->simulator, *origin);
+    }
+  }
+  if (!first.contains(Semantics::kArbor)) return std::optional<Origin>();
+  const Origin& arbors = first.at(Semantics::kArbor);
+  if (!first.contains(Semantics::kNeuron)) return std::optional(arbors);
+  Diagnostic conflict = arbors.evidence;
+  conflict.severity = Severity::kError;
+  conflict.message = absl::StrCat(
+      "neither simulator can run these files together: ", conflict.message);
+  conflict.hint =
+      "name the semantics for all files; or, to give each file its own "
+      "simulator's, load the two kinds apart and join the results";
+  return absl::InvalidArgumentError(
+      absl::StrCat(ToString(conflict), "\n",
+                   ToString(first.at(Semantics::kNeuron).evidence)));
 }
 
 MechanismKind KindOf(const Module& module, Semantics semantics) {
@@ -132,6 +177,7 @@ bool TryLowering(Mechanism& mechanism, std::vector<Diagnostic>& diagnostics) {
   if (!model.ok()) {
     return diagnostics.size() == before && refuse(model.status().message(), "");
   }
+  if (!lowering::CheckForSlips(mechanism, diagnostics)) return false;
   const absl::Status valid = Validate(model->graph);
   return valid.ok() ||
          refuse("this mechanism lowers to a graph that is not valid",
@@ -185,6 +231,82 @@ absl::StatusOr<std::vector<fs::path>> ModFilesIn(const fs::path& folder) {
   }
   std::sort(files.begin(), files.end());
   return files;
+}
+
+// Reads the files that `exclude` does not name. Each entry must name one.
+absl::StatusOr<std::vector<Module>> ReadAllBut(
+    absl::Span<const fs::path> files, absl::Span<const std::string> exclude) {
+  std::vector<Module> modules;
+  std::set<std::string> unmatched(exclude.begin(), exclude.end());
+  std::vector<std::string> names;
+  for (const fs::path& file : files) {
+    Module module = nmodl::ReadFile(file);
+    bool is_excluded = false;
+    for (const std::string& entry : exclude) {
+      std::error_code ignored;
+      if (entry == file.filename() || entry == file.stem() ||
+          (!entry.empty() && entry == module.program.interface.name.text) ||
+          fs::equivalent(entry, file, ignored)) {
+        is_excluded = true;
+        unmatched.erase(entry);
+      }
+    }
+    names.push_back(file.stem().string());
+    if (!is_excluded) modules.push_back(std::move(module));
+  }
+  if (unmatched.empty()) return modules;
+  const std::string& entry = *unmatched.begin();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "cannot exclude '", entry, "', which is none of these files; ",
+      DidYouMean(fs::path(entry).stem().string(), names,
+                 "give a file's name or its mechanism's")));
+}
+
+// Whether we cannot run the file, but the membrane does not miss it. Parsing
+// may have stopped short, so the words count wherever they stand.
+bool IsDispensable(const Module& module) {
+  if (module.program.interface.kind == nmodl::MechanismKind::kArtificialCell) {
+    return true;
+  }
+  if (module.ok() || module.has_faults) return false;
+  return absl::c_none_of(module.sources, [](const auto& source) {
+    return absl::StrContains(source.second, "_CURRENT") ||
+           absl::StrContains(source.second, "WRITE") ||
+           absl::StrContains(source.second, "VOLTAGE_PROCESS");
+  });
+}
+
+const Diagnostic& FirstError(const Module& module) {
+  return *absl::c_find_if(module.diagnostics, [](const Diagnostic& each) {
+    return each.severity == Severity::kError;
+  });
+}
+
+// Takes out what is no membrane mechanism, unless nothing would remain.
+absl::Status LeaveOutOthers(std::vector<Module>& modules,
+                            std::vector<Diagnostic>* left_out) {
+  if (modules.empty()) {
+    return absl::InvalidArgumentError("every file is excluded");
+  }
+  const std::string first = modules.front().file;
+  std::erase_if(modules, [](const Module& module) {
+    return module.program.interface.name.text == "nothing";
+  });
+  if (modules.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        first, ": error: a file with SUFFIX nothing defines no mechanism"));
+  }
+  if (absl::c_all_of(modules, IsDispensable)) return absl::OkStatus();
+  for (const Module& module : modules) {
+    if (left_out == nullptr || !IsDispensable(module)) continue;
+    Diagnostic& warning = left_out->emplace_back(FirstError(module));
+    warning.severity = Severity::kWarning;
+    warning.message = absl::StrCat(
+        "this file is left out, as it has no current and ", warning.message);
+    warning.hint = "exclude it, to load the others without this warning";
+  }
+  std::erase_if(modules, IsDispensable);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -266,19 +388,34 @@ absl::StatusOr<std::vector<fs::path>> FindModFiles(
 }
 
 absl::StatusOr<std::vector<Mechanism>> LoadMechanisms(
-    absl::Span<const fs::path> paths, const LoadOptions& options) {
+    absl::Span<const fs::path> paths, const LoadOptions& options,
+    std::vector<Diagnostic>* left_out) {
   MF_ASSIGN_OR_RETURN(const std::vector<fs::path> files, FindModFiles(paths));
   std::vector<Mechanism> mechanisms;
+  if (files.empty()) return mechanisms;
+  MF_ASSIGN_OR_RETURN(std::vector<Module> modules,
+                      ReadAllBut(files, options.exclude));
+  MF_RETURN_IF_ERROR(LeaveOutOthers(modules, left_out));
+  LoadOptions for_each{options.semantics, options.preferred};
+  std::optional<Origin> claim;
+  if (!options.semantics && !options.preferred) {
+    MF_ASSIGN_OR_RETURN(claim, ArborsClaim(modules));
+    if (claim) for_each.preferred = Semantics::kArbor;
+  }
+
   std::vector<std::string> errors;
   std::map<std::string, std::string> files_by_name;
-  for (const fs::path& file : files) {
-    Module module = nmodl::ReadFile(file);
-    if (module.program.interface.name.text == "nothing") continue;
-    CheckResult result = Check(std::move(module), options);
+  for (Module& module : modules) {
+    CheckResult result = Check(std::move(module), for_each);
     AddErrors(result, errors);
     if (!result.ok()) continue;
-    const Mechanism& mechanism =
+    Mechanism& mechanism =
         mechanisms.emplace_back(*std::move(result.mechanism));
+    if (claim && !OriginOf(*mechanism.module)) {
+      mechanism.semantics_reason =
+          absl::StrCat("it was loaded with ", claim->evidence.location.file,
+                       ", which was written for Arbor");
+    }
     const auto [first, is_new] =
         files_by_name.emplace(mechanism.name, mechanism.file);
     if (is_new) continue;
@@ -288,10 +425,9 @@ absl::StatusOr<std::vector<Mechanism>> LoadMechanisms(
                      first->second),
         "rename one of the two, or load only one")));
   }
-  if (errors.empty() && mechanisms.empty() && !files.empty()) {
-    errors.push_back(absl::StrCat(
-        files.front().string(),
-        ": error: a file with SUFFIX nothing defines no mechanism"));
+  if (!errors.empty() && !mechanisms.empty()) {
+    errors.emplace_back(
+        "note: to load the other files alone, name these in `exclude`");
   }
   if (!errors.empty()) {
     return absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));

@@ -85,10 +85,15 @@ absl::StatusOr<Mechanism> Derive(
     const std::map<std::string, std::string>& ions = {});
 
 struct LoadOptions {
-  // If unset, a file that only one simulator accepts gets that one's meaning,
-  // and any other file gets `preferred`.
+  // If unset, a file that was written for one simulator gets that one's
+  // meaning, and any other file gets `preferred`.
   std::optional<Semantics> semantics;
-  Semantics preferred = Semantics::kNeuron;
+  // If this is unset too, the files that are loaded together all get one
+  // meaning: Arbor's if one of them was written for Arbor, and else NEURON's.
+  std::optional<Semantics> preferred;
+  // Files that LoadMechanisms passes over, each given by its path, its name
+  // with or without ".mod", or its mechanism's name.
+  std::vector<std::string> exclude;
 };
 
 struct CheckResult {
@@ -113,11 +118,16 @@ absl::StatusOr<std::vector<std::filesystem::path>> FindModFiles(
     absl::Span<const std::filesystem::path> paths);
 
 // Loads those files, in that order, which is NEURON's order of loading. Fails
-// with the errors of all files, or if two files define one name. A file with
-// `SUFFIX nothing` holds only functions for NEURON's scripts, and is left out.
+// with the errors of all files, or if two files define one name.
+//
+// What is no membrane mechanism is left out: a file with `SUFFIX nothing`,
+// which holds only functions for NEURON's scripts, and one that we cannot run
+// but that has no current and writes to no ion, such as a spike generator. Each
+// of the latter adds a warning to `left_out`, if given.
 absl::StatusOr<std::vector<Mechanism>> LoadMechanisms(
     absl::Span<const std::filesystem::path> paths,
-    const LoadOptions& options = {});
+    const LoadOptions& options = {},
+    std::vector<Diagnostic>* left_out = nullptr);
 
 absl::StatusOr<Mechanism> ParseMechanism(absl::string_view text,
                                          absl::string_view file = "text.mod",

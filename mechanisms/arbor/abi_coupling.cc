@@ -97,7 +97,6 @@ void AbiCoupling::Receive(Translator& translator,
     names[name] = {{kernel.Local(
         name, ports_.Scalar("event_weight", {Source::kEventWeight}))}};
   }
-  translator.occasion().may_jump_states = true;
   enter();
   translator.Run(net_receive.body, names);
   leave();

@@ -108,12 +108,8 @@ void AddTables(Instance& instance, Ports& ports, HookBlocks& hooks) {
   Block refresh = lowering::RefreshTables(
       instance, {graph.exprs(), graph.exprs().Constant(Value::Bool(false))});
   if (refresh.empty()) return;
-  Block& build = refresh.front().As<Branch>()->then_body;
+  const Block& build = refresh.front().As<Branch>()->then_body;
   Prepend(hooks[kInit], build);
-  std::erase_if(build, [&](const Node& state) {
-    return absl::c_linear_search(RangesOf(state.As<State>()->body.front()),
-                                 compartment.cells());
-  });
   const lowering::DataSet tables = WrittenData(build);
   ReplaceTimeStep(compartment, refresh,
                   ports.Scalar("steady_dt", {Source::kSteadyTimeStep}));
@@ -164,14 +160,15 @@ HookBlocks LowerHooks(Instance& instance) {
   };
   HookBlocks hooks;
   hooks[kInit] =
-      lower({t.Like(0), dt}, {Entry::kBeforeInitial, Entry::kInitial,
-                              Entry::kAfterInitial, Entry::kBeforeStep});
+      lower({t.Like(0), dt},
+            {Entry::kStartTables, Entry::kBeforeInitial, Entry::kInitial,
+             Entry::kAfterInitial, Entry::kBeforeStep});
   hooks[kEvent] = lower({t, dt}, {Entry::kEvent});
   hooks[kPostEvent] = lower({t, dt}, {Entry::kPostEvent});
   hooks[kWriteIons] = lower({t, dt}, {Entry::kWriteIons});
   hooks[kCurrents] =
-      lower({.t = t + 0.5 * dt, .dt = dt, .may_jump_states = true},
-            {Entry::kBeforeBreakpoint, Entry::kCurrents});
+      lower({t + 0.5 * dt, dt},
+            {Entry::kCheckTables, Entry::kBeforeBreakpoint, Entry::kCurrents});
   hooks[kStates] =
       lower({t, dt}, {Entry::kStates, Entry::kAfterSolve, Entry::kBeforeStep});
 

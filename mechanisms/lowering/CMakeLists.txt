@@ -1,10 +1,13 @@
 target_sources(mechfuse_mechanisms PRIVATE
   algebra.cc
   arbor_hooks.cc
+  arbor_slips.cc
+  arbor_sparse.cc
   builtins.cc
   cnexp.cc
   compartment.cc
   coupling.cc
+  differenced_newton.cc
   dynamics.cc
   elimination.cc
   events.cc
@@ -20,12 +23,16 @@ target_sources(mechfuse_mechanisms PRIVATE
   markov.cc
   lower.cc
   neuron_hooks.cc
+  neuron_slips.cc
   oddities.cc
   phases.cc
   random.cc
+  slips.cc
   solvers.cc
   storage.cc
+  table_timing.cc
   tables.cc
   translator.cc
   translator_expressions.cc
+  unset_locals.cc
   work_bound.cc)

@@ -142,14 +142,15 @@ class ArborHooks {
   }
 
   bool Initial(bool is_first) {
-    if (is_first) {
-      RestartRandom(instance_, kernel_);
-      // Arbor has NaN here, which is of use to nobody.
+    if (is_first) RestartRandom(instance_, kernel_);
+    // A file from NEURON counts on the ion's value, where Arbor has NaN.
+    if (is_first && !instance_.follows_modcc()) {
       for (const Variable* state : concentration_states_) {
         kernel_.Set(instance_.ElementOf(*state),
                     kernel_.Load(instance_.IonArray(*state)));
       }
     }
+    translator_.occasion().initializes = true;
     translator_.occasion().may_send_events = true;
     translator_.occasion().dt = kernel_.Real(0);
     Exchange([&] { RunBlocks(translator_, BlockKind::kInitial); });

@@ -42,7 +42,7 @@ bool IsUnconditional(Translator& translator, int depth_of_block,
 
 Dynamics ReadDerivatives(Translator& translator, const nmodl::Block& block) {
   Kernel& kernel = translator.kernel();
-  Dynamics dynamics;
+  Dynamics dynamics{block.name.text};
   DataSet known;
   dynamics.evaluation = kernel.Capture([&] {
     translator.Run(block.body, {}, [&](const Statement& statement) {
@@ -71,6 +71,7 @@ class SchemeReader {
         backward_flux_(kernel_.Local("b_flux")) {}
 
   Dynamics Read() && {
+    dynamics_.name = block_.name.text;
     dynamics_.transitions.emplace();
     Block body = kernel_.Capture([&] {
       translator_.Run(
@@ -252,8 +253,9 @@ class SchemeReader {
 
   void SetVolumes(const nmodl::Compartment& compartment) {
     for (const nmodl::Identifier& name : compartment.species) {
+      if (translator_.instance().Find(name.text) == nullptr) continue;
       const Slot* slot = translator_.Find(name.text, name.location);
-      if (slot == nullptr || !IsSolvedFor(block_, slot->variable)) continue;
+      if (!IsSolvedFor(block_, slot->variable)) continue;
       for (size_t k = 0; k < slot->elements.size(); ++k) {
         if (translator_.findings().halted()) return;
         Translator::Names names;

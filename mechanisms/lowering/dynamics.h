@@ -4,6 +4,7 @@
 #define MECHFUSE_MECHANISMS_LOWERING_DYNAMICS_H_
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "mechfuse/mechanisms/lowering/jacobian.h"
@@ -36,9 +37,12 @@ struct Transition {
 };
 
 struct Dynamics {
+  std::string name;  // Of the block.
   Block evaluation;  // Sets the rates.
   std::vector<Evolution> evolutions;
   std::vector<Conservation> conservations;
+  // The rates that modcc cannot differentiate, and so takes for constants.
+  DataSet rates_without_jacobian;
   // Of a kinetic scheme: the containers through which mass action alone passes,
   // and whether no reaction of a state is of higher order.
   DataSet mass_action;

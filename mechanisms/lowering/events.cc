@@ -27,7 +27,6 @@ void ReceiveEvent(Translator& translator, const nmodl::Block& net_receive,
         {declare("weight." + argument.text, port.weights.emplace_back())}};
   }
   translator.occasion().may_send_events = true;
-  translator.occasion().may_jump_states = true;
 
   const auto serve = [&](EventRequest kind, Kernel::Emitter emit) {
     kernel.If(Equal(request, static_cast<int>(kind)), emit);

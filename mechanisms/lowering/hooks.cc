@@ -1,10 +1,12 @@
 #include "mechfuse/mechanisms/lowering/hooks.h"
 
 #include <array>
+#include <optional>
 #include <utility>
 #include <variant>
 
 #include "mechfuse/mechanisms/lowering/coupling.h"
+#include "mechfuse/mechanisms/lowering/unset_locals.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -12,7 +14,8 @@ namespace {
 constexpr auto kHookNames = std::to_array<absl::string_view>(
     {"initial", "currents", "states", "event", "before_initial",
      "after_initial", "before_breakpoint", "after_solve", "before_step",
-     "first_initial", "write_ions", "post_event"});
+     "start_tables", "check_tables", "refill_tables", "first_initial",
+     "write_ions", "post_event"});
 
 bool IsSolve(const nmodl::Statement& statement) {
   return std::holds_alternative<nmodl::Solve>(statement.node);
@@ -36,9 +39,9 @@ nmodl::Body SolvesOf(const nmodl::Module& module) {
 
 Block LowerHook(Instance& instance, Hook hook, const Occasion& occasion) {
   if (instance.findings().halted()) return {};
-  // BEFORE and AFTER blocks, and the writing of ions, have only one meaning.
+  // BEFORE and AFTER blocks, TABLEs and the writing of ions have one meaning.
   const bool is_neurons =
-      hook >= Hook::kBeforeInitial && hook <= Hook::kBeforeStep;
+      hook >= Hook::kBeforeInitial && hook <= Hook::kRefillTables;
   const bool is_arbors =
       hook == Hook::kWriteIons || (instance.is_arbor() && !is_neurons);
   const auto emit = is_arbors ? EmitArborHook : EmitNeuronHook;
@@ -47,11 +50,11 @@ Block LowerHook(Instance& instance, Hook hook, const Occasion& occasion) {
       [&](Kernel& kernel) {
         kernel.set_location(instance.module().program.interface.name.location);
         bool has_work = false;
+        std::optional<Translator> translator;
         Block code = kernel.Capture([&] {
-          Translator translator(instance, kernel, occasion);
-          has_work = emit(translator, hook);
+          has_work = emit(translator.emplace(instance, kernel, occasion), hook);
         });
-        if (has_work) kernel.Append(std::move(code));
+        if (has_work) AppendGuarded(*translator, std::move(code));
       });
 }
 

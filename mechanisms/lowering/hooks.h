@@ -19,6 +19,10 @@ enum class Hook {
   kBeforeBreakpoint,
   kAfterSolve,
   kBeforeStep,
+  // Of a file with a TABLE (table_timing.h).
+  kStartTables,
+  kCheckTables,
+  kRefillTables,
   // Arbor's alone.
   kFirstInitial,
   kWriteIons,

@@ -5,16 +5,15 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/mechanisms/lowering/arbor_sparse.h"
+#include "mechfuse/mechanisms/lowering/differenced_newton.h"
 #include "mechfuse/mechanisms/lowering/markov.h"
 
 namespace mechfuse::lowering {
 namespace {
 
-// NEURON's tolerances and limits.
-constexpr double kConverged = 1e-6;
-constexpr double kNegligible = 1e-8;
-constexpr int kMaxNewtonIterations = 50;
+// NEURON's limits.
 constexpr int kMaxSparseIterations = 22;
 constexpr int kMaxSettlingSteps = 7;
 // An update this small is rounding, whatever the size of the residual.
@@ -58,27 +57,11 @@ class Newton {
     Move();
   }
 
-  // Repeats `pass`, which returns whether the work is done.
-  void Iterate(int limit, absl::FunctionRef<Term()> pass) {
-    const Memlet done = kernel_.Local("done", kernel_.Bool(false));
-    const Memlet count = kernel_.Local("iterations", kernel_.Real(0));
-    const Term unfinished = Not(kernel_.Load(done));
-    kernel_.While(And(unfinished, Less(kernel_.Load(count), limit)), [&] {
-      kernel_.Set(done, pass());
-      kernel_.Set(count, kernel_.Load(count) + 1.0);
-    });
-    kernel_.If(unfinished, [&] {
-      translator_.instance().Fail(
-          kernel_, absl::StrCat("this SOLVE did not converge in ", limit,
-                                " iterations"));
-    });
-  }
-
   // Ends with an evaluation at the solution.
   void Converge() {
     const Memlet small = kernel_.Local("small", kernel_.Bool(false));
     const Memlet stalled = kernel_.Local("stalled", kernel_.Bool(false));
-    Iterate(kMaxNewtonIterations, [&] {
+    Iterate(translator_, kMaxNewtonIterations, [&] {
       EvaluateWithJacobian();
       Term solved = kernel_.Load(small);
       for (const Memlet& residual : system_.residuals) {
@@ -96,7 +79,7 @@ class Newton {
 
   // Sparse's own rule: an absolute tolerance, and no negative amounts.
   void ConvergeKinetically() {
-    Iterate(kMaxSparseIterations, [&] {
+    Iterate(translator_, kMaxSparseIterations, [&] {
       EvaluateWithJacobian();
       Term sum = kernel_.Real(0);
       for (const Term& move : Move(true)) sum = sum + Abs(move);
@@ -168,6 +151,19 @@ BackwardEuler DiscretizeScheme(Translator& translator, const Dynamics& scheme) {
   return step;
 }
 
+// The first time that NEURON solves a scheme, it runs the block twice to learn
+// the shape of its matrix. That shows only if a run leaves something behind.
+void RunToLearnShape(Translator& translator, const Dynamics& scheme) {
+  if (!CarriesValues(translator, scheme.evaluation)) return;
+  Kernel& kernel = translator.kernel();
+  const Memlet runs =
+      translator.instance().Auxiliary(scheme.name + ".first.runs");
+  kernel.While(Less(kernel.Load(runs), 2), [&] {
+    translator.Repeat(scheme.evaluation);
+    kernel.Set(runs, kernel.Load(runs) + 1.0);
+  });
+}
+
 void StartAtZero(Kernel& kernel, const System& system) {
   for (const Memlet& unknown : system.unknowns) {
     kernel.Set(unknown, kernel.Real(0));
@@ -193,8 +189,11 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
   Kernel& kernel = translator.kernel();
   const BackwardEuler step =
       Discretize(kernel, dynamics, translator.occasion().dt);
-  Newton newton(translator, step.system, Pivoting::kDiagonal);
   translator.Repeat(step.start);
+  if (CarriesValues(translator, step.system.evaluation)) {
+    return SolveByDifferences(translator, step.system);
+  }
+  Newton newton(translator, step.system, Pivoting::kDiagonal);
   if (IsAffine(kernel.graph(), step.system)) {
     newton.Step();
     newton.Evaluate();
@@ -204,6 +203,7 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
 }
 
 void StepSparse(Translator& translator, const Dynamics& scheme) {
+  RunToLearnShape(translator, scheme);
   // A CONSERVE leaves rounding errors in states that are nearly empty, and only
   // NEURON's own way of solving leaves the same ones.
   if (scheme.conservations.empty() &&
@@ -224,11 +224,12 @@ void StepSparse(Translator& translator, const Dynamics& scheme) {
 }
 
 void SettleSparse(Translator& translator, const Dynamics& scheme) {
+  RunToLearnShape(translator, scheme);
   Kernel& kernel = translator.kernel();
   const BackwardEuler step = DiscretizeScheme(translator, scheme);
   Newton newton(translator, step.system, Pivoting::kDiagonal);
   if (!scheme.is_first_order) {
-    newton.Iterate(kMaxSettlingSteps, [&] {
+    Iterate(translator, kMaxSettlingSteps, [&] {
       translator.Repeat(step.start);
       newton.Step();
       newton.Evaluate();
@@ -249,13 +250,26 @@ void SettleSparse(Translator& translator, const Dynamics& scheme) {
   newton.ConvergeKinetically();
 }
 
-void StepArborSparse(Translator& translator, Dynamics dynamics,
+void StepArborSparse(Translator& translator, const nmodl::Block& block,
                      bool to_steady_state) {
   Kernel& kernel = translator.kernel();
   Findings& findings = translator.findings();
-  const bool is_linear = IsAffine(
+  Dynamics dynamics = ReadDynamics(translator, block);
+  if (findings.halted()) return;
+  const bool follows_modcc = translator.instance().follows_modcc();
+  const bool looks_linear = !follows_modcc || to_steady_state ||
+                            LooksLinearToModcc(translator.instance(), block);
+  if (follows_modcc) RunAndSubstitute(translator, looks_linear, dynamics);
+  const bool is_affine = IsAffine(
       kernel.graph(), Discretize(kernel, dynamics, std::nullopt).system,
       /*runs_once=*/true);
+  const bool is_linear = looks_linear && is_affine;
+  if (follows_modcc && looks_linear && !is_affine && !to_steady_state) {
+    findings.Refuse(kernel.location(),
+                    "Arbor's compiler takes these equations for linear, "
+                    "because no single statement shows that they are not",
+                    "write the product of states out in one statement");
+  }
   if (is_linear && !dynamics.has_one_volume) {
     findings.Refuse(kernel.location(),
                     "Arbor divides each flux of a linear scheme by the volume "
@@ -283,8 +297,17 @@ void StepArborSparse(Translator& translator, Dynamics dynamics,
                   "Arbor ignores CONSERVE in a scheme that is not linear");
     dynamics.conservations.clear();
   }
-  const BackwardEuler step =
-      Discretize(kernel, dynamics, translator.occasion().dt);
+  BackwardEuler step = Discretize(kernel, dynamics, translator.occasion().dt);
+  if (!dynamics.rates_without_jacobian.empty()) {
+    findings.Warn(
+        kernel.location(),
+        "Arbor's sparse, which is followed here, cannot differentiate "
+        "fabs, min, max, exprelr or safeinv beside a state, and so only "
+        "approximates the step");
+    DataSet& kept =
+        step.system.differentiable.emplace(WrittenData(step.system.evaluation));
+    for (const DataId rate : dynamics.rates_without_jacobian) kept.erase(rate);
+  }
   Newton newton(translator, step.system, Pivoting::kDiagonal);
   translator.Repeat(step.start);
   for (int k = 0; k < (is_linear ? 1 : kArborIterations); ++k) newton.Step();
@@ -306,6 +329,9 @@ void SolveLinear(Translator& translator, const Equations& equations) {
 }
 
 void SolveNonlinear(Translator& translator, const Equations& equations) {
+  if (CarriesValues(translator, equations.system.evaluation)) {
+    return SolveByDifferences(translator, equations.system);
+  }
   Newton(translator, equations.system, Pivoting::kPartial).Converge();
 }
 

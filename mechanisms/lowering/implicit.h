@@ -16,7 +16,7 @@ void StepSparse(Translator& translator, const Dynamics& scheme);
 void SettleSparse(Translator& translator, const Dynamics& scheme);
 
 // Arbor's sparse.
-void StepArborSparse(Translator& translator, Dynamics dynamics,
+void StepArborSparse(Translator& translator, const nmodl::Block& block,
                      bool to_steady_state);
 
 void SolveLinear(Translator& translator, const Equations& equations);

@@ -54,6 +54,7 @@ bool HasOneValue(const Variable& variable) {
 }  // namespace
 
 double DefaultValue(const Variable& variable, Semantics semantics) {
+  if (variable.is_per_thread && semantics == Semantics::kNeuron) return 0;
   const double exact = variable.value.value_or(0);
   double rounded = 0;
   // NEURON's translator prints these with "%g".
@@ -70,9 +71,9 @@ Instance::Instance(const Mechanism& mechanism, Compartment& compartment,
       ions_(ions),
       options_(options),
       findings_(*mechanism.module),
+      effects_(mechanism.module->program),
       coupling_(&OwnCoupling()) {
   for (const nmodl::Block& block : module().program.blocks) {
-    blocks_[block.name.text] = &block;
     nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
       for (const std::string& name : IndirectTargets(statement)) {
         written_indirectly_.insert(name);
@@ -124,7 +125,12 @@ void Instance::DeclareElements(const Variable& variable) {
                          variable.visibility == Visibility::kRange;
   double value = 0;
   if (is_parameter) value = DefaultValue(variable, mechanism_.semantics);
-  if (is_pointer) value = std::numeric_limits<double>::quiet_NaN();
+  // Arbor fills a mechanism's own variables with NaN before INITIAL runs.
+  const bool starts_unset =
+      follows_modcc() && variable.current == nmodl::CurrentRole::kNone &&
+      (is_state || variable.kind == VariableKind::kAssigned);
+  if (is_pointer || starts_unset)
+    value = std::numeric_limits<double>::quiet_NaN();
 
   Slot& slot = slots_[variable.name];
   slot.variable = &variable;
@@ -163,11 +169,6 @@ bool Instance::SeesRawCurrent(const Variable& variable) const {
           mechanism_.kind == MechanismKind::kJunction);
 }
 
-const nmodl::Block* Instance::FindBlock(const std::string& name) const {
-  const auto found = blocks_.find(name);
-  return found == blocks_.end() ? nullptr : found->second;
-}
-
 void Instance::BindPointer(const std::string& name, const Memlet& target) {
   Memlet& element = slots_.at(name).elements.front();
   private_arrays_.push_back(element.data);
@@ -197,6 +198,11 @@ Memlet Instance::RateOf(const Memlet& state) {
     private_arrays_.push_back(entry->second.data);
   }
   return entry->second;
+}
+
+std::optional<Memlet> Instance::FindRateOf(const Memlet& state) const {
+  const auto found = rates_.find(state.data);
+  return found == rates_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Instance::Fail(Kernel& kernel, absl::string_view message) {

@@ -15,6 +15,7 @@
 #include "mechfuse/mechanisms/lowering/findings.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/mechanisms/lowering/ions.h"
+#include "mechfuse/mechanisms/nmodl/effects.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
 
 namespace mechfuse::lowering {
@@ -29,14 +30,38 @@ struct Slot {
   const nmodl::Variable* variable = nullptr;  // If the module declares it.
 };
 
-// The nodes of a TABLE, and the columns that all instances share.
-struct TableArrays {
+// What lowering has made of one TABLE.
+struct LoweredTable {
+  // One element of a variable, and the array that remembers its value.
+  struct Remembered {
+    const nmodl::Variable* variable;
+    size_t index;
+    Memlet value;
+  };
+
   DataId nodes;
   std::vector<DataId> columns;  // None if each instance has values of its own.
+  // Variables that change, as they were when the table was filled: those that
+  // the block reads, and those under DEPEND.
+  std::vector<Remembered> inputs;
+  std::vector<Remembered> depends;
+  // Whether filling the table sets variables that show afterwards, and whether
+  // more nodes than the last have a part in them.
+  bool has_leftovers = false;
+  bool leftovers_need_all_nodes = false;
+  // Whether initialisation has called the block, whatever the data.
+  bool is_surely_filled = false;
 };
 
 // A PARAMETER's default or a STATE's START, as the simulator takes it.
 double DefaultValue(const nmodl::Variable& variable, Semantics semantics);
+
+// Whether the mechanism has Arbor's semantics and is a file that Arbor's own
+// compiler takes, so that modcc's code defines its numbers.
+inline bool FollowsModcc(const Mechanism& mechanism) {
+  return mechanism.semantics == Semantics::kArbor &&
+         !mechanism.module->evidence.arbor_refusal;
+}
 
 class Instance {
  public:
@@ -48,6 +73,8 @@ class Instance {
   const Mechanism& mechanism() const { return mechanism_; }
   const nmodl::Module& module() const { return *mechanism_.module; }
   bool is_arbor() const { return mechanism_.semantics == Semantics::kArbor; }
+  bool follows_modcc() const { return FollowsModcc(mechanism_); }
+  nmodl::Effects& effects() { return effects_; }
   Compartment& compartment() const { return compartment_; }
   const Ions& ions() const { return ions_; }
   const LowerOptions& options() const { return options_; }
@@ -69,7 +96,9 @@ class Instance {
   // Arbor's points see an ion's current as it is stored there, in A/m2.
   bool SeesRawCurrent(const nmodl::Variable& variable) const;
   // Null if the module has none.
-  const nmodl::Block* FindBlock(const std::string& name) const;
+  const nmodl::Block* FindBlock(const std::string& name) const {
+    return effects_.Callee(name);
+  }
 
   void BindPointer(const std::string& name, const Memlet& target);
   bool IsWritten(const nmodl::Variable& variable) const;
@@ -80,6 +109,7 @@ class Instance {
   Memlet Auxiliary(const std::string& name, double default_value = 0);
   // Holds `state'`.
   Memlet RateOf(const Memlet& state);
+  std::optional<Memlet> FindRateOf(const Memlet& state) const;
 
   // Marks this instance as failed, which its host reports with `message`.
   void Fail(Kernel& kernel, absl::string_view message);
@@ -99,8 +129,8 @@ class Instance {
     return shared_in_neuron_;
   }
 
-  std::map<std::string, TableArrays> tables;  // By the name of their block.
-  Block table_states;                         // These fill them.
+  std::map<std::string, LoweredTable> tables;  // By the name of their block.
+  Block table_states;                          // These fill them.
   // If set, it emits each look-up, for a host that has tables of its own.
   std::function<Term(Translator&, const nmodl::Block& callee, Term x)>
       look_up_table;
@@ -115,9 +145,9 @@ class Instance {
   const Ions& ions_;
   const LowerOptions& options_;
   Findings findings_;
+  nmodl::Effects effects_;
   Coupling* coupling_;
   absl::flat_hash_set<std::string> written_indirectly_;
-  std::map<std::string, const nmodl::Block*> blocks_;
   std::map<std::string, Slot> slots_;
   std::map<std::string, Memlet> auxiliaries_;
   std::map<DataId, Memlet> rates_;

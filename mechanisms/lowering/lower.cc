@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
@@ -85,7 +87,9 @@ class Assembler {
     compartment_.Shared("diam");
     Block start = Scalars("start", {{compartment_.Shared("t"), t_.Like(0)}});
     Extend(start, SetVoltage("start", [&](Term) { return Load("v_init"); }));
-    Extend(start, phases_.Initialization(t_));
+    Extend(start, phases_.InitialValues(t_));
+    initial_values_ = std::ssize(start);
+    Extend(start, phases_.InitialCurrents(t_));
     cases_.push_back(std::move(start));
 
     const Range steps{graph_.Iterator("step"), graph_.exprs().Int(0),
@@ -159,11 +163,18 @@ class Assembler {
     cases_.push_back(phases_.Events(t_));
     const Term initializes =
         Equal(phase_, static_cast<int>(Phase::kInitialize));
+    Block fills;
     Block tables;
     for (Instance& instance : instances_) {
-      Extend(tables, RefreshTables(instance, initializes));
+      Block refills =
+          LowerHook(instance, Hook::kRefillTables, {t_, Load("dt")});
+      Extend(fills, instance.table_states);
+      Extend(tables, RefreshTables(instance, initializes, std::move(refills)));
     }
-    DescribeVariables(tables);
+    if (steps_) {
+      DescribeVariables(std::move(fills), tables);
+      PauseStartForEvents();
+    }
 
     Block chosen;
     for (size_t k = cases_.size(); k-- > 0;) {
@@ -176,15 +187,33 @@ class Assembler {
     Extend(graph_.body(), std::move(chosen));
   }
 
-  void DescribeVariables(const Block& tables) {
-    if (!steps_) return;
+  void PauseStartForEvents() {
+    Model& model = compartment_.model();
+    if (absl::c_none_of(model.event_ports, [](const EventPort& port) {
+          return port.semantics == Semantics::kNeuron;
+        })) {
+      return;
+    }
+    const Memlet part = compartment_.AddScalar("start_part");
+    model.start_part = compartment_.NameOf(part);
+    Block whole = std::exchange(cases_.front(), {});
+    const auto unless = [&](StartPart other, auto first, auto last) {
+      const Term runs =
+          Unequal({graph_.exprs(), graph_.Load(part)}, static_cast<int>(other));
+      cases_.front().push_back(
+          {Branch{runs.id(), Block(std::make_move_iterator(first),
+                                   std::make_move_iterator(last))}});
+    };
+    const auto pause = whole.begin() + initial_values_;
+    unless(StartPart::kCurrents, whole.begin(), pause);
+    unless(StartPart::kValues, pause, whole.end());
+  }
+
+  // `start` fills the tables, and `tables` refreshes them.
+  void DescribeVariables(Block start, const Block& tables) {
     // A change to what tables read takes effect whenever it is made.
     Block others = tables;
     Extend(others, cases_.back());
-    Block start;
-    for (const Node& rebuild : tables) {
-      Extend(start, rebuild.As<Branch>()->then_body);
-    }
     Extend(start, cases_.front());
     Flow initialization = AnalyzeFlow(graph_, start);
     // Every map loads the voltage, but a table's has no use for it.
@@ -202,6 +231,7 @@ class Assembler {
   const Term t_;
   std::vector<Block> cases_;  // By the value of `phase`.
   std::optional<Flow> steps_;
+  int64_t initial_values_ = 0;  // The states before the initial currents.
 };
 
 // Elsewhere nothing reads them, so that the optimiser removes them.

@@ -73,6 +73,9 @@ struct EventPort {
   std::vector<Outbox> outboxes;  // In the order of the calls.
 };
 
+// What the host puts in Model::start_part before it initialises.
+enum class StartPart { kWhole, kValues, kCurrents };
+
 struct FunctionTablePort {
   std::string name;  // As users spell it.
   std::vector<std::string> axes;
@@ -88,6 +91,10 @@ struct Model {
   std::vector<PrintSite> print_sites;
   std::vector<EventPort> event_ports;
   std::vector<FunctionTablePort> function_tables;
+  // In the stand-alone form, if a NEURON mechanism takes events: a scalar with
+  // which the host stops initialisation before the currents, to deliver the
+  // events that are due at t = 0, and then takes it up again.
+  std::string start_part;
   int sweeps = 0;  // That it took to find what varies between instances.
 };
 

@@ -11,7 +11,7 @@
 #include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/hooks.h"
 #include "mechfuse/mechanisms/lowering/random.h"
-#include "mechfuse/mechanisms/lowering/solvers.h"
+#include "mechfuse/mechanisms/lowering/table_timing.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -55,6 +55,7 @@ class NeuronHooks {
 
   bool Initial() {
     translator_.occasion().may_send_events = true;
+    translator_.occasion().initializes = true;
     RestartRandom(instance_, kernel_);
     LoadIons();
     for (const Variable& variable : module_.variables) {
@@ -76,9 +77,7 @@ class NeuronHooks {
   bool Currents() {
     if (currents_.empty() || !Has(BlockKind::kBreakpoint)) return false;
     LoadIons();
-    const bool may_jump = translator_.occasion().may_jump_states;
-    translator_.occasion().may_jump_states = false;
-    const Flows flows = StatesConductances() ? RunOnce() : RunTwice(may_jump);
+    const Flows flows = StatesConductances() ? RunOnce() : RunTwice();
 
     Compartment& compartment = instance_.compartment();
     const bool is_electrode =
@@ -208,7 +207,7 @@ class NeuronHooks {
 
   // NEURON ignores CONDUCTANCE in a file that is not thread-safe.
   bool StatesConductances() const {
-    if (!IsThreadSafe(instance_)) return false;
+    if (!module_.is_thread_safe) return false;
     bool found = false;
     nmodl::ForEachStatement(
         module_.FindBlock(BlockKind::kBreakpoint)->body,
@@ -242,8 +241,9 @@ class NeuronHooks {
     return flows;
   }
 
-  // Nothing but v is restored between the runs.
-  Flows RunTwice(bool may_jump) {
+  // Nothing but v is restored between the runs, and states jump only in the
+  // first.
+  Flows RunTwice() {
     const Term v = instance_.compartment().LoadShared("v");
     kernel_.Set(translator_.voltage(), v + kProbe);
     RunBreakpoint(translator_);
@@ -254,7 +254,7 @@ class NeuronHooks {
       probed.push_back(kernel_.Pin(current->name + ".probed", currents.back()));
     }
     kernel_.Set(translator_.voltage(), v);
-    translator_.occasion().may_jump_states = may_jump;
+    translator_.occasion().may_jump_states = false;
     RunBreakpoint(translator_);
 
     Flows flows{currents, (Sum(probed) - Sum(currents)) / kProbe};
@@ -298,6 +298,12 @@ bool EmitNeuronHook(Translator& translator, Hook hook) {
       return hooks.Plain(BlockKind::kAfterSolve);
     case Hook::kBeforeStep:
       return hooks.Plain(BlockKind::kBeforeStep);
+    case Hook::kStartTables:
+      return StartTables(translator);
+    case Hook::kCheckTables:
+      return CheckTables(translator);
+    case Hook::kRefillTables:
+      return RefillTables(translator);
     default:
       return false;
   }

@@ -5,7 +5,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "mechfuse/mechanisms/lowering/dynamics.h"
 #include "mechfuse/mechanisms/lowering/hooks.h"
 
 namespace mechfuse::lowering {
@@ -72,7 +71,7 @@ void RefuseExcessiveRoles(Instance& instance) {
   }
 }
 
-void WarnOfRounding(Instance& instance) {
+void WarnOfDefaults(Instance& instance) {
   for (const Variable& variable : instance.module().variables) {
     if (!variable.value || (variable.kind != VariableKind::kParameter &&
                             variable.kind != VariableKind::kState)) {
@@ -80,6 +79,14 @@ void WarnOfRounding(Instance& instance) {
     }
     const double taken = DefaultValue(variable, instance.mechanism().semantics);
     if (taken == *variable.value) continue;
+    if (variable.is_per_thread) {
+      instance.findings().Warn(
+          variable.location,
+          absl::StrCat("NEURON loses this default, so '", variable.name,
+                       "' starts at 0: it is assigned to, and is not RANGE"),
+          "list it under RANGE");
+      continue;
+    }
     instance.findings().Warn(
         variable.location,
         absl::StrFormat(
@@ -99,13 +106,15 @@ void CheckBreakpoint(Instance& instance) {
         std::holds_alternative<nmodl::Conductance>(outer.node);
     for (const nmodl::Body* body : nmodl::BodiesOf(outer)) {
       nmodl::ForEachStatement(*body, [&](const nmodl::Statement& inner) {
-        if (std::holds_alternative<nmodl::Solve>(inner.node)) {
-          instance.findings().Warn(
-              inner.location, instance.is_arbor()
-                                  ? "Arbor never runs a SOLVE that a statement "
-                                    "encloses; here it runs once in every step"
-                                  : "a SOLVE in BREAKPOINT runs once in every "
-                                    "step, whatever statement encloses it");
+        if (!std::holds_alternative<nmodl::Solve>(inner.node)) return;
+        if (instance.is_arbor()) {
+          instance.findings().Refuse(
+              inner.location, "Arbor never runs a SOLVE that an IF encloses",
+              "move it to the start of BREAKPOINT, or delete it");
+        } else {
+          instance.findings().Warn(inner.location,
+                                   "a SOLVE in BREAKPOINT runs once in every "
+                                   "step, whatever statement encloses it");
         }
       });
     }
@@ -124,74 +133,6 @@ void CheckBreakpoint(Instance& instance) {
       }
     }
   }
-}
-
-void WarnOfUnlistedCurrent(Instance& instance,
-                           const nmodl::Assignment& assignment) {
-  const Variable* variable =
-      instance.module().FindVariable(assignment.target.name);
-  if (variable == nullptr || !variable->ion || variable->ion->written ||
-      variable->ion->quantity != nmodl::IonQuantity::kCurrent) {
-    return;
-  }
-  instance.findings().Warn(
-      assignment.target.location,
-      absl::StrCat("'", variable->name,
-                   "' is not listed under WRITE, so here no current flows; "
-                   "Arbor adds it to the membrane's"),
-      "list it under WRITE, or use a LOCAL");
-}
-
-void WarnOfSparseSlips(Instance& instance, const nmodl::Statement& statement) {
-  const nmodl::Module& module = instance.module();
-  const auto* reaction = std::get_if<nmodl::Reaction>(&statement.node);
-  if (reaction == nullptr && AsDifferentialEquation(statement) == nullptr) {
-    return;
-  }
-  if (absl::c_any_of(nmodl::ExpressionsOf(statement), [&](const auto* part) {
-        return HasUnknownDerivative(module, *part);
-      })) {
-    instance.findings().Warn(
-        statement.location,
-        "Arbor's sparse cannot differentiate this, and only approximates the "
-        "step that is taken here",
-        "move fabs, min, max, exprelr, safeinv and comparisons to a LOCAL");
-  }
-  if (reaction == nullptr) return;
-  for (const auto* side : {&reaction->left, &reaction->right}) {
-    for (const auto& [count, species] : *side) {
-      const Variable* variable = module.FindVariable(species.name);
-      if (variable != nullptr && variable->kind == VariableKind::kState) {
-        continue;
-      }
-      instance.findings().Warn(
-          species.location,
-          absl::StrCat("'", species.name,
-                       "' is no STATE, so here the step holds it constant; "
-                       "Arbor's does not"),
-          "make it a factor of the rate");
-    }
-  }
-}
-
-// Where modcc's code does not do what the text says, and is not followed.
-void WarnOfArborsSlips(Instance& instance) {
-  const nmodl::Module& module = instance.module();
-  const nmodl::Block* breakpoint = module.FindBlock(BlockKind::kBreakpoint);
-  if (breakpoint == nullptr || !instance.is_arbor()) return;
-  nmodl::ForEachStatement(breakpoint->body, [&](const nmodl::Statement& outer) {
-    if (const auto* assignment = std::get_if<nmodl::Assignment>(&outer.node)) {
-      WarnOfUnlistedCurrent(instance, *assignment);
-    }
-    const auto* solve = std::get_if<nmodl::Solve>(&outer.node);
-    if (solve == nullptr || !solve->method || solve->method->text != "sparse") {
-      return;
-    }
-    nmodl::ForEachStatement(module.FindBlock(solve->block.text)->body,
-                            [&](const nmodl::Statement& inner) {
-                              WarnOfSparseSlips(instance, inner);
-                            });
-  });
 }
 
 }  // namespace
@@ -214,9 +155,8 @@ bool HasUnknownDerivative(const nmodl::Module& module,
 void ReportOddities(Instance& instance) {
   RefuseForeignFeatures(instance);
   RefuseExcessiveRoles(instance);
-  WarnOfRounding(instance);
+  WarnOfDefaults(instance);
   CheckBreakpoint(instance);
-  WarnOfArborsSlips(instance);
 }
 
 }  // namespace mechfuse::lowering

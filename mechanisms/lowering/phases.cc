@@ -47,8 +47,9 @@ Phases::Phases(Compartment& compartment, const Ions& ions,
   }
 }
 
-Block Phases::Initialization(Term t) {
+Block Phases::InitialValues(Term t) {
   Block block;
+  Call(all_, Hook::kStartTables, t, block);
   Call(all_, Hook::kBeforeInitial, t, block);
   Update(
       "reset",
@@ -69,22 +70,33 @@ Block Phases::Initialization(Term t) {
     Call(*group, Hook::kInitial, t, block);
   }
   Call(all_, Hook::kAfterInitial, t, block);
+  return block;
+}
 
+Block Phases::InitialCurrents(Term t) {
+  Block block;
+  may_jump_states_ = false;
   Call(all_, Hook::kBeforeBreakpoint, t, block);
   ClearSums(block);
   Call(neuron_, Hook::kCurrents, t, block);
+  may_jump_states_ = true;
   Call(all_, Hook::kBeforeStep, t, block);
+  return block;
+}
+
+Block Phases::Initialization(Term t) {
+  Block block = InitialValues(t);
+  Extend(block, InitialCurrents(t));
   return block;
 }
 
 Block Phases::Currents(Term t) {
   Block block;
+  Call(all_, Hook::kCheckTables, t, block);
   Call(all_, Hook::kBeforeBreakpoint, t, block);
   Call(reversal_, Hook::kCurrents, t, block);
   ClearSums(block);
-  is_stepping_ = true;
   Call(neuron_, Hook::kCurrents, t, block);
-  is_stepping_ = false;
   Call(arbor_, Hook::kCurrents, t, block);
   return block;
 }
@@ -112,7 +124,7 @@ Block Phases::Events(Term t) {
 void Phases::Call(const Group& group, Hook hook, Term t, Block& block) {
   const Occasion occasion{.t = t,
                           .dt = compartment_.LoadShared("dt"),
-                          .may_jump_states = is_stepping_};
+                          .may_jump_states = may_jump_states_};
   for (Instance* instance : group) {
     Extend(block, LowerHook(*instance, hook, occasion));
   }

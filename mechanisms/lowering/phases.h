@@ -16,8 +16,11 @@ class Phases {
   Phases(Compartment& compartment, const Ions& ions,
          std::deque<Instance>& instances);
 
-  // Includes NEURON's one evaluation of the currents.
-  Block Initialization(Term t);
+  // The INITIAL blocks, and then NEURON's one evaluation of the currents.
+  // NEURON delivers the events that are due at once between the two.
+  Block InitialValues(Term t);
+  Block InitialCurrents(Term t);
+  Block Initialization(Term t);  // Both.
   Block Currents(Term t);
   Block States(Term t);
   Block Events(Term t);
@@ -38,7 +41,7 @@ class Phases {
   Group reversal_;
   Group voltage_;
   Group all_;
-  bool is_stepping_ = false;
+  bool may_jump_states_ = true;
 };
 
 }  // namespace mechfuse::lowering

@@ -115,14 +115,14 @@ bool Settle(Translator& translator, const nmodl::Block& block,
             const std::string& method) {
   Kernel& kernel = translator.kernel();
   if (method == "sparse" && translator.instance().is_arbor()) {
-    StepArborSparse(translator, ReadDynamics(translator, block), true);
+    StepArborSparse(translator, block, true);
     return true;
   }
   const bool is_sparse =
       method == "sparse" && block.kind == BlockKind::kKinetic;
   if (!is_sparse && method != "derivimplicit") return false;
   double length = kSettlingTime;
-  if (!is_sparse && IsThreadSafe(translator.instance())) {
+  if (!is_sparse && translator.instance().module().is_thread_safe) {
     length = 1 / kSettlingTime;
     translator.findings().Warn(
         kernel.location(),
@@ -165,11 +165,11 @@ bool Step(Translator& translator, const nmodl::Block& block,
   // With no equations there is nothing to solve, and the block runs once.
   if (method.empty() && !is_kinetic && !HasEquations(block)) method = "cnexp";
   if (method.empty() && !is_kinetic) {
-    translator.findings().Warn(translator.kernel().location(),
-                               "with no METHOD, NEURON 9 leaves the states as "
-                               "they are; here derivimplicit advances them",
-                               "name a METHOD");
-    method = "derivimplicit";
+    translator.findings().Refuse(
+        translator.kernel().location(),
+        "with no METHOD, NEURON 9 leaves the states as they are",
+        "add METHOD derivimplicit, which earlier releases took by default");
+    return true;
   }
   if (method == "sparse" && !is_kinetic && !is_arbor) method = "derivimplicit";
   if (method == "cnexp" && !is_arbor) {
@@ -198,7 +198,7 @@ bool Step(Translator& translator, const nmodl::Block& block,
   } else if (method == "derivimplicit") {
     StepDerivimplicit(translator, RatesAlone(translator, block));
   } else if (method == "sparse" && is_arbor) {
-    StepArborSparse(translator, ReadDynamics(translator, block), false);
+    StepArborSparse(translator, block, false);
   } else if (method == "sparse") {
     StepSparse(translator, ReadDynamics(translator, block));
   } else {
@@ -231,24 +231,6 @@ bool SolveBlock(Translator& translator, const nmodl::Block& block,
 }
 
 }  // namespace
-
-bool IsThreadSafe(const Instance& instance) {
-  const nmodl::Program& program = instance.module().program;
-  bool safe = program.interface.pointers.empty();
-  for (const auto& [data, variable] : instance.shared_in_neuron()) {
-    safe &= variable->kind == nmodl::VariableKind::kFileLocal;
-  }
-  bool has_static_solver = false;
-  for (const nmodl::Block& block : program.blocks) {
-    has_static_solver |=
-        block.kind == BlockKind::kLinear || block.kind == BlockKind::kNonlinear;
-    nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
-      safe &= !std::holds_alternative<nmodl::Return>(statement.node) &&
-              !std::holds_alternative<nmodl::IonReload>(statement.node);
-    });
-  }
-  return (safe || program.interface.thread_safe) && !has_static_solver;
-}
 
 void Solve(Translator& translator, const nmodl::Solve& solve) {
   const nmodl::Block& block =

@@ -8,9 +8,6 @@ namespace mechfuse::lowering {
 
 void Solve(Translator& translator, const nmodl::Solve& solve);
 
-// Whether NEURON's translator would take the file as thread-safe.
-bool IsThreadSafe(const Instance& instance);
-
 }  // namespace mechfuse::lowering
 
 #endif  // MECHFUSE_MECHANISMS_LOWERING_SOLVERS_H_

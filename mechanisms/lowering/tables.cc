@@ -1,15 +1,17 @@
 #include "mechfuse/mechanisms/lowering/tables.h"
 
-#include <algorithm>
+#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/table_timing.h"
+#include "mechfuse/mechanisms/lowering/unset_locals.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -88,48 +90,118 @@ Term Entry(const Kernel& kernel, DataId table, Term node) {
   return kernel.Load({table, {kernel.Int(0).id(), node.id()}});
 }
 
-// Whether the code, run on zeroed copies, stands for every instance.
-bool IsSameForAllInstances(Translator& translator, const nmodl::Table& table,
-                           const Translator::Sandbox& sandbox) {
-  const Graph& graph = translator.kernel().graph();
+bool Changes(const Instance& instance, const nmodl::Variable& variable) {
+  return instance.IsWritten(variable) || variable.ion ||
+         variable.kind == nmodl::VariableKind::kState ||
+         variable.kind == nmodl::VariableKind::kPointer ||
+         variable.name == "v" || variable.name == "t";
+}
+
+bool Lists(absl::Span<const nmodl::Identifier> names,
+           const nmodl::Variable& variable) {
+  return absl::c_any_of(names, [&](const nmodl::Identifier& name) {
+    return name.text == variable.name;
+  });
+}
+
+LoweredTable::Remembered Remember(Instance& instance,
+                                  const nmodl::Block& callee,
+                                  absl::string_view role,
+                                  const nmodl::Variable& variable,
+                                  size_t index) {
+  std::string name =
+      absl::StrCat(callee.name.text, ".", role, ".", variable.name);
+  if (variable.length) absl::StrAppend(&name, ".", index);
+  return {&variable, index, instance.Auxiliary(name)};
+}
+
+// Whether a variable that the block sets is sure to be 0 when its table is
+// filled: nothing has run yet, or nothing else sets it.
+bool IsZeroAtFill(Instance& instance, const nmodl::Block& callee,
+                  const nmodl::Variable& variable) {
+  if (variable.ion || (variable.kind != nmodl::VariableKind::kAssigned &&
+                       variable.kind != nmodl::VariableKind::kFileLocal)) {
+    return false;
+  }
+  nmodl::Effects& effects = instance.effects();
+  const nmodl::Module& module = instance.module();
+  for (const nmodl::Block& block : module.program.blocks) {
+    if (&block == &callee) continue;
+    bool sets = false;
+    if (module.is_thread_safe) {
+      sets = &block < &callee && HasTable(block) &&
+             effects.Of(block).writes.contains(variable.name);
+    } else if (effects.IsUsed(block) &&
+               !effects.Of(callee).calls.contains(block.name.text)) {
+      nmodl::ForEachStatement(block, [&](const nmodl::Statement& statement,
+                                         const nmodl::BoundNames& bound) {
+        const nmodl::Effects::Summary does = effects.Of(statement, bound);
+        sets |= does.writes.contains(variable.name) &&
+                !does.calls.contains(callee.name.text);
+      });
+    }
+    if (sets) return false;
+  }
+  return true;
+}
+
+// Notes in `lowered` what the block's code reads and leaves behind, and returns
+// whether that code, run on zeroed copies, stands for every instance.
+bool Survey(Instance& instance, const nmodl::Block& callee,
+            const Translator::Sandbox& sandbox, LoweredTable& lowered) {
+  const Graph& graph = instance.compartment().graph();
+  const nmodl::Table& table = *TableOf(callee);
   const Flow flow = AnalyzeFlow(graph, sandbox.code);
-  bool same = true;
+  // Failure flags and an inner table's inputs have no copies.
+  const ExprList cell = {instance.compartment().cell().id()};
+  bool is_shared = absl::c_none_of(
+      CollectAccesses(graph, sandbox.code),
+      [&](const Access& access) { return access.memlet.indices == cell; });
+  std::vector<const Translator::Sandbox::Copy*> carried;
   for (const auto& [original, copy] : sandbox.copies) {
-    const auto input = flow.inputs.find(copy.local.data);
     const nmodl::Variable& variable = *copy.variable;
-    const bool is_parameter = variable.kind == nmodl::VariableKind::kParameter;
-    const bool is_scratch =
-        !variable.ion && (variable.kind == nmodl::VariableKind::kAssigned ||
-                          variable.kind == nmodl::VariableKind::kFileLocal);
-    if (input == flow.inputs.end() ||
-        (is_scratch && flow.written.contains(copy.local.data))) {
+    const bool is_read = flow.inputs.contains(copy.local.data);
+    if (!flow.written.contains(copy.local.data)) {
+      is_shared &= !is_read;
+      if (is_read && Changes(instance, variable)) {
+        lowered.inputs.push_back(
+            Remember(instance, callee, "input", variable, copy.index));
+      }
       continue;
     }
-    same = false;
-    // NEURON rebuilds the table when a GLOBAL under DEPEND changes.
-    if (translator.instance().shared_in_neuron().contains(original) &&
-        std::any_of(table.depends.begin(), table.depends.end(),
-                    [&](const nmodl::Identifier& name) {
-                      return name.text == variable.name;
-                    })) {
-      continue;
+    if (is_read) carried.push_back(&copy);
+    // Where the first call fills the table, its look-up overwrites the list.
+    if (instance.module().is_thread_safe || !Lists(table.variables, variable)) {
+      lowered.has_leftovers = true;
+      lowered.leftovers_need_all_nodes |=
+          is_read || !flow.always_written.contains(copy.local.data);
     }
-    translator.findings().Warn(
-        input->second,
-        is_parameter
-            ? absl::StrCat("NEURON builds this TABLE from one instance's '",
-                           variable.name, "'; here each instance uses its own")
-            : absl::StrCat("NEURON fixes '", variable.name,
-                           "' when it builds this TABLE; here the table "
-                           "follows its present value"),
-        "without the TABLE statement this would run faster");
   }
-  // Random numbers and failure flags have no copies.
-  const ExprId cell = translator.instance().compartment().cell().id();
-  for (const Access& access : CollectAccesses(graph, sandbox.code)) {
-    same &= access.memlet.indices != ExprList{cell};
+  lowered.leftovers_need_all_nodes |= lowered.has_leftovers && !carried.empty();
+  for (const Translator::Sandbox::Copy* copy : carried) {
+    if (is_shared && IsZeroAtFill(instance, callee, *copy->variable)) continue;
+    instance.findings().Refuse(
+        flow.inputs.at(copy->local.data),
+        absl::StrCat("while NEURON fills this TABLE, '", copy->variable->name,
+                     "' may keep its value from one node to the next"),
+        "set it on every path before it is used, or delete the TABLE "
+        "statement");
   }
-  return same;
+  return is_shared;
+}
+
+// A change under DEPEND fills the table again, which matters only if filling
+// reads or sets a variable.
+void NoteDepends(Instance& instance, const nmodl::Block& callee,
+                 LoweredTable& lowered) {
+  if (lowered.inputs.empty() && !lowered.has_leftovers) return;
+  for (const nmodl::Identifier& name : TableOf(callee)->depends) {
+    const nmodl::Variable* variable = instance.module().FindVariable(name.text);
+    if (variable != nullptr && Changes(instance, *variable)) {
+      lowered.depends.push_back(
+          Remember(instance, callee, "depend", *variable, 0));
+    }
+  }
 }
 
 Occasion TableOccasion(Instance& instance) {
@@ -139,7 +211,7 @@ Occasion TableOccasion(Instance& instance) {
 
 // As in NEURON, the nodes come from repeated addition, and a variable that one
 // node does not set keeps its value from the node before.
-TableArrays Fill(Instance& instance, const nmodl::Block& callee) {
+LoweredTable Fill(Instance& instance, const nmodl::Block& callee) {
   const nmodl::Table& table = *TableOf(callee);
   Graph& graph = instance.compartment().graph();
   Kernel kernel(graph, instance.mechanism().name);
@@ -167,13 +239,18 @@ TableArrays Fill(Instance& instance, const nmodl::Block& callee) {
       [&] { translator.emplace(instance, kernel, TableOccasion(instance)); });
   const Grid grid = GridOf(*translator, table);
   const Memlet x = kernel.Local("x", grid.first);
-  TableArrays arrays;
+  LoweredTable arrays;
   kernel.For(nodes, [&] {
     arrays.nodes = add_column("nodes", kernel.Load(x));
     std::vector<Term> values;
     Translator::Sandbox sandbox = translator->InSandbox(
         [&] { values = Evaluate(*translator, callee, kernel.Load(x)); });
-    if (IsSameForAllInstances(*translator, table, sandbox)) {
+    if (Survey(instance, callee, sandbox, arrays)) {
+      // No instance is at hand that could fail.
+      for (const DataId local : UnsetLocals(*translator, sandbox.code)) {
+        kernel.Set({local},
+                   kernel.Real(std::numeric_limits<double>::quiet_NaN()));
+      }
       kernel.Append(std::move(sandbox.code));
       for (const Term& value : values) {
         arrays.columns.push_back(
@@ -183,45 +260,14 @@ TableArrays Fill(Instance& instance, const nmodl::Block& callee) {
     kernel.Set(x, kernel.Load(x) + grid.spacing);
   });
   Extend(instance.table_states, std::move(kernel).Finish(row, "table"));
+  NoteDepends(instance, callee, arrays);
   return arrays;
-}
-
-// Building a table leaves the block's variables as its last node set them, and
-// many files count on that for a temperature factor that the table omits.
-void KeepSideEffects(Instance& instance, const nmodl::Block& callee,
-                     DataId nodes) {
-  Block states = instance.compartment().MapOverCells(
-      instance.mechanism().name, "after_table", [&](Kernel& kernel) {
-        kernel.set_location(callee.location);
-        Block code = kernel.Capture([&] {
-          Translator translator(instance, kernel, TableOccasion(instance));
-          const Term last =
-              Entry(kernel, nodes, kernel.Int(TableOf(callee)->intervals));
-          translator.Inline(callee, {translator.Argument(callee, 0, last)});
-        });
-        const DataSet written = WrittenData(code);
-        if (std::any_of(written.begin(), written.end(), [&](DataId data) {
-              return kernel.graph().data(data).storage != Storage::kLocal;
-            })) {
-          kernel.Append(std::move(code));
-        }
-      });
-  Extend(instance.table_states, std::move(states));
-}
-
-const TableArrays& ArraysOf(Instance& instance, const nmodl::Block& callee) {
-  if (!instance.tables.contains(callee.name.text)) {
-    const TableArrays arrays = Fill(instance, callee);
-    instance.tables[callee.name.text] = arrays;
-    KeepSideEffects(instance, callee, arrays.nodes);
-  }
-  return instance.tables[callee.name.text];
 }
 
 std::vector<Term> RowAt(Translator& translator, const nmodl::Block& callee,
                         Term node) {
   Kernel& kernel = translator.kernel();
-  const TableArrays& arrays = ArraysOf(translator.instance(), callee);
+  const LoweredTable& arrays = LowerTable(translator.instance(), callee);
   std::vector<Term> row;
   for (const DataId column : arrays.columns) {
     row.push_back(Entry(kernel, column, node));
@@ -233,9 +279,14 @@ std::vector<Term> RowAt(Translator& translator, const nmodl::Block& callee,
   });
   const Flow flow = AnalyzeFlow(kernel.graph(), sandbox.code);
   for (const auto& [original, copy] : sandbox.copies) {
-    if (flow.inputs.contains(copy.local.data)) {
-      kernel.Set(copy.local, kernel.Load(copy.original));
+    if (!flow.inputs.contains(copy.local.data)) continue;
+    Memlet source = copy.original;
+    for (const LoweredTable::Remembered& input : arrays.inputs) {
+      if (input.variable == copy.variable && input.index == copy.index) {
+        source = input.value;
+      }
     }
+    kernel.Set(copy.local, kernel.Load(source));
   }
   kernel.Append(std::move(sandbox.code));
   return row;
@@ -243,16 +294,20 @@ std::vector<Term> RowAt(Translator& translator, const nmodl::Block& callee,
 
 }  // namespace
 
-const nmodl::Table* TableOf(const nmodl::Block& block) {
-  const nmodl::Table* table = nullptr;
-  nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
-    if (table == nullptr) table = std::get_if<nmodl::Table>(&statement.node);
-  });
-  return table;
-}
-
 bool HasTable(const nmodl::Block& block) {
   return block.arguments.size() == 1 && TableOf(block) != nullptr;
+}
+
+LoweredTable& LowerTable(Instance& instance, const nmodl::Block& callee) {
+  if (!instance.tables.contains(callee.name.text)) {
+    LoweredTable lowered = Fill(instance, callee);
+    instance.tables[callee.name.text] = std::move(lowered);
+  }
+  return instance.tables[callee.name.text];
+}
+
+Term NodeAt(const Kernel& kernel, const LoweredTable& table, Term node) {
+  return Entry(kernel, table.nodes, node);
 }
 
 Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x) {
@@ -264,6 +319,7 @@ Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x) {
   // A table holds the values for the real step, even within STEADYSTATE.
   const Occasion occasion = translator.occasion();
   translator.occasion().dt = TableOccasion(translator.instance()).dt;
+  FillOnCall(translator, callee);
   const Grid grid = GridOf(translator, table);
   const Term position =
       kernel.Pin("position", 1.0 / grid.spacing * (x - grid.first));
@@ -294,7 +350,7 @@ Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x) {
   return kernel.Real(0);
 }
 
-Block RefreshTables(Instance& instance, Term forced) {
+Block RefreshTables(Instance& instance, Term forced, Block refills) {
   if (instance.table_states.empty()) return {};
   Compartment& compartment = instance.compartment();
   Graph& graph = compartment.graph();
@@ -309,13 +365,17 @@ Block RefreshTables(Instance& instance, Term forced) {
   };
   watch("built", {graph.exprs(), graph.exprs().Real(1)});
   const DataId time = compartment.Shared("t").data;
+  Branch rebuild{{}, std::move(instance.table_states)};
+  if (!refills.empty()) {
+    rebuild.then_body.push_back({Branch{Not(forced).id(), std::move(refills)}});
+  }
   for (const auto& [data, location] :
-       AnalyzeFlow(graph, instance.table_states).inputs) {
+       AnalyzeFlow(graph, rebuild.then_body).inputs) {
     if (IsScalarArgument(graph.data(data)) && data != time) {
       watch("for." + graph.data(data).name, {graph.exprs(), graph.Load(data)});
     }
   }
-  Branch rebuild{stale.id(), std::move(instance.table_states)};
+  rebuild.condition = stale.id();
   rebuild.then_body.push_back({std::move(remember)});
   Block block;
   block.push_back({std::move(rebuild)});

@@ -74,6 +74,7 @@ Term Translator::Inline(const nmodl::Block& callee, std::vector<Slot> arguments,
   Frame frame{{Names()}, std::move(interceptor)};
   if (callee.kind == nmodl::BlockKind::kFunction) {
     frame.result = kernel_.Local(callee.name.text);
+    declared_[frame.result->data] = callee.name;
     frame.scopes[0][callee.name.text] = {{*frame.result}};
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -191,6 +192,7 @@ void Translator::Declare(const nmodl::Local& local) {
     for (int k = 0; k < length.value_or(1); ++k) {
       slot.elements.push_back(
           kernel_.Local(length ? absl::StrCat(name.text, ".", k) : name.text));
+      declared_[slot.elements.back().data] = name;
     }
     frames_.back().scopes.back()[name.text] = std::move(slot);
   }
@@ -216,7 +218,7 @@ void Translator::RunFrom(const nmodl::FromLoop& loop) {
   const Term start = Integer(loop.first);
   std::optional<double> last;
   std::optional<double> step;
-  kernel_.Capture([&] {
+  kernel_.CaptureNested([&] {
     last = ConstantValue(Integer(loop.last));
     step = ConstantValue(step_value());
   });

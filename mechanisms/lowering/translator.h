@@ -23,7 +23,8 @@ struct Occasion {
   Term t;
   Term dt;
   bool may_send_events = false;
-  bool may_jump_states = false;  // Whether state_discontinuity acts.
+  bool may_jump_states = true;  // Whether state_discontinuity acts.
+  bool initializes = false;     // Whether all steps and events come later.
 };
 
 class Translator {
@@ -39,6 +40,7 @@ class Translator {
       Memlet original;
       Memlet local;
       const nmodl::Variable* variable;
+      size_t index;  // Of the variable's element.
     };
     Block code;
     std::map<DataId, Copy>
@@ -93,6 +95,11 @@ class Translator {
   std::optional<Memlet> Element(const nmodl::Expression& reference);
   void Assign(const nmodl::Expression& target, Term value);
 
+  // The containers of LOCALs and of FUNCTIONs' results, which start unset.
+  const std::map<DataId, nmodl::Identifier>& declared() const {
+    return declared_;
+  }
+
  private:
   struct Frame {
     std::deque<Names> scopes;
@@ -119,6 +126,8 @@ class Translator {
   Term Compute(const nmodl::Expression& expression);
   Term Arithmetic(const nmodl::Expression& expression);
   Term Logic(const nmodl::Expression& expression);
+  void RefuseMisfolding(const nmodl::Expression& operation, Term left,
+                        Term right);
   Term CallValue(const nmodl::Expression& call);
   Term Integer(const nmodl::Expression& expression);
   Term Load(const Slot& slot, size_t index);
@@ -136,6 +145,7 @@ class Translator {
   Slot time_step_;
   std::deque<Frame> frames_;
   std::deque<Sandbox> sandboxes_;
+  std::map<DataId, nmodl::Identifier> declared_;
   std::optional<Memlet> loop_passes_;
   int depth_ = 0;
 };

@@ -115,20 +115,46 @@ Term Translator::Arithmetic(const Expression& expression) {
   }
 }
 
+// Between two constants, modcc computes `>=` and `&&` as `||`.
+void Translator::RefuseMisfolding(const Expression& operation, Term left,
+                                  Term right) {
+  const bool is_and = operation.kind == ExpressionKind::kAnd;
+  if (!instance_.follows_modcc() ||
+      (!is_and && operation.kind != ExpressionKind::kGreaterEqual)) {
+    return;
+  }
+  const std::optional<double> a = ConstantValue(left);
+  const std::optional<double> b = ConstantValue(right);
+  if (!a || !b ||
+      (is_and ? *a != 0 && *b != 0 : *a >= *b) == (*a != 0 || *b != 0)) {
+    return;
+  }
+  findings().Refuse(
+      operation.location,
+      absl::StrCat("both sides of this '", is_and ? "&&" : ">=",
+                   "' are constants, for which Arbor's compiler gets it wrong"),
+      is_and ? "nest one IF in another" : "turn it round, and write '<='");
+}
+
 Term Translator::Logic(const Expression& expression) {
   if (const std::optional<Op> op = ComparisonOf(expression.kind)) {
     const Term left = Value(expression.operands[0]);
-    return Call(*op, left, Value(expression.operands[1]));
+    const Term right = Value(expression.operands[1]);
+    RefuseMisfolding(expression, left, right);
+    return Call(*op, left, right);
   }
   const Term left = Condition(expression.operands[0]);
   if (expression.kind == ExpressionKind::kNot) return Not(left);
 
   // The right side, which may call or index, counts only if the left is open.
   const bool is_and = expression.kind == ExpressionKind::kAnd;
-  if (ConstantValue(left) == (is_and ? 0 : 1)) return left;
+  const bool is_decided = ConstantValue(left) == (is_and ? 0 : 1);
+  if (is_decided && !instance_.follows_modcc()) return left;
   std::optional<Term> right;
   Block effects =
       kernel_.CaptureNested([&] { right = Condition(expression.operands[1]); });
+  RefuseMisfolding(expression, left, *right);
+  if (is_decided) return left;
   if (effects.empty()) return is_and ? And(left, *right) : Or(left, *right);
   const Memlet outcome = kernel_.Local("outcome", left);
   const Term so_far = kernel_.Load(outcome);
@@ -202,8 +228,8 @@ Memlet Translator::Place(const Slot& slot, size_t index) {
   for (Sandbox& sandbox : sandboxes_) {
     auto [entry, is_new] = sandbox.copies.try_emplace(place.data);
     if (is_new) {
-      entry->second = {place, kernel_.Local(slot.variable->name),
-                       slot.variable};
+      entry->second = {place, kernel_.Local(slot.variable->name), slot.variable,
+                       index};
     }
     place = entry->second.local;
   }

@@ -192,7 +192,7 @@ class Declarer {
       Add(element, declaration);
       spelling = declaration.name;
       if (draft_.for_arbor() && section != Section::kParameter &&
-          (!member_.is_arbor() || member_.module().dialects.arbor_refusal)) {
+          !member_.follows_modcc()) {
         zeroed_.push_back(elements[k]);
       }
     }

@@ -5,8 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/solvers.h"
-#include "mechfuse/mechanisms/lowering/tables.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
 
@@ -78,7 +76,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
     translator.emplace(instance, kernel,
                        lowering::Occasion{compartment.LoadShared("t"),
                                           compartment.LoadShared("dt")});
-    LowerHeading(*translator, *lowering::TableOf(callee), procedure);
+    LowerHeading(*translator, *nmodl::TableOf(callee), procedure);
   });
   table.body = kernel.Capture([&] {
     const Term result = translator->Inline(
@@ -112,7 +110,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
   for (const auto& [output, value] : StandIn(kernel, procedure)) {
     table.stand_in.push_back({output, value.id()});
   }
-  procedure.was_thread_safe = lowering::IsThreadSafe(instance);
+  procedure.was_thread_safe = instance.module().is_thread_safe;
   for (const nmodl::Variable& variable : instance.module().variables) {
     const lowering::Slot* slot = instance.Find(variable.name);
     if (slot == nullptr || slot->elements.empty()) continue;

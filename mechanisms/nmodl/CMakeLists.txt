@@ -6,6 +6,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   cursor.cc
   declaration_parser.cc
   dialects.cc
+  effects.cc
   expression_parser.cc
   lexer.cc
   methods.cc
@@ -16,6 +17,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   scopes.cc
   source_text.cc
   statement_parser.cc
+  thread_safety.cc
   units.cc
   variables.cc
   verbatim.cc)

@@ -87,4 +87,12 @@ std::vector<const Body*> BodiesOf(const Statement& statement) {
       statement.node);
 }
 
+const Table* TableOf(const Block& block) {
+  const Table* table = nullptr;
+  ForEachStatement(block.body, [&](const Statement& statement) {
+    if (table == nullptr) table = std::get_if<Table>(&statement.node);
+  });
+  return table;
+}
+
 }  // namespace mechfuse::nmodl

@@ -177,7 +177,8 @@ struct ConnectionInitial {
 };
 
 // A VERBATIM block becomes any number of the next two statements: none if it
-// holds only comments and standard #includes. Other C is an error.
+// holds only comments, standard #includes and strings such as a version. Other
+// C is an error.
 
 // `return 0;`: leaves the enclosing block. A FUNCTION then yields `value`,
 // whatever was assigned to its name.
@@ -232,6 +233,7 @@ struct Block {
   std::vector<Identifier> arguments;
   std::vector<Identifier> solve_for;  // SOLVEFOR, on a system of equations.
   Body body;
+  SourceLocation end;  // Of the first text after the block.
 };
 
 enum class Section {
@@ -258,6 +260,9 @@ struct Declaration {
   std::optional<double> value;  // `= value`, or a STATE's START; all digits.
   std::string unit;             // Without its parentheses.
   std::optional<Bounds> bounds;
+  // Pasted into C, the value would be another number: `010` is octal there,
+  // and an integer of over 64 bits wraps.
+  bool differs_in_c = false;
 };
 
 enum class MechanismKind {
@@ -286,7 +291,7 @@ struct Interface {
   std::vector<Identifier> ranges;
   std::vector<Identifier> globals;
   std::vector<Identifier> pointers;
-  bool thread_safe = false;
+  bool thread_safe = false;  // Whether the file says THREADSAFE.
 };
 
 // Every list is in the order of the text.
@@ -311,6 +316,9 @@ std::vector<const Expression*> ExpressionsOf(const Statement& statement);
 
 // The bodies nested directly in a statement.
 std::vector<const Body*> BodiesOf(const Statement& statement);
+
+// The block's TABLE statement, or null.
+const Table* TableOf(const Block& block);
 
 }  // namespace mechfuse::nmodl
 

@@ -219,8 +219,18 @@ class Checker {
       }
       CheckExpressions();
     });
+    // NEURON passes over a name that is declared nowhere.
     for (const Identifier& name : compartment.species) {
-      Resolve(name, Access::kRead);
+      if (scopes_.Find(name.text) != nullptr ||
+          variables_.Find(name.text) != nullptr) {
+        Resolve(name, Access::kRead);
+        continue;
+      }
+      reporter_.Warn(name.location,
+                     absl::StrCat(Quote(name.text),
+                                  " is not declared, so it gets no volume"),
+                     "remove it, or correct its spelling");
+      reporter_.NotInArbor(name.location, "an undeclared name in COMPARTMENT");
     }
   }
 
@@ -397,8 +407,10 @@ class Checker {
           call.location, absl::StrCat(what, " cannot be called"), "SOLVE it");
     }
     if (needs_value && callee.kind == BlockKind::kProcedure) {
-      reporter_.Error(call.location, absl::StrCat(what, " has no value"),
-                      "make it a FUNCTION");
+      reporter_.Warn(call.location,
+                     absl::StrCat("the value of ", what, " is 0"),
+                     "to return a value, make it a FUNCTION");
+      reporter_.NotInArbor(call.location, "a PROCEDURE as a value");
     }
     CheckArity(call, callee.arguments.size(),
                absl::StrCat("it is defined at ", ToString(callee.location)));

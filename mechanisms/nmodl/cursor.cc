@@ -193,7 +193,7 @@ int Cursor::TakeInteger(absl::string_view what, int least, int most) {
 
 std::optional<int> Cursor::TakeOptionalLength() {
   if (!At("[")) return std::nullopt;
-  reporter_.NotInArbor(Take().location, "arrays");
+  reporter_.NotInArbor(Take().location, "arrays", Bearing::kCosmetic);
   const int length = TakeInteger("an array's length", 1, kMaxArrayLength);
   Expect("]");
   return length;
@@ -210,7 +210,8 @@ std::string Cursor::TakeUnit() {
     return "";
   }
   if (unit->find_first_of("-+*^%(,") != absl::string_view::npos) {
-    reporter_.NotInArbor(location(), "operators other than '/' in a unit");
+    reporter_.NotInArbor(location(), "operators other than '/' in a unit",
+                         Bearing::kCosmetic);
   }
   Take();
   return std::string(absl::StripAsciiWhitespace(*unit));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "mechfuse/mechanisms/nmodl/ast.h"
 #include "mechfuse/mechanisms/nmodl/lexer.h"
@@ -26,6 +27,10 @@ struct ParseState {
   absl::flat_hash_map<std::string, std::string> renamed;
   // An error may have lost a declaration, so name checks would mislead.
   bool lost_declarations = false;
+  // For NEURON, THREADSAFE vouches only for the VERBATIM and POINTERs after it.
+  bool said_thread_safe = false;
+  bool has_unvouched_access = false;
+  absl::flat_hash_set<std::string> protected_names;  // Assigned under PROTECT.
 };
 
 class Cursor {

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 
@@ -22,10 +25,18 @@ void TakeDeclarations(Cursor& cursor, absl::FunctionRef<void()> take_one) {
   });
 }
 
+bool DiffersInC(absl::string_view number) {
+  int64_t value = 0;
+  return !number.empty() && absl::c_all_of(number, absl::ascii_isdigit) &&
+         (!absl::SimpleAtoi(number, &value) ||
+          (number.front() == '0' && value > 7));
+}
+
 // A number with its sign. Arbor also takes the name of an earlier CONSTANT.
-double TakeValue(Cursor& cursor) {
+double TakeValue(Cursor& cursor, bool* differs_in_c = nullptr) {
   if (cursor.At("+")) {
-    cursor.reporter().NotInNeuron(cursor.Take().location, "a prefix '+'");
+    cursor.reporter().NotInNeuron(cursor.Take().location, "a prefix '+'",
+                                  Bearing::kCosmetic);
   }
   const double sign = cursor.Accept("-") ? -1 : 1;
   const auto constant = cursor.state().constants.find(cursor.token().text);
@@ -33,6 +44,7 @@ double TakeValue(Cursor& cursor) {
     cursor.reporter().NotInNeuron(cursor.Take().location, "a name as a value");
     return sign * constant->second;
   }
+  if (differs_in_c != nullptr) *differs_in_c = DiffersInC(cursor.token().text);
   return sign * cursor.TakeNumber();
 }
 
@@ -44,7 +56,7 @@ void AppendNames(Cursor& cursor, std::vector<Identifier>& names) {
 
 void SkipOntologyTerm(Cursor& cursor) {
   const SourceLocation start = cursor.location();
-  cursor.reporter().NotInArbor(start, "REPRESENTS");
+  cursor.reporter().NotInArbor(start, "REPRESENTS", Bearing::kCosmetic);
   if (cursor.TakeUpToSpace().find(':') == absl::string_view::npos) {
     cursor.Fail(start, "REPRESENTS needs an ontology term",
                 "write one like NCIT:C17145");
@@ -82,15 +94,18 @@ void ParseIonUse(Cursor& cursor, std::vector<IonUse>& ions) {
     }
     use = ions.insert(use, {ion});
   } else {
-    cursor.reporter().NotInNeuron(ion.location, "a second USEION of one ion");
+    cursor.reporter().NotInNeuron(ion.location, "a second USEION of one ion",
+                                  Bearing::kCosmetic);
   }
   if (!cursor.AtOneOf("READ WRITE")) {
-    cursor.reporter().NotInNeuron(ion.location, "USEION without READ or WRITE");
+    cursor.reporter().NotInNeuron(ion.location, "USEION without READ or WRITE",
+                                  Bearing::kCosmetic);
   }
   if (cursor.Accept("READ")) AppendNames(cursor, use->reads);
   if (cursor.Accept("WRITE")) AppendNames(cursor, use->writes);
   if (cursor.At("READ")) {
-    cursor.reporter().NotInNeuron(cursor.Take().location, "READ after WRITE");
+    cursor.reporter().NotInNeuron(cursor.Take().location, "READ after WRITE",
+                                  Bearing::kCosmetic);
     AppendNames(cursor, use->reads);
   }
   if (cursor.Accept("VALENCE") || cursor.Accept("CHARGE")) {
@@ -133,17 +148,20 @@ void ParseNeuronItem(Cursor& cursor, Interface& interface) {
       {"POINTER", &interface.pointers},
       {"NONSPECIFIC_CURRENT", &interface.nonspecific_currents},
       {"ELECTRODE_CURRENT", &interface.electrode_currents}};
+  ParseState& state = cursor.state();
+  state.has_unvouched_access |= cursor.At("POINTER") && !state.said_thread_safe;
   for (const auto& [keyword, names] : lists) {
     if (cursor.Accept(keyword)) return AppendNames(cursor, *names);
   }
   if (cursor.Accept("USEION")) {
     ParseIonUse(cursor, interface.ions);
   } else if (cursor.Accept("THREADSAFE")) {
-    interface.thread_safe = true;
+    interface.thread_safe = state.said_thread_safe = true;
     // Older versions of NEURON let it list variables, to no effect on results.
     if (cursor.AtName() && !cursor.token().starts_line) {
       cursor.reporter().NotInArbor(cursor.TakeNames().front().location,
-                                   "names after THREADSAFE");
+                                   "names after THREADSAFE",
+                                   Bearing::kCosmetic);
     }
   } else if (cursor.At("REPRESENTS")) {
     SkipOntologyTerm(cursor);
@@ -181,10 +199,11 @@ absl::StatusOr<double> Convert(const UnitTable& units,
 
 Declaration ParseUnitConstant(Cursor& cursor, const UnitTable& units) {
   Declaration constant{Section::kUnits, cursor.TakeName()};
-  cursor.reporter().NotInArbor(constant.name.location, "a constant in UNITS");
+  cursor.reporter().NotInArbor(constant.name.location, "a constant in UNITS",
+                               Bearing::kCosmetic);
   cursor.Expect("=", "write F = (faraday) (coulomb) or F = 96485 (coulomb)");
   if (!cursor.At("(")) {
-    constant.value = TakeValue(cursor);
+    constant.value = TakeValue(cursor, &constant.differs_in_c);
     constant.unit = cursor.TakeUnit();
     return constant;
   }
@@ -212,7 +231,8 @@ void ParseUnitAlias(Cursor& cursor, UnitTable& units) {
   units.Define(name, cursor.TakeUnit());
   if (UnitTable::IsPredefined(name)) {
     cursor.reporter().NotInNeuron(
-        start, absl::StrCat("a new definition of the unit ", Quote(name)));
+        start, absl::StrCat("a new definition of the unit ", Quote(name)),
+        Bearing::kCosmetic);
   }
 }
 
@@ -220,7 +240,8 @@ void ParseUnitAlias(Cursor& cursor, UnitTable& units) {
 void ParseRangeAndStart(Cursor& cursor, Declaration& declaration) {
   if (cursor.At("FROM")) {
     if (declaration.section != Section::kState) {
-      cursor.reporter().NotInArbor(cursor.location(), "FROM outside STATE");
+      cursor.reporter().NotInArbor(cursor.location(), "FROM outside STATE",
+                                   Bearing::kCosmetic);
     }
     cursor.Take();
     TakeValue(cursor);
@@ -239,7 +260,8 @@ void ParseRangeAndStart(Cursor& cursor, Declaration& declaration) {
 void ParseBounds(Cursor& cursor, Declaration& declaration) {
   if (!cursor.At("<")) return;
   if (declaration.section != Section::kParameter) {
-    cursor.reporter().NotInArbor(cursor.location(), "a tolerance");
+    cursor.reporter().NotInArbor(cursor.location(), "a tolerance",
+                                 Bearing::kCosmetic);
   }
   cursor.Take();
   const double low = TakeValue(cursor);
@@ -260,7 +282,9 @@ Declaration ParseVariable(Cursor& cursor, Section section) {
                           cursor.TakeOptionalLength()};
   if (section == Section::kConstant ||
       (section == Section::kParameter && !declaration.length)) {
-    if (cursor.Accept("=")) declaration.value = TakeValue(cursor);
+    if (cursor.Accept("=")) {
+      declaration.value = TakeValue(cursor, &declaration.differs_in_c);
+    }
   } else if (cursor.At("=")) {
     cursor.Fail(
         cursor.location(),
@@ -275,8 +299,10 @@ Declaration ParseVariable(Cursor& cursor, Section section) {
   ParseRangeAndStart(cursor, declaration);
   declaration.unit = cursor.TakeOptionalUnit();
   if (cursor.At("FROM")) {
-    cursor.reporter().NotInNeuron(cursor.location(), "FROM after a unit");
-    cursor.reporter().NotInArbor(cursor.location(), "FROM after a unit");
+    cursor.reporter().NotInNeuron(cursor.location(), "FROM after a unit",
+                                  Bearing::kCosmetic);
+    cursor.reporter().NotInArbor(cursor.location(), "FROM after a unit",
+                                 Bearing::kCosmetic);
     ParseRangeAndStart(cursor, declaration);
   }
   ParseBounds(cursor, declaration);

@@ -1,10 +1,12 @@
 #include "mechfuse/mechanisms/nmodl/dialects.h"
 
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
+#include "mechfuse/mechanisms/nmodl/effects.h"
 
 namespace mechfuse::nmodl {
 namespace {
@@ -18,24 +20,40 @@ constexpr char kReservedInNeuron[] =
 // nocmodl does not know these, and leaves them to the C++ compiler.
 constexpr char kUnreservedFunctions[] = "abs erfc expm1 fmax fmin";
 
-void JudgeLocalName(const Identifier& name, Reporter& reporter) {
+void JudgeLocalName(const Identifier& name, Reporter& reporter,
+                    Bearing bearing = Bearing::kComputes) {
   const Builtin* builtin = FindBuiltin(name.text);
   if ((builtin != nullptr && builtin->in_arbor) ||
       IsOneOf(name.text, "cnexp sparse stochastic")) {
     reporter.NotInArbor(name.location,
-                        absl::StrCat("the name ", Quote(name.text)));
+                        absl::StrCat("the name ", Quote(name.text)), bearing);
   }
 }
 
-void JudgeName(const Identifier& name, Reporter& reporter) {
-  JudgeLocalName(name, reporter);
+void JudgeName(const Identifier& name, Reporter& reporter,
+               Bearing bearing = Bearing::kComputes) {
+  JudgeLocalName(name, reporter, bearing);
   const Builtin* builtin = FindBuiltin(name.text);
   if ((builtin != nullptr && builtin->in_neuron &&
        !IsOneOf(name.text, kUnreservedFunctions)) ||
       IsUnsupportedFunction(name.text) ||
       IsOneOf(name.text, kReservedInNeuron)) {
     reporter.NotInNeuron(name.location,
-                         absl::StrCat("the name ", Quote(name.text)));
+                         absl::StrCat("the name ", Quote(name.text)), bearing);
+  }
+}
+
+// The parser has reported these declarations as cosmetic, which they are until
+// a statement uses them.
+void JudgeUsedDeclaration(const Variable& variable, Reporter& reporter) {
+  const SourceLocation& location = variable.location;
+  if (variable.length) reporter.NotInArbor(location, "arrays");
+  if (variable.declared_in == Section::kUnits) {
+    reporter.NotInArbor(location, "a constant in UNITS");
+  } else if (variable.declared_in == Section::kLocal) {
+    reporter.NotInArbor(location, "LOCAL outside a block");
+  } else if (variable.declared_in == Section::kWhiteNoise) {
+    reporter.NotInNeuron(location, "WHITE_NOISE");
   }
 }
 
@@ -43,26 +61,32 @@ void JudgeVariable(const Variable& variable, Reporter& reporter) {
   const SourceLocation& location = variable.location;
   if (!location.known()) return;
   const std::string name = Quote(variable.name);
-  JudgeName({variable.name, location}, reporter);
-  const bool supplied = variable.ion ||
-                        variable.current != CurrentRole::kNone ||
-                        variable.kind == VariableKind::kBuiltin;
+  const Bearing bearing =
+      variable.used ? Bearing::kComputes : Bearing::kCosmetic;
+  JudgeName({variable.name, location}, reporter, bearing);
+  if (variable.used) JudgeUsedDeclaration(variable, reporter);
+  const bool is_builtin = variable.kind == VariableKind::kBuiltin;
+  const bool supplied =
+      variable.ion || variable.current != CurrentRole::kNone || is_builtin;
+  // Where the simulator's own names are declared changes nothing.
   if (variable.name == "t" && variable.declared_in == Section::kAssigned) {
-    reporter.NotInNeuron(location, "'t' in ASSIGNED");
+    reporter.NotInNeuron(location, "'t' in ASSIGNED", Bearing::kCosmetic);
   } else if (supplied && variable.name != "dt" &&
              variable.declared_in == Section::kAssigned) {
-    reporter.NotInArbor(location, absl::StrCat(name, " in ASSIGNED"));
+    reporter.NotInArbor(location, absl::StrCat(name, " in ASSIGNED"),
+                        is_builtin ? Bearing::kCosmetic : bearing);
   }
   if (!supplied && !variable.declared_in) {
-    reporter.NotInArbor(location, absl::StrCat(name, " without a declaration"));
+    reporter.NotInArbor(location, absl::StrCat(name, " without a declaration"),
+                        bearing);
     if (variable.kind == VariableKind::kAssigned &&
         (variable.used || variable.visibility == Visibility::kGlobal)) {
-      reporter.NotInNeuron(location,
-                           absl::StrCat(name, " without a declaration"));
+      reporter.NotInNeuron(
+          location, absl::StrCat(name, " without a declaration"), bearing);
     }
   }
   if (variable.kind == VariableKind::kPointer) {
-    reporter.NotInArbor(location, "POINTER");
+    reporter.NotInArbor(location, "POINTER", bearing);
   }
   if (variable.current == CurrentRole::kElectrode) {
     reporter.NotInArbor(location, "ELECTRODE_CURRENT");
@@ -93,6 +117,8 @@ class StatementJudge {
       for (const Statement& statement : *body) {
         if (std::holds_alternative<Reaction>(statement.node)) {
           NotInArbor("a reaction under IF");
+        } else if (std::holds_alternative<Local>(statement.node)) {
+          NotInArbor("LOCAL under IF");
         }
       }
     }
@@ -100,6 +126,7 @@ class StatementJudge {
   void operator()(const Local& local) {
     for (const LocalName& name : local.names) {
       JudgeLocalName(name.name, reporter_);
+      if (name.length) NotInArbor("arrays");
     }
   }
   void operator()(const Reaction& reaction) {
@@ -215,7 +242,10 @@ void JudgeBlockKind(const Block& block, Reporter& reporter) {
     case BlockKind::kProcedure:
       return;
     default:
-      reporter.NotInArbor(block.location, Keyword(block.kind));
+      reporter.NotInArbor(block.location, Keyword(block.kind),
+                          block.name.text.empty() && block.body.empty()
+                              ? Bearing::kCosmetic
+                              : Bearing::kComputes);
   }
 }
 
@@ -278,6 +308,14 @@ void JudgeDialects(const Program& program, const VariableTable& variables,
     reporter.NotInArbor(interface.name.location,
                         "a mechanism without BREAKPOINT");
   }
+  const Effects effects(program);
+  std::vector<const Block*> idle;
+  for (const Block& block : program.blocks) {
+    if (!effects.IsUsed(block) && TableOf(block) == nullptr) {
+      idle.push_back(&block);
+    }
+  }
+  reporter.Disregard(idle);
 }
 
 void JudgeUse(const Variable& variable, BlockKind block,

@@ -102,7 +102,8 @@ class ExpressionParser {
   Tree Prefixed() {
     const Cursor::Nested nested(cursor_);
     if (cursor_.At("+")) {
-      cursor_.reporter().NotInNeuron(cursor_.Take().location, "a prefix '+'");
+      cursor_.reporter().NotInNeuron(cursor_.Take().location, "a prefix '+'",
+                                     Bearing::kCosmetic);
       return Prefixed();
     }
     if (cursor_.At("-") || cursor_.At("!")) {
@@ -140,7 +141,8 @@ class ExpressionParser {
     node.root.number = cursor_.TakeNumber();
     if (!cursor_.At("(")) return node;
     const SourceLocation start = cursor_.location();
-    cursor_.reporter().NotInArbor(start, "a unit after a number");
+    cursor_.reporter().NotInArbor(start, "a unit after a number",
+                                  Bearing::kCosmetic);
     const std::string unit = cursor_.TakeUnit();
     if (unit.find_first_of("+*") != std::string::npos ||
         unit.find(" - ") != std::string::npos) {

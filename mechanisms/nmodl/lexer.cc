@@ -158,7 +158,8 @@ absl::string_view Lexer::TakeBlock(const Token& opening) {
   if (end == kNone) {
     none_left = true;
     reporter_.NotInNeuron(opening.location,
-                          absl::StrCat(closing, " in the middle of a line"));
+                          absl::StrCat(closing, " in the middle of a line"),
+                          Bearing::kCosmetic);
     return content;
   }
   if (first != end) {

@@ -80,6 +80,9 @@ struct Variable {
   std::optional<Section> declared_in;
   bool used = false;      // Some statement names it.
   bool assigned = false;  // Some statement has it left of `=`.
+  // NEURON keeps one copy for each thread, which starts at 0 whatever the
+  // default: a PARAMETER, not RANGE, that a thread-safe file assigns to.
+  bool is_per_thread = false;
 };
 
 // The first reason why each simulator's own compiler would refuse the file, as
@@ -95,6 +98,14 @@ struct Module {
   // Declared ones in the order of the text, then the others.
   std::vector<Variable> variables;
   Dialects dialects;
+  // Those refusals that tell whose file this is. Text that computes nothing,
+  // such as a TITLE, a unit or a FUNCTION that is never called, tells nothing.
+  Dialects evidence;
+  // Whether NEURON's translator takes the file as thread-safe, which decides
+  // when its TABLEs are filled and whether CONDUCTANCE counts.
+  bool is_thread_safe = true;
+  // Whether an error is a fault of the file, and not a feature that we lack.
+  bool has_faults = false;
   std::vector<Diagnostic> diagnostics;
   // The file and those it includes, by name, as UTF-8 with LF line ends.
   std::map<std::string, std::string> sources;

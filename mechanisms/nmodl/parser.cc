@@ -37,7 +37,8 @@ std::optional<BlockKind> TakeBlockKind(Cursor& cursor) {
 std::vector<Identifier> ParseArguments(Cursor& cursor) {
   std::vector<Identifier> arguments;
   if (cursor.At("{")) {
-    cursor.reporter().NotInNeuron(cursor.location(), "a missing argument list");
+    cursor.reporter().NotInNeuron(cursor.location(), "a missing argument list",
+                                  Bearing::kCosmetic);
     return arguments;
   }
   cursor.Expect("(");
@@ -77,10 +78,11 @@ Block ParseBlock(Cursor& cursor, BlockKind kind, const SourceLocation& start) {
   }
   if (!block.name.text.empty() && cursor.At("(")) {
     cursor.reporter().NotInNeuron(cursor.Take().location,
-                                  "an argument list here");
+                                  "an argument list here", Bearing::kCosmetic);
     cursor.Expect(")", "only a FUNCTION or PROCEDURE has arguments");
   }
   if (kind != BlockKind::kFunctionTable) block.body = ParseBody(cursor, kind);
+  block.end = cursor.location();
   return block;
 }
 
@@ -123,18 +125,18 @@ void Parser::ParseItem(Cursor& cursor, Includer include) {
   } else if (cursor.At("TITLE")) {
     const absl::string_view title = cursor.TakeRestOfLine();
     if (absl::StrContains(title, "..")) {
-      reporter_.NotInArbor(start, "'..' in TITLE");
+      reporter_.NotInArbor(start, "'..' in TITLE", Bearing::kCosmetic);
     }
     if (program_.title.empty()) program_.title = std::string(title);
   } else if (cursor.Accept("DEFINE")) {
-    reporter_.NotInArbor(start, "DEFINE");
+    reporter_.NotInArbor(start, "DEFINE", Bearing::kCosmetic);
     ParseDefine(cursor);
   } else if (cursor.Accept("INCLUDE")) {
-    reporter_.NotInArbor(start, "INCLUDE");
+    reporter_.NotInArbor(start, "INCLUDE", Bearing::kCosmetic);
     if (cursor.At(TokenKind::kString)) return include(cursor.Take());
     cursor.FailExpecting("a file's name in double quotes");
   } else if (cursor.At(TokenKind::kVerbatim)) {
-    for (const Statement& statement : ParseVerbatim(cursor.Take(), reporter_)) {
+    for (const Statement& statement : ParseVerbatim(cursor)) {
       reporter_.Error(statement.location, "this statement is outside any block",
                       "remove it");
     }
@@ -166,8 +168,10 @@ bool Parser::ParseDeclarations(Cursor& cursor) {
   for (const auto& [keyword, section] : kSections) {
     if (!cursor.At(keyword)) continue;
     const SourceLocation start = cursor.Take().location;
-    if (section == Section::kIndependent) reporter_.NotInArbor(start, keyword);
-    if (section == Section::kWhiteNoise) reporter_.NotInNeuron(start, keyword);
+    if (section == Section::kIndependent)
+      reporter_.NotInArbor(start, keyword, Bearing::kCosmetic);
+    if (section == Section::kWhiteNoise)
+      reporter_.NotInNeuron(start, keyword, Bearing::kCosmetic);
     ParseVariableBlock(cursor, section, program_.declarations);
     return true;
   }
@@ -176,7 +180,8 @@ bool Parser::ParseDeclarations(Cursor& cursor) {
   } else if (cursor.Accept("UNITS")) {
     ParseUnitsBlock(cursor, units_, program_.declarations);
   } else if (cursor.At("LOCAL")) {
-    reporter_.NotInArbor(cursor.Take().location, "LOCAL outside a block");
+    reporter_.NotInArbor(cursor.Take().location, "LOCAL outside a block",
+                         Bearing::kCosmetic);
     ParseFileLocals(cursor);
   } else {
     return false;

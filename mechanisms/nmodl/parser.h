@@ -26,8 +26,7 @@ class Parser {
   // `text` is as DecodeSource returns it.
   void Parse(absl::string_view text, const std::string& file, Includer include);
 
-  // Whether an error may have lost a declaration.
-  bool lost_declarations() const { return state_.lost_declarations; }
+  const ParseState& state() const { return state_; }
 
  private:
   void ParseItem(Cursor& cursor, Includer include);

@@ -14,6 +14,7 @@
 #include "mechfuse/mechanisms/nmodl/dialects.h"
 #include "mechfuse/mechanisms/nmodl/parser.h"
 #include "mechfuse/mechanisms/nmodl/source_text.h"
+#include "mechfuse/mechanisms/nmodl/thread_safety.h"
 #include "mechfuse/mechanisms/nmodl/variables.h"
 
 namespace mechfuse::nmodl {
@@ -91,7 +92,7 @@ class Reader {
   const std::string& file() const { return module_.file; }
 
   Module Finish() && {
-    if (complete_ && !parser_.lost_declarations()) Check();
+    if (complete_ && !parser_.state().lost_declarations) Check();
     reporter_.Finish();
     return std::move(module_);
   }
@@ -139,7 +140,9 @@ class Reader {
     }
     VariableTable variables(module_, reporter_);
     CheckBlocks(program, variables, reporter_);
-    if (module_.ok()) JudgeDialects(program, variables, reporter_);
+    if (!module_.ok()) return;
+    JudgeDialects(program, variables, reporter_);
+    JudgeThreadSafety(parser_.state(), module_);
   }
 
   const trace::Scope traced_{trace::Kind("parse", "NMODL")};

@@ -3,12 +3,17 @@
 #define MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "mechfuse/mechanisms/nmodl/limits.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
 
 namespace mechfuse::nmodl {
+
+// Whether text that a simulator refuses has any part in the file's numbers.
+enum class Bearing { kComputes, kCosmetic };
 
 class Reporter {
  public:
@@ -23,8 +28,12 @@ class Reporter {
                    absl::string_view hint = kUseNeuron);
 
   // `what` is accepted here, but not by that simulator's own compiler.
-  void NotInNeuron(const SourceLocation& location, absl::string_view what);
-  void NotInArbor(const SourceLocation& location, absl::string_view what);
+  void NotInNeuron(const SourceLocation& location, absl::string_view what,
+                   Bearing bearing = Bearing::kComputes);
+  void NotInArbor(const SourceLocation& location, absl::string_view what,
+                  Bearing bearing = Bearing::kComputes);
+  // What was reported within these blocks, which never run, is no evidence.
+  void Disregard(absl::Span<const Block* const> idle_blocks);
 
   // Further errors would be dropped, so there is no point in looking for them.
   bool full() const { return errors_ >= kMaxErrors; }
@@ -36,7 +45,12 @@ class Reporter {
   static constexpr char kUseNeuron[] =
       "leave this mechanism to NEURON's own compiler";
 
+  void AddError(const SourceLocation& location, absl::string_view message,
+                absl::string_view hint);
+
   Module& module_;
+  std::vector<Diagnostic> against_neuron_;
+  std::vector<Diagnostic> against_arbor_;
   int errors_ = 0;
   int warnings_ = 0;
 };

@@ -38,11 +38,15 @@ class StatementParser {
   void ParseInto(Body& body) {
     const SourceLocation start = cursor_.location();
     if (cursor_.At(TokenKind::kVerbatim)) {
-      for (Statement& statement : ParseVerbatim(cursor_.Take(), reporter_)) {
+      for (Statement& statement : ParseVerbatim(cursor_)) {
         body.push_back(std::move(statement));
       }
     } else if (cursor_.AtOneOf("MUTEXLOCK MUTEXUNLOCK PROTECT")) {
-      reporter_.NotInArbor(start, cursor_.Take().text);
+      const Token keyword = cursor_.Take();
+      reporter_.NotInArbor(start, keyword.text, Bearing::kCosmetic);
+      if (keyword.text == "PROTECT") {
+        cursor_.state().protected_names.emplace(cursor_.token().text);
+      }
     } else if (!cursor_.Accept("UNITSON") && !cursor_.Accept("UNITSOFF")) {
       Node node = ParseNode(start);
       if (!cursor_.failed()) body.push_back({start, std::move(node)});
@@ -95,7 +99,8 @@ class StatementParser {
   void RequireLineEndInArbor(absl::string_view what) {
     if (cursor_.token().starts_line) return;
     reporter_.NotInArbor(cursor_.location(),
-                         absl::StrCat("more text on the line of ", what));
+                         absl::StrCat("more text on the line of ", what),
+                         Bearing::kCosmetic);
   }
 
   Local ParseLocal() {

@@ -32,7 +32,8 @@ class VerbatimParser {
         reporter.Unsupported(
             start, "C code in VERBATIM",
             "write it in NMODL; VERBATIM may hold only comments, standard "
-            "#includes, 'return 0;' and reloads such as 'cai = _ion_cai;'");
+            "#includes, unused strings, 'return 0;' and reloads such as "
+            "'cai = _ion_cai;'");
         break;
       }
     }
@@ -45,6 +46,7 @@ class VerbatimParser {
     if (Accept("#")) return Accept("include") && ParseHeader();
     const SourceLocation start = here_;
     const std::string word(Take(WordLength(rest_)));
+    if (IsOneOf(word, "static const char")) return ParseString(word);
     if (word == "return") {
       Return exit;
       if (!ParseResult(exit.value)) return false;
@@ -57,6 +59,29 @@ class VerbatimParser {
     }
     body.push_back({start, IonReload{{word, start}}});
     return true;
+  }
+
+  // The rest of `static const char id[] = "...";`. No C that we accept could
+  // read it.
+  bool ParseString(std::string word) {
+    bool is_text = false;
+    while (IsOneOf(word, "static const char")) {
+      is_text |= word == "char";
+      Accept("*");
+      word = std::string(Take(WordLength(rest_)));
+    }
+    if (!is_text || word.empty() || (Accept("[") && !Accept("]")) ||
+        !Accept("=")) {
+      return false;
+    }
+    while (absl::StartsWith(rest_, "\"")) {
+      size_t end = 1;
+      while (end < rest_.size() && rest_[end] != '"') {
+        end += rest_[end] == '\\' ? 2 : 1;
+      }
+      Take(end + 1);
+    }
+    return Accept(";");
   }
 
   bool ParseHeader() {
@@ -115,9 +140,14 @@ class VerbatimParser {
 
 }  // namespace
 
-Body ParseVerbatim(const Token& verbatim, Reporter& reporter) {
-  reporter.NotInArbor(verbatim.location, "VERBATIM");
-  return VerbatimParser(verbatim).Parse(reporter);
+Body ParseVerbatim(Cursor& cursor) {
+  const Token verbatim = cursor.Take();
+  cursor.state().has_unvouched_access |= !cursor.state().said_thread_safe;
+  Body body = VerbatimParser(verbatim).Parse(cursor.reporter());
+  cursor.reporter().NotInArbor(
+      verbatim.location, "VERBATIM",
+      body.empty() ? Bearing::kCosmetic : Bearing::kComputes);
+  return body;
 }
 
 }  // namespace mechfuse::nmodl

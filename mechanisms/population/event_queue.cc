@@ -88,7 +88,15 @@ absl::Status EventQueue::Start() {
       MF_RETURN_IF_ERROR(EmptyOutboxes(p, cell, std::nullopt));
     }
   }
-  return StartLinks(0, 0);
+  MF_RETURN_IF_ERROR(StartLinks(0, 0));
+  // NEURON takes all arguments after the weight for the connection's states.
+  for (Link& link : links_) {
+    if (!port(link.port).initializes_connections &&
+        port(link.port).semantics == Semantics::kNeuron) {
+      std::fill(link.weights.begin() + 1, link.weights.end(), 0);
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status EventQueue::StartLinks(size_t first, double now) {
@@ -190,6 +198,8 @@ absl::Status EventQueue::Serve(size_t index, const Batch& batch,
     engine_[to.request][event.cell] = static_cast<int>(request);
     engine_[to.time][event.cell] = key.first;
     engine_[to.flag][event.cell] = event.flag;
+    // As in NEURON, even if a later event with that flag is still on its way.
+    if (event.flag == 1) queues_[index].movable.erase(event.cell);
     for (size_t k = 0; k < to.weights.size(); ++k) {
       engine_[to.weights[k]][event.cell] =
           event.link ? links_[*event.link].weights[k] : 0;
@@ -217,15 +227,16 @@ absl::Status EventQueue::EmptyOutboxes(size_t index, int64_t cell,
     if (outbox.kind == Outbox::Kind::kEmit) {
       emitted_.push_back({port(index).mechanism, cell, time});
     } else if (outbox.kind == Outbox::Kind::kSend) {
-      queue.last_sent[cell] =
-          Post(index, time, {cell, link, engine_[outbox.flag][cell], true});
+      const double flag = engine_[outbox.flag][cell];
+      const Key key = Post(index, time, {cell, link, flag, true});
+      if (flag == 1) queue.movable[cell] = key;
     } else {
-      const auto last = queue.last_sent.find(cell);
-      if (last == queue.last_sent.end() ||
-          !queue.events.contains(last->second)) {
+      const auto last = queue.movable.find(cell);
+      if (last == queue.movable.end()) {
         return absl::AbortedError(absl::StrCat(
             "'", port(index).mechanism,
-            "' called net_move with no event to move (cell ", cell, ")"));
+            "' called net_move with no event of flag 1 to move (cell ", cell,
+            ")"));
       }
       last->second =
           Post(index, time, queue.events.extract(last->second).mapped());

@@ -58,7 +58,8 @@ class EventQueue {
 
   struct Queue {
     std::map<Key, Event> events;
-    std::map<int64_t, Key> last_sent;  // By cell: what net_move moves.
+    std::map<int64_t, Key>
+        movable;  // By cell: the last event sent with flag 1.
   };
 
   const lowering::EventPort& port(size_t index) const {

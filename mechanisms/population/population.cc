@@ -75,10 +75,17 @@ struct Population::Parts {
     clock = {options.dt};
     engine.ForgetFailures();
     events.Clear();
-    MF_RETURN_IF_ERROR(Run(Phase::kInitialize));
-    variables.ApplyHeldValues();
+    const std::string& part = engine.model().start_part;
+    const auto run = [&](lowering::StartPart wanted) {
+      if (!part.empty()) engine[part][0] = static_cast<int>(wanted);
+      return Run(Phase::kInitialize);
+    };
+    MF_RETURN_IF_ERROR(run(lowering::StartPart::kValues));
     MF_RETURN_IF_ERROR(events.Start());
-    return events.Deliver(clock.AfterStep());
+    MF_RETURN_IF_ERROR(events.Deliver(clock.AfterStep()));
+    if (!part.empty()) MF_RETURN_IF_ERROR(run(lowering::StartPart::kCurrents));
+    variables.ApplyHeldValues();
+    return absl::OkStatus();
   }
 
   // Takes from 1 to `limit` steps in one call, and returns how many.

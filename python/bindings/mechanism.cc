@@ -80,11 +80,14 @@ void BindLoading(py::module_& module) {
                return py::make_tuple(result.ok(), Describe(result.diagnostics));
              });
   module.def("load", [](const Paths& paths, const Text& semantics,
-                        const Text& preferred) {
+                        const Text& preferred, const Paths& exclude) {
     LoadOptions options = WithSemantics(semantics);
-    options.preferred =
-        WithSemantics(preferred).semantics.value_or(options.preferred);
-    return Check(WithoutGil([&] { return LoadMechanisms(paths, options); }));
+    options.preferred = WithSemantics(preferred).semantics;
+    options.exclude.assign(exclude.begin(), exclude.end());
+    std::vector<Diagnostic> left_out;
+    const std::vector<Mechanism> mechanisms = Check(
+        WithoutGil([&] { return LoadMechanisms(paths, options, &left_out); }));
+    return py::make_tuple(mechanisms, Describe(left_out));
   });
   module.def("parse_mechanism",
              [](const Text& text, const Text& file, const Text& semantics) {

@@ -55,19 +55,34 @@ Mechanisms = Mechanism | Mapping[str, Mechanism] | Iterable[Mechanism]
 
 
 def load(
-    *paths: _checks.PathLike | Iterable[_checks.PathLike], semantics: str = "auto"
+    *paths: _checks.PathLike | Iterable[_checks.PathLike],
+    semantics: str = "auto",
+    exclude: _checks.PathLike | Iterable[_checks.PathLike] = (),
 ) -> dict[str, Mechanism]:
     """Loads .mod files, and the .mod files directly in folders, in NEURON's order of loading.
 
-    Each argument is a path, or an iterable of paths.
+    Raises with the errors of all files; each warning is issued as a `MechanismWarning`. A file
+    that is no membrane mechanism, such as a spike generator, is left out with such a warning.
 
-    `semantics` is "neuron", "arbor" or "auto", which is NEURON's unless only Arbor accepts the
-    file. Raises with the errors of all files; each warning is issued as a `MechanismWarning`.
+    Args:
+        paths: Each is a path, or an iterable of paths.
+        semantics: "neuron", "arbor" or "auto", which gives all files Arbor's if one of them was
+            written for Arbor, and otherwise NEURON's.
+        exclude: Files to pass over, each by its path, its name or its mechanism's name.
     """
     files = mod_paths(paths)
     if not files:
         raise InputError("load needs at least one .mod file or folder")
-    handles = _core.load(files, _checks.instance("semantics", semantics, str), "neuron")
+    if isinstance(exclude, str | bytes) or not isinstance(exclude, Iterable):
+        exclude = [exclude]
+    handles, left_out = _core.load(
+        files,
+        _checks.instance("semantics", semantics, str),
+        "auto",
+        [_checks.path("each entry of exclude", entry) for entry in exclude],
+    )
+    for diagnostic in left_out:
+        warnings.warn(diagnostic["text"], MechanismWarning, stacklevel=2)
     _warn(handles)
     return {mechanism.name: mechanism for mechanism in map(wrap, handles)}
 
@@ -77,7 +92,7 @@ def load_for_arbor(
 ) -> list[_core.Mechanism]:
     """As `load`, but a file that both simulators accept gets Arbor's meaning."""
     files = mod_paths(paths)
-    handles = _core.load(files, _checks.instance("semantics", semantics, str), "arbor")
+    handles, _ = _core.load(files, _checks.instance("semantics", semantics, str), "arbor", [])
     _warn(handles, stacklevel=4)
     return handles
 

@@ -6,9 +6,11 @@ process, in which this file is the script.
 
 import importlib.util
 import json
+import multiprocessing
 import os
 import resource
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -38,9 +40,25 @@ FLAGS = "-std=c++17 -fPIC -DUSE_PYTHON -DNRN_ENABLE_THREADS -DCORENRN_BUILD=0 -D
 COMPILER = os.environ.get("CXX", "c++")
 
 
+def _installation():
+    return Path(importlib.util.find_spec("neuron").origin).parent / ".data"
+
+
+def translates(file, folder):
+    """Whether NEURON's translator takes the file. It aborts at some that are valid."""
+    result = subprocess.run(
+        [_installation() / "bin/nocmodl", "-o", folder, file],
+        env={"MODLUNIT": _installation() / "share/nrn/lib/nrnunits.lib"},
+        preexec_fn=_limit_address_space,
+        capture_output=True,
+        check=False,
+    )
+    return result.returncode == 0
+
+
 def precompile_headers(folder):
     (folder / "headers.h").write_text(HEADERS)
-    include = Path(importlib.util.find_spec("neuron").origin).parent / ".data/include"
+    include = _installation() / "include"
     _run(COMPILER, *FLAGS.split(), f"-I{include}", "-xc++-header", "headers.h", cwd=folder)
 
 
@@ -71,9 +89,21 @@ class Neuron:
         Names are mechfuse's. See `_simulate` for the settings.
         """
         request = {"mechanisms": mechanisms, "steps": steps, "record": record} | settings
-        with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-            _run(sys.executable, __file__, file.name, input=json.dumps(request), cwd=self._folder)
-            return dict(zip(record, np.load(file.name).T, strict=True))
+        (values,) = self.simulate_each([request])
+        assert values is not None, "NEURON failed"
+        return values
+
+    def simulate_each(self, requests):
+        """Each request has the arguments of `simulate`, and gives None if NEURON fails."""
+        with tempfile.TemporaryDirectory() as folder:
+            _run(sys.executable, __file__, folder, input=json.dumps(requests), cwd=self._folder)
+            files = [Path(folder, f"{k}.npy") for k in range(len(requests))]
+            return [
+                dict(zip(request["record"], np.load(file).T, strict=True))
+                if file.exists()
+                else None
+                for request, file in zip(requests, files, strict=True)
+            ]
 
 
 def _run(*arguments, **options):
@@ -100,10 +130,12 @@ def _simulate(
     diam=10.0,
     cm=1.0,
     connections=(),
+    as_vectors=False,
 ):
     """`pulses` are (amplitude, start, duration), and `connections` (mechanism, times, weight).
 
-    NEURON loads the working folder's library.
+    With `as_vectors`, each row comes before the events of its step's second half, as in
+    `Vector.record`. NEURON loads the working folder's library.
     """
     from neuron import h
 
@@ -137,6 +169,9 @@ def _simulate(
     h.celsius, h.dt = celsius, dt
 
     places = [locate(name) for name in record]
+    vectors = [h.Vector() for _ in places] if as_vectors else []
+    for vector, (owner, name) in zip(vectors, places, strict=False):
+        vector.record(getattr(owner, f"_ref_{name}"))
     rows = []
     for step in range(steps + 1):
         if step == 0:
@@ -148,8 +183,19 @@ def _simulate(
         else:
             h.fadvance()
         rows.append([getattr(*place) for place in places])
-    return rows
+    return np.transpose([list(vector) for vector in vectors]) if as_vectors else rows
+
+
+def _serve(requests, folder):
+    """Runs each request in a copy of this process, in which NEURON has run nothing yet."""
+    importlib.import_module("neuron")
+    for k, request in enumerate(requests):
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda k=k, request=request: np.save(f"{folder}/{k}", _simulate(**request))
+        )
+        child.start()
+        child.join()
 
 
 if __name__ == "__main__":
-    np.save(sys.argv[1], _simulate(**json.load(sys.stdin)))
+    _serve(json.load(sys.stdin), sys.argv[1])

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from support import BROKEN, EXAMPLES, LEAK, SUSPECT
+from arbor_models import write_files
+from support import BROKEN, EXAMPLES, LEAK, SUSPECT, output_of
 
 
 def test_loads_a_folder_in_order(examples):
@@ -103,3 +104,96 @@ def test_a_derived_mechanism_has_its_own_parameters(leak):
     arguments["shunt.g"][:] = [0, 2e-4]
     graph.interpret(**arguments, phase=1)
     np.testing.assert_allclose(arguments["i"], [1e-3, 3e-3])
+
+
+EITHER = """NEURON { SUFFIX either NONSPECIFIC_CURRENT i }
+STATE { m }
+INITIAL { m = 0 }
+BREAKPOINT {
+    SOLVE gate METHOD cnexp
+    i = m*v
+}
+DERIVATIVE gate { m' = 1 - m }
+"""
+ARBORS = "NEURON { SUFFIX arbors NONSPECIFIC_CURRENT i }\nBREAKPOINT { i = exprelr(v) }\n"
+
+
+def semantics_of(mechanisms):
+    return {name: mechanism.semantics for name, mechanism in mechanisms.items()}
+
+
+def test_a_set_gets_one_simulators_meaning(tmp_path):
+    write_files(tmp_path, either=EITHER)
+    assert semantics_of(mf.load(tmp_path, LEAK)) == {"either": "neuron", "leak": "neuron"}
+    write_files(tmp_path, arbors=ARBORS)
+    mechanisms = mf.load(tmp_path)
+    assert semantics_of(mechanisms) == {"either": "arbor", "arbors": "arbor"}
+    assert "arbors.mod" in mechanisms["either"].semantics_reason
+
+
+def test_a_set_that_no_simulator_runs_is_refused(tmp_path):
+    write_files(tmp_path, arbors=ARBORS)
+    with pytest.raises(mf.InputError, match=r"(?s)arbors.mod:2:.*neither simulator.*leak.mod:\d"):
+        mf.load(tmp_path, LEAK)
+    assert semantics_of(mf.load(tmp_path) | mf.load(LEAK)) == {"arbors": "arbor", "leak": "neuron"}
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        "TITLE A gate ...",
+        "INDEPENDENT { t FROM 0 TO 1 WITH 1 (ms) }",
+        "UNITS { (ms) = (millisecond) }",
+        "UNITS { F = (faraday) (coulomb) }",
+        "ASSIGNED { v (mV) spare[3] (mA-ms) }",
+        "DEFINE N 3",
+        "VERBATIM\n/* Nothing. */\nENDVERBATIM",
+        "FUNCTION never(x) { never = exprelr(x) }",
+        "PROCEDURE never() { WHILE (v > 0) { } }",
+    ],
+)
+def test_text_that_computes_nothing_chooses_nothing(tmp_path, idle):
+    write_files(tmp_path, either=f"{idle}\n{EITHER}")
+    assert semantics_of(mf.load(tmp_path)) == {"either": "neuron"}
+    write_files(tmp_path, arbors=ARBORS)
+    assert mf.load(tmp_path)["either"].semantics == "arbor"
+
+
+@pytest.fixture
+def published_folder(tmp_path):
+    shutil.copy(LEAK, tmp_path)
+    return write_files(
+        tmp_path,
+        spikes="NEURON { ARTIFICIAL_CELL Spikes }\nNET_RECEIVE(w) { net_event(t) }\n",
+        watcher="NEURON { POINT_PROCESS Watcher }\nNET_RECEIVE(w) { WATCH (v > 0) 1 }\n",
+    )
+
+
+def test_what_is_no_membrane_mechanism_is_left_out(published_folder):
+    with pytest.warns(mf.MechanismWarning, match="left out") as caught:
+        assert list(mf.load(published_folder)) == ["leak"]
+    assert ["spikes.mod:1" in str(one.message) for one in caught] == [True, False]
+    with pytest.raises(mf.InputError, match=r"spikes.mod:1.*ARTIFICIAL_CELL"):
+        mf.load(published_folder / "spikes.mod")
+
+
+@pytest.mark.parametrize("flow", ["NONSPECIFIC_CURRENT i", "USEION ca WRITE cai"])
+def test_a_current_is_dropped_only_on_request(published_folder, flow):
+    text = f"NEURON {{ SUFFIX noisy {flow} }}\nBREAKPOINT {{\nVERBATIM\nf();\nENDVERBATIM\n}}"
+    write_files(published_folder, noise=text)
+    others = ["spikes.mod", "Watcher"]
+    with pytest.raises(mf.InputError, match=r"(?s)noise.mod:4.*exclude"):
+        mf.load(published_folder, exclude=others)
+    for entry in ["noise", "noise.mod", "noisy", published_folder / "noise.mod"]:
+        assert list(mf.load(published_folder, exclude=[*others, entry])) == ["leak"]
+    assert "leak." not in output_of(
+        "run", EXAMPLES, "--steps", 1, "--exclude", "leak", "--csv", "-"
+    )
+
+
+def test_exclude_must_name_a_file():
+    assert "leak" not in mf.load(EXAMPLES, exclude="leak")
+    with pytest.raises(mf.InputError, match=r"cannot exclude 'laek'.*'leak'"):
+        mf.load(EXAMPLES, exclude="laek")
+    with pytest.raises(mf.InputError, match="every file is excluded"):
+        mf.load(LEAK, exclude=LEAK)
