@@ -1,7 +1,10 @@
 mechfuse_layer(runtime
   SOURCES
     build_id.cc
+    build_lock.cc
     cache.cc
+    cgroup.cc
+    ctrl_c.cc
     cuda/call.cc
     cuda/control_flow.cc
     cuda/device.cc
@@ -9,6 +12,8 @@ mechfuse_layer(runtime
     cuda/launch.cc
     cuda/module.cc
     cuda/release.cc
+    descriptor.cc
+    eviction.cc
     files.cc
     host_compiler.cc
     in_parallel.cc
@@ -16,8 +21,10 @@ mechfuse_layer(runtime
     kernel_kinds.cc
     nvrtc.cc
     prepared_call.cc
+    private_folder.cc
     program.cc
     shared_library.cc
+    subprocess.cc
     thread_pool.cc
     timing.cc
     trace.cc

@@ -1,24 +1,33 @@
 #include "mechfuse/runtime/cache.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>
-#include <cerrno>
-#include <optional>
-#include <system_error>
+#include <chrono>
+#include <iostream>
+#include <thread>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
+#include "mechfuse/runtime/build_lock.h"
+#include "mechfuse/runtime/ctrl_c.h"
+#include "mechfuse/runtime/eviction.h"
 #include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/private_folder.h"
 
 namespace mechfuse {
 namespace {
 
+constexpr std::chrono::milliseconds kShortestPause(10);
+constexpr std::chrono::milliseconds kLongestPause(200);
 constexpr size_t kDigestSize = 36;
 
 // 122 bits of SHA-1, as text.
@@ -36,45 +45,47 @@ std::string KeyOf(const std::vector<std::string>& inputs) {
 }
 
 // Covers the entry's name too, so that one entry cannot pass for another.
-std::string Checksum(const std::filesystem::path& path,
-                     absl::string_view bytes) {
-  return Digest(absl::StrCat(path.filename().string(), bytes));
+std::string Checksum(const std::string& name, absl::string_view bytes) {
+  return Digest(absl::StrCat(name, bytes));
 }
 
-std::optional<Artifact> ReadEntry(const std::filesystem::path& path) {
-  absl::StatusOr<std::string> bytes = ReadBytes(path);
-  if (!bytes.ok() || bytes->size() < kDigestSize) return std::nullopt;
-  const std::string checksum = bytes->substr(bytes->size() - kDigestSize);
-  bytes->resize(bytes->size() - kDigestSize);
-  if (checksum != Checksum(path, *bytes)) return std::nullopt;
-  const trace::Scope hit(
-      trace::Kind("cache", "hit " + path.extension().string()));
-  return Artifact{*std::move(bytes), path};
+// Each use opens it anew: it may have been deleted, and opening makes NFS look
+// again for the files that were missing.
+std::optional<PrivateFolder> OpenCache() {
+  const std::filesystem::path path = CacheFolder();
+  if (path.empty()) return std::nullopt;
+  absl::StatusOr<PrivateFolder> folder = PrivateFolder::Open(path);
+  if (folder.ok()) return *std::move(folder);
+  static std::atomic<bool> has_warned = false;
+  if (absl::IsPermissionDenied(folder.status()) && !has_warned.exchange(true)) {
+    std::cerr << absl::StrCat(
+        "mechfuse: warning: the cache is not used, as ",
+        folder.status().message(),
+        "; set MECHFUSE_CACHE_DIR to a folder of your own\n");
+  }
+  return std::nullopt;
 }
 
-// Only saves work: where a file system has no locks, each process builds the
-// entry for itself. The kernel releases the lock of a process that is killed.
-class BuildLock {
- public:
-  explicit BuildLock(const std::filesystem::path& entry)
-      : path_(entry.string() + ".lock"),
-        file_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-    while (file_ >= 0 && flock(file_, LOCK_EX) != 0 && errno == EINTR) {
-    }
-  }
-  BuildLock(const BuildLock&) = delete;
-  BuildLock& operator=(const BuildLock&) = delete;
-  ~BuildLock() {
-    if (file_ < 0) return;
-    unlink(path_.c_str());
-    flock(file_, LOCK_UN);  // Closing would leave it held by a forked child.
-    close(file_);
-  }
+std::optional<std::string> ReadEntry(const PrivateFolder& folder,
+                                     const std::string& name) {
+  const Descriptor file = folder.OpenFile(name, O_RDONLY);
+  std::string bytes = file.Read().value_or("");
+  if (bytes.size() < kDigestSize) return std::nullopt;
+  const std::string checksum = bytes.substr(bytes.size() - kDigestSize);
+  bytes.resize(bytes.size() - kDigestSize);
+  if (checksum != Checksum(name, bytes)) return std::nullopt;
+  futimens(file.number(), nullptr);  // For eviction.
+  return bytes;
+}
 
- private:
-  std::string path_;
-  int file_;
-};
+bool WriteEntry(const std::string& name, const std::string& bytes,
+                double limit) {
+  const std::optional<PrivateFolder> folder = OpenCache();
+  const std::string entry = bytes + Checksum(name, bytes);
+  if (!folder || !folder->Replace(name, entry)) return false;
+  MakeRoomFor(*folder, name, entry.size(), limit);
+  return true;
+}
 
 }  // namespace
 
@@ -91,28 +102,63 @@ std::filesystem::path CacheFolder() {
 
 absl::StatusOr<Artifact> BuildThroughCache(
     const std::vector<std::string>& inputs, absl::string_view extension,
-    absl::FunctionRef<absl::StatusOr<std::string>()> build) {
-  const std::filesystem::path folder = CacheFolder();
-  const std::filesystem::path path =
-      folder / absl::StrCat(KeyOf(inputs), extension);
-  std::optional<BuildLock> lock;
-  if (!folder.empty()) {
-    if (auto entry = ReadEntry(path)) return *std::move(entry);
-    std::error_code ignored;
-    std::filesystem::create_directories(folder, ignored);
-    lock.emplace(path);
-    if (auto entry = ReadEntry(path)) return *std::move(entry);
+    absl::FunctionRef<absl::StatusOr<std::string>()> build,
+    absl::FunctionRef<absl::Status(const std::string&)> accept) {
+  MF_ASSIGN_OR_RETURN(const double limit, CacheLimit());
+  const std::string name = absl::StrCat(KeyOf(inputs), extension);
+  const CtrlCWatch ctrl_c;
+  BuildLock lock(name);
+  std::optional<std::string> refused;
+  std::chrono::milliseconds pause = kShortestPause;
+  // Looks once more after taking the lock, as its last holder may have just
+  // written the entry.
+  for (bool may_build = false;;) {
+    std::optional<PrivateFolder> folder = OpenCache();
+    if (!folder) break;
+    std::optional<std::string> entry = ReadEntry(*folder, name);
+    if (entry && entry != refused) {
+      if (accept(*entry).ok()) {
+        const trace::Scope hit(
+            trace::Kind("cache", absl::StrCat("hit ", extension)));
+        return Artifact{*std::move(entry), /*is_cached=*/true};
+      }
+      refused = std::move(entry);
+    }
+    if (may_build) break;
+    MF_RETURN_IF_ERROR(ctrl_c.status());
+    may_build = lock.TryToTake(*std::move(folder));
+    if (may_build) continue;
+    std::this_thread::sleep_for(pause);
+    pause = std::min(pause * 9 / 8, kLongestPause);
   }
   const trace::Scope traced(
       trace::Kind("compile", absl::StrCat("make ", extension)));
-  Artifact artifact;
-  MF_ASSIGN_OR_RETURN(artifact.bytes, build());
-  if (!folder.empty() &&
-      WriteAtomically(path, artifact.bytes + Checksum(path, artifact.bytes))
-          .ok()) {
-    artifact.path = path;
+  MF_ASSIGN_OR_RETURN(std::string bytes, build());
+  MF_RETURN_IF_ERROR(accept(bytes));
+  const bool is_cached = WriteEntry(name, bytes, limit);
+  return Artifact{std::move(bytes), is_cached};
+}
+
+std::optional<std::string> ReadCacheNote(const std::string& name) {
+  const std::optional<PrivateFolder> folder = OpenCache();
+  return folder ? folder->OpenFile(name, O_RDONLY).Read() : std::nullopt;
+}
+
+void WriteCacheNote(const std::string& name, absl::string_view text) {
+  const std::optional<PrivateFolder> folder = OpenCache();
+  if (folder && folder->OpenFile(name, O_RDONLY).Read() != std::string(text)) {
+    folder->Replace(name, text);
   }
-  return artifact;
+}
+
+std::string WithoutCommentLines(absl::string_view source) {
+  std::string code;
+  for (const absl::string_view line : absl::StrSplit(source, '\n')) {
+    const bool is_comment =
+        absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "//");
+    absl::StrAppend(&code, is_comment ? "" : line, "\n");
+  }
+  return code;
 }
 
 }  // namespace mechfuse

@@ -1,9 +1,11 @@
 // The cache of compiled code on disk. Whatever is wrong with the cache costs
-// time, never a result.
+// time, never a result. It gives out bytes and no paths, so its files may be
+// replaced or deleted at any time.
 #ifndef MECHFUSE_RUNTIME_CACHE_H_
 #define MECHFUSE_RUNTIME_CACHE_H_
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,17 +21,29 @@ std::filesystem::path CacheFolder();
 
 struct Artifact {
   std::string bytes;
-  // A file that holds the bytes and then a checksum, which loaders of shared
-  // libraries ignore. Empty if the cache could not take it.
-  std::filesystem::path path;
+  bool is_cached = false;  // If not, the cache could not take it.
 };
 
 // Returns what `build` makes of `inputs`, which must list all that affects it.
 // Calls `build` only if there is no sound entry, and in only one of the threads
-// and processes that ask at once.
+// and processes that ask at once. Ctrl-C ends the wait for another, with
+// absl::CancelledError.
+//
+// An entry that `accept` refuses is built again. If it refuses the new bytes
+// too, that is the error, and they are not kept.
 absl::StatusOr<Artifact> BuildThroughCache(
     const std::vector<std::string>& inputs, absl::string_view extension,
-    absl::FunctionRef<absl::StatusOr<std::string>()> build);
+    absl::FunctionRef<absl::StatusOr<std::string>()> build,
+    absl::FunctionRef<absl::Status(const std::string&)> accept =
+        [](const std::string&) { return absl::OkStatus(); });
+
+// A small text that the cache keeps under a name.
+std::optional<std::string> ReadCacheNote(const std::string& name);
+void WriteCacheNote(const std::string& name, absl::string_view text);
+
+// Generated source, with the lines that hold only a comment left empty. Those
+// name files as the user spelled them, which should not decide an entry.
+std::string WithoutCommentLines(absl::string_view source);
 
 }  // namespace mechfuse
 

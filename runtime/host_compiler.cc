@@ -1,15 +1,15 @@
 #include "mechfuse/runtime/host_compiler.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
+#include <csignal>
+#include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -17,6 +17,7 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cache.h"
 #include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/subprocess.h"
 
 namespace mechfuse {
 namespace {
@@ -26,57 +27,57 @@ using Words = HostCompiler::Words;
 constexpr size_t kMaxShownOutput = 8000;
 constexpr char kRememberedFile[] = "last-compiler";
 
+// Ends each source, for the flags that a wrapper script puts after ours.
+constexpr absl::string_view kArithmeticCheck = R"(
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || \
+    defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+    defined(__NO_SIGNED_ZEROS__) || __FLT_EVAL_METHOD__ == 2
+#error "this compiler adds a flag such as -ffast-math, which changes results; set MECHFUSE_CXX to a plain g++ or clang++"
+#endif
+static_assert(sizeof(0.1) == 8, "this compiler adds -fsingle-precision-constant; set MECHFUSE_CXX to a plain g++ or clang++");
+)";
+
 Words Extended(Words command, const Words& more) {
   command.insert(command.end(), more.begin(), more.end());
   return command;
 }
 
-std::string ReadUntilClosed(int pipe) {
-  std::string text;
-  std::array<char, 4096> buffer{};
-  while (const ssize_t size = read(pipe, buffer.data(), buffer.size())) {
-    if (size < 0 && errno != EINTR) break;
-    if (size > 0) text.append(buffer.data(), static_cast<size_t>(size));
-  }
-  return text;
+// Whether a word of $CXX chooses optimisation, arithmetic or instructions.
+// Results depend on those, and so does which hosts can run an entry.
+bool ShapesCode(absl::string_view word) {
+  const auto starts_with_any = [&](std::initializer_list<const char*> starts) {
+    return std::any_of(starts.begin(), starts.end(), [&](const char* start) {
+      return absl::StartsWith(word, start);
+    });
+  };
+  // A bare -f or -m is a launcher's, as in "python -m ziglang c++".
+  return word != "-f" && word != "-m" && starts_with_any({"-O", "-f", "-m"}) &&
+         !starts_with_any({"-fuse-ld", "-fsanitize", "-fno-sanitize",
+                           "-fno-omit-frame-pointer"});
 }
 
-// Runs `command` with no shell, and returns all that it printed.
-absl::StatusOr<std::string> OutputOf(Words command) {
-  std::vector<char*> arguments;
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+// A library may need the glibc against which it was linked, or a later one.
+std::string LibcVersion() {
+  std::array<char, 64> text{};
+  confstr(_CS_GNU_LIBC_VERSION, text.data(), text.size());
+  return text.data();
+}
 
-  std::array<int, 2> pipe{};
-  if (pipe2(pipe.data(), O_CLOEXEC) != 0) {
-    return SystemError("run", command[0], errno);
+// All that `command` printed.
+absl::StatusOr<std::string> OutputOf(const Words& command) {
+  MF_ASSIGN_OR_RETURN(Ending ending, RunSubprocess(command));
+  if (ending.status == 0) return std::move(ending.output);
+  const int signal = ending.status - 128;
+  if (signal == SIGINT) {
+    return absl::CancelledError("the compiler was interrupted");
   }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, pipe[1], STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, pipe[1], STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null",
-                                   O_RDONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr,
-                                 arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(pipe[1]);
-  std::string output = error == 0 ? ReadUntilClosed(pipe[0]) : "";
-  close(pipe[0]);
-  if (error != 0) return SystemError("run", command[0], error);
-
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  if (status == 0) return output;
-  return absl::InternalError(absl::StrCat(
-      "the compiler ",
-      WIFEXITED(status)
-          ? absl::StrCat("failed with status ", WEXITSTATUS(status))
-          : absl::StrCat("was ended by signal ", WTERMSIG(status)),
-      ": ", absl::StrJoin(command, " "), "\n",
-      output.substr(0, kMaxShownOutput)));
+  return absl::InternalError(
+      absl::StrCat("the compiler ",
+                   signal > 0 && signal < NSIG
+                       ? absl::StrCat("was ended by signal ", signal)
+                       : absl::StrCat("failed with status ", ending.status),
+                   ": ", absl::StrJoin(command, " "), "\n",
+                   ending.output.substr(0, kMaxShownOutput)));
 }
 
 absl::StatusOr<std::string> Build(Words command,
@@ -94,17 +95,8 @@ absl::StatusOr<std::string> Build(Words command,
   return ReadBytes(output);
 }
 
-absl::StatusOr<SharedLibrary> Open(const Artifact& artifact) {
-  if (!artifact.path.empty()) {
-    // This fails if the cache's file system forbids execution.
-    absl::StatusOr<SharedLibrary> library = SharedLibrary::Open(artifact.path);
-    if (library.ok()) return library;
-  }
-  MF_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  const std::string copy = folder.path() / "program.so";
-  MF_RETURN_IF_ERROR(WriteAtomically(copy, artifact.bytes));
-  return SharedLibrary::Open(copy);
-}
+// Drivers for C, such as gcc, compile C++ but leave these out.
+Words StandardLibraries() { return {"-lstdc++", "-lm"}; }
 
 }  // namespace
 
@@ -115,12 +107,13 @@ HostCompiler::HostCompiler(Words command, std::string version)
 absl::StatusOr<HostCompiler> HostCompiler::Identify(
     const std::string& setting) {
   Words command = absl::StrSplit(setting, ' ', absl::SkipEmpty());
+  std::erase_if(command, ShapesCode);
   if (command.empty() || access(setting.c_str(), X_OK) == 0) {
     command = {setting};
   }
-  MF_ASSIGN_OR_RETURN(std::string version,
+  MF_ASSIGN_OR_RETURN(const std::string version,
                       OutputOf(Extended(command, {"--version"})));
-  return HostCompiler(std::move(command), std::move(version));
+  return HostCompiler(std::move(command), version + LibcVersion());
 }
 
 absl::StatusOr<HostCompiler> HostCompiler::Find() {
@@ -130,13 +123,14 @@ absl::StatusOr<HostCompiler> HostCompiler::Find() {
   for (const char* variable : {"MECHFUSE_CXX", "CXX"}) {
     if (Setting(variable).empty()) continue;
     absl::StatusOr<HostCompiler> compiler = Identify(Setting(variable));
-    if (compiler.ok()) return compiler;
+    if (compiler.ok() || absl::IsCancelled(compiler.status())) return compiler;
     return absl::FailedPreconditionError(
         absl::StrCat(variable, " does not name a working C++ compiler: ",
                      compiler.status().message(), kAdvice));
   }
   for (const char* name : {"c++", "g++", "clang++"}) {
-    if (auto compiler = Identify(name); compiler.ok()) return compiler;
+    absl::StatusOr<HostCompiler> compiler = Identify(name);
+    if (compiler.ok() || absl::IsCancelled(compiler.status())) return compiler;
   }
   return absl::FailedPreconditionError(absl::StrCat(
       "found no C++ compiler: none of c++, g++ and clang++ is on the PATH.",
@@ -144,31 +138,23 @@ absl::StatusOr<HostCompiler> HostCompiler::Find() {
 }
 
 void HostCompiler::Remember() const {
-  const std::filesystem::path folder = CacheFolder();
-  const std::string note =
-      absl::StrCat(absl::StrJoin(command_, "\t"), "\n", version_);
-  if (folder.empty() ||
-      ReadBytes(folder / kRememberedFile).value_or("") == note) {
-    return;
-  }
-  std::error_code ignored;
-  std::filesystem::create_directories(folder, ignored);
-  WriteAtomically(folder / kRememberedFile, note).IgnoreError();
+  WriteCacheNote(kRememberedFile,
+                 absl::StrCat(absl::StrJoin(command_, "\t"), "\n", version_));
 }
 
 absl::StatusOr<HostCompiler> HostCompiler::Remembered() {
-  if (CacheFolder().empty()) return absl::NotFoundError("there is no cache");
-  MF_ASSIGN_OR_RETURN(const std::string note,
-                      ReadBytes(CacheFolder() / kRememberedFile));
+  const std::optional<std::string> note = ReadCacheNote(kRememberedFile);
+  if (!note) return absl::NotFoundError("the cache knows of no compiler");
   const std::pair<std::string, std::string> parts =
-      absl::StrSplit(note, absl::MaxSplits('\n', 1));
+      absl::StrSplit(*note, absl::MaxSplits('\n', 1));
   HostCompiler compiler(absl::StrSplit(parts.first, '\t'), parts.second);
   compiler.is_present_ = false;
   return compiler;
 }
 
 Words HostCompiler::Command(const Words& flags, const char* mode) const {
-  return Extended(Extended(command_, flags),
+  // Fast math is the default of some compilers, such as Intel's.
+  return Extended(Extended(Extended(command_, {"-fno-fast-math"}), flags),
                   {mode, "-fPIC", "-fvisibility=hidden", "-pipe"});
 }
 
@@ -180,43 +166,64 @@ Words HostCompiler::Key(const Words& command, const Words& recipe) const {
 
 absl::StatusOr<HostCompiler::Loaded> HostCompiler::Load(
     const Words& recipe, const Words& flags,
-    absl::FunctionRef<absl::StatusOr<std::string>()> make_source) const {
+    absl::FunctionRef<absl::StatusOr<std::string>()> make_source,
+    const std::string& needed) const {
   const Words command = Command(flags, "-shared");
+  const auto build = [&]() -> absl::StatusOr<std::string> {
+    if (!is_present_) {
+      return absl::FailedPreconditionError(
+          "it is not in the cache, and there is no compiler");
+    }
+    MF_ASSIGN_OR_RETURN(const std::string source, make_source());
+    return Build(command, {absl::StrCat(source, kArithmeticCheck)}, ".cc",
+                 StandardLibraries());
+  };
+  absl::StatusOr<SharedLibrary> library;
+  const auto load = [&](const std::string& bytes) {
+    library = SharedLibrary::FromBytes(bytes);
+    if (!library.ok()) {
+      return absl::UnavailableError(
+          absl::StrCat("cannot load what '", absl::StrJoin(command_, " "),
+                       "' compiled: ", library.status().message()));
+    }
+    return needed.empty() || library->Find<char>(needed.c_str()) != nullptr
+               ? absl::OkStatus()
+               : absl::InternalError("the compiled library lacks " + needed);
+  };
   MF_ASSIGN_OR_RETURN(
       const Artifact artifact,
-      BuildThroughCache(
-          Key(command, recipe), ".so", [&]() -> absl::StatusOr<std::string> {
-            if (!is_present_) {
-              return absl::FailedPreconditionError(
-                  "it is not in the cache, and there is no compiler");
-            }
-            MF_ASSIGN_OR_RETURN(const std::string source, make_source());
-            return Build(command, {source}, ".cc");
-          }));
-  MF_ASSIGN_OR_RETURN(SharedLibrary library, Open(artifact));
-  return Loaded{std::move(library), !artifact.path.empty()};
+      BuildThroughCache(Key(command, recipe), ".so", build, load));
+  return Loaded{*std::move(library), artifact.is_cached};
 }
 
 absl::StatusOr<std::string> HostCompiler::Compile(const std::string& source,
                                                   const Words& flags) const {
   const Words command = Command(flags, "-c");
+  const std::string code =
+      absl::StrCat(WithoutCommentLines(source), kArithmeticCheck);
   MF_ASSIGN_OR_RETURN(Artifact artifact,
-                      BuildThroughCache(Key(command, {source}), ".o", [&] {
-                        return Build(command, {source}, ".cc");
+                      BuildThroughCache(Key(command, {code}), ".o", [&] {
+                        return Build(command, {code}, ".cc");
                       }));
   return std::move(artifact.bytes);
 }
 
 absl::StatusOr<std::string> HostCompiler::Link(
     const std::vector<std::string>& objects, const Words& flags) const {
-  return Build(Command({}, "-shared"), objects, ".o", flags);
+  // These undo a wrapper's -Ofast and its kin, with which the library would
+  // flush subnormal numbers in the program that loads it.
+  return Build(Command({"-O2", "-fno-unsafe-math-optimizations"}, "-shared"),
+               objects, ".o", Extended(flags, StandardLibraries()));
 }
 
 absl::StatusOr<SharedLibrary> CompileAndLoad(
-    const std::string& source, const std::vector<std::string>& flags) {
+    const std::string& source, const std::vector<std::string>& flags,
+    const std::string& needed) {
   MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
-  MF_ASSIGN_OR_RETURN(HostCompiler::Loaded loaded,
-                      compiler.Load({source}, flags, [&] { return source; }));
+  const std::string code = WithoutCommentLines(source);
+  MF_ASSIGN_OR_RETURN(
+      HostCompiler::Loaded loaded,
+      compiler.Load({code}, flags, [&] { return code; }, needed));
   return std::move(loaded.library);
 }
 

@@ -1,5 +1,5 @@
 // The system's C++ compiler: the first of $MECHFUSE_CXX, $CXX, c++, g++ and
-// clang++.
+// clang++. Flags in those settings that would change the code are left out.
 #ifndef MECHFUSE_RUNTIME_HOST_COMPILER_H_
 #define MECHFUSE_RUNTIME_HOST_COMPILER_H_
 
@@ -28,13 +28,17 @@ class HostCompiler {
   void Remember() const;
   static absl::StatusOr<HostCompiler> Remembered();
 
+  // Its own, and that of the C library beside it.
   const std::string& version() const { return version_; }
 
   // Compiles through the cache, and loads. `recipe` must list all that the
-  // source depends on, which is then made only if there is no entry.
+  // source depends on, which is then made only if there is no entry. A library
+  // that will not load, or lacks the symbol `needed`, is never kept. Ctrl-C
+  // gives absl::CancelledError.
   absl::StatusOr<Loaded> Load(
       const Words& recipe, const Words& flags,
-      absl::FunctionRef<absl::StatusOr<std::string>()> make_source) const;
+      absl::FunctionRef<absl::StatusOr<std::string>()> make_source,
+      const std::string& needed) const;
 
   // The bytes of an object file, through the cache, and of a shared library.
   absl::StatusOr<std::string> Compile(const std::string& source,
@@ -54,7 +58,8 @@ class HostCompiler {
 };
 
 absl::StatusOr<SharedLibrary> CompileAndLoad(
-    const std::string& source, const std::vector<std::string>& flags);
+    const std::string& source, const std::vector<std::string>& flags,
+    const std::string& needed = "");
 
 }  // namespace mechfuse
 

@@ -9,8 +9,7 @@
 
 namespace mechfuse {
 
-// Calls `work(0)` to `work(count - 1)`, on as many threads as the process has
-// cores.
+// Calls `work(0)` to `work(count - 1)`, on up to DefaultThreadCount() threads.
 void InParallel(size_t count, absl::FunctionRef<void(size_t)> work);
 
 }  // namespace mechfuse

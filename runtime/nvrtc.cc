@@ -180,11 +180,11 @@ absl::StatusOr<std::string> CompileThroughCache(
   std::vector<std::string> inputs = options;
   inputs.push_back(
       absl::StrCat("NVRTC ", nvrtc->release.major, ".", nvrtc->release.minor));
-  inputs.push_back(source);
+  inputs.push_back(WithoutCommentLines(source));
   MF_ASSIGN_OR_RETURN(
       Artifact artifact,
       BuildThroughCache(inputs, is_ptx ? ".ptx" : ".cubin", [&] {
-        return Build(*nvrtc, source, options, is_ptx);
+        return Build(*nvrtc, inputs.back(), options, is_ptx);
       }));
   return std::move(artifact.bytes);
 }

@@ -74,6 +74,13 @@ absl::StatusOr<int> DefaultThreadCount() {
     return absl::InvalidArgumentError(absl::StrCat(
         "MECHFUSE_THREADS is '", setting, "', not a positive whole number"));
   }
+  // OpenMP's setting may be a list, and a bad one is for OpenMP to report.
+  const std::string open_mp = Setting("OMP_NUM_THREADS");
+  if (int count = 0;
+      absl::SimpleAtoi(open_mp.substr(0, open_mp.find(',')), &count) &&
+      count > 0) {
+    return std::min(count, UsableCpus());
+  }
   return UsableCpus();
 }
 

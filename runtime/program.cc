@@ -43,13 +43,10 @@ absl::Status CompileForCpu(const CompileOptions& options,
   compiled.instruction_set = set;
   MF_ASSIGN_OR_RETURN(compiled.source,
                       GenerateCpu(compiled.graph, set, {options.interleave}));
-  MF_ASSIGN_OR_RETURN(compiled.library,
-                      CompileAndLoad(compiled.source.text, CpuFlags(set)));
+  MF_ASSIGN_OR_RETURN(
+      compiled.library,
+      CompileAndLoad(compiled.source.text, CpuFlags(set), kEntryPointName));
   compiled.entry_point = compiled.library->Find<EntryPoint>(kEntryPointName);
-  if (compiled.entry_point == nullptr) {
-    return absl::InternalError(
-        absl::StrCat("the compiled library lacks ", kEntryPointName));
-  }
   return absl::OkStatus();
 }
 

@@ -50,7 +50,8 @@ struct RunOptions {
   const std::atomic<bool>* stop = nullptr;
 };
 
-// $MECHFUSE_THREADS, or else the number of CPUs that this process may use.
+// $MECHFUSE_THREADS, or else the least of $OMP_NUM_THREADS, the CPUs of the
+// affinity mask, and the CPU limit of the process's cgroup.
 absl::StatusOr<int> DefaultThreadCount();
 
 struct CompiledGraph;

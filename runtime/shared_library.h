@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 
 namespace mechfuse {
 
@@ -14,6 +15,8 @@ class SharedLibrary {
  public:
   // A `path` with no slash is a name for the loader to search for.
   static absl::StatusOr<SharedLibrary> Open(const std::string& path);
+  // Loads a copy that no other process can change or take away.
+  static absl::StatusOr<SharedLibrary> FromBytes(absl::string_view bytes);
 
   // Null if the library has no such function.
   template <typename Function>

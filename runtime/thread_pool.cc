@@ -6,15 +6,76 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <chrono>
 #include <condition_variable>
 #include <csignal>
+#include <ctime>
+#include <deque>
+#include <exception>
+#include <limits>
 #include <mutex>
 #include <thread>
+
+#include "mechfuse/runtime/cgroup.h"
 
 namespace mechfuse {
 namespace {
 
 constexpr size_t kStackBytes = size_t{8} << 20;
+
+// What a kept thread takes over from the one that it works for, as a new thread
+// would inherit it.
+class ThreadSettings {
+ public:
+  static ThreadSettings OfThisThread() {
+    ThreadSettings settings;
+    std::fegetenv(&settings.environment_);
+    sched_getaffinity(0, sizeof(cpu_set_t), &settings.cpus_);
+    return settings;
+  }
+
+  void Adopt() const {
+    std::fesetenv(&environment_);
+    thread_local cpu_set_t adopted{};
+    if (CPU_EQUAL(&adopted, &cpus_)) return;
+    sched_setaffinity(0, sizeof(cpu_set_t), &cpus_);
+    adopted = cpus_;
+  }
+
+ private:
+  // Rounding and denormal modes, so that a result does not depend on the thread
+  // that computes it.
+  std::fenv_t environment_{};
+  cpu_set_t cpus_{};
+};
+
+// Calls `server.Serve()` on a new thread, if the system gives one. That blocks
+// signals, which are for the application's threads, except those of a crash.
+template <typename Server>
+bool StartServing(Server& server) {
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  for (const int crash : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) {
+    sigdelset(&blocked, crash);
+  }
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_t thread{};
+  const int error = pthread_create(
+      &thread, &attributes,
+      [](void* self) -> void* {
+        static_cast<Server*>(self)->Serve();
+        return nullptr;
+      },
+      &server);
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return error == 0;
+}
 
 struct Job {
   void TakeTasks() {
@@ -24,9 +85,7 @@ struct Job {
   absl::FunctionRef<void(int64_t)> task;
   int64_t count;
   std::atomic<int64_t> next = 0;
-  // The caller's rounding and denormal modes, so that a result does not depend
-  // on the thread that computes it.
-  std::fenv_t environment{};
+  ThreadSettings settings;
 };
 
 class Pool {
@@ -41,38 +100,6 @@ class Pool {
     job_ = nullptr;
   }
 
- private:
-  bool Offer(int helpers, Job& job) {
-    std::unique_lock lock(mutex_);
-    if (job_ != nullptr) return false;
-    while (workers_ < helpers && StartWorker()) ++workers_;
-    std::fegetenv(&job.environment);
-    job_ = &job;
-    vacancies_ = helpers;
-    lock.unlock();
-    for (int i = 0; i < helpers; ++i) offered_.notify_one();
-    return true;
-  }
-
-  // Workers block signals, which are for the application's threads.
-  bool StartWorker() {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, kStackBytes);
-    pthread_t thread{};
-    const int error = pthread_create(
-        &thread, &attributes,
-        [](void* pool) -> void* { static_cast<Pool*>(pool)->Serve(); }, this);
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return error == 0;
-  }
-
   [[noreturn]] void Serve() {
     std::unique_lock lock(mutex_);
     while (true) {
@@ -81,11 +108,24 @@ class Pool {
       ++helping_;
       Job& job = *job_;
       lock.unlock();
-      std::fesetenv(&job.environment);
+      job.settings.Adopt();
       job.TakeTasks();
       lock.lock();
       if (--helping_ == 0) finished_.notify_one();
     }
+  }
+
+ private:
+  bool Offer(int helpers, Job& job) {
+    job.settings = ThreadSettings::OfThisThread();
+    std::unique_lock lock(mutex_);
+    if (job_ != nullptr) return false;
+    while (workers_ < helpers && StartServing(*this)) ++workers_;
+    job_ = &job;
+    vacancies_ = helpers;
+    lock.unlock();
+    for (int i = 0; i < helpers; ++i) offered_.notify_one();
+    return true;
   }
 
   std::mutex mutex_;
@@ -97,25 +137,98 @@ class Pool {
   int helping_ = 0;
 };
 
-// Never destroyed, as its workers outlive main(). A forked child has none of
-// the workers and may have a locked mutex, so it abandons the parent's pool.
-Pool& SharedPool() {
-  static Pool* pool = [] {
-    pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-    return new Pool;
+// A thread for each piece of work that is under way.
+class Background {
+ public:
+  std::future<absl::Status> Start(absl::FunctionRef<absl::Status()> work) {
+    std::unique_lock lock(mutex_);
+    if (idle_ == 0 && StartServing(*this)) ++idle_;
+    if (idle_ == 0) {
+      lock.unlock();
+      std::promise<absl::Status> result;
+      result.set_value(work());
+      return result.get_future();
+    }
+    --idle_;
+    errands_.push_back({work, ThreadSettings::OfThisThread()});
+    std::future<absl::Status> result = errands_.back().result.get_future();
+    lock.unlock();
+    posted_.notify_one();
+    return result;
+  }
+
+  // Ends when it has long been idle, as Python warns of a fork beside threads.
+  void Serve() {
+    std::unique_lock lock(mutex_);
+    while (
+        posted_.wait_for(lock, kIdleLife, [&] { return !errands_.empty(); })) {
+      Errand errand = std::move(errands_.front());
+      errands_.pop_front();
+      lock.unlock();
+      errand.settings.Adopt();
+      absl::Status status;
+      std::exception_ptr thrown;
+      try {
+        status = errand.work();
+      } catch (const std::exception&) {
+        thrown = std::current_exception();
+      }
+      // Idle before the caller knows, whose next call then finds this thread.
+      lock.lock();
+      ++idle_;
+      lock.unlock();
+      thrown ? errand.result.set_exception(thrown)
+             : errand.result.set_value(status);
+      lock.lock();
+    }
+    --idle_;
+  }
+
+ private:
+  static constexpr std::chrono::seconds kIdleLife{5};
+
+  struct Errand {
+    absl::FunctionRef<absl::Status()> work;
+    ThreadSettings settings;
+    std::promise<absl::Status> result;
+  };
+
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<Errand> errands_;
+  int idle_ = 0;  // The threads that no errand has a claim on.
+};
+
+// Never destroyed, as its threads outlive main(). A forked child has none of
+// the threads and may have a locked mutex, so it abandons the parent's.
+template <typename Server>
+Server& Shared() {
+  static Server* server = [] {
+    pthread_atfork(nullptr, nullptr, [] { server = new Server; });
+    return new Server;
   }();
-  return *pool;
+  return *server;
+}
+
+// Reading the limit takes longer than a small call, so it holds for a second.
+int RecentCpuLimit() {
+  static std::atomic<int> limit = 0;
+  static std::atomic<time_t> read_at = 0;
+  if (const time_t now = time(nullptr); read_at != now) {
+    limit = CgroupCpuLimit().value_or(std::numeric_limits<int>::max());
+    read_at = now;
+  }
+  return limit;
 }
 
 }  // namespace
 
 int UsableCpus() {
-#ifdef __linux__
-  if (cpu_set_t cpus; sched_getaffinity(0, sizeof(cpus), &cpus) == 0) {
-    return CPU_COUNT(&cpus);
-  }
-#endif
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+  cpu_set_t mask;
+  const int cpus = sched_getaffinity(0, sizeof(mask), &mask) == 0
+                       ? CPU_COUNT(&mask)
+                       : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cpus, 1, RecentCpuLimit());
 }
 
 void ForEachInParallel(int threads, int64_t count,
@@ -124,10 +237,15 @@ void ForEachInParallel(int threads, int64_t count,
   const auto helpers =
       static_cast<int>(std::min<int64_t>({threads, count, kMaxThreads})) - 1;
   if (helpers > 0) {
-    SharedPool().Run(helpers, job);
+    Shared<Pool>().Run(helpers, job);
   } else {
     job.TakeTasks();
   }
+}
+
+std::future<absl::Status> StartInBackground(
+    absl::FunctionRef<absl::Status()> work) {
+  return Shared<Background>().Start(work);
 }
 
 }  // namespace mechfuse

@@ -4,14 +4,16 @@
 #define MECHFUSE_RUNTIME_THREAD_POOL_H_
 
 #include <cstdint>
+#include <future>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 
 namespace mechfuse {
 
 inline constexpr int kMaxThreads = 1024;
 
-// The number of CPUs that this process may run on.
+// The CPUs that this thread may run on, or fewer if its cgroup has a limit.
 int UsableCpus();
 
 // Calls `task` once with each of 0, ..., count - 1, on the caller's thread and
@@ -19,6 +21,11 @@ int UsableCpus();
 // system refuses threads, the caller does the work itself.
 void ForEachInParallel(int threads, int64_t count,
                        absl::FunctionRef<void(int64_t)> task);
+
+// Starts `work` on another thread, which is kept for later calls. If the system
+// refuses a thread, does it before returning. The caller must wait for it.
+std::future<absl::Status> StartInBackground(
+    absl::FunctionRef<absl::Status()> work);
 
 }  // namespace mechfuse
 

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "mechfuse/runtime/cgroup.h"
+
 namespace mechfuse {
 
 struct Workspace {
@@ -35,6 +37,7 @@ class WorkspacePool {
     std::unique_ptr<Workspace> workspace(spare_.exchange(nullptr));
     if (workspace != nullptr && workspace->capacity >= bytes) return workspace;
     workspace.reset();
+    if (!CgroupHasRoomFor(static_cast<double>(bytes))) return nullptr;
     workspace = std::make_unique<Workspace>(bytes);
     if (workspace->memory == nullptr) return nullptr;
     return workspace;

@@ -12,6 +12,7 @@ target_sources(mechfuse_mechanisms PRIVATE
   live_catalogue.cc
   live_gpu_library.cc
   live_library.cc
+  loaded_unit.cc
   member_hooks.cc
   ports.cc
   syntax_queries.cc

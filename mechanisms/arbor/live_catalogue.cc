@@ -13,6 +13,7 @@
 #include "mechfuse/mechanisms/arbor/host/hooks.h"
 #include "mechfuse/mechanisms/arbor/live_library.h"
 #include "mechfuse/runtime/cache.h"
+#include "mechfuse/runtime/eviction.h"
 #include "mechfuse/runtime/instruction_setting.h"
 
 namespace mechfuse::arbor {
@@ -78,12 +79,14 @@ constexpr abi::Entry kNextEntry = {
     },
 };
 
-std::optional<HostCompiler> ChooseCompiler(std::vector<std::string>& warnings) {
+absl::StatusOr<std::optional<HostCompiler>> ChooseCompiler(
+    std::vector<std::string>& warnings) {
   absl::StatusOr<HostCompiler> compiler = HostCompiler::Find();
   if (compiler.ok()) {
     compiler->Remember();
     return *std::move(compiler);
   }
+  if (absl::IsCancelled(compiler.status())) return compiler.status();
   warnings.push_back(absl::StrCat(
       "mechanisms that are not in the cache will be interpreted, which is far "
       "slower: ",
@@ -112,7 +115,9 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
                       GatherContents(mechanisms, options));
   MF_ASSIGN_OR_RETURN(const InstructionSet set, InstructionSetToRun());
   std::vector<std::string> warnings;
-  const std::optional<HostCompiler> compiler = ChooseCompiler(warnings);
+  MF_ASSIGN_OR_RETURN(const std::optional<HostCompiler> compiler,
+                      ChooseCompiler(warnings));
+  MF_RETURN_IF_ERROR(CacheLimit().status());
   const std::optional<GroupList> groups = NamesOfGroups(contents);
   std::string key = absl::StrJoin(
       {Name(options.math), Name(set), absl::string_view(CacheFolder().native()),
@@ -134,6 +139,7 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
                                             schedule, options.nvrtc_folders);
     library->set_tuned_for(TunedTarget(options));
   }
+  library->ForgetFailures();
   std::vector<size_t> seats;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
     const auto [seat, is_new] = seating->seats.try_emplace(

@@ -1,5 +1,8 @@
 #include "mechfuse/mechanisms/arbor/live_library.h"
 
+#include <unistd.h>
+
+#include <filesystem>
 #include <iostream>
 #include <stdexcept>
 #include <utility>
@@ -7,13 +10,15 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "mechfuse/codegen/cpu.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
-#include "mechfuse/mechanisms/arbor/interpreted_unit.h"
+#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/nmodl/module.h"
 #include "mechfuse/runtime/build_id.h"
 #include "mechfuse/runtime/cache.h"
-#include "mechfuse/runtime/in_parallel.h"
+#include "mechfuse/runtime/ctrl_c.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -46,6 +51,41 @@ Group Named(const std::vector<std::string>& names, const Group& group) {
     }
   }
   return part.size() == names.size() ? part : Group();
+}
+
+// Arbor's hooks have no other way to end a run.
+template <typename T>
+T ValueOrThrow(absl::StatusOr<T> result) {
+  if (result.ok()) return *std::move(result);
+  throw std::runtime_error(
+      absl::StrCat("mechfuse: ", result.status().message()));
+}
+
+// The paths of a mechanism's files, by what does not depend on how they were
+// reached: "" for its own, and for others the path from its folder.
+std::map<std::string, std::string> FilesOf(const Mechanism& mechanism) {
+  const std::string& own = mechanism.module->file;
+  const std::string folder = own.substr(0, own.rfind('/') + 1);
+  std::map<std::string, std::string> files;
+  for (const auto& [file, text] : mechanism.module->sources) {
+    files.emplace(file == own ? "" : absl::StripPrefix(file, folder), file);
+  }
+  return files;
+}
+
+// All of a mechanism that affects its code.
+std::string CodeRecipeOf(const Mechanism& mechanism) {
+  std::string recipe =
+      absl::StrCat(mechanism.name, " ", Name(mechanism.semantics));
+  for (const IonInfo& ion : mechanism.ions) {
+    absl::StrAppend(&recipe, " ", ion.name);
+  }
+  for (const auto& [name, file] : FilesOf(mechanism)) {
+    const std::string& text = mechanism.module->sources.at(file);
+    absl::StrAppend(&recipe, "\n", name.size(), ":", name, text.size(), ":",
+                    text);
+  }
+  return recipe;
 }
 
 }  // namespace
@@ -97,16 +137,11 @@ std::vector<Mechanism> MechanismsOf(const Group& group) {
 }
 
 std::string RecipeOf(const Mechanism& mechanism) {
-  std::string recipe =
-      absl::StrCat(mechanism.name, " ", Name(mechanism.semantics));
-  for (const IonInfo& ion : mechanism.ions) {
-    absl::StrAppend(&recipe, " ", ion.name);
-  }
-  for (const auto& [file, text] : mechanism.module->sources) {
-    absl::StrAppend(&recipe, "\n", file.size(), ":", file, text.size(), ":",
-                    text);
-  }
-  return recipe;
+  std::error_code error;
+  const std::string file =
+      std::filesystem::canonical(mechanism.module->file, error);
+  return absl::StrCat(CodeRecipeOf(mechanism), "\n",
+                      error ? mechanism.module->file : file);
 }
 
 LiveLibrary::LiveLibrary(MathMode math, InstructionSet set,
@@ -139,65 +174,98 @@ std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {
 }
 
 const Unit& LiveLibrary::SetUp(const Type& type) {
-  return *Get({&type}, UnitKind::kSetUp);
+  return *ValueOrThrow(Get({&type}, UnitKind::kSetUp));
 }
 
 std::vector<const Unit*> LiveLibrary::Steps(const std::vector<Group>& groups) {
   std::vector<Group> missing = groups;
   std::erase_if(missing, [&](const Group& group) {
-    return SlotOf(group, UnitKind::kStep).is_ready.load();
+    return SlotOf(group, UnitKind::kStep).progress != Progress::kUntried;
   });
   absl::c_stable_sort(missing, [](const Group& a, const Group& b) {
     return a.size() > b.size();
   });
   if (missing.size() > 1) {
-    InParallel(missing.size(),
-               [&](size_t k) { Get(missing[k], UnitKind::kStep); });
+    const CtrlCWatch ctrl_c;
+    const auto get = [&](size_t k) -> absl::StatusOr<const Unit*> {
+      MF_RETURN_IF_ERROR(ctrl_c.status());
+      return Get(missing[k], UnitKind::kStep);
+    };
+    ValueOrThrow(Collect<const Unit*>(missing.size(), get));
   }
   std::vector<const Unit*> units;
   for (const Group& group : groups) {
-    units.push_back(Get(group, UnitKind::kStep));
+    units.push_back(ValueOrThrow(Get(group, UnitKind::kStep)));
   }
   return units;
 }
 
+void LiveLibrary::ForgetFailures() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [key, slot] : slots_) {
+    Progress failed = Progress::kFailed;
+    slot.progress.compare_exchange_strong(failed, Progress::kUntried);
+  }
+}
+
 LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, UnitKind kind) {
   const std::lock_guard lock(mutex_);
-  return slots_[{group, kind}];
-}
-
-const Unit* LiveLibrary::Get(const Group& group, UnitKind kind) {
-  Slot& slot = SlotOf(group, kind);
-  const std::lock_guard lock(slot.mutex);
-  if (slot.is_ready) return slot.unit;
-  const std::vector<Mechanism> members = MechanismsOf(group);
-  const absl::Status status = Compile(members, kind, slot);
-  if (!status.ok() && group.size() > 1) {
-    WarnOnce("cannot compile a group, whose mechanisms run apart",
-             status.message());
-  } else if (!status.ok()) {
-    WarnOnce("cannot compile a mechanism, which is interpreted and far slower",
-             status.message());
-    absl::StatusOr<UnitGraphs> graphs =
-        OptimizeUnit(members, kind, {.math = MathMode::kStrict});
-    if (!graphs.ok()) {
-      throw std::runtime_error(std::string(graphs.status().message()));
-    }
-    const auto interpreted =
-        std::make_shared<InterpretedUnit>(*std::move(graphs));
-    slot.unit = &interpreted->unit();
-    slot.owner = interpreted;
+  Slot& slot = slots_[{group, kind}];
+  if (std::exchange(slot.process, getpid()) != getpid()) {
+    slot.mutex = &slot_mutexes_.emplace_back();
   }
-  slot.is_ready = true;
-  return slot.unit;
+  return slot;
 }
 
-absl::Status LiveLibrary::Compile(const std::vector<Mechanism>& members,
-                                  UnitKind kind, Slot& slot) {
+absl::StatusOr<const Unit*> LiveLibrary::Get(const Group& group,
+                                             UnitKind kind) {
+  Slot& slot = SlotOf(group, kind);
+  // Before the lock, so that the threads behind an interrupted one give up too.
+  const CtrlCWatch ctrl_c;
+  const std::lock_guard lock(*slot.mutex);
+  if (slot.progress == Progress::kUntried) {
+    MF_RETURN_IF_ERROR(Fill(slot, MechanismsOf(group), kind));
+  }
+  if (slot.compiled) return &slot.compiled->unit();
+  return slot.interpreted ? &slot.interpreted->unit() : nullptr;
+}
+
+absl::Status LiveLibrary::Fill(Slot& slot,
+                               const std::vector<Mechanism>& members,
+                               UnitKind kind) {
+  absl::StatusOr<std::unique_ptr<LoadedUnit>> compiled = Compile(members, kind);
+  if (compiled.ok()) {
+    slot.compiled = *std::move(compiled);
+    slot.progress = Progress::kCompiled;
+    return absl::OkStatus();
+  }
+  // The user wants the run to end, not to go on slowly.
+  if (absl::IsCancelled(compiled.status())) return compiled.status();
+  WarnOnce(members.size() > 1
+               ? "cannot compile a group, whose mechanisms run apart"
+               : "cannot compile a mechanism, which is interpreted and far "
+                 "slower",
+           compiled.status().message());
+  if (members.size() == 1 && !slot.interpreted) {
+    MF_ASSIGN_OR_RETURN(
+        UnitGraphs graphs,
+        OptimizeUnit(members, kind, {.math = MathMode::kStrict}));
+    slot.interpreted = std::make_unique<InterpretedUnit>(std::move(graphs));
+  }
+  slot.progress = Progress::kFailed;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<LoadedUnit>> LiveLibrary::Compile(
+    const std::vector<Mechanism>& members, UnitKind kind) {
   if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
   const bool is_step = kind == UnitKind::kStep;
   std::vector<std::string> names;
-  for (const Mechanism& member : members) names.push_back(member.name);
+  std::vector<std::string> files;
+  for (const Mechanism& member : members) {
+    names.push_back(member.name);
+    for (const auto& [name, file] : FilesOf(member)) files.push_back(file);
+  }
   const trace::Scope traced(trace::Kind(
       "prepare",
       absl::StrCat(is_step ? "step " : "set-up ", absl::StrJoin(names, ", ")),
@@ -206,8 +274,9 @@ absl::Status LiveLibrary::Compile(const std::vector<Mechanism>& members,
   const Schedule schedule = is_step ? schedule_ : Schedule();
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
     MF_ASSIGN_OR_RETURN(
-        const UnitGraphs graphs,
+        UnitGraphs graphs,
         OptimizeUnit(members, kind, Scheduled(schedule, {.math = math_})));
+    NumberFilesInFaults(files, graphs);
     return SourceOfUnits({&graphs, 1}, set, kUnitStem, /*exports_them=*/true,
                          schedule.interleave);
   };
@@ -215,22 +284,23 @@ absl::Status LiveLibrary::Compile(const std::vector<Mechanism>& members,
   HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
                                 std::string(is_step ? Name(math_) : "set-up"),
                                 ToString(schedule)};
-  for (const Mechanism& member : members) recipe.push_back(RecipeOf(member));
-  if (recipe.front().empty()) {
-    MF_ASSIGN_OR_RETURN(recipe.front(), make_source());
+  for (const Mechanism& member : members) {
+    recipe.push_back(CodeRecipeOf(member));
   }
-  MF_ASSIGN_OR_RETURN(HostCompiler::Loaded loaded,
-                      compiler_->Load(recipe, CpuFlags(set), make_source));
+  if (recipe.front().empty()) {
+    MF_ASSIGN_OR_RETURN(const std::string source, make_source());
+    recipe.front() = WithoutCommentLines(source);
+  }
+  const std::string symbol = absl::StrCat(kUnitStem, 0);
+  MF_ASSIGN_OR_RETURN(
+      HostCompiler::Loaded loaded,
+      compiler_->Load(recipe, CpuFlags(set), make_source, symbol));
   if (!loaded.is_cached) {
     WarnOnce("cannot write to the cache, so each run compiles again",
              absl::StrCat("set MECHFUSE_CACHE_DIR to a folder other than '",
                           CacheFolder().string(), "'"));
   }
-  slot.unit = loaded.library.Find<Unit>(absl::StrCat(kUnitStem, 0).c_str());
-  slot.owner = std::make_shared<SharedLibrary>(std::move(loaded.library));
-  return slot.unit != nullptr
-             ? absl::OkStatus()
-             : absl::InternalError("the library has no kernels");
+  return std::make_unique<LoadedUnit>(std::move(loaded.library), symbol, files);
 }
 
 // Arbor's threads cannot issue Python's warnings.

@@ -3,7 +3,10 @@
 #ifndef MECHFUSE_MECHANISMS_ARBOR_LIVE_LIBRARY_H_
 #define MECHFUSE_MECHANISMS_ARBOR_LIVE_LIBRARY_H_
 
+#include <sys/types.h>
+
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -13,7 +16,9 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/contents.h"
+#include "mechfuse/mechanisms/arbor/interpreted_unit.h"
 #include "mechfuse/mechanisms/arbor/live_gpu_library.h"
+#include "mechfuse/mechanisms/arbor/loaded_unit.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
 #include "mechfuse/runtime/host_compiler.h"
 
@@ -39,7 +44,8 @@ struct LiveType : Type {
 // Of a group of LiveTypes.
 std::vector<Mechanism> MechanismsOf(const Group& group);
 
-// All of a mechanism that affects its code.
+// All of a mechanism that affects its code, and the file that it came from,
+// however its path is spelled.
 std::string RecipeOf(const Mechanism& mechanism);
 
 class LiveLibrary final : public Library {
@@ -56,18 +62,29 @@ class LiveLibrary final : public Library {
   std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
   GpuLibrary* gpu() override { return &gpu_; }
 
+  // What has failed to compile is tried again when it is next needed.
+  void ForgetFailures();
+
  private:
+  enum class Progress { kUntried, kCompiled, kFailed };
+
   struct Slot {
-    std::mutex mutex;
-    std::atomic<bool> is_ready = false;
-    const Unit* unit = nullptr;
-    std::shared_ptr<void> owner;
+    // Held while compiling. A forked child, where the holder does not live on,
+    // makes its own.
+    std::mutex* mutex = nullptr;
+    pid_t process = 0;
+    std::atomic<Progress> progress = Progress::kUntried;
+    std::unique_ptr<LoadedUnit> compiled;
+    std::unique_ptr<InterpretedUnit> interpreted;
   };
 
   Slot& SlotOf(const Group& group, UnitKind kind);
-  const Unit* Get(const Group& group, UnitKind kind);
-  absl::Status Compile(const std::vector<Mechanism>& members, UnitKind kind,
-                       Slot& slot);
+  // Null for a group that cannot be compiled. Ctrl-C is an error.
+  absl::StatusOr<const Unit*> Get(const Group& group, UnitKind kind);
+  absl::Status Fill(Slot& slot, const std::vector<Mechanism>& members,
+                    UnitKind kind);
+  absl::StatusOr<std::unique_ptr<LoadedUnit>> Compile(
+      const std::vector<Mechanism>& members, UnitKind kind);
   void WarnOnce(const std::string& topic, absl::string_view details);
 
   const MathMode math_;
@@ -78,6 +95,7 @@ class LiveLibrary final : public Library {
   LiveGpuLibrary gpu_;
   std::mutex mutex_;
   std::map<std::pair<Group, UnitKind>, Slot> slots_;
+  std::deque<std::mutex> slot_mutexes_;
   std::set<std::string> warned_;
 };
 

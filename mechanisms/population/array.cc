@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/cgroup.h"
 
 namespace mechfuse {
 
@@ -29,10 +30,16 @@ absl::Status CheckFitsInMemory(double count, absl::string_view what) {
   const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
                         static_cast<double>(sysconf(_SC_PAGESIZE));
   const double bytes = count * sizeof(double);
-  if (bytes >= 0 && bytes <= memory) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrFormat("%s would need %.3g GB, and this machine has %.3g GB",
-                      what, bytes / 1e9, memory / 1e9));
+  if (bytes < 0 || !(bytes <= memory)) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("%s would need %.3g GB, and this machine has %.3g GB",
+                        what, bytes / 1e9, memory / 1e9));
+  }
+  if (CgroupHasRoomFor(bytes)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "%s would need %.3g GB, and the memory limit of this container or job "
+      "leaves %.3g GB",
+      what, bytes / 1e9, CgroupMemoryLeft().value_or(0) / 1e9));
 }
 
 }  // namespace mechfuse

@@ -35,8 +35,9 @@ class Array {
   int64_t size_ = 0;
 };
 
-// absl::ResourceExhaustedError if `count` doubles exceed the machine's memory.
-// The count is a double so that the caller's product cannot overflow.
+// absl::ResourceExhaustedError if `count` doubles exceed the machine's memory,
+// or what the limit of the process's cgroup leaves. The count is a double so
+// that the caller's product cannot overflow.
 absl::Status CheckFitsInMemory(double count, absl::string_view what);
 
 }  // namespace mechfuse

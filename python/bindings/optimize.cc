@@ -34,20 +34,22 @@ Verdict Ask(const py::object& policy, const Proposal& proposal) {
     locations.append(py::make_tuple(Text(location.file), location.line));
   }
   const Verdict usual = DefaultPolicy(proposal);
+  const py::tuple fields = py::make_tuple(
+      Text(proposal.pass), Text(proposal.description),
+      Text(Name(proposal.target)), locations, Fields(proposal.before),
+      Fields(proposal.after),
+      VerdictFields(usual.accept, Text(usual.reason), usual.rank));
   const auto [accept, reason, rank] =
-      policy(Text(proposal.pass), Text(proposal.description),
-             Text(Name(proposal.target)), locations, Fields(proposal.before),
-             Fields(proposal.after),
-             VerdictFields(usual.accept, Text(usual.reason), usual.rank))
-          .cast<VerdictFields>();
+      CallBack(policy, fields).cast<VerdictFields>();
   return {accept, reason, rank};
 }
 
 // What `policy` raises crosses the optimiser as a status, and waits in
 // `raised`.
 Policy Adapt(const py::object& policy, std::exception_ptr& raised) {
-  return [&](const Proposal& proposal) -> absl::StatusOr<Verdict> {
-    const py::gil_scoped_acquire gil;
+  return [&, thread = PyThreadState_Get()](
+             const Proposal& proposal) -> absl::StatusOr<Verdict> {
+    const GilHold gil(thread);
     try {
       if (!raised) return Ask(policy, proposal);
     } catch (const std::exception&) {
@@ -61,12 +63,12 @@ Policy Adapt(const py::object& policy, std::exception_ptr& raised) {
 // does.
 Pass AdaptPass(const py::tuple& fields, std::exception_ptr& raised) {
   const py::handle rewrite = fields[2];
-  const auto run = [rewrite, &raised](
+  const auto run = [rewrite, &raised, thread = PyThreadState_Get()](
                        Graph& graph,
                        PassContext& context) -> absl::StatusOr<bool> {
-    const py::gil_scoped_acquire gil;
+    const GilHold gil(thread);
     try {
-      const py::object next = rewrite(Graph(graph));
+      const py::object next = CallBack(rewrite, py::make_tuple(Graph(graph)));
       if (next.is_none()) return false;
       graph = next.cast<const Graph&>();
       graph.set_target(context.settings().target);

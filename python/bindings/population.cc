@@ -117,7 +117,10 @@ py::tuple Run(Population& cells, int64_t steps,
         MF_ASSIGN_OR_RETURN(recording, cells.Run(steps, record, &control));
         return absl::OkStatus();
       },
-      control.stop, [&] { on_progress(control.steps_done.load()); });
+      control.stop,
+      [&] {
+        CallBack(on_progress, py::make_tuple(control.steps_done.load()));
+      });
   py::list values;
   for (Array& array : recording.values) {
     values.append(Adopt(std::move(array), {recording.rows, recording.cells}));

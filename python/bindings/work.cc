@@ -5,6 +5,7 @@
 #include <chrono>
 #include <future>
 
+#include "mechfuse/runtime/thread_pool.h"
 #include "text.h"
 
 namespace mechfuse::python {
@@ -37,6 +38,18 @@ void ServeSignals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
+// While Python exits, it unwinds a daemon thread that asks for the GIL. That
+// would run destructors without the GIL, and abort the process. So the thread
+// waits for the end instead, as it does from Python 3.14 on.
+template <typename Call>
+auto OrWaitForExit(const Call& call) {
+  try {
+    return call();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
 }  // namespace
 
 void Check(const absl::Status& status) {
@@ -50,20 +63,28 @@ void Check(const absl::Status& status) {
 }
 
 GilRelease::~GilRelease() {
-  try {
-    PyEval_RestoreThread(state_);
-  } catch (...) {
-    // Python is exiting and wants to unwind this daemon thread, which would
-    // abort the process. Wait for the end instead, as Python 3.14 does.
-    while (true) pause();
-  }
+  OrWaitForExit([&] { PyEval_RestoreThread(state_); });
+}
+
+GilHold::GilHold(PyThreadState* thread) {
+  OrWaitForExit([&] { PyEval_RestoreThread(thread); });
+}
+
+py::object CallBack(py::handle function, const py::tuple& arguments) {
+  PyObject* const result = OrWaitForExit(
+      [&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
 }
 
 void RunInterruptibly(absl::FunctionRef<absl::Status()> work,
                       std::atomic<bool>& stop,
                       const std::function<void()>& on_tick) {
-  std::future<absl::Status> result = std::async(std::launch::async, work);
-  const auto wait_a_tick = [&] { return result.wait_for(kTick); };
+  std::future<absl::Status> result;
+  const auto wait_a_tick = [&] {
+    if (!result.valid()) result = StartInBackground(work);
+    return result.wait_for(kTick);
+  };
   try {
     while (WithoutGil(wait_a_tick) != std::future_status::ready) {
       ServeSignals();
@@ -71,7 +92,7 @@ void RunInterruptibly(absl::FunctionRef<absl::Status()> work,
     }
   } catch (const std::exception&) {
     stop = true;
-    WithoutGil([&] { result.wait(); });
+    if (result.valid()) WithoutGil([&] { result.wait(); });
     throw;
   }
   Check(result.get());

@@ -33,6 +33,19 @@ class GilRelease {
   PyThreadState* state_;
 };
 
+// For a callback from work under a GilRelease, on the same thread. `thread` is
+// what PyThreadState_Get gave before that. This and CallBack, unlike pybind11's
+// own, are safe on a daemon thread while Python exits.
+class GilHold {
+ public:
+  explicit GilHold(PyThreadState* thread);
+  GilHold(const GilHold&) = delete;
+  GilHold& operator=(const GilHold&) = delete;
+  ~GilHold() { PyEval_SaveThread(); }
+};
+
+py::object CallBack(py::handle function, const py::tuple& arguments);
+
 // For short work that cannot be stopped.
 template <typename Work>
 auto WithoutGil(const Work& work) {
@@ -40,7 +53,7 @@ auto WithoutGil(const Work& work) {
   return work();
 }
 
-// Runs `work` on a thread of its own, while this one serves Python's signal
+// Runs `work` on another thread, while this one serves Python's signal
 // handlers and calls `on_tick`, with the GIL. If either raises, sets `stop`,
 // waits for `work` to end, and passes the exception on.
 void RunInterruptibly(absl::FunctionRef<absl::Status()> work,

@@ -103,7 +103,8 @@ def compile(
         tiling_factor: The points that each CUDA thread takes, up to 64.
         interleave: The vectors that a CPU map runs at once, up to 8; by default chosen for
             each map.
-        threads: The most that a call uses; by default $MECHFUSE_THREADS, or else all CPUs.
+        threads: The most that a call uses; by default $MECHFUSE_THREADS, or else as many as
+            $OMP_NUM_THREADS, the affinity mask and a container's CPU quota allow.
         limits: On validation and code generation, but not on the compiler that follows.
     """
     thread_count = _checks.thread_count(threads)

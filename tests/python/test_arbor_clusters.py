@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from arbor_models import Network, Simulation, driven, forked_cell
+from arbor_models import Network, Simulation, assert_same, driven, forked_cell, write_files
 from mechfuse import _core
-from support import LEAK, PATIENCE_SECONDS, command, output_of, run_process
+from support import LEAK, PATIENCE_SECONDS, command, ctrl_c_when, output_of, run_process
 
 # Runs hh and pas, and saves the voltage. A library is loaded without mechfuse.
 SCRIPT = """
@@ -224,6 +224,79 @@ def test_a_killed_build_harms_no_later_run(finish, tmp_path):
     process.communicate(timeout=PATIENCE_SECONDS)
     assert process.returncode == -9
     assert "warning" not in finish(start(tmp_path / "v.npy", **settings))
+
+
+def spiking():
+    decor = driven().paint("(all)", arbor.density("hh")).paint("(all)", arbor.density("pas"))
+    return Network([forked_cell(decor)])
+
+
+def test_ctrl_c_ends_a_compiler_and_the_next_run_compiles(tmp_path, monkeypatch):
+    stalls, began = tmp_path / "stalls", tmp_path / "began"
+    stall = f"[ ! -e '{stalls}' ] || {{ touch '{began}'; exec sleep {PATIENCE_SECONDS}; }}"
+    monkeypatch.setenv("MECHFUSE_CXX", str(wrapped_compiler(tmp_path, stall)))
+    monkeypatch.setenv("MECHFUSE_CACHE_DIR", str(tmp_path / "cache"))
+    simulation = Simulation(spiking(), mf.arbor.catalogue())
+    stalls.touch()
+    with pytest.raises(KeyboardInterrupt), ctrl_c_when(began.exists):
+        simulation.run(5)
+    stalls.unlink()
+    with pytest.raises(RuntimeError, match="reset it"):
+        simulation.run(5)
+    simulation.arbor.reset()
+    mf.arbor.report(clear=True)
+    assert_same(simulation.run(5), Simulation(spiking(), arbor.default_catalogue()).run(5))
+    assert ("hh", "pas") in mf.arbor.report().groups
+
+
+def test_a_compiler_that_has_failed_is_tried_again(tmp_path, monkeypatch):
+    fails = tmp_path / "fails"
+    compiler = wrapped_compiler(tmp_path, f"[ ! -e '{fails}' ] || exit 1")
+    monkeypatch.setenv("MECHFUSE_CXX", str(compiler))
+    monkeypatch.setenv("MECHFUSE_CACHE_DIR", str(tmp_path / "cache"))
+    fails.touch()
+    interpreted = Simulation(spiking(), mf.arbor.catalogue())
+    interpreted.run(1)
+    fails.unlink()
+    mf.arbor.report(clear=True)
+    assert_same(Simulation(spiking(), mf.arbor.catalogue()).run(2), interpreted.run(2))
+    assert ("hh", "pas") in mf.arbor.report().groups
+
+
+ENDLESS = """NEURON { SUFFIX endless NONSPECIFIC_CURRENT i }
+ASSIGNED { v i }
+BREAKPOINT {
+    WHILE (v < 1000) { i = i + 1 }
+}
+"""
+
+
+def test_an_entry_serves_a_file_under_any_path_and_errors_name_that_path(tmp_path, monkeypatch):
+    cache = tmp_path / "cache"
+    monkeypatch.setenv("MECHFUSE_CACHE_DIR", str(cache))
+    monkeypatch.chdir(tmp_path)
+    network = Network([forked_cell(driven().paint("(all)", arbor.density("endless")))])
+    entries = set()
+    for folder in (Path("first"), tmp_path / "second"):
+        write_files(folder, endless=ENDLESS)
+        with pytest.raises(RuntimeError, match=rf"^{folder}/endless\.mod:4"):
+            Simulation(network, mf.arbor.catalogue(folder)).run(1)
+        mf.Population(mf.load(folder))
+        entries.add(frozenset(cache.glob("*.so")))
+    assert len(entries) == 1
+
+
+@pytest.mark.parametrize("compiler", ["clang++", "gcc -ffast-math"])
+def test_other_compilers_build_a_catalogue(tmp_path, monkeypatch, compiler):
+    if not shutil.which(compiler.split()[0]):
+        pytest.skip(f"needs {compiler}")
+    monkeypatch.setenv("MECHFUSE_CXX", compiler)
+    output_of("build", LEAK, "--no-built-ins", "-o", tmp_path / "x.so")
+    network = Network([forked_cell(driven().paint("(all)", arbor.density("leak")))])
+    got = Simulation(network, arbor.load_catalogue(tmp_path / "x.so")).run(5)
+    assert (np.float64(1e-300) / 1e10).tobytes() != bytes(8)  # Subnormal numbers are kept.
+    monkeypatch.delenv("MECHFUSE_CXX")
+    assert_same(got, Simulation(network, mf.arbor.catalogue(LEAK)).run(5))
 
 
 def resident_bytes():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from support import AXPY, ctrl_c_when, run_process
+from support import AXPY, LEAK, ctrl_c_when, run_process
 
 ENDLESS = """mechfuse 1
 symbol n
@@ -159,3 +159,33 @@ def test_python_exits_cleanly_while_a_daemon_thread_works():
         print("leaving")
     """
     assert run_process(sys.executable, "-c", script) == "leaving\n"
+
+
+@pytest.mark.parametrize(
+    "callback",
+    [
+        "auto_optimize(graph, policy=lambda proposal: nap() or proposal.default)",
+        "auto_optimize(graph, extra_passes=[Pass('mine', nap)])",
+        "Population(load(LEAK), backend='interpreter').run(1e9, progress=nap)",
+    ],
+)
+def test_python_exits_cleanly_while_a_daemon_thread_is_called_back(callback):
+    # The object `slow` holds up Python's exit, so that the daemon thread wakes during it.
+    script = f"""if True:
+        import sys, threading, time, types
+        from mechfuse import *
+        graph, LEAK = Graph.parse({AXPY!r}), {str(LEAK)!r}
+        asked = threading.Event()
+        def nap(*_):
+            asked.set()
+            time.sleep(0.02)
+        def work():
+            while True: {callback}
+        class Slow:
+            def __del__(self, sleep=time.sleep): sleep(0.2)
+        sys.modules["other"] = types.ModuleType("other")
+        sys.modules["other"].slow = Slow()
+        threading.Thread(target=work, daemon=True).start()
+        print(asked.wait(60))
+    """
+    assert run_process(sys.executable, "-c", script) == "True\n"

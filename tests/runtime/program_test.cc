@@ -1,13 +1,16 @@
 #include "mechfuse/runtime/program.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <latch>
+#include <set>
 #include <thread>
 
 #include "gmock/gmock.h"
+#include "mechfuse/runtime/in_parallel.h"
 #include "mechfuse/runtime/thread_pool.h"
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"
@@ -138,6 +141,30 @@ TEST_F(Programs, FollowAndCheckTheSettings) {
   EXPECT_THAT(MessageOf(DefaultThreadCount()), HasSubstr("MECHFUSE_THREADS"));
 }
 
+TEST_F(Programs, TakeNoMoreThreadsThanOpenMpMay) {
+  Set("MECHFUSE_THREADS", "");
+  for (const auto& [setting, count] : {std::pair("1", 1),
+                                       {"1,4", 1},
+                                       {"99999", UsableCpus()},
+                                       {"many", UsableCpus()},
+                                       {"0", UsableCpus()}}) {
+    Set("OMP_NUM_THREADS", setting);
+    EXPECT_EQ(DefaultThreadCount().value_or(0), count) << setting;
+  }
+  Set("OMP_NUM_THREADS", "1");
+  Set("MECHFUSE_THREADS", "3");
+  EXPECT_EQ(DefaultThreadCount().value_or(0), 3);
+}
+
+TEST_F(Programs, AreCompiledOnNoMoreThreadsThanTheyMayRunOn) {
+  Set("MECHFUSE_THREADS", "1");
+  const pid_t caller = gettid();
+  InParallel(20, [&](size_t) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    EXPECT_EQ(gettid(), caller);
+  });
+}
+
 TEST_F(Programs, SourceNeedsNoCompiler) {
   Set("MECHFUSE_CXX", folder_ / "missing");
   EXPECT_THAT(GenerateSource(Parse(kRelaxation),
@@ -195,6 +222,42 @@ TEST(ThreadPool, RunsTasksAtOnceAlsoAfterAFork) {
   int status = 0;
   waitpid(child, &status, 0);
   EXPECT_EQ(WEXITSTATUS(status), 7);
+}
+
+TEST(ThreadPool, BackgroundWorkFollowsItsCallersAffinityAlsoAfterAFork) {
+  const auto cpus_in_background = [] {
+    int cpus = 0;
+    const auto count = [&] {
+      cpus = UsableCpus();
+      return absl::OkStatus();
+    };
+    EXPECT_OK(StartInBackground(count).get());
+    return cpus;
+  };
+  EXPECT_EQ(cpus_in_background(), UsableCpus());
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(cpus_in_background(), 1);
+  }).join();
+  const pid_t child = fork();
+  if (child == 0) _exit(cpus_in_background() == UsableCpus() ? 7 : 0);
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 7);
+}
+
+TEST(ThreadPool, BackgroundWorkReusesItsThreads) {
+  std::set<pid_t> threads;
+  const auto note = [&] {
+    threads.insert(gettid());
+    return absl::OkStatus();
+  };
+  for (int call = 0; call < 100; ++call)
+    EXPECT_OK(StartInBackground(note).get());
+  EXPECT_LT(threads.size(), 10);
+  EXPECT_FALSE(threads.contains(gettid()));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "mechfuse/mechanisms/arbor/host/record.h"
 
@@ -41,7 +42,9 @@ Link& CellGroup::Add(const Member& member) {
 }
 
 void CellGroup::Initialize(Link& link) {
-  const auto& [type, pack] = link.member;
+  // Before Clang 16, a lambda cannot capture a structured binding.
+  const Type* const type = link.member.type;
+  const abi::Pack* const pack = link.member.pack;
   if (pack->width == 0) return;
   RequireDistinctIons(link.member);
   const Unit& unit = type->library->SetUp(*type);
@@ -54,6 +57,7 @@ void CellGroup::Initialize(Link& link) {
     if (hook != kEvent) jobs.back().Add({pack}, {{{0}, pack->width}});
     return jobs;
   };
+  link.cell_group->has_begun_to_plan_ = false;
   if (!link.cell_group->is_planned_) {
     for (const Hook hook : {kEvent, kPostEvent, kWriteIons}) {
       link.jobs[hook] = job_for(hook);
@@ -74,6 +78,12 @@ void CellGroup::Deliver(Link& link, const abi::EventStream& events) {
 }
 
 void CellGroup::Plan() {
+  // Arbor has by now taken events from its generators, and would lose them.
+  if (std::exchange(has_begun_to_plan_, true)) {
+    throw std::runtime_error(
+        "mechfuse: this simulation was interrupted within its first step; "
+        "reset it, or make it again");
+  }
   Close();
   std::vector<Member> members;
   for (const Link& link : links_) members.push_back(link.member);

@@ -67,6 +67,7 @@ class CellGroup {
 
   std::deque<Link> links_;
   std::atomic<bool> is_open_ = true;
+  bool has_begun_to_plan_ = false;
   bool is_planned_ = false;
 };
 

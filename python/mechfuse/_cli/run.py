@@ -70,7 +70,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--backend", choices=["optimized", "unoptimized", "interpreter"], default="optimized"
     )
     parser.add_argument("--target", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--threads", type=count(1), metavar="N", help="by default, all CPUs")
+    parser.add_argument("--threads", type=count(1), metavar="N", help="by default, all usable CPUs")
 
 
 def execute(given: argparse.Namespace) -> int:

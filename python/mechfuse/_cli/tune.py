@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--arguments", metavar="FILE.npz", help="arrays and symbols, from numpy.savez")
     add("--target", choices=["cpu", "cuda"], help="by default a graph file's own, or else cpu")
-    add("--threads", type=count, metavar="N", help="by default all CPUs, and for Arbor 1")
+    add("--threads", type=count, metavar="N", help="by default all usable CPUs, and for Arbor 1")
     add("--tolerance", type=options.number, metavar="X", help="of results (default: 1e-9)")
     options.add_semantics(parser, preferred="that of --for unless only the other simulator")
     options.add_math(parser)

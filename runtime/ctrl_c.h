@@ -1,0 +1,32 @@
+// Lets a wait end at Ctrl-C, on any thread and under any caller. Python only
+// notes the signal for later, and cannot be asked from Arbor's threads.
+#ifndef MECHFUSE_RUNTIME_CTRL_C_H_
+#define MECHFUSE_RUNTIME_CTRL_C_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+
+namespace mechfuse {
+
+// While one exists, SIGINT is noted on its way to the application's handler. If
+// the application ignores the signal or dies of it, nothing changes.
+class CtrlCWatch {
+ public:
+  CtrlCWatch();
+  CtrlCWatch(const CtrlCWatch&) = delete;
+  CtrlCWatch& operator=(const CtrlCWatch&) = delete;
+  ~CtrlCWatch();
+
+  // absl::CancelledError if the signal has come since this thread's outermost
+  // watch began.
+  absl::Status status() const;
+
+ private:
+  const CtrlCWatch* outer_;
+  uint64_t presses_before_;
+};
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_RUNTIME_CTRL_C_H_
