@@ -149,6 +149,7 @@ TEST_F(Cache, LibrariesHideTheirNamesAndUnload) {
                absl::StrSplit(*ReadBytes("/proc/self/maps"), "mechfuse-kernel"))
         .size();
   };
+  ASSERT_EQ(Answer(0), 0);
   const size_t before = mappings();
   {
     ASSERT_OK_AND_ASSIGN(const SharedLibrary library,
