@@ -36,7 +36,7 @@ struct sigaction CurrentAction() {
 CtrlCWatch::CtrlCWatch()
     : outer_(innermost_watch),
       presses_before_(outer_ ? outer_->presses_before_ : presses.load()) {
-  [[maybe_unused]] static const int kOnce =
+  [[maybe_unused]] static const int once =
       pthread_atfork([] { watch_mutex.lock(); }, [] { watch_mutex.unlock(); },
                      [] {
                        watches = 0;  // They were other threads'.

@@ -220,7 +220,7 @@ absl::StatusOr<SharedLibrary> CompileAndLoad(
     const std::string& source, const std::vector<std::string>& flags,
     const std::string& needed) {
   MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
-  const std::string code = WithoutCommentLines(source);
+  std::string code = WithoutCommentLines(source);
   MF_ASSIGN_OR_RETURN(
       HostCompiler::Loaded loaded,
       compiler.Load({code}, flags, [&] { return code; }, needed));

@@ -53,8 +53,9 @@ absl::StatusOr<SharedLibrary> SharedLibrary::FromBytes(
   // In memory, the copy needs no folder that allows both writing and running.
   const Descriptor memory(memfd_create("mechfuse-kernel", MFD_CLOEXEC));
   if (memory && memory.Write(bytes)) {
-    if (auto library = Open(PathOf(memory, bytes)); library.ok())
+    if (auto library = Open(PathOf(memory, bytes)); library.ok()) {
       return library;
+    }
   }
   // Some systems have no /proc, or forbid running such memory.
   static std::atomic<uint64_t> copies = 0;

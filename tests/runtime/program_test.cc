@@ -254,8 +254,9 @@ TEST(ThreadPool, BackgroundWorkReusesItsThreads) {
     threads.insert(gettid());
     return absl::OkStatus();
   };
-  for (int call = 0; call < 100; ++call)
+  for (int call = 0; call < 100; ++call) {
     EXPECT_OK(StartInBackground(note).get());
+  }
   EXPECT_LT(threads.size(), 10);
   EXPECT_FALSE(threads.contains(gettid()));
 }
