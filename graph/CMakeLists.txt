@@ -18,6 +18,8 @@ mechfuse_layer(graph
     lexer.cc
     node.cc
     ops.cc
+    output_file.cc
+    output_kinds.cc
     parser.cc
     printer.cc
     syntax.cc

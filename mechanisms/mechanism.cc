@@ -17,6 +17,7 @@
 #include "mechfuse/mechanisms/lowering/model.h"
 #include "mechfuse/mechanisms/lowering/work_bound.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
+#include "mechfuse/mechanisms/saved_sources.h"
 
 namespace mechfuse {
 namespace {
@@ -240,6 +241,12 @@ CheckResult CheckFile(const fs::path& path, const LoadOptions& options) {
 CheckResult CheckText(absl::string_view text, absl::string_view file,
                       const LoadOptions& options) {
   return Check(nmodl::ReadText(text, file), options);
+}
+
+CheckResult CheckSources(const std::string& file,
+                         const std::map<std::string, std::string>& sources,
+                         const LoadOptions& options) {
+  return Check(nmodl::ReadSources(file, sources), options);
 }
 
 absl::StatusOr<std::vector<fs::path>> FindModFiles(

@@ -21,6 +21,7 @@ pybind11_add_module(mechfuse_python NO_EXTRAS
   bindings/merge.cc
   bindings/module.cc
   bindings/optimize.cc
+  bindings/output.cc
   bindings/population.cc
   bindings/program.cc
   bindings/trace.cc

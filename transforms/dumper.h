@@ -3,12 +3,15 @@
 #ifndef MECHFUSE_TRANSFORMS_DUMPER_H_
 #define MECHFUSE_TRANSFORMS_DUMPER_H_
 
-#include <fstream>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/graph/output_file.h"
 #include "mechfuse/transforms/page/page.h"
 #include "mechfuse/transforms/report.h"
 #include "mechfuse/transforms/runner.h"
@@ -18,9 +21,12 @@ namespace mechfuse {
 // Does nothing if its options name no folder. Graphs must be valid.
 class Dumper {
  public:
-  explicit Dumper(const DumpOptions& options) : options_(options) {}
+  explicit Dumper(const DumpOptions& options)
+      : options_(options),
+        inputs_(options.inputs.begin(), options.inputs.end()) {}
 
-  // Makes the folder, and removes the files of an earlier dump from it.
+  // Makes the folder, and removes from it the files of an earlier dump that
+  // nobody has edited or renamed.
   absl::Status Start(const Graph& input);
 
   // The last of the report's runs, which was of `pass` and added the entries
@@ -33,15 +39,18 @@ class Dumper {
   void Fail(const absl::Status& status);
 
  private:
-  absl::Status RemoveEarlierDump() const;
+  absl::Status CheckFolder(
+      absl::Span<const std::filesystem::path> earlier) const;
+  absl::Status Write(const std::string& name, absl::string_view text) const;
   absl::Status WriteGraph(size_t number, absl::string_view name,
                           const Graph& graph) const;
   absl::Status WriteTimings(const Report& report) const;
   absl::Status AppendToPage(absl::string_view text);
 
   const DumpOptions& options_;
+  const std::vector<std::string> inputs_;
   Page page_;
-  std::ofstream page_file_;
+  std::optional<OutputFile> page_file_;
 };
 
 }  // namespace mechfuse

@@ -43,6 +43,8 @@ struct DumpOptions {
   bool timings = false;   // timings.tsv, with a row per run of a pass.
   // The code that the page shows for the result; see GenerateSource.
   std::function<absl::StatusOr<std::string>(const Graph&)> generate;
+  // The files that the graph was read from, which a dump must leave alone.
+  std::vector<std::filesystem::path> inputs;
 };
 
 struct RunnerOptions {

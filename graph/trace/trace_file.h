@@ -5,34 +5,27 @@
 #include <string>
 #include <string_view>
 
+#include "mechfuse/graph/output_file.h"
+
 namespace mechfuse::trace {
 
 class TraceFile {
  public:
-  // Until it is written, a regular file holds a trace with no events.
-  explicit TraceFile(std::string path);
-  TraceFile(const TraceFile&) = delete;
-  TraceFile& operator=(const TraceFile&) = delete;
-  ~TraceFile() { Close(); }
+  // Until Close, an earlier trace stays, and a new file holds no events.
+  explicit TraceFile(const std::string& path);
 
-  // The first call replaces what the file held.
-  void Append(std::string_view text);
+  void Append(std::string_view text) { file_.Write(text); }
   void Close();
   // For a forked child: leaves the file and its lock to the parent.
-  void Abandon();
+  void Abandon() { file_.Abandon(); }
 
-  const std::string& path() const { return path_; }
-  const std::string& error() const { return error_; }  // The first; or empty.
-  bool is_taken() const { return is_taken_; }          // By another trace.
+  std::string error() const;                   // The first; or empty.
+  bool is_taken() const { return is_taken_; }  // By another trace.
 
  private:
-  void Fail(std::string_view reason);
-
   std::string path_;
-  std::string error_;
-  int descriptor_ = -1;
-  bool is_taken_ = false;
-  bool must_empty_ = false;
+  OutputFile file_;
+  bool is_taken_;
 };
 
 // "run.json" and "rank3" give "run.rank3.json".

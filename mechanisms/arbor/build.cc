@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "mechfuse/codegen/code_writer.h"
 #include "mechfuse/codegen/cpu.h"
+#include "mechfuse/graph/output_status.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/build_gpu.h"
 #include "mechfuse/mechanisms/arbor/collect.h"
@@ -192,6 +193,8 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
 absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
                             const CatalogueOptions& options,
                             const std::filesystem::path& output) {
+  OutputFile catalogue(output, kCatalogueOutput);
+  MF_RETURN_IF_ERROR(StatusOf(catalogue));
   MF_ASSIGN_OR_RETURN(const Contents contents,
                       GatherContents(mechanisms, options));
   MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
@@ -250,7 +253,7 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   MF_ASSIGN_OR_RETURN(
       const std::string library,
       compiler.Link(objects, {"-pthread", "-ldl", "-Wl,--no-undefined"}));
-  return WriteAtomically(output, library);
+  return WriteAndCommit(catalogue, library);
 }
 
 }  // namespace mechfuse::arbor

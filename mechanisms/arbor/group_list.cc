@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "mechfuse/graph/output_status.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/catalogue.h"
 #include "mechfuse/runtime/files.h"
@@ -64,7 +65,8 @@ absl::Status WriteGroupList(const GroupList& groups,
   for (const std::vector<std::string>& group : groups) {
     absl::StrAppend(&text, absl::StrJoin(group, ", "), "\n");
   }
-  return WriteAtomically(path, text);
+  OutputFile file(path, kGroupListOutput);
+  return WriteAndCommit(file, text);
 }
 
 }  // namespace mechfuse::arbor

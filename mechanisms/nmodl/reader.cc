@@ -53,19 +53,23 @@ std::string DefaultName(const std::string& file) {
 
 class Reader {
  public:
-  explicit Reader(absl::string_view file) { module_.file = ToUtf8(file); }
+  // If there are `saved` texts, they stand for the files of their names.
+  explicit Reader(absl::string_view file,
+                  const std::map<std::string, std::string>* saved = nullptr)
+      : saved_(saved) {
+    module_.file = std::string(file);
+  }
 
   // `wanted_at` is where to report a file that cannot be read.
   void AddFile(const fs::path& path, const SourceLocation& wanted_at) {
-    const std::string file = ToUtf8(path.string());
-    const absl::StatusOr<std::string> bytes = ReadBytes(path);
+    const std::string file = path.string();
+    const absl::StatusOr<std::string> bytes = BytesOf(file);
     if (!bytes.ok()) {
-      return Refuse(wanted_at,
-                    absl::StrCat("cannot read '", file,
-                                 "': ", ToUtf8(bytes.status().message())),
-                    open_files_.empty()
-                        ? ""
-                        : "INCLUDE looks beside the file that says it");
+      return Refuse(
+          wanted_at,
+          absl::StrCat("cannot read '", file, "': ", bytes.status().message()),
+          open_files_.empty() ? ""
+                              : "INCLUDE looks beside the file that says it");
     }
     open_files_.push_back(path);
     AddText(*bytes, file);
@@ -85,6 +89,10 @@ class Reader {
       return Refuse({file}, text.status().message(), "save it as UTF-8 text");
     }
     module_.sources[file] = *text;
+    if (const size_t mark = absl::string_view(*text).find_first_of(kEndMarks);
+        mark != std::string::npos) {
+      return RefuseEndMark(file, absl::string_view(*text).substr(0, mark + 1));
+    }
     parser_.Parse(*text, file, [&](const Token& path) { Include(path); });
   }
 
@@ -97,6 +105,24 @@ class Reader {
   }
 
  private:
+  absl::StatusOr<std::string> BytesOf(const std::string& file) const {
+    if (saved_ == nullptr) return ReadBytes(file);
+    const auto found = saved_->find(file);
+    if (found == saved_->end()) return absl::NotFoundError("it was not saved");
+    return found->second;
+  }
+
+  // `text` runs from the start of the file to the mark.
+  void RefuseEndMark(const std::string& file, absl::string_view text) {
+    const auto line = 1 + std::count(text.begin(), text.end(), '\n');
+    const size_t column = text.size() - (text.rfind('\n') + 1);
+    Refuse({file, static_cast<int>(line), static_cast<int>(column)},
+           absl::StrCat("NEURON ends the file at this Ctrl-",
+                        text.back() == '\x1A' ? "Z" : "D",
+                        " byte, and ignores the text after it"),
+           "delete the byte, or else all that follows it");
+  }
+
   void Include(const Token& name) {
     if (open_files_.empty()) {
       return Refuse(
@@ -111,7 +137,8 @@ class Reader {
     const fs::path path =
         open_files_.back().parent_path() / std::string(name.text);
     for (const fs::path& open : open_files_) {
-      if (std::error_code error; fs::equivalent(open, path, error)) {
+      if (std::error_code error;
+          saved_ == nullptr && fs::equivalent(open, path, error)) {
         return Refuse(name.location,
                       absl::StrCat(Quote(name.text), " includes itself"),
                       "remove this INCLUDE");
@@ -143,6 +170,7 @@ class Reader {
   }
 
   const trace::Scope traced_{trace::Kind("parse", "NMODL")};
+  const std::map<std::string, std::string>* saved_;
   Module module_;
   Reporter reporter_{module_};
   Parser parser_{module_.program, reporter_};
@@ -163,6 +191,13 @@ Module ReadFile(const fs::path& path) {
 Module ReadText(absl::string_view text, absl::string_view file) {
   Reader reader(file);
   reader.AddText(text, reader.file());
+  return std::move(reader).Finish();
+}
+
+Module ReadSources(const std::string& file,
+                   const std::map<std::string, std::string>& sources) {
+  Reader reader(file, &sources);
+  reader.AddFile(file, {file});
   return std::move(reader).Finish();
 }
 

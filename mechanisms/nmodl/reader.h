@@ -4,6 +4,8 @@
 #define MECHFUSE_MECHANISMS_NMODL_READER_H_
 
 #include <filesystem>
+#include <map>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
@@ -15,6 +17,10 @@ Module ReadFile(const std::filesystem::path& path);
 
 // Touches no file, so INCLUDE is an error. `file` names the text in messages.
 Module ReadText(absl::string_view text, absl::string_view file = "text.mod");
+
+// Reads a module again from its `file` and `sources`, and touches no file.
+Module ReadSources(const std::string& file,
+                   const std::map<std::string, std::string>& sources);
 
 }  // namespace mechfuse::nmodl
 

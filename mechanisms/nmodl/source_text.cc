@@ -55,7 +55,8 @@ absl::StatusOr<std::string> DecodeSource(absl::string_view bytes) {
     return absl::InvalidArgumentError(
         "the file holds NUL bytes, so it is binary or in UTF-16");
   }
-  bytes = bytes.substr(0, bytes.find_first_of("\x1A\x04"));
+  const size_t blank = bytes.find_last_not_of("\x1A\x04 \t\r\n") + 1;
+  bytes = bytes.substr(0, bytes.find_first_of(kEndMarks, blank));
   return absl::StrReplaceAll(ToUtf8(bytes), {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 

@@ -12,8 +12,11 @@ namespace mechfuse::nmodl {
 // Keeps what is valid UTF-8, and reads any other byte as Latin-1.
 std::string ToUtf8(absl::string_view bytes);
 
-// UTF-8 with LF line ends and no byte order mark. As in NEURON, Ctrl-Z or
-// Ctrl-D ends the text. Refuses UTF-16 and binary data.
+// NEURON ends a file at either of these, Ctrl-Z and Ctrl-D, and Arbor does not.
+inline constexpr absl::string_view kEndMarks = "\x1A\x04";
+
+// UTF-8 with LF line ends, and without a byte order mark, or end marks that no
+// text follows. Refuses UTF-16 and binary data.
 absl::StatusOr<std::string> DecodeSource(absl::string_view bytes);
 
 }  // namespace mechfuse::nmodl

@@ -248,6 +248,30 @@ void Engine::ForgetFailures() {
   }
 }
 
+absl::Status Engine::Transfer(Archive& archive) {
+  std::map<std::string, std::vector<int64_t>> shapes;
+  for (const auto& [name, buffer] : arguments_.buffers) {
+    shapes[name].assign(buffer.shape.begin(), buffer.shape.end());
+  }
+  archive.Expect(shapes.size());
+  for (auto& [name, shape] : shapes) {
+    archive.Expect(name);
+    bool is_replaced = replacements_.contains(name);
+    archive(is_replaced);
+    if (is_replaced) {
+      const absl::Span<double> now = Locate(name);
+      std::vector<double> values(now.begin(), now.end());
+      archive(shape, values);
+      if (archive.restores() && archive.ok()) {
+        MF_RETURN_IF_ERROR(Replace(name, shape, values));
+      }
+    } else {
+      archive.InPlace((*this)[name]);
+    }
+  }
+  return status();
+}
+
 absl::Status Engine::FirstFailure() const {
   for (const std::string& flag : failure_flags_) {
     const absl::Span<double> lines = Locate(flag);

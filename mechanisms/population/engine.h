@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "mechfuse/graph/arguments.h"
 #include "mechfuse/mechanisms/lowering/model.h"
+#include "mechfuse/mechanisms/population/archive.h"
 #include "mechfuse/mechanisms/population/device_mirror.h"
 #include "mechfuse/mechanisms/population/population.h"
 #include "mechfuse/runtime/program.h"
@@ -45,6 +46,9 @@ class Engine {
   // Fails if an instance does.
   absl::Status Run(Phase phase, int64_t steps = 0);
   void ForgetFailures();
+
+  // The values of all arguments.
+  absl::Status Transfer(Archive& archive);
 
  private:
   Engine(lowering::Model model, const PopulationOptions& options);

@@ -5,7 +5,6 @@
 #include <limits>
 #include <string>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 
@@ -21,9 +20,29 @@ constexpr double kNoEvent = std::numeric_limits<double>::quiet_NaN();
 // advance.
 constexpr int kMaxSelfEventsPerStep = 100'000;
 
+// To reach that limit in many cells at once would take hours. So after this
+// many rounds, and each time that their number has doubled, one cell goes on
+// alone until it has finished or reached the limit.
+constexpr int kRoundsBeforeProbe = 64;
+
+// A delivery of no more rounds than this ends before a request to stop is met.
+constexpr int kRoundsBeforeStop = 4;
+
 }  // namespace
 
-absl::Status EventQueue::Connect(Connection connection,
+absl::Status EventQueue::Connect(std::vector<Connection> connections,
+                                 std::optional<double> now) {
+  const size_t first = links_.size();
+  for (Connection& connection : connections) {
+    absl::Status status = AddLink(std::move(connection), now);
+    if (status.ok()) continue;
+    links_.resize(first);
+    return status;
+  }
+  return now ? StartLinks(first, *now) : absl::OkStatus();
+}
+
+absl::Status EventQueue::AddLink(Connection connection,
                                  std::optional<double> now) {
   const auto refuse = [&](const auto&... why) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -68,7 +87,7 @@ absl::Status EventQueue::Connect(Connection connection,
     }
   }
   links_.push_back({std::move(connection), index});
-  return now ? StartLinks(links_.size() - 1, *now) : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 void EventQueue::Clear() {
@@ -129,22 +148,56 @@ bool EventQueue::IsAnyDue(const Deadline& deadline) const {
   return false;
 }
 
-absl::Status EventQueue::Deliver(const Deadline& deadline) {
+absl::Status EventQueue::Deliver(const Deadline& deadline,
+                                 const std::atomic<bool>& stop) {
   for (size_t p = 0; p < queues_.size(); ++p) {
-    int rounds = 0;
-    for (Batch batch; !(batch = TakeBatch(p, deadline)).empty();) {
-      const auto from_self = std::find_if(
-          batch.begin(), batch.end(),
-          [](const auto& entry) { return entry.second.is_from_self; });
-      if (from_self != batch.end() && ++rounds > kMaxSelfEventsPerStep) {
+    MF_RETURN_IF_ERROR(DeliverTo(p, deadline, stop));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EventQueue::DeliverTo(size_t index, const Deadline& deadline,
+                                   const std::atomic<bool>& stop) {
+  const std::map<Key, Event>& events = queues_[index].events;
+  Agenda agenda;
+  for (const auto& [key, event] : events) {
+    if (!IsDue(index, key.first, deadline)) break;
+    Enter(index, key, event, agenda);
+  }
+  int64_t rounds = 0;
+  int self_rounds = 0;  // Those of all cells, with an event from self.
+  int next_probe = kRoundsBeforeProbe;
+  std::optional<int64_t> probed;
+  int probed_rounds = 0;
+  while (!agenda.empty() && !(++rounds > kRoundsBeforeStop && stop)) {
+    if (probed && !agenda.contains(*probed)) probed.reset();
+    const Batch batch = TakeBatch(index, agenda, probed);
+    if (batch.empty()) continue;
+    const auto from_self = std::find_if(
+        batch.begin(), batch.end(),
+        [](const auto& entry) { return entry.second.is_from_self; });
+    if (from_self != batch.end()) {
+      if (++(probed ? probed_rounds : self_rounds) > kMaxSelfEventsPerStep) {
         return absl::AbortedError(absl::StrCat(
-            "'", port(p).mechanism, "' sent itself more than ",
+            "'", port(index).mechanism, "' sent itself more than ",
             kMaxSelfEventsPerStep, " events within one step (cell ",
             from_self->second.cell, ")"));
       }
-      MF_RETURN_IF_ERROR(Serve(p, batch, EventRequest::kDeliver));
+      if (self_rounds == next_probe) {
+        next_probe *= 2;
+        probed = from_self->second.cell;
+        probed_rounds = self_rounds;
+      }
+    }
+    newly_posted_.clear();
+    MF_RETURN_IF_ERROR(Serve(index, batch, EventRequest::kDeliver));
+    for (const Key& key : newly_posted_) {
+      if (!IsDue(index, key.first, deadline)) continue;
+      const auto found = events.find(key);
+      if (found != events.end()) Enter(index, key, found->second, agenda);
     }
   }
+  newly_posted_.clear();
   return absl::OkStatus();
 }
 
@@ -152,33 +205,38 @@ EventQueue::Key EventQueue::Post(size_t index, double time,
                                  const Event& event) {
   const Key key{time, posted_++};
   queues_[index].events.emplace(key, event);
+  newly_posted_.push_back(key);
   return key;
 }
 
-// The next due event of each cell: the earliest or, in Arbor, the lightest.
-EventQueue::Batch EventQueue::TakeBatch(size_t index,
-                                        const Deadline& deadline) {
+void EventQueue::Enter(size_t index, const Key& key, const Event& event,
+                       Agenda& agenda) {
+  const bool by_weight = port(index).semantics == Semantics::kArbor &&
+                         !port(index).weights.empty() && event.link;
+  agenda[event.cell].emplace(
+      by_weight ? links_[*event.link].given.weights[0] : 0, key);
+}
+
+// The next event of each cell, or of `only` one, which must be on the agenda.
+EventQueue::Batch EventQueue::TakeBatch(size_t index, Agenda& agenda,
+                                        std::optional<int64_t> only) {
   std::map<Key, Event>& events = queues_[index].events;
-  Batch due;
-  for (const auto& [key, event] : events) {
-    if (!IsDue(index, key.first, deadline)) break;
-    due.emplace_back(key, event);
+  std::vector<Rank> taken;
+  auto cell = only ? agenda.find(*only) : agenda.begin();
+  for (const auto end = only ? std::next(cell) : agenda.end(); cell != end;) {
+    std::set<Rank>& due = cell->second;
+    while (!due.empty()) {
+      const Rank rank = due.extract(due.begin()).value();
+      if (!events.contains(rank.second)) continue;
+      taken.push_back(rank);
+      break;
+    }
+    cell = due.empty() ? agenda.erase(cell) : std::next(cell);
   }
-  if (port(index).semantics == Semantics::kArbor &&
-      !port(index).weights.empty()) {
-    const auto weight = [&](const Event& event) {
-      return event.link ? links_[*event.link].given.weights[0] : 0;
-    };
-    std::stable_sort(due.begin(), due.end(), [&](const auto& a, const auto& b) {
-      return weight(a.second) < weight(b.second);
-    });
-  }
+  std::sort(taken.begin(), taken.end());
   Batch batch;
-  absl::flat_hash_set<int64_t> cells;
-  for (const auto& [key, event] : due) {
-    if (!cells.insert(event.cell).second) continue;
-    batch.emplace_back(key, event);
-    events.erase(key);
+  for (const auto& [weight, key] : taken) {
+    batch.emplace_back(key, events.extract(key).mapped());
   }
   return batch;
 }

@@ -3,9 +3,11 @@
 #ifndef MECHFUSE_MECHANISMS_POPULATION_EVENT_QUEUE_H_
 #define MECHFUSE_MECHANISMS_POPULATION_EVENT_QUEUE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -20,13 +22,19 @@ struct Deadline {
   double arbor;   // Those before this time.
 };
 
+inline void TransferFields(Archive& archive, EmittedEvent& event) {
+  archive(event.mechanism, event.cell, event.time);
+}
+
 class EventQueue {
  public:
   explicit EventQueue(Engine& engine)
       : engine_(engine), queues_(engine.model().event_ports.size()) {}
 
   // If the simulation is under way, `now` is its time.
-  absl::Status Connect(Connection connection, std::optional<double> now);
+  // Adds all of the connections, or none.
+  absl::Status Connect(std::vector<Connection> connections,
+                       std::optional<double> now);
 
   // Forgets all events. Comes before the graph's initialisation.
   void Clear();
@@ -34,15 +42,25 @@ class EventQueue {
   absl::Status Start();
 
   bool IsAnyDue(const Deadline& deadline) const;
-  absl::Status Deliver(const Deadline& deadline);
+  // Once `stop` is set, a long delivery ends early, and leaves the rest due.
+  absl::Status Deliver(const Deadline& deadline, const std::atomic<bool>& stop);
 
   const std::vector<EmittedEvent>& emitted() const { return emitted_; }
+
+  void Transfer(Archive& archive) {
+    archive(links_, queues_, posted_, emitted_);
+  }
 
  private:
   struct Link {
     Connection given;
     size_t port;
     std::vector<double> weights;  // As NET_RECEIVE has left them.
+
+    void Transfer(Archive& archive) {
+      archive(given.mechanism, given.cell, given.weights, given.times, port,
+              weights);
+    }
   };
 
   struct Event {
@@ -50,6 +68,8 @@ class EventQueue {
     std::optional<size_t> link;  // None if it stems from INITIAL.
     double flag = 0;
     bool is_from_self = false;
+
+    void Transfer(Archive& archive) { archive(cell, link, flag, is_from_self); }
   };
 
   // The time, and then the order of posting.
@@ -59,15 +79,27 @@ class EventQueue {
   struct Queue {
     std::map<Key, Event> events;
     std::map<int64_t, Key> last_sent;  // By cell: what net_move moves.
+
+    void Transfer(Archive& archive) { archive(events, last_sent); }
   };
+
+  // The events of one port that are due, by cell and in the order of delivery:
+  // the earliest first or, in Arbor, the lightest. One that net_move has moved
+  // since stays listed, but is no longer in its queue.
+  using Rank = std::pair<double, Key>;
+  using Agenda = std::map<int64_t, std::set<Rank>>;
 
   const lowering::EventPort& port(size_t index) const {
     return engine_.model().event_ports[index];
   }
   bool IsDue(size_t port, double time, const Deadline& deadline) const;
   Key Post(size_t port, double time, const Event& event);
+  absl::Status AddLink(Connection connection, std::optional<double> now);
   absl::Status StartLinks(size_t first, double now);
-  Batch TakeBatch(size_t port, const Deadline& deadline);
+  absl::Status DeliverTo(size_t port, const Deadline& deadline,
+                         const std::atomic<bool>& stop);
+  void Enter(size_t port, const Key& key, const Event& event, Agenda& agenda);
+  Batch TakeBatch(size_t port, Agenda& agenda, std::optional<int64_t> only);
   absl::Status Serve(size_t port, const Batch& batch,
                      lowering::EventRequest request);
   absl::Status EmptyOutboxes(size_t port, int64_t cell,
@@ -77,6 +109,7 @@ class EventQueue {
   std::vector<Link> links_;
   std::vector<Queue> queues_;  // By port.
   uint64_t posted_ = 0;
+  std::vector<Key> newly_posted_;  // Since a delivery last looked.
   std::vector<EmittedEvent> emitted_;
 };
 

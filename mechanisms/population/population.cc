@@ -71,19 +71,18 @@ struct Population::Parts {
     return engine.Run(phase, steps);
   }
 
-  absl::Status Initialize() {
+  absl::Status Initialize(const RunControl& control) {
     clock = {options.dt};
     engine.ForgetFailures();
     events.Clear();
     MF_RETURN_IF_ERROR(Run(Phase::kInitialize));
     variables.ApplyHeldValues();
     MF_RETURN_IF_ERROR(events.Start());
-    return events.Deliver(clock.AfterStep());
+    return events.Deliver(clock.AfterStep(), control.stop);
   }
 
   // Takes from 1 to `limit` steps in one call, and returns how many.
   absl::StatusOr<int64_t> Advance(int64_t limit) {
-    MF_RETURN_IF_ERROR(events.Deliver(clock.BeforeStep()));
     const double next_switch = protocol.Apply(clock.Midpoint());
     Clock after = clock;
     int64_t steps = 0;
@@ -110,13 +109,28 @@ struct Population::Parts {
   absl::Status Simulate(int64_t steps, Recorder& recorder,
                         RunControl& control) {
     while (recorder.steps() < steps && !control.stop) {
+      MF_RETURN_IF_ERROR(events.Deliver(clock.BeforeStep(), control.stop));
+      // A stop has cut the delivery short; the next run finishes it.
+      if (control.stop && events.IsAnyDue(clock.BeforeStep())) {
+        return absl::OkStatus();
+      }
       MF_ASSIGN_OR_RETURN(const int64_t taken,
                           Advance(std::min(steps - recorder.steps(),
                                            recorder.StepsToNextRow())));
       recorder.Advance(taken, clock.time);
       control.steps_done = recorder.steps();
     }
-    return events.Deliver(clock.AfterStep());
+    return events.Deliver(clock.AfterStep(), control.stop);
+  }
+
+  absl::Status Transfer(Archive& archive) {
+    MF_RETURN_IF_ERROR(engine.Transfer(archive));
+    absl::StatusCode code = failure.code();
+    std::string message(failure.message());
+    archive(variables, protocol, events, clock.time, clock.steps, initialized,
+            code, message);
+    failure = absl::Status(code, message);
+    return absl::OkStatus();
   }
 
   const PopulationOptions options;
@@ -197,6 +211,13 @@ absl::Status Population::Set(absl::string_view name,
   return parts_->engine.status();
 }
 
+absl::Status Population::SetCells(absl::string_view name,
+                                  absl::Span<const int64_t> cells,
+                                  absl::Span<const double> values) {
+  MF_RETURN_IF_ERROR(parts_->variables.Set(name, values, initialized(), cells));
+  return parts_->engine.status();
+}
+
 absl::Status Population::SetFunctionTable(
     absl::string_view name, absl::Span<const std::vector<double>> axes,
     absl::Span<const double> values) {
@@ -214,8 +235,12 @@ absl::Status Population::AddVoltageClamp(Clamp clamp) {
 void Population::ClearClamps() { parts_->protocol.Clear(); }
 
 absl::Status Population::Connect(Connection connection) {
+  return ConnectAll({std::move(connection)});
+}
+
+absl::Status Population::ConnectAll(std::vector<Connection> connections) {
   absl::Status status = parts_->events.Connect(
-      std::move(connection),
+      std::move(connections),
       initialized() ? std::optional(time()) : std::nullopt);
   status.Update(parts_->engine.Publish());
   return status;
@@ -229,10 +254,12 @@ std::string Population::TakePrintout() {
   return CollectPrintout(parts_->engine);
 }
 
-absl::Status Population::Initialize() {
+absl::Status Population::Initialize(RunControl* control) {
   MF_RETURN_IF_ERROR(parts_->variables.BeginInitialization());
   parts_->failure = absl::OkStatus();
-  absl::Status status = parts_->Initialize();
+  const RunControl unwatched;
+  absl::Status status =
+      parts_->Initialize(control != nullptr ? *control : unwatched);
   status.Update(parts_->engine.Publish());
   parts_->initialized = status.ok();
   return status;
@@ -258,7 +285,7 @@ absl::StatusOr<Recording> Population::Run(int64_t steps,
       Recorder recorder,
       Recorder::Create(record, steps, parts_->engine, std::move(sources)));
   MF_RETURN_IF_ERROR(initialized() ? parts_->variables.BeginRun()
-                                   : Initialize());
+                                   : Initialize(control));
   if (record.include_start) recorder.AddRow(time());
 
   RunControl unwatched;
@@ -268,6 +295,37 @@ absl::StatusOr<Recording> Population::Run(int64_t steps,
   parts_->failure.Update(parts_->engine.Publish());
   MF_RETURN_IF_ERROR(parts_->failure);
   return std::move(recorder).Finish();
+}
+
+absl::StatusOr<std::vector<int64_t>> Population::CellsNotFinite(
+    absl::string_view name) {
+  MF_ASSIGN_OR_RETURN(const absl::Span<double> values,
+                      parts_->variables.View(name));
+  parts_->engine.Refresh(values);
+  MF_RETURN_IF_ERROR(parts_->engine.status());
+  std::vector<int64_t> cells;
+  for (int64_t cell = 0; cell < std::ssize(values); ++cell) {
+    if (!std::isfinite(values[cell])) cells.push_back(cell);
+  }
+  return cells;
+}
+
+bool Population::is_clamped() const {
+  return parts_->engine.Locate("clamped")[0] != 0;
+}
+
+absl::StatusOr<std::string> Population::SaveState() {
+  Archive archive;
+  MF_RETURN_IF_ERROR(parts_->Transfer(archive));
+  return archive.TakeBytes();
+}
+
+absl::Status Population::RestoreState(absl::string_view saved) {
+  Archive archive(saved);
+  MF_RETURN_IF_ERROR(parts_->Transfer(archive));
+  if (archive.ok() && archive.is_used_up()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "the saved state is not that of a population like this one");
 }
 
 }  // namespace mechfuse

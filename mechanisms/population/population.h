@@ -95,7 +95,7 @@ struct Recording {
 
 // The part of a run that other threads may touch.
 struct RunControl {
-  std::atomic<bool> stop = false;  // Ends the run soon, at the end of a step.
+  std::atomic<bool> stop = false;  // Ends the run soon, between two steps.
   std::atomic<int64_t> steps_done = 0;
 };
 
@@ -143,6 +143,10 @@ class Population {
     return Set(name, absl::MakeConstSpan(&value, 1));
   }
 
+  // Likewise for just these cells, with a value for each.
+  absl::Status SetCells(absl::string_view name, absl::Span<const int64_t> cells,
+                        absl::Span<const double> values);
+
   // Gives a FUNCTION_TABLE its values, row-major over one increasing axis per
   // argument. With no axes, it takes a single value and is constant.
   absl::Status SetFunctionTable(absl::string_view name,
@@ -156,6 +160,9 @@ class Population {
 
   // Once initialised, refuses times that have passed.
   absl::Status Connect(Connection connection);
+  // Adds all or none. Once initialised, this is much faster than a call for
+  // each.
+  absl::Status ConnectAll(std::vector<Connection> connections);
   // Since Initialize.
   const std::vector<EmittedEvent>& emitted_events() const;
 
@@ -165,12 +172,23 @@ class Population {
 
   // As NEURON's finitialize: t = 0, v = `v_init`, and the INITIAL blocks.
   // Parameters, clamps and connections stay.
-  absl::Status Initialize();
+  absl::Status Initialize(RunControl* control = nullptr);
 
   // Initialises first, if that has not been done. A solver that fails to
   // converge is an error that names the mechanism, its line and the cell.
   absl::StatusOr<Recording> Run(int64_t steps, const RecordOptions& record = {},
                                 RunControl* control = nullptr);
+
+  // The cells in which a variable is NaN or infinite.
+  absl::StatusOr<std::vector<int64_t>> CellsNotFinite(absl::string_view name);
+  // Whether a voltage clamp acted in the last step.
+  bool is_clamped() const;
+
+  // All that has changed since Create: values, the clock, clamps, connections
+  // and pending events. RestoreState gives it to a population of the same
+  // release, mechanisms and options, which is of no use if that fails.
+  absl::StatusOr<std::string> SaveState();
+  absl::Status RestoreState(absl::string_view saved);
 
  private:
   struct Parts;

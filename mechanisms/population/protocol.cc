@@ -9,7 +9,29 @@
 
 namespace mechfuse {
 
-absl::Status Protocol::Add(Clamp clamp, std::vector<Clamp>& clamps) {
+void Protocol::Timeline::Rewind() {
+  active.clear();
+  switches.clear();
+  for (size_t k = 0; k < clamps.size(); ++k) {
+    switches.emplace(clamps[k].start, k);
+  }
+}
+
+double Protocol::Timeline::AdvanceTo(double time) {
+  while (!switches.empty() && switches.begin()->first <= time) {
+    const size_t k = switches.extract(switches.begin()).value().second;
+    if (const double end = clamps[k].start + clamps[k].duration; time < end) {
+      active.insert(k);
+      switches.emplace(end, k);
+    } else {
+      active.erase(k);
+    }
+  }
+  return switches.empty() ? std::numeric_limits<double>::infinity()
+                          : switches.begin()->first;
+}
+
+absl::Status Protocol::Add(Clamp clamp, Timeline& timeline) {
   if (!std::isfinite(clamp.start) || !(clamp.duration >= 0)) {
     return absl::InvalidArgumentError(
         "a clamp needs a finite start and a duration that is not negative");
@@ -24,46 +46,56 @@ absl::Status Protocol::Add(Clamp clamp, std::vector<Clamp>& clamps) {
                    [](double level) { return std::isfinite(level); })) {
     return absl::InvalidArgumentError("a clamp's levels must be finite");
   }
-  clamps.push_back(std::move(clamp));
+  timeline.switches.emplace(clamp.start, timeline.clamps.size());
+  timeline.clamps.push_back(std::move(clamp));
   Invalidate();
   return absl::OkStatus();
 }
 
 void Protocol::Clear() {
-  currents_.clear();
-  voltages_.clear();
+  currents_ = {};
+  voltages_ = {};
   Invalidate();
 }
 
 double Protocol::Apply(double midpoint) {
   if (midpoint >= valid_from_ && midpoint < valid_until_) return valid_until_;
+  if (midpoint < valid_from_) {
+    currents_.Rewind();
+    voltages_.Rewind();
+  }
   valid_from_ = midpoint;
-  valid_until_ = std::numeric_limits<double>::infinity();
-  const auto is_on = [&](const Clamp& clamp) {
-    const double end = clamp.start + clamp.duration;
-    for (const double edge : {clamp.start, end}) {
-      if (edge > midpoint) valid_until_ = std::min(valid_until_, edge);
-    }
-    return midpoint >= clamp.start && midpoint < end;
-  };
+  valid_until_ =
+      std::min(currents_.AdvanceTo(midpoint), voltages_.AdvanceTo(midpoint));
   const auto level = [](const Clamp& clamp, size_t cell) {
     return clamp.levels[clamp.levels.size() == 1 ? 0 : cell];
   };
 
   const absl::Span<double> stimulus = engine_["stimulus"];
   std::fill(stimulus.begin(), stimulus.end(), 0);
-  for (const Clamp& clamp : currents_) {
-    if (!is_on(clamp)) continue;
+  for (const size_t k : currents_.active) {
+    const Clamp& clamp = currents_.clamps[k];
     for (size_t c = 0; c < stimulus.size(); ++c) stimulus[c] += level(clamp, c);
   }
   const absl::Span<double> command = engine_["clamp"];
   engine_["clamped"][0] = 0;
-  for (const Clamp& clamp : voltages_) {
-    if (!is_on(clamp)) continue;
+  if (!voltages_.active.empty()) {
+    const Clamp& clamp = voltages_.clamps[*voltages_.active.rbegin()];
     engine_["clamped"][0] = 1;
     for (size_t c = 0; c < command.size(); ++c) command[c] = level(clamp, c);
   }
   return valid_until_;
+}
+
+void TransferFields(Archive& archive, Clamp& clamp) {
+  archive(clamp.start, clamp.duration, clamp.levels);
+}
+
+void Protocol::Transfer(Archive& archive) {
+  for (Timeline* timeline : {&currents_, &voltages_}) {
+    archive(timeline->clamps, timeline->active, timeline->switches);
+  }
+  archive(valid_from_, valid_until_);
 }
 
 }  // namespace mechfuse

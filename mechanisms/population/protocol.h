@@ -2,6 +2,8 @@
 #ifndef MECHFUSE_MECHANISMS_POPULATION_PROTOCOL_H_
 #define MECHFUSE_MECHANISMS_POPULATION_PROTOCOL_H_
 
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "mechfuse/mechanisms/population/engine.h"
@@ -24,13 +26,28 @@ class Protocol {
   // first later time at which they change.
   double Apply(double midpoint);
 
+  void Transfer(Archive& archive);
+
  private:
-  absl::Status Add(Clamp clamp, std::vector<Clamp>& clamps);
+  // The clamps of one kind. Going forward in time visits only those that
+  // switch, so a waveform may have a clamp for each step.
+  struct Timeline {
+    std::vector<Clamp> clamps;
+    std::set<size_t> active;
+    // When each clamp that has not ended switches next.
+    std::set<std::pair<double, size_t>> switches;
+
+    void Rewind();
+    // Returns the time of the next switch.
+    double AdvanceTo(double time);
+  };
+
+  absl::Status Add(Clamp clamp, Timeline& timeline);
   void Invalidate() { valid_until_ = valid_from_; }
 
   Engine& engine_;
-  std::vector<Clamp> currents_;
-  std::vector<Clamp> voltages_;
+  Timeline currents_;
+  Timeline voltages_;
   // The midpoints for which the inputs are right as they stand.
   double valid_from_ = 0;
   double valid_until_ = 0;

@@ -27,6 +27,15 @@ bool AreFinite(absl::Span<const double> values) {
                      [](double value) { return std::isfinite(value); });
 }
 
+void CopyCells(absl::Span<const double> from, absl::Span<double> to,
+               Variables::Cells cells) {
+  if (!cells) {
+    std::copy(from.begin(), from.end(), to.begin());
+    return;
+  }
+  for (const int64_t cell : *cells) to[cell] = from[cell];
+}
+
 // How to reach a variable that a file declares, if it is not exposed.
 std::string AdviceOn(const nmodl::Variable& variable) {
   switch (variable.kind) {
@@ -143,22 +152,24 @@ bool Variables::IsHoldable(const ModelVariable& variable) const {
              : variable.read_by_steps;
 }
 
-void Variables::SetBeforeInitialization(const ModelVariable& variable) {
+void Variables::SetBeforeInitialization(const ModelVariable& variable,
+                                        Cells cells) {
   const absl::Span<double> values = engine_[variable.data];
   if (IsHoldable(variable)) {
-    held_[variable.data].assign(values.begin(), values.end());
+    std::vector<double>& held = held_[variable.data];
+    held.resize(values.size());
+    CopyCells(values, absl::MakeSpan(held), cells);
   }
   for (const auto& [name, start] : starts_) {
     if (variable.name == name) {
-      std::copy(values.begin(), values.end(), engine_[start].begin());
+      CopyCells(values, engine_[start], cells);
     } else if (variable.name == start) {
       const absl::Span<double> target = engine_[name];
-      if (IsHoldable(engine_.model().variables[positions_.at(name)])) {
-        held_.erase(name);
+      if (!IsHoldable(engine_.model().variables[positions_.at(name)])) {
+        CopyCells(values, target, cells);
+      } else if (held_.erase(name) > 0) {
         std::fill(target.begin(), target.end(),
                   std::numeric_limits<double>::quiet_NaN());
-      } else {
-        std::copy(values.begin(), values.end(), target.begin());
       }
     }
   }
@@ -190,7 +201,8 @@ std::string Variables::WhyNotAllowed(const ModelVariable& variable,
 }
 
 absl::Status Variables::Set(absl::string_view name,
-                            absl::Span<const double> values, bool initialized) {
+                            absl::Span<const double> values, bool initialized,
+                            Cells cells) {
   MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
   const ModelVariable& variable = engine_.model().variables[position];
   const bool per_cell = infos_[position].per_cell;
@@ -202,8 +214,22 @@ absl::Status Variables::Set(absl::string_view name,
       !starts_.contains(variable.name)) {
     return CannotSet(name, "initialisation sets it, and no step reads it");
   }
-  if (values.size() != 1 &&
-      static_cast<int64_t>(values.size()) != engine_.size()) {
+  if (cells) {
+    const absl::Span<double> all = engine_[variable.data];
+    if (cells->size() != values.size() ||
+        std::any_of(cells->begin(), cells->end(), [&](int64_t cell) {
+          return cell < 0 || cell >= std::ssize(all);
+        })) {
+      return CannotSet(name, "each value needs a cell of the population");
+    }
+    // Values are held for all cells or for none.
+    if (holds && !held_.contains(variable.data)) {
+      std::vector<double> whole(all.begin(), all.end());
+      for (size_t k = 0; k < values.size(); ++k) whole[(*cells)[k]] = values[k];
+      return Set(name, whole, initialized);
+    }
+  } else if (values.size() != 1 &&
+             static_cast<int64_t>(values.size()) != engine_.size()) {
     return CannotSet(name, "it takes one value, or one for each of the ",
                      engine_.size(), " cells, not ", values.size());
   }
@@ -226,11 +252,12 @@ absl::Status Variables::Set(absl::string_view name,
   }
   const absl::Span<double> target = engine_[variable.data];
   bool changes = false;
-  for (size_t c = 0; c < target.size() && !values.empty(); ++c) {
-    const double value = values[values.size() == 1 ? 0 : c];
-    changes |= std::exchange(target[c], value) != value;
+  const size_t count = cells ? cells->size() : target.size();
+  for (size_t k = 0; k < count && !values.empty(); ++k) {
+    const double value = values[values.size() == 1 ? 0 : k];
+    changes |= std::exchange(target[cells ? (*cells)[k] : k], value) != value;
   }
-  if (!initialized) SetBeforeInitialization(variable);
+  if (!initialized) SetBeforeInitialization(variable, cells);
   if (changes && initialized && variable.read_by_initialization &&
       !variable.read_by_steps) {
     awaits_initialization_ = variable.name;

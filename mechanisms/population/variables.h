@@ -4,6 +4,7 @@
 #define MECHFUSE_MECHANISMS_POPULATION_VARIABLES_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,8 +23,11 @@ class Variables {
   // As Engine::Locate.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name) const;
 
+  // With `cells`, sets just those, one value for each, in time that does not
+  // grow with the population.
+  using Cells = std::optional<absl::Span<const int64_t>>;
   absl::Status Set(absl::string_view name, absl::Span<const double> values,
-                   bool initialized);
+                   bool initialized, Cells cells = std::nullopt);
   absl::Status SetFunctionTable(absl::string_view name,
                                 absl::Span<const std::vector<double>> axes,
                                 absl::Span<const double> values);
@@ -35,6 +39,10 @@ class Variables {
   // Checks that nothing that was set still waits for an initialisation.
   absl::Status BeginRun() const;
 
+  void Transfer(Archive& archive) {
+    archive(held_, given_tables_, awaits_initialization_);
+  }
+
  private:
   absl::StatusOr<size_t> Find(absl::string_view name) const;
   std::string WhyNotSettable(const lowering::ModelVariable& variable) const;
@@ -42,7 +50,8 @@ class Variables {
                             double value) const;
   // Whether, before initialisation, it has no value but one that is held.
   bool IsHoldable(const lowering::ModelVariable& variable) const;
-  void SetBeforeInitialization(const lowering::ModelVariable& variable);
+  void SetBeforeInitialization(const lowering::ModelVariable& variable,
+                               Cells cells);
 
   Engine& engine_;
   std::vector<VariableInfo> infos_;  // As the model's variables.

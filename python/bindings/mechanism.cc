@@ -3,9 +3,12 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "mechfuse/mechanisms/lowering/lower.h"
+#include "mechfuse/mechanisms/nmodl/module.h"
+#include "mechfuse/mechanisms/saved_sources.h"
 #include "module.h"
 #include "pybind11/stl/filesystem.h"
 #include "text.h"
@@ -68,7 +71,43 @@ LowerOptions MakeLowerOptions(bool use_tables, bool ion_conductances,
           .limits = LimitsOf(limits)};
 }
 
+// All that makes a mechanism: its file, the texts of that and of what it
+// includes, its semantics and their reason, and the names that Derive changes.
+using MechanismFields =
+    std::tuple<Text, std::map<Text, Text>, Text, Text, Text, std::vector<Text>>;
+
+MechanismFields SaveMechanism(const Mechanism& mechanism) {
+  std::map<Text, Text> sources;
+  for (const auto& [file, text] : mechanism.module->sources) {
+    sources.emplace(file, text);
+  }
+  std::vector<Text> ions;
+  for (const IonInfo& ion : mechanism.ions) ions.emplace_back(ion.name);
+  return {Text(mechanism.file),
+          sources,
+          Text(Name(mechanism.semantics)),
+          Text(mechanism.semantics_reason),
+          Text(mechanism.name),
+          ions};
+}
+
+Mechanism RestoreMechanism(const MechanismFields& fields) {
+  const auto& [file, sources, semantics, reason, name, ions] = fields;
+  CheckResult result = CheckSources(file, ByName<std::string>(sources),
+                                    WithSemantics(semantics));
+  for (const Diagnostic& diagnostic : result.diagnostics) {
+    if (diagnostic.severity != Severity::kError) continue;
+    Check(absl::InvalidArgumentError(ToString(diagnostic)));
+  }
+  Mechanism mechanism = std::move(result.mechanism).value();
+  mechanism.semantics_reason = reason;
+  mechanism.name = name;
+  for (size_t k = 0; k < ions.size(); ++k) mechanism.ions.at(k).name = ions[k];
+  return mechanism;
+}
+
 void BindLoading(py::module_& module) {
+  module.def("restore_mechanism", &RestoreMechanism);
   module.def("find_mod_files", [](const Paths& paths) {
     return Check(WithoutGil([&] { return FindModFiles(paths); }));
   });
@@ -99,6 +138,7 @@ void BindLoading(py::module_& module) {
 void BindMechanism(py::module_& module) {
   py::class_<Mechanism>(module, "Mechanism")
       .def("describe", &DescribeMechanism)
+      .def("save", &SaveMechanism)
       .def("warnings",
            [](const Mechanism& mechanism) {
              return Describe(mechanism.warnings);

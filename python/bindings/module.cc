@@ -7,6 +7,7 @@ PYBIND11_MODULE(_core, module) {
   mechfuse::python::BindArbor(module);
   mechfuse::python::BindMerge(module);
   mechfuse::python::BindOptimize(module);
+  mechfuse::python::BindOutput(module);
   mechfuse::python::BindPopulation(module);
   mechfuse::python::BindProgram(module);
   mechfuse::python::BindTrace(module);

@@ -15,6 +15,7 @@ void BindGraph(py::module_& module);
 void BindMechanism(py::module_& module);
 void BindMerge(py::module_& module);
 void BindOptimize(py::module_& module);
+void BindOutput(py::module_& module);
 void BindPopulation(py::module_& module);
 void BindProgram(py::module_& module);
 void BindTrace(py::module_& module);

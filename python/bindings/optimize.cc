@@ -95,6 +95,8 @@ OptimizeOptions ReadOptions(const py::kwargs& given) {
                   .only_changes = given["dump_only_changes"].cast<bool>(),
                   .graphviz = given["dump_graphviz"].cast<bool>(),
                   .timings = given["dump_timings"].cast<bool>()};
+  options.dump.inputs =
+      given["dump_inputs"].cast<std::vector<std::filesystem::path>>();
   if (!given["passes"].is_none()) {
     options.passes = Strings(given["passes"].cast<std::vector<Text>>());
   }

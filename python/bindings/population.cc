@@ -91,9 +91,23 @@ void AddClamp(Population& cells, bool holds_voltage, double start,
                       : cells.AddCurrentClamp(clamp));
 }
 
-void Connect(Population& cells, const Text& mechanism, int64_t cell,
-             const Doubles& weights, const Doubles& times) {
-  Check(cells.Connect({mechanism, cell, VectorOf(weights), VectorOf(times)}));
+void Connect(Population& cells, const Text& mechanism,
+             const std::vector<int64_t>& targets, const Doubles& weights,
+             const Doubles& times) {
+  std::vector<Connection> connections;
+  for (const int64_t cell : targets) {
+    connections.push_back(
+        {mechanism, cell, VectorOf(weights), VectorOf(times)});
+  }
+  Check(WithoutGil([&] { return cells.ConnectAll(std::move(connections)); }));
+}
+
+void SetCells(Population& cells, const Text& name,
+              const py::array_t<int64_t, py::array::c_style>& targets,
+              const Doubles& values) {
+  Check(cells.SetCells(name,
+                       absl::MakeConstSpan(targets.data(), targets.size()),
+                       SpanOf(values)));
 }
 
 py::list EmittedEvents(const Population& cells) {
@@ -147,6 +161,7 @@ void BindPopulation(py::module_& module) {
            [](Population& cells, const Text& name, const Doubles& values) {
              Check(cells.Set(name, SpanOf(values)));
            })
+      .def("set_cells", &SetCells)
       .def("set_function_table",
            [](Population& cells, const Text& name,
               const std::vector<std::vector<double>>& axes,
@@ -161,7 +176,21 @@ void BindPopulation(py::module_& module) {
            [](Population& cells) { return Text(cells.TakePrintout()); })
       .def("initialize",
            [](Population& cells) {
-             Check(WithoutGil([&] { return cells.Initialize(); }));
+             RunControl control;
+             RunInterruptibly([&] { return cells.Initialize(&control); },
+                              control.stop);
+           })
+      .def("cells_not_finite",
+           [](Population& cells, const Text& name) {
+             return Check(cells.CellsNotFinite(name));
+           })
+      .def("is_clamped", &Population::is_clamped)
+      .def(
+          "save",
+          [](Population& cells) { return py::bytes(Check(cells.SaveState())); })
+      .def("restore",
+           [](Population& cells, const std::string& saved) {
+             Check(cells.RestoreState(saved));
            })
       .def("run", &Run);
 }

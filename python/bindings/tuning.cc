@@ -156,10 +156,6 @@ void BindTuning(py::module_& module) {
   module.def("read_schedule", [](const std::filesystem::path& path) {
     return Check(ParseSchedule(Check(ReadBytes(path)), path.native()));
   });
-  module.def("write_atomically",
-             [](const std::filesystem::path& path, const Text& text) {
-               Check(WriteAtomically(path, text));
-             });
   module.def("texts_of", &TextsOf);
   module.def("describe_gpu", &DescribeGpu);
   module.def("bound_symbols", &BoundSymbols);

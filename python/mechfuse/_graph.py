@@ -3,6 +3,7 @@
 import functools
 import types
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from mechfuse import _checks, _core, _html
@@ -28,6 +29,7 @@ class Graph:
         self._handle = handle
         self._report = report
         self._schedule = schedule or Schedule()
+        self._files: tuple[Path, ...] = ()  # What it was read from, which a dump must spare.
 
     @staticmethod
     def parse(text: str, file: _checks.PathLike = "<graph>") -> "Graph":
@@ -39,7 +41,9 @@ class Graph:
     @staticmethod
     def load(path: _checks.PathLike) -> "Graph":
         """Reads and validates a file that holds the text form."""
-        return Graph.parse(_checks.contents("path", path).decode(errors="surrogateescape"), path)
+        graph = Graph.parse(_checks.contents("path", path).decode(errors="surrogateescape"), path)
+        graph._files = (Path(_checks.path("path", path)).absolute(),)
+        return graph
 
     @property
     def name(self) -> str:

@@ -1,9 +1,11 @@
 """Loads NMODL files, and lowers them to a graph."""
 
 import dataclasses
+import os
 import types
 import warnings
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from mechfuse import _checks, _core
 from mechfuse._errors import InputError, MechanismWarning
@@ -49,6 +51,9 @@ class Mechanism:
 
     def __repr__(self) -> str:
         return f"<mechfuse.Mechanism {self.name}: {self.kind}, {self.semantics} semantics>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._handle.save(),)
 
 
 Mechanisms = Mechanism | Mapping[str, Mechanism] | Iterable[Mechanism]
@@ -149,7 +154,12 @@ def handles_of(mechanisms: Mechanisms) -> list[_core.Mechanism]:
 def wrap(handle: _core.Mechanism) -> Mechanism:
     fields = handle.describe()
     fields["parameters"] = types.MappingProxyType(fields["parameters"])
+    fields["file"] = os.fsdecode(fields["file"].encode(errors="surrogateescape"))
     return Mechanism(handle, **fields)
+
+
+def _restore(saved: tuple[Any, ...]) -> Mechanism:
+    return wrap(_core.restore_mechanism(saved))
 
 
 def _warn(handles: Iterable[_core.Mechanism], stacklevel: int = 3) -> None:

@@ -146,8 +146,11 @@ def auto_optimize(
         dump_only_changes=bool(dump_only_changes),
         dump_graphviz=bool(dump_graphviz),
         dump_timings=bool(dump_timings),
+        dump_inputs=graph._files,
     )
-    return Graph(handle, Report(*report), schedule)
+    best = Graph(handle, Report(*report), schedule)
+    best._files = graph._files
+    return best
 
 
 def _adapt_pass(one: Pass) -> tuple[str, bool, Callable[[_core.Graph], _core.Graph | None]]:

@@ -6,7 +6,9 @@ import math
 import sys
 import threading
 import types
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,26 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 from mechfuse import _checks, _core, _progress, _schedule
 from mechfuse._errors import Error, InputError, NotFoundError
 from mechfuse._graph import Graph
-from mechfuse._mechanism import Mechanisms, handles_of, lower_options
+from mechfuse._mechanism import Mechanisms, handles_of, lower_options, wrap
 from mechfuse._program import nvrtc_wheel_folders
 from mechfuse._report import Report
-from mechfuse._view import checked_view
-
-_FIXED_OPTIONS = frozenset(
-    {
-        "size",
-        "dt",
-        "seed",
-        "backend",
-        "target",
-        "math",
-        "schedule",
-        "instruction_set",
-        "threads",
-        "use_tables",
-        "pointers",
-    }
-)
+from mechfuse._view import Cells, checked_view
 
 
 class _NotAnAttributeError(InputError, AttributeError):
@@ -47,14 +33,32 @@ class _NotRecordedError(NotFoundError, KeyError):
 class Recording(Mapping[str, NDArray[np.float64]]):
     """Maps each recorded variable to an array with a row per time and a column per cell."""
 
-    def __init__(self, t: NDArray[np.float64], values: dict[str, NDArray[np.float64]]) -> None:
+    def __init__(
+        self, t: NDArray[np.float64], values: dict[str, NDArray[np.float64]], cells: Sequence[int]
+    ) -> None:
         self._t = t
+        self._cells = cells
         self._values = values
 
     @property
     def t(self) -> NDArray[np.float64]:
         """The time of each row, in ms."""
         return self._t
+
+    def table(self) -> dict[str, NDArray[Any]]:
+        """Flat columns, as pandas takes them, with a row for each time and cell."""
+        return {
+            "t": np.repeat(self._t, len(self._cells)),
+            "cell": np.tile(np.array(self._cells, np.int64), len(self._t)),
+            **{name: values.ravel() for name, values in self._values.items()},
+        }
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        # NumPy and pandas would take the names for the data.
+        raise InputError(
+            "a recording holds several arrays; take one, as in recording['v'], or write "
+            "pandas.DataFrame(recording.table())"
+        )
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         if name not in self._values:
@@ -141,6 +145,22 @@ class Population:
             threads=_checks.thread_count(threads),
         )
         self._units = self._handle.units()
+        self._has_warned = False
+        # What a copy is made with. The other options are variables, and part of the state.
+        self._mechanisms = handles
+        self._options: dict[str, Any] = {
+            "size": self._size,
+            "dt": float(dt),
+            "seed": seed,
+            "backend": backend,
+            "target": target,
+            "math": math,
+            "schedule": schedule,
+            "instruction_set": instruction_set,
+            "threads": threads,
+            "use_tables": bool(use_tables),
+            "pointers": _checks.renaming("pointers", pointers),
+        }
 
     @property
     def size(self) -> int:
@@ -182,7 +202,8 @@ class Population:
         with self._exclusive() as cells:
             view = cells.view(_checks.instance("a variable's name", name, str))
         view.flags.writeable = False
-        return checked_view(view, view, functools.partial(self.__setitem__, name))
+        indices = self._all_indices if view.ndim else np.zeros((), np.int64)
+        return checked_view(view, indices, functools.partial(self._set_cells, name))
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         _checks.instance("a variable's name", name, str)
@@ -196,7 +217,7 @@ class Population:
             return
         if name == "t":
             advice = "run() advances it, and initialize() sets it to 0"
-        elif name in _FIXED_OPTIONS:
+        elif name in self._options:
             advice = f"it is fixed; make a new Population(..., {name}=...)"
         elif name in self:
             advice = f"write cells[{name!r}] = ..."
@@ -212,6 +233,23 @@ class Population:
 
     def __repr__(self) -> str:
         return f"<mechfuse.Population of {self._size} cells>"
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise InputError("a population holds several arrays; take one, as in cells['v']")
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        with self._exclusive() as cells:
+            return _core.version, list(map(wrap, self._mechanisms)), self._options, cells.save()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        if state[0] != _core.version:
+            raise InputError(
+                f"this population was pickled by release {state[0]} of mechfuse, and this is "
+                f"{_core.version}; use the release that wrote it"
+            )
+        _, mechanisms, options, saved = state
+        Population.__init__(self, mechanisms, **options)
+        self._handle.restore(saved)
 
     def current_clamp(
         self, amplitude: ArrayLike, *, start: float = 0.0, duration: float = math.inf
@@ -245,8 +283,7 @@ class Population:
         events = _checks.reals("weights", weights), _checks.reals("times", times)
         indices = range(self._size) if cells is None else self._indices(cells)
         with self._exclusive() as handle:
-            for index in indices:
-                handle.connect(mechanism, index, *events)
+            handle.connect(mechanism, indices, *events)
 
     def set_function_table(
         self, name: str, values: ArrayLike, axes: Sequence[ArrayLike] = ()
@@ -263,6 +300,7 @@ class Population:
     def initialize(self) -> None:
         """Sets t to 0 and v to `v_init`, and runs INITIAL. Parameters and clamps stay."""
         with self._exclusive() as cells, _printing(cells):
+            self._has_warned = False
             cells.initialize()
 
     def run(
@@ -277,7 +315,8 @@ class Population:
     ) -> Recording:
         """Advances by `duration` ms or by `steps`, after initialising if that has not been done.
 
-        Ctrl-C ends the run after a whole step, and a later run goes on from there.
+        Ctrl-C ends the run after a whole step, and a later run goes on from there. A run that
+        leaves v NaN or infinite in some cell gives a RuntimeWarning.
 
         Args:
             duration: A whole number of steps.
@@ -295,7 +334,41 @@ class Population:
         with self._exclusive() as handle, _printing(handle), _progress.reporter(progress) as report:
             t, values = handle.run(total, names, every, indices, lambda done: report(done, total))
             report(total, total)
-        return Recording(t, dict(zip(names, values, strict=True)))
+        recorded = range(self._size) if indices is None else indices
+        recording = Recording(t, dict(zip(names, values, strict=True)), recorded)
+        self._warn_if_not_finite(recording)
+        return recording
+
+    def _warn_if_not_finite(self, recording: Recording) -> None:
+        # A GPU's values are fetched only if the recording shows a reason to.
+        if self._options["target"] == "cuda" and all(
+            np.isfinite(values[-1]).all() for values in recording.values()
+        ):
+            return
+        fault = self._what_is_not_finite()
+        had_warned, self._has_warned = self._has_warned, bool(fault)
+        if fault and not had_warned:
+            warnings.warn(fault, RuntimeWarning, stacklevel=3)
+
+    def _what_is_not_finite(self) -> str:
+        with self._exclusive() as cells:
+            # A clamp keeps v finite, whatever the currents are.
+            name = "i" if cells.is_clamped() else "v"
+            lost = cells.cells_not_finite(name)
+            if not lost:
+                return ""
+            return (
+                f"{name} is not finite in {len(lost):,} cell(s) at t = {cells.time():g} ms, such "
+                f"as cell {lost[0]}; check the parameters and stimuli, or take a smaller dt"
+            )
+
+    @functools.cached_property
+    def _all_indices(self) -> Cells:
+        return np.arange(self._size)
+
+    def _set_cells(self, name: str, indices: Cells, values: NDArray[np.float64]) -> None:
+        with self._exclusive() as cells:
+            cells.set_cells(name, indices, values)
 
     def _indices(self, cells: int | Iterable[int]) -> list[int]:
         chosen = cells if isinstance(cells, Iterable) else [cells]

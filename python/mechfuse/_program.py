@@ -1,8 +1,10 @@
 """Compiled graphs."""
 
+import functools
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from mechfuse import _checks, _core, _html
 from mechfuse._graph import Graph, checked_graph
@@ -12,10 +14,11 @@ from mechfuse._limits import Limits, limit_fields
 class Program:
     """What `compile` returns. Several threads may call one program at once."""
 
-    def __init__(self, handle: _core.Program, graph: Graph, threads: int) -> None:
+    def __init__(self, handle: _core.Program, graph: Graph, options: dict[str, Any]) -> None:
         self._handle = handle
         self._graph = graph
-        self._threads = threads
+        self._options = options
+        self._threads = _checks.thread_count(options["threads"])
 
     def __call__(self, /, **arguments: object) -> None:
         """Runs the program in place.
@@ -60,6 +63,9 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<mechfuse.Program {self._graph.name}: {self.instruction_set or self.target}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(compile, **self._options), (self._graph,)
 
     def _repr_html_(self) -> str:
         return (
@@ -106,19 +112,27 @@ def compile(
         threads: The most that a call uses; by default $MECHFUSE_THREADS, or else all CPUs.
         limits: On validation and code generation, but not on the compiler that follows.
     """
-    thread_count = _checks.thread_count(threads)
+    _checks.thread_count(threads)
+    if cuda_architectures is not None:
+        cuda_architectures = _checks.names("cuda_architectures", cuda_architectures)
     options = _core.CompileOptions(
         _checks.optional_text("target", target),
         _checks.optional_text("instruction_set", instruction_set),
-        None
-        if cuda_architectures is None
-        else _checks.names("cuda_architectures", cuda_architectures),
+        cuda_architectures,
         nvrtc_wheel_folders(),
         limit_fields(limits),
         *code_settings(checked_graph(graph), block_size_x, tiling_factor, interleave),
     )
-    handle = _core.compile(graph._handle, options)
-    return Program(handle, graph, thread_count)
+    given = {
+        "target": target,
+        "instruction_set": instruction_set,
+        "cuda_architectures": cuda_architectures,
+        "block_size_x": block_size_x,
+        "tiling_factor": tiling_factor,
+        "interleave": interleave,
+        "threads": threads,
+    }
+    return Program(_core.compile(graph._handle, options), graph, given)
 
 
 def code_settings(

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mechfuse import _checks, _core
-from mechfuse._errors import Error, InputError
+from mechfuse import _checks, _core, _output
+from mechfuse._errors import Error
 
-_HEADING = b"mechfuse schedule "
 _CITATION = re.compile(r' @ "(?:[^"\\]|\\.)*":\d+')
 
 
@@ -36,7 +35,8 @@ class Schedule:
 
     def save(self, path: _checks.PathLike) -> None:
         """Replaces the file at once or not at all, and only if it is a schedule."""
-        _core.write_atomically(replaceable(path), str(self))
+        with _output.replacing(path, "schedule") as write:
+            write(str(self).encode(errors="surrogateescape"))
 
     @property
     def parameters(self) -> Mapping[str, int]:
@@ -72,22 +72,6 @@ def describe(parameters: Mapping[str, int]) -> str:
     defaults = Schedule().parameters
     changed = [f"{name}={value}" for name, value in parameters.items() if value != defaults[name]]
     return ", ".join(changed) or "default"
-
-
-def replaceable(path: _checks.PathLike) -> Path:
-    """The file that `path` leads to, if a schedule may take its place."""
-    file = Path(os.path.realpath(_checks.path("path", path)))
-    try:
-        if not file.exists():
-            return file
-        if file.is_file():
-            with file.open("rb") as stream:
-                start = stream.read(2 * len(_HEADING))
-            if not start or _HEADING in start:
-                return file
-    except OSError as error:
-        raise Error(f"cannot write {file}: {error.strerror}") from None
-    raise InputError(f"will not replace {file}, which is not a schedule; choose another name")
 
 
 def digest(data: str | bytes) -> str:

@@ -10,29 +10,34 @@ from numpy.typing import NDArray
 from mechfuse import _checks
 
 _Array = NDArray[np.float64]
+Cells = NDArray[np.int64]
+_Store = Callable[[Cells, _Array], None]
 
 
 class View(np.ndarray[Any, np.dtype[np.float64]]):
     """A read-only array on which item assignment and in-place arithmetic work nonetheless.
 
-    They act on a copy of the whole variable, which the owner then takes or refuses. Slices do
+    The new values of the cells in question go to the owner, which takes or refuses them. Slices do
     likewise. Any other array that NumPy derives from a view has no owner, and acts as usual.
     """
 
-    _whole: _Array
-    _store: Callable[[_Array], None] | None = None
+    _cells: Cells
+    _store: _Store | None = None
 
     def __getitem__(self, key: Any) -> Any:
         part = np.asarray(self)[key]
         if self._store is not None and np.may_share_memory(part, self):
-            return checked_view(part, self._whole, self._store)
+            return checked_view(part, self._cells[key], self._store)
         return part
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        if self._store is not None:
-            values = _checks.reals("the values", values, max(self.ndim, 1))
-        with self._draft() as draft:
-            draft[key] = values
+        if self._store is None:
+            np.asarray(self)[key] = values
+            return
+        cells = self._cells[key]
+        draft = np.empty(cells.shape)
+        draft[...] = _checks.reals("the values", values, max(self.ndim, 1))
+        self._store(cells.ravel(), draft.ravel())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         with contextlib.ExitStack() as stack:
@@ -55,21 +60,20 @@ class View(np.ndarray[Any, np.dtype[np.float64]]):
 
     @contextlib.contextmanager
     def _draft(self) -> Iterator[_Array]:
-        """Yields these elements in a copy of the whole variable, and then stores that."""
+        """Yields a copy of these elements, and then stores that."""
         if self._store is None:
             yield np.asarray(self)
             return
-        whole = self._whole.copy()
-        offset = self.ctypes.data - self._whole.ctypes.data
-        yield np.ndarray(self.shape, self.dtype, whole, offset, self.strides)
-        self._store(whole)
+        draft = np.array(self)
+        yield draft
+        self._store(self._cells.ravel(), draft.ravel())
 
 
-def checked_view(part: _Array, whole: _Array, store: Callable[[_Array], None]) -> View:
-    """`part` of the dense array `whole`, whose new values go to `store`."""
+def checked_view(part: _Array, cells: Cells, store: _Store) -> View:
+    """`part`, whose elements are of these `cells`, and whose new values go to `store`."""
     view = part.view(View)
     view.flags.writeable = False
-    view._whole, view._store = whole, store
+    view._cells, view._store = cells, store
     return view
 
 

@@ -3,6 +3,7 @@ mechfuse_tests(mechanisms mechfuse::mechanisms nlohmann_json::nlohmann_json)
 # The code that runs inside Arbor, built apart with each sanitizer.
 file(GLOB host_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/mechanisms/arbor/host/*.cc
+  ${PROJECT_SOURCE_DIR}/graph/output_*.cc
   ${PROJECT_SOURCE_DIR}/graph/trace/*.cc)
 foreach(sanitizer IN ITEMS address thread)
   set(name linking_under_${sanitizer}_sanitizer)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from mechfuse._cli import run
+from mechfuse._cli import run, traces
 from support import (
     AXPY,
     BROKEN,
@@ -73,6 +73,10 @@ def test_a_broken_file_gets_its_place_a_caret_and_status_1(words):
         "run a.mod --steps 1 --set g=0:1",
         "run a.mod --steps 1 --set g=1,2 --size 3",
         "run a.mod --steps 1 --inject 1@soon",
+        "run a.mod --steps 1 --inject 0,05",
+        "run a.mod --steps 1 --inject -0,5@1",
+        "run a.mod --steps 1 --set g=1,000",
+        "run a.mod --steps 1 --dt 0,025",
         "run a.mod --steps 1 --csv a.png --plot a.png",
         "run suspect.mod --steps 1 --plot picture",
     ],
@@ -143,6 +147,36 @@ def test_a_file_name_need_not_be_utf8():
     assert json.loads(command("check", name, "--json").stdout)[0]["file"] == name
 
 
+def test_a_file_name_keeps_its_bytes():
+    name = os.fsdecode(b"caf\xe9.mod")
+    shutil.copyfile(LEAK, name)
+    assert mf.load(name)["leak"].file == name
+    assert mf.Graph.parse(output_of("opt", name, "--dump-dir", "passes", "--report", "json"))
+    output_of("run", name, "--steps", 1, "--trace", "run.json")
+    for _ in ("afresh", "again"):
+        output_of("merge", name, "--name", "m", "--for", "neuron", "-o", "m.mod")
+    assert list(mf.load("m.mod")) == ["m"]
+
+
+def test_merge_runs_again_outside_the_locale():
+    name = os.fsdecode("caf\xe9.mod".encode())
+    shutil.copyfile(LEAK, name)
+    arguments = ["merge", name, "--name", "m", "--for", "neuron", "-o", "m.mod"]
+    output_of(*arguments)
+    first = Path("m.mod").read_bytes()
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    run_process(sys.executable, "-m", "mechfuse", *arguments, env=ascii_only)
+    assert Path("m.mod").read_bytes() == first
+
+
+@pytest.mark.parametrize("mark", ["\x1a", "\x04"])
+def test_an_end_mark_is_refused_unless_it_is_at_the_end(mark):
+    Path("last.mod").write_text(f"{SUSPECT}{mark}\r\n{mark}")
+    Path("early.mod").write_text(SUSPECT.replace("BREAKPOINT", f": 34 {mark}C\nBREAKPOINT"))
+    assert command("check", "last.mod").status == 0
+    assert command("check", "early.mod").stderr.startswith("early.mod:4:6: error: NEURON ends")
+
+
 def test_opt_prints_a_graph_and_nothing_else():
     outcome = command("opt", "axpy.sdfg", "--report", "text")
     best = mf.auto_optimize(mf.Graph.parse(AXPY, "axpy.sdfg"))
@@ -204,11 +238,12 @@ def test_the_summary_counts_spikes(monkeypatch):
     spikes = count_spikes(table_of(*arguments)["v"])
     assert spikes > 0
     assert f"\n{spikes} spikes in 25 ms" in output_of("run", *arguments)
+    assert output_of("run", *arguments, "--every", 200) == output_of("run", *arguments)
 
 
 def test_a_run_that_blows_up_says_so():
     outcome = command("run", LEAK, "--steps", 2, "--inject", "0,1e308", "--area", 1)
-    assert "v is not finite in 1 cell" in outcome.stderr
+    assert outcome.stderr.count("v is not finite in 1 cell") == 1
 
 
 def test_plots(folder):
@@ -217,25 +252,31 @@ def test_plots(folder):
     assert all(label in drawing for label in ["v (mV)", "t (ms)", "cell 1"])
 
 
+def test_a_unit_is_drawn_as_text(folder):
+    Path("u.mod").write_text("NEURON { SUFFIX u }\nSTATE { n ($\\micro$M) }\nINITIAL { n = 1 }\n")
+    output_of("run", "u.mod", "--steps", 1, "--backend", "interpreter", "--plot", "u.svg")
+    assert "u.n ($\\micro$M)" in (folder / "u.svg").read_text()
+
+
+@pytest.mark.parametrize("length", [1, 4096, 100_003])
+def test_a_plot_keeps_few_rows_and_every_peak(length):
+    t = np.arange(length, dtype=float)
+    v = np.where(t % 1000 == 999, t, -1.0)
+    envelope = traces.Envelope(length, (1, 2))
+    for start in range(0, length, 777):
+        envelope.add(np.stack([t, v], axis=-1)[start : start + 777, None])
+    kept_t, kept_v = envelope.rows()[:, 0].T
+    assert len(kept_t) <= 8192
+    assert (kept_t[0], kept_t[-1]) == (0, length - 1)
+    assert (np.diff(kept_t) >= 0).all()
+    assert set(kept_v) == set(v)
+
+
 def test_plotting_without_matplotlib_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     outcome = command("run", LEAK, "--steps", 1, "--plot", "trace.png")
     assert outcome.status == 1
     assert "pip install matplotlib" in outcome.stderr
-
-
-def test_an_output_is_replaced_only_by_a_run_that_succeeds(folder):
-    file = folder / "kept.csv"
-    file.write_text("precious")
-    file.chmod(0o600)
-    (folder / "link.csv").symlink_to(file)
-    before = set(folder.iterdir())
-    assert command("run", LEAK, "--steps", 1, "--csv", "link.csv", "--record", "w").status == 1
-    assert file.read_text() == "precious"
-    output_of("run", LEAK, "--steps", 1, "--csv", "link.csv")
-    assert file.read_text().startswith("t,v,i\n")
-    assert file.stat().st_mode & 0o777 == 0o600
-    assert set(folder.iterdir()) == before
 
 
 def test_a_closed_pipe_ends_it_quietly():

@@ -307,3 +307,94 @@ def test_the_examples_spike_together_as_in_neuron(examples, neuron_with):
     cells.current_clamp(0.05, start=5, duration=90)
     assert count_spikes(expected) >= 3
     np.testing.assert_allclose(cells.run(100, record="v")["v"][:, 0], expected, rtol=0, atol=1e-6)
+
+
+def test_a_recording_gives_a_table_and_is_never_taken_for_its_names(cells):
+    cells["v_init"] = [-70, -60, -50]
+    recording = cells.run(steps=1, record="v", cells=[2, 0])
+    table = recording.table()
+    assert list(table) == ["t", "cell", "v"]
+    assert table["t"].tolist() == [0, 0, 0.025, 0.025]
+    assert table["cell"].tolist() == [2, 0, 2, 0]
+    assert table["v"].tolist() == [-50, -70, *recording["v"][1]]
+    for several in (recording, cells):
+        with pytest.raises(mf.InputError, match="several arrays"):
+            np.asarray(several)
+
+
+@pytest.mark.parametrize("name", ["v", "i"])
+def test_a_run_that_blows_up_warns_once_and_keeps_the_other_cells(cells, name):
+    cells["leak.g"][1] = np.inf
+    if name == "i":
+        cells.voltage_clamp(-20)
+    with pytest.warns(RuntimeWarning, match=f"{name} is not finite in 1 cell.*cell 1") as caught:
+        recordings = [cells.run(steps=2, record=name) for _ in range(2)]
+    assert [warning.filename for warning in caught] == [__file__]
+    assert np.isfinite(recordings[1][name][-1]).tolist() == [True, False, True]
+
+
+def test_a_view_sets_just_the_cells_that_it_names(leak):
+    cells = mf.Population(leak, 6)
+    cells["leak.g"] = expected = np.arange(6.0)
+    for g in (cells["leak.g"], expected):
+        g[-1] = 10
+        g[::-2][1:] = [11, 12]
+        g[[0, 0]] = [13, 14]
+        g[g == 2] = 15
+        g[4:][:1] *= 4
+    assert cells["leak.g"].tolist() == expected.tolist() == [14, 12, 15, 11, 16, 10]
+
+
+def test_a_clamp_for_each_step_plays_a_waveform_again_and_again(cells):
+    levels = np.linspace(-80, -40, 50)
+    for step in np.random.default_rng(0).permutation(50):
+        cells.voltage_clamp(levels[step], start=step * 0.025, duration=0.025)
+    for _ in range(2):
+        cells.initialize()
+        np.testing.assert_array_equal(cells.run(steps=50, record="v")["v"][1:, 0], levels)
+
+
+@pytest.mark.parametrize(
+    ("semantics", "expected"), [("neuron", [312, 4, 312]), ("arbor", [123, 4, 123])]
+)
+def test_a_volley_arrives_in_its_simulators_order(semantics, expected):
+    text = "NEURON { POINT_PROCESS p }\nSTATE { x }\nINITIAL { x = 0 }\n"
+    digits = mf.Mechanism.parse(text + "NET_RECEIVE(w) { x = 10*x + w }", semantics=semantics)
+    cells = mf.Population(digits, 3, backend="interpreter")
+    cells.initialize()
+    for weight in (3, 1, 2):
+        cells.connect("p", [0.03], weight, cells=[0, 2])
+    cells.connect("p", [0.03], 4, cells=1)
+    cells.run(steps=3)
+    assert cells["p.x"].tolist() == expected
+
+
+COUNTDOWN = """NEURON { POINT_PROCESS countdown RANGE rounds }
+PARAMETER { rounds = 0 }
+STATE { x }
+INITIAL { x = 0  net_send(0, 1) }
+NET_RECEIVE(w) { x = x + 1  if (x < rounds) { net_send(0, 1) } }
+"""
+
+
+def test_a_long_series_of_self_events_ends_and_an_endless_one_is_refused():
+    cells = mf.Population(mf.Mechanism.parse(COUNTDOWN), 512)
+    cells["countdown.rounds"] = rounds = np.arange(512, 0, -1)
+    cells.initialize()
+    np.testing.assert_array_equal(cells["countdown.x"], rounds)
+    cells["countdown.rounds"] = np.inf
+    with pytest.raises(mf.RunError, match="sent itself more than"):
+        cells.initialize()
+    assert np.median(cells["countdown.x"]) < 1000
+
+
+def test_ctrl_c_amid_events_loses_none():
+    cells = mf.Population(mf.Mechanism.parse(COUNTDOWN), 4096)
+    cells["countdown.rounds"] = 99_000
+    x = cells["countdown.x"]
+    with pytest.raises(KeyboardInterrupt), ctrl_c_when(lambda: x[0] > 0):
+        cells.initialize()
+    reached = x.copy()
+    cells["countdown.rounds"] = 0
+    cells.run(steps=1)
+    np.testing.assert_array_equal(x, np.minimum(reached + 1, 99_000))

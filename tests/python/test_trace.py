@@ -132,7 +132,7 @@ def test_traces_nest_and_overlap(tmp_path, program):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("no/run.json", "No such file"), (".", "directory"), ("leak.mod", "holds something else")],
+    [("no/run.json", "No such file"), (".", "directory"), ("leak.mod", "not a trace")],
 )
 def test_a_bad_path_is_refused_before_the_work(tmp_path, name, reason):
     shutil.copy(LEAK, tmp_path)

@@ -255,6 +255,13 @@ def test_a_missing_extra_gets_advice(monkeypatch):
     assert "pip install 'kernel_tuner" in outcome.stderr
 
 
+def test_another_release_of_kernel_tuner_is_refused(monkeypatch):
+    monkeypatch.setattr("kernel_tuner.__version__", "1.1.3")
+    outcome = command("tune", LEAK)
+    assert outcome.status == 1
+    assert "Kernel Tuner 1.5, not 1.1.3; run: pip install" in outcome.stderr
+
+
 def test_the_command_tunes_mechanisms_for_arbor(tmp_path):
     best, plot = tmp_path / "best", tmp_path / "plot.png"
     options = ["--for", "arbor", "--set", "n=64", "--set", "leak.g=0.5", "--max-candidates", 1]

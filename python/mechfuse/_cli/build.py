@@ -2,12 +2,10 @@
 
 import argparse
 import sys
-import tempfile
-from pathlib import Path
 
 import mechfuse as mf
 from mechfuse import _checks, _core, _schedule
-from mechfuse._cli import options, output
+from mechfuse._cli import options
 from mechfuse._mechanism import load_for_arbor
 from mechfuse._program import nvrtc_wheel_folders
 
@@ -61,10 +59,9 @@ def execute(given: argparse.Namespace) -> int:
     schedule = _schedule.resolve(given.schedule)
     _schedule.notice_mechanisms(schedule, given.target, mechanisms)
     settings.schedule = schedule._handle
-    with output.replacing(given.output) as stream, tempfile.TemporaryDirectory() as folder:
-        library = Path(folder) / "catalogue.so"
-        _core.build_catalogue(mechanisms, settings, library)
-        stream.write(library.read_bytes())
+    _core.build_catalogue(
+        mechanisms, settings, "/dev/stdout" if given.output == "-" else given.output
+    )
     if not groups:
         print(
             "mechfuse: warning: with no group, each mechanism runs alone; name those that share "

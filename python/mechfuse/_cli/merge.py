@@ -1,11 +1,8 @@
 """Write density mechanisms as one optimised .mod file, for NEURON or for Arbor."""
 
 import argparse
-import os
 import sys
-from pathlib import Path
 
-import mechfuse as mf
 from mechfuse import _core
 from mechfuse._cli import options, output
 from mechfuse._mechanism import mod_paths
@@ -38,17 +35,15 @@ def execute(given: argparse.Namespace) -> int:
         given.semantics,
         given.math,
     )
-    to_stdout = given.output in ("-", "/dev/stdout")
-    target = Path(given.output)
-    if not to_stdout and target.exists() and any(map(target.samefile, inputs)):
-        raise mf.InputError(
-            f"{target} is one of the files to merge; write to another name, "
-            "outside the folders that you merge"
-        )
-    with output.replacing(given.output) as stream:
-        stream.write(os.fsencode(text))
+    with output.replacing(given.output, "merged", map(_bytes, inputs)) as write:
+        write(_bytes(text))
     for warning in warnings:
         print(warning, file=sys.stderr)
-    if not to_stdout:
+    if not output.is_stdout(given.output):
         print(names, end="")
     return 0
+
+
+def _bytes(text: str) -> bytes:
+    """As they were in the C++ layer, whatever the locale."""
+    return text.encode(errors="surrogateescape")

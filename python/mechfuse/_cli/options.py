@@ -75,7 +75,8 @@ def number(text: str) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number")
+        hint = "; write decimals with a point, as in 0.05" if "," in text else ""
+        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number{hint}")
     return value
 
 

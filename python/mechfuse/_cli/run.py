@@ -5,6 +5,7 @@ import contextlib
 import math
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -61,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="the columns after t and v; by default i, the states and written concentrations",
     )
-    add("--every", type=count(1), default=1, metavar="N", help="steps between rows")
+    add("--every", type=count(1), default=1, metavar="N", help="steps between written rows")
 
     options.add_semantics(parser)
     options.add_math(parser)
@@ -85,23 +86,30 @@ def execute(given: argparse.Namespace) -> int:
     else:
         columns = cells._handle.columns() if files else ["t", "v"]
 
-    with contextlib.ExitStack() as stack:
+    # The summary counts spikes, and so must see every step.
+    every = given.every if files else 1
+
+    with contextlib.ExitStack() as stack, warnings.catch_warnings():
+        # That is told once, at the end.
+        warnings.filterwarnings("ignore", r"\w+ is not finite in")
         outputs: list[traces.Output] = []
         if given.plot is not None:
-            stream = stack.enter_context(output.replacing(given.plot))
-            outputs.append(traces.Plot(stream, given.plot, columns, cells))
+            figure = options.figure(given.plot)
+            write = stack.enter_context(output.replacing(given.plot, "plot", given.paths))
+            length = given.steps // every + 1
+            outputs.append(traces.Plot(figure, write, given.plot, columns, cells, length))
         if given.csv is not None:
-            stream = stack.enter_context(output.replacing(given.csv))
-            outputs.append(traces.Csv(stream, columns, cells.size))
+            write = stack.enter_context(output.replacing(given.csv, "table", given.paths))
+            outputs.append(traces.Csv(write, columns, cells.size))
         outputs = outputs or [traces.Summary(cells.size)]
         with _progress.reporter(False if given.csv == "-" else None) as progress:
-            for rows in _simulate(cells, columns, given.steps, given.every, progress):
+            for rows in _simulate(cells, columns, given.steps, every, progress):
                 for each in outputs:
                     each.add(rows)
         for each in outputs:
             each.finish()
-    if lost := np.count_nonzero(~np.isfinite(cells["v"])):
-        print(f"mechfuse: warning: v is not finite in {lost:,} cell(s)", file=sys.stderr)
+    if fault := cells._what_is_not_finite():
+        print(f"mechfuse: warning: {fault}", file=sys.stderr)
     return 0
 
 

@@ -1,12 +1,17 @@
 """Values that may differ from cell to cell: `2`, `1,2,4` or `1:4`."""
 
+import argparse
 import dataclasses
+import re
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mechfuse._cli import options
+
+# No list has a number such as 05, or starts with -0.
+_DECIMAL_COMMA = re.compile(r"\d,0\d|^-0,\d")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +30,11 @@ class Sweep:
 
 
 def sweep(text: str) -> Sweep:
+    if _DECIMAL_COMMA.search(text):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' seems to have a decimal comma, but a comma separates the cells' values; "
+            "write decimals with a point, as in 0.05"
+        )
     is_range = text.count(":") == 1
     return Sweep(tuple(map(options.number, text.split(":" if is_range else ","))), is_range)
 

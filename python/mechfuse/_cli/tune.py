@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import mechfuse as mf
+from mechfuse import _output
 from mechfuse._cli import options
 from mechfuse._mechanism import load_for_arbor, wrap
 
@@ -63,6 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(given: argparse.Namespace) -> int:
     if given.plot is not None:
         options.figure(given.plot)
+        _output.check(given.plot, "plot")
     for option, pairs in (("--parameter", given.parameter), ("--metric", given.metric)):
         if len(dict(pairs)) < len(pairs):
             raise options.UsageError(f"{option} has a name twice")

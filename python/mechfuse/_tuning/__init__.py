@@ -1,5 +1,7 @@
 """Searches a program's schedules on the machine at hand (docs/tuning.md)."""
 
+import contextlib
+import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -75,7 +77,7 @@ def tune(
         strategy = "random_sample" if max_candidates or max_seconds else "brute_force"
     search.check_strategy(_checks.instance("strategy", strategy, str))
     scores = space.Metrics(metrics, objective, maximize)
-    file = None if path is None else _schedule.replaceable(path)
+    log = None if path is None else _log_beside(_checks.path("path", path))
     if target is None:
         target = source.target if isinstance(source, Graph) else "cpu"
     if target not in ("cpu", "cuda"):
@@ -97,14 +99,20 @@ def tune(
     candidates = space.candidates_of(lists, restrictions)
 
     origin = {**work.origin, "target": target, "machine": machine}
-    journal = Journal(None if file is None else Path(f"{file}.log"), origin | _conditions(bench))
+    journal = Journal(log, origin | _conditions(bench))
     session = Session(bench, journal, scores, budget, candidates, progress)
     session.measure_default()
     search.run(lists, candidates, strategy, max_candidates, session.evaluate)
     tuning = session.conclude(origin)
-    if file is not None:
-        tuning.schedule.save(file)
+    if path is not None:
+        tuning.schedule.save(path)
     return tuning
+
+
+def _log_beside(path: str) -> Path | None:
+    """A stream has none. Raises if no schedule may be saved at `path`."""
+    with contextlib.closing(_core.OutputFile(path, "schedule", [])) as file:
+        return None if file.is_stream() else Path(f"{os.path.realpath(path)}.log")
 
 
 def _tolerance(given: float | None, math: str) -> float:

@@ -7,7 +7,6 @@ end was cut off by a kill, and is dropped.
 import dataclasses
 import json
 import math
-import os
 import time
 import warnings
 from collections.abc import Mapping
@@ -44,14 +43,15 @@ def key_of(parameters: Mapping[str, int]) -> frozenset[tuple[str, int]]:
 class Journal:
     def __init__(self, path: Path | None, conditions: Mapping[str, object]) -> None:
         """Keeps what `path` holds if it was measured under the same `conditions`."""
-        self._path = path
+        self._file: _core.OutputFile | None = None
         self._entries: dict[frozenset[tuple[str, int]], Measurement] = {}
         self._start = time.monotonic()
         if path is None:
             return
         heading = {"format": _FORMAT, **conditions}
         lines = self._resume(path, heading) if path.exists() else []
-        _core.write_atomically(path, "".join(f"{one}\n" for one in [json.dumps(heading), *lines]))
+        self._file = _core.OutputFile(path, "measurements", [])
+        self._append(json.dumps(heading), *lines)
 
     @property
     def measurements(self) -> list[Measurement]:
@@ -67,15 +67,12 @@ class Journal:
 
     def add(self, measurement: Measurement) -> None:
         self._keep(measurement)
-        if self._path is None:
-            return
-        line = json.dumps({"seconds": self.seconds, **dataclasses.asdict(measurement)})
-        try:
-            with self._path.open("a") as stream:
-                print(line, file=stream, flush=True)
-                os.fsync(stream.fileno())
-        except OSError as error:
-            raise Error(f"cannot write {self._path}: {error.strerror}") from None
+        self._append(json.dumps({"seconds": self.seconds, **dataclasses.asdict(measurement)}))
+
+    def _append(self, *lines: str) -> None:
+        if self._file is not None:
+            self._file.write("".join(f"{line}\n" for line in lines).encode())
+            self._file.commit()
 
     def _keep(self, measurement: Measurement) -> None:
         self._entries[key_of(measurement.parameters)] = measurement

@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from mechfuse import _checks, _html
-from mechfuse._errors import Error
-from mechfuse._figure import figure_for
+from mechfuse import _checks, _html, _output
+from mechfuse._figure import figure_for, render
 from mechfuse._schedule import Schedule, describe
 
 Row = Mapping[str, Any]
@@ -59,10 +58,8 @@ class Tuning:
         shown = f"{len(rows)} of {len(self.candidates)} candidates"
         axes.set_xlabel(f"{label} in the search; {shown}, best first", parse_math=False)
         figure.suptitle(self._verdict(), fontsize="medium", wrap=True)
-        try:
-            figure.savefig(_checks.path("path", path), dpi=120)
-        except OSError as error:
-            raise Error(f"cannot write {error.filename}: {error.strerror}") from None
+        with _output.replacing(path, "plot") as write:
+            write(render(figure, path))
 
     def __str__(self) -> str:
         heading, *rows = table = self._table()

@@ -21,7 +21,7 @@ from unittest import mock
 import numpy as np
 
 from mechfuse import _core
-from mechfuse._errors import InputError, NotFoundError, RunError
+from mechfuse._errors import InputError, NotFoundError, RunError, UnsupportedError
 
 Evaluate = Callable[[dict[str, int]], tuple[float, float] | None]
 """Gives a candidate's milliseconds and its cost, or None if it has none."""
@@ -36,6 +36,7 @@ _SOURCE = """extern "C" float candidate(unsigned long callback) {{
 _PREFIX = "mechfuse_"
 # These need a Pareto front or a package that Kernel Tuner does not install.
 _UNSUITABLE = frozenset({"nsga2", "nsga3", "pyatf_strategies", "skopt"})
+_ADVICE = "run: pip install 'kernel_tuner>=1.5,<1.6'"
 
 
 class Stop(BaseException):
@@ -116,11 +117,12 @@ def run(
 
 def _module(name: str) -> Any:
     try:
+        release = getattr(importlib.import_module("kernel_tuner"), "__version__", "unknown")
+        if release.split(".")[:2] != ["1", "5"]:
+            raise UnsupportedError(f"tuning needs Kernel Tuner 1.5, not {release}; {_ADVICE}")
         return importlib.import_module(f"kernel_tuner.{name}")
     except ImportError as error:
-        raise NotFoundError(
-            f"tuning needs Kernel Tuner ({error}); run: pip install 'kernel_tuner>=1.5,<1.6'"
-        ) from None
+        raise NotFoundError(f"tuning needs Kernel Tuner ({error}); {_ADVICE}") from None
 
 
 def _compiler() -> str:

@@ -212,7 +212,7 @@ TEST(Reader, GivesOneResultHoweverTheTextWasSaved) {
       "text.mod:6:6: error: 'n' is not declared\n\tm = n : \xC2\xB5\n\t    ^\n"
       "declare it in PARAMETER or ASSIGNED, or as a LOCAL";
   for (const std::string& saved :
-       {text, text + "\n\x1A}", "\xEF\xBB\xBF" + text,
+       {text, text + "\n\x1A\r\n", "\xEF\xBB\xBF" + text,
         absl::StrReplaceAll(text, {{"\n", "\r\n"}}),
         absl::StrReplaceAll(text, {{"\n", "\r"}}),
         absl::StrReplaceAll(text, {{"}\n", "}\r"}, {"T\n", "T\r\n"}}),
