@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "call.h"
@@ -58,6 +59,38 @@ void InterpretInPlace(const Graph& graph, const Arrays& arrays,
                    stop);
 }
 
+// The text form keeps only part of each location, so a pickle carries them too.
+using LocationFields = std::tuple<Text, int, int, bool>;
+
+std::vector<SourceLocation*> LocationsIn(Graph& graph) {
+  std::vector<SourceLocation*> locations;
+  ForEachNode(graph.body(), [&](Node& node) {
+    locations.push_back(&node.location);
+    if (Tasklet* const tasklet = node.As<Tasklet>()) {
+      for (Store& store : tasklet->stores) locations.push_back(&store.location);
+    }
+  });
+  return locations;
+}
+
+std::vector<LocationFields> SaveLocations(Graph& graph) {
+  std::vector<LocationFields> saved;
+  for (const SourceLocation* at : LocationsIn(graph)) {
+    saved.emplace_back(at->file, at->line, at->column, at->in_graph_text);
+  }
+  return saved;
+}
+
+Graph RestoreGraph(const Text& text, const std::vector<LocationFields>& saved) {
+  Graph graph = Check(WithoutGil([&] { return ParseGraph(text); }));
+  const std::vector<SourceLocation*> locations = LocationsIn(graph);
+  for (size_t k = 0; k < saved.size(); ++k) {
+    const auto& [file, line, column, in_graph_text] = saved[k];
+    *locations.at(k) = {file, line, column, in_graph_text};
+  }
+  return graph;
+}
+
 }  // namespace
 
 void BindGraph(py::module_& module) {
@@ -72,6 +105,7 @@ void BindGraph(py::module_& module) {
       .def(
           "dot", [](const Graph& graph) { return Text(ToDot(graph)); },
           without_gil)
+      .def("locations", &SaveLocations)
       .def("arguments", &DescribeArguments)
       .def("symbols", &SymbolNames)
       .def("layouts", &Layouts)
@@ -79,6 +113,7 @@ void BindGraph(py::module_& module) {
   module.def("parse_graph", [](const Text& text, const Text& file) {
     return Check(WithoutGil([&] { return ParseGraph(text, file); }));
   });
+  module.def("restore_graph", &RestoreGraph);
   module.def("did_you_mean",
              [](const Text& name, const std::vector<Text>& known,
                 const Text& otherwise) {

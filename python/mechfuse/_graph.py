@@ -2,7 +2,7 @@
 
 import functools
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +106,7 @@ class Graph:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (str(self), self._report, self._schedule)
+        return _restore, (str(self), self._report, self._schedule, self._handle.locations())
 
     @functools.cached_property
     def _signature(self) -> Signature:
@@ -123,5 +123,7 @@ def checked_graph(value: object) -> Graph:
     return value
 
 
-def _restore(text: str, report: Report | None, schedule: Schedule) -> Graph:
-    return Graph(Graph.parse(text)._handle, report, schedule)
+def _restore(
+    text: str, report: Report | None, schedule: Schedule, locations: Sequence[Any] = ()
+) -> Graph:
+    return Graph(_core.restore_graph(text, locations), report, schedule)

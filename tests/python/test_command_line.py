@@ -143,7 +143,7 @@ def test_the_examples_are_clean():
 def test_a_file_name_need_not_be_utf8():
     name = os.fsdecode(b"odd \xff.mod")
     shutil.copyfile("broken.mod", name)
-    assert command("check", name).stderr.startswith("odd \xff.mod:5:9: ")
+    assert command("check", name).stderr.startswith(f"{name}:5:9: ")
     assert json.loads(command("check", name, "--json").stdout)[0]["file"] == name
 
 

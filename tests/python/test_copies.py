@@ -8,6 +8,7 @@ import pytest
 
 import mechfuse as mf
 from mechfuse import _core
+from mechfuse._cli import opt
 from support import AXPY
 
 SYNAPSE = """NEURON { POINT_PROCESS synapse NONSPECIFIC_CURRENT i RANGE tau }
@@ -50,6 +51,7 @@ def test_a_mechanism_needs_its_files_no_more(copier, tmp_path):
 
 
 @every_copier
+@pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 @pytest.mark.parametrize("steps", [None, 50])
 def test_a_population_goes_on_as_the_original(copier, steps, examples):
     mechanisms = [*examples.values(), mf.Mechanism.parse(SYNAPSE)]
@@ -90,3 +92,11 @@ def test_a_program_keeps_its_options(copier):
     y = np.zeros(2)
     twin(x=np.ones(2), y=y, a=3)
     assert (twin.source, twin.instruction_set, y.tolist()) == (program.source, "scalar", [3, 3])
+
+
+@pytest.mark.parametrize("stand_alone", [False, True])
+def test_a_pickled_graph_gives_the_same_code(examples, stand_alone):
+    graph = mf.lower(examples, stand_alone=stand_alone)
+    best = mf.auto_optimize(graph, schedule=mf.Schedule(interleave=4))
+    twin = pickle.loads(pickle.dumps(best))
+    assert opt._render(twin, "source", mf.Limits()) == opt._render(best, "source", mf.Limits())

@@ -136,6 +136,14 @@ def test_a_population_stays_on_the_device_and_takes_many_steps_per_launch(double
     assert v[0] > v[1] > v[2] == cells["v"][-1]
 
 
+def test_a_copy_takes_the_state_from_the_device(double, leak):
+    cells = mf.Population(leak, 2, target="cuda")
+    cells["v_init"] = [-90, -40]
+    cells.run(steps=10)
+    twin = copy.copy(cells)
+    np.testing.assert_array_equal(*(one.run(steps=5, record="v")["v"] for one in (twin, cells)))
+
+
 def test_a_population_reports_a_lost_device(double, leak):
     cells = mf.Population(leak, 2, target="cuda")
     cells.run(steps=1)

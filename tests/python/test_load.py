@@ -29,7 +29,7 @@ def test_paths_may_hold_spaces_and_odd_bytes(tmp_path, spell):
     file = tmp_path / os.fsdecode(b'a "b" \xff.mod')
     shutil.copyfile(LEAK, file)
     leak = mf.load(spell(file))["leak"]
-    assert leak.file == str(tmp_path / 'a "b" \xff.mod')
+    assert leak.file == str(tmp_path / 'a "b" \udcff.mod')
     graph = mf.Graph.parse(str(mf.lower(leak)))
     assert mf.compile(mf.auto_optimize(graph)).source
 

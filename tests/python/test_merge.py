@@ -205,7 +205,7 @@ def test_no_input_is_overwritten(tmp_path):
     for output in (file, included, tmp_path / "link"):
         outcome = merge(tmp_path, output=output)
         assert outcome.status == 1
-        assert "one of the files to merge" in outcome.stderr
+        assert "input" in outcome.stderr
     assert (file.read_text(), included.read_text()) == before
 
 

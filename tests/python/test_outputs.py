@@ -9,7 +9,7 @@ import pytest
 
 import mechfuse as mf
 from mechfuse import _output
-from support import AXPY, LEAK, PATIENCE_SECONDS, command, output_of, start_command
+from support import AXPY, LEAK, PATIENCE_SECONDS, command, output_of, run_process, start_command
 
 RUN = ["run", "leak.mod", "--steps", 1, "--backend", "interpreter"]
 MERGE = ["merge", "--name", "m", "--for", "neuron"]
@@ -139,6 +139,38 @@ def test_a_killed_run_keeps_the_old_files_and_leaves_no_draft(number):
         process.send_signal(number)
         assert process.wait(PATIENCE_SECONDS) == -number
     assert contents() == before
+
+
+# A file system without O_TMPFILE, such as NFS, and SIGTERM at the worst moment.
+LIKE_NFS = """#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int mock_open(const char*, int, int) __asm__("open");
+int mock_open(const char* path, int flags, int mode) {
+  if ((flags & O_TMPFILE) == O_TMPFILE) return errno = EOPNOTSUPP, -1;
+  return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+int rename(const char* from, const char* to) {
+  if (strstr(from, "/.mechfuse-")) raise(SIGTERM);
+  return ((int (*)(const char*, const char*))dlsym(RTLD_NEXT, "rename"))(from, to);
+}
+"""
+
+
+def test_a_draft_that_needs_a_name_is_not_left_behind(tmp_path_factory):
+    library = tmp_path_factory.mktemp("nfs") / "like_nfs.so"
+    run_process(
+        "cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", library, input=LIKE_NFS
+    )
+    process = start_command(*RUN, "--csv", "out.csv", env=os.environ | {"LD_PRELOAD": library})
+    process.communicate(timeout=PATIENCE_SECONDS)
+    assert process.returncode == -signal.SIGTERM
+    assert sorted(map(str, contents())) == ["leak.mod", "out.csv"]
+    assert Path("out.csv").read_text() == output_of(*RUN, "--csv", "-")
 
 
 def dump(graph=None, **options):

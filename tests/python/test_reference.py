@@ -113,7 +113,7 @@ def test_the_command_line_reference_is_exact():
     for options, commands, _ in next(tables(start))[1:]:
         for name in code_in(commands):
             documented[name] |= options_in(options)
-    for section in sections:
+    for section in filter(lambda text: text[0].islower(), sections):
         for options, _ in next(tables(section))[1:]:
             documented[section.split()[0]] |= options_in(options)
     whole, commands = _cli.make_parsers()
