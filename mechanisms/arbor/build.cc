@@ -193,10 +193,10 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
 absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
                             const CatalogueOptions& options,
                             const std::filesystem::path& output) {
-  OutputFile catalogue(output, kCatalogueOutput);
-  MF_RETURN_IF_ERROR(StatusOf(catalogue));
   MF_ASSIGN_OR_RETURN(const Contents contents,
                       GatherContents(mechanisms, options));
+  OutputFile catalogue(output, kCatalogueOutput);
+  MF_RETURN_IF_ERROR(StatusOf(catalogue));
   MF_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompiler::Find());
   Groups singles;
   for (int k = 0; k < std::ssize(contents.mechanisms); ++k) {

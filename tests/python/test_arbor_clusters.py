@@ -144,6 +144,12 @@ def test_an_unsupported_arbor_is_refused(built, tmp_path, monkeypatch):
         mf.arbor.catalogue()
 
 
+def test_a_catalogue_may_replace_a_catalogue_and_no_other_library(built, tmp_path):
+    _core.OutputFile(built, "catalogue", []).close()
+    other = shutil.copy(np.random.mtrand.__file__, tmp_path)
+    assert "not a catalogue" in command("build", LEAK, "-o", other).stderr
+
+
 def test_a_refused_build_leaves_the_old_file(tmp_path):
     (tmp_path / "x.so").write_text("old")
     outcome = command("build", LEAK, "-o", tmp_path / "x.so", "--group", "leak,paz")
