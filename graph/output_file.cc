@@ -46,7 +46,7 @@ std::string FollowLinks(std::string path) {
   for (int links = 0; links < kMostLinks; ++links) {
     const std::string folder = WithoutLinks(FolderOf(path));
     if (folder.empty()) return "";
-    path = folder + "/" + std::string(NameIn(path));
+    path.replace(0, path.size() - NameIn(path).size(), folder + "/");
     if (folder.starts_with("/proc/")) return path;
     char link[PATH_MAX];
     const ssize_t length = readlink(path.c_str(), link, sizeof(link));
@@ -129,6 +129,8 @@ void CopyOwnerAndMode(const struct stat& from, int to) {
   fchmod(to, from.st_mode & 0777);
 }
 
+std::atomic<int> pending_signal = 0;
+
 // While one exists, a signal that would have killed the process waits.
 class TerminationDelay {
  public:
@@ -137,7 +139,7 @@ class TerminationDelay {
       struct sigaction action{};
       sigaction(number, nullptr, &action);
       if (action.sa_handler != SIG_DFL) continue;
-      std::signal(number, [](int received) { pending_ = received; });
+      std::signal(number, [](int received) { pending_signal = received; });
       delayed_.push_back(number);
     }
   }
@@ -146,11 +148,10 @@ class TerminationDelay {
 
   ~TerminationDelay() {
     for (const int number : delayed_) std::signal(number, SIG_DFL);
-    if (const int number = pending_.exchange(0)) kill(getpid(), number);
+    if (const int number = pending_signal.exchange(0)) kill(getpid(), number);
   }
 
  private:
-  static inline std::atomic<int> pending_ = 0;
   std::vector<int> delayed_;
 };
 

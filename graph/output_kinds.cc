@@ -40,6 +40,20 @@ bool IsPlot(const FileSample& file) {
   return StartsWithOneOf(file, {"\xFF\xD8\xFF", "II*", "RIFF", "\x1F\x8B"});
 }
 
+bool IsCatalogue(const FileSample& file) {
+  return file.bytes.starts_with("\177ELF") && Mentions(file, "get_catalogue");
+}
+
+bool IsGroupList(const FileSample& file) {
+  return HasHeading(file, "mechfuse groups ");
+}
+
+bool IsTrace(const FileSample& file) {
+  return HasHeading(file, R"({"traceEvents":[]})") ||
+         (HasHeading(file, R"({"traceEvents":[)") &&
+          Mentions(file, R"("mechfuse")"));
+}
+
 constexpr OutputKind kOtherOutputs[] = {
     {"table", "a table from 'mechfuse run'",
      [](const FileSample& file) {
@@ -60,23 +74,10 @@ constexpr OutputKind kOtherOutputs[] = {
 
 }  // namespace
 
-constinit const OutputKind kCatalogueOutput{
-    "catalogue", "a catalogue", [](const FileSample& file) {
-      return file.bytes.starts_with("\177ELF") &&
-             Mentions(file, "get_catalogue");
-    }};
-
-constinit const OutputKind kGroupListOutput{
-    "groups", "a list of groups", [](const FileSample& file) {
-      return HasHeading(file, "mechfuse groups ");
-    }};
-
-constinit const OutputKind kTraceOutput{
-    "trace", "a trace of mechfuse's", [](const FileSample& file) {
-      return HasHeading(file, R"({"traceEvents":[]})") ||
-             (HasHeading(file, R"({"traceEvents":[)") &&
-              Mentions(file, R"("mechfuse")"));
-    }};
+constexpr OutputKind kCatalogueOutput{"catalogue", "a catalogue", &IsCatalogue};
+constexpr OutputKind kGroupListOutput{"groups", "a list of groups",
+                                      &IsGroupList};
+constexpr OutputKind kTraceOutput{"trace", "a trace of mechfuse's", &IsTrace};
 
 const OutputKind* OutputKindNamed(std::string_view name) {
   for (const OutputKind* kind :

@@ -215,7 +215,8 @@ TEST(Diagnostics, CopeWithAnyBytes) {
             "\xC2\xB5 \xC2\xB5 \xC3\xAD\xC2\xA0\xC2\x80");
   const std::string messages =
       Messages(ReadText("x " + Repeat("\xE2\x88\x92", 99), "\xB5.mod"));
-  EXPECT_EQ(ToUtf8(messages), messages);
+  // A file's name keeps its bytes, so that it can be opened.
+  EXPECT_EQ(messages, "\xB5" + ToUtf8(messages.substr(1)));
 }
 
 TEST(Dialects, TellWhichSimulatorRefusesAndWhy) {
