@@ -2,7 +2,8 @@
 
 import functools
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from mechfuse import _checks, _core, _html
@@ -28,6 +29,7 @@ class Graph:
         self._handle = handle
         self._report = report
         self._schedule = schedule or Schedule()
+        self._files: tuple[Path, ...] = ()  # What it was read from, which a dump must spare.
 
     @staticmethod
     def parse(text: str, file: _checks.PathLike = "<graph>") -> "Graph":
@@ -39,7 +41,9 @@ class Graph:
     @staticmethod
     def load(path: _checks.PathLike) -> "Graph":
         """Reads and validates a file that holds the text form."""
-        return Graph.parse(_checks.contents("path", path).decode(errors="surrogateescape"), path)
+        graph = Graph.parse(_checks.contents("path", path).decode(errors="surrogateescape"), path)
+        graph._files = (Path(_checks.path("path", path)).absolute(),)
+        return graph
 
     @property
     def name(self) -> str:
@@ -102,7 +106,7 @@ class Graph:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (str(self), self._report, self._schedule)
+        return _restore, (str(self), self._report, self._schedule, self._handle.locations())
 
     @functools.cached_property
     def _signature(self) -> Signature:
@@ -119,5 +123,7 @@ def checked_graph(value: object) -> Graph:
     return value
 
 
-def _restore(text: str, report: Report | None, schedule: Schedule) -> Graph:
-    return Graph(Graph.parse(text)._handle, report, schedule)
+def _restore(
+    text: str, report: Report | None, schedule: Schedule, locations: Sequence[Any] = ()
+) -> Graph:
+    return Graph(_core.restore_graph(text, locations), report, schedule)
