@@ -91,6 +91,9 @@ struct Model {
   std::vector<PrintSite> print_sites;
   std::vector<EventPort> event_ports;
   std::vector<FunctionTablePort> function_tables;
+  // In the stand-alone form: the arguments that a run changes, and that
+  // initialisation does not overwrite before it reads them.
+  std::vector<std::string> carried_over;
   // In the stand-alone form, if a NEURON mechanism takes events: a scalar with
   // which the host stops initialisation before the currents, to deliver the
   // events that are due at t = 0, and then takes it up again.

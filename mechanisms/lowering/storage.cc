@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/lowering/storage.h"
 
 #include <map>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -113,6 +114,9 @@ void RemoveUnusedData(Model& model) {
     return graph.data(*graph.FindData(variable.data)).storage !=
            Storage::kArgument;
   });
+  std::erase_if(model.carried_over, [&](const std::string& name) {
+    return graph.data(*graph.FindData(name)).storage != Storage::kArgument;
+  });
   for (const Storage storage : {Storage::kTransient, Storage::kLocal}) {
     for (const DataId data : graph.DataIds(storage)) {
       if (!used.contains(data)) graph.RemoveData(data);
@@ -134,6 +138,15 @@ void DescribeUses(Model& model, const Flow& initialization, const Flow& steps,
         !variable.read_by_initialization && !variable.read_by_steps &&
         (initialization.written.contains(data) ||
          steps.written.contains(data) || others.written.contains(data));
+  }
+  for (const DataId data : model.graph.DataIds(Storage::kArgument)) {
+    if (model.graph.data(data).shape.size() == 1 &&
+        (initialization.written.contains(data) ||
+         steps.written.contains(data) || others.written.contains(data)) &&
+        (initialization.inputs.contains(data) ||
+         !initialization.always_written.contains(data))) {
+      model.carried_over.push_back(model.graph.data(data).name);
+    }
   }
 }
 

@@ -16,7 +16,8 @@ void SettleStorage(Compartment& compartment, std::deque<Instance>& instances);
 // list of variables only the arguments.
 void RemoveUnusedData(Model& model);
 
-// Notes, for each of the model's variables, who reads and overwrites it.
+// Notes, for each of the model's variables, who reads and overwrites it, and
+// what is carried over from one run to the next.
 void DescribeUses(Model& model, const Flow& initialization, const Flow& steps,
                   const Flow& others);
 

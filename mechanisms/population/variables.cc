@@ -4,7 +4,9 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
@@ -130,11 +132,7 @@ std::string Variables::WhyNotSettable(const ModelVariable& variable) const {
   if (variable.name == "dt" || variable.name == "seed") {
     return "it is fixed when the population is created";
   }
-  const std::vector<std::string>& columns = engine_.model().columns;
-  if (!variable.computed || std::find(columns.begin(), columns.end(),
-                                      variable.name) != columns.end()) {
-    return "";
-  }
+  if (!variable.computed || IsState(variable)) return "";
   std::string why = "the simulation computes it anew before every use";
   const std::string ion = variable.name.substr(1);
   if (variable.name[0] == 'e' && starts_.contains(ion + "i")) {
@@ -175,11 +173,40 @@ void Variables::SetBeforeInitialization(const ModelVariable& variable,
   }
 }
 
-void Variables::ApplyHeldValues() {
-  for (const auto& [data, values] : held_) {
-    std::copy(values.begin(), values.end(), engine_[data].begin());
+void Variables::KeepForNextInitialization(const ModelVariable& variable,
+                                          bool initialized, Cells cells) {
+  const absl::Span<double> values = engine_[variable.data];
+  if (absl::c_linear_search(engine_.model().carried_over, variable.data)) {
+    std::vector<double>& given = given_[variable.data];
+    given.resize(values.size(), DefaultOf(variable.data));
+    CopyCells(values, absl::MakeSpan(given), cells);
   }
-  held_.clear();
+  const bool is_reversal =
+      variable.name[0] == 'e' && !absl::StrContains(variable.name, ".");
+  if (initialized && IsHoldable(variable) &&
+      (is_reversal || held_.contains(variable.data))) {
+    const auto [held, is_new] =
+        held_.try_emplace(variable.data, values.begin(), values.end());
+    CopyCells(values, absl::MakeSpan(held->second), cells);
+  }
+}
+
+bool Variables::IsState(const ModelVariable& variable) const {
+  return absl::c_linear_search(engine_.model().columns, variable.name);
+}
+
+double Variables::DefaultOf(const std::string& data) const {
+  const Graph& graph = engine_.model().graph;
+  return graph.data(*graph.FindData(data)).default_value.value_or(0);
+}
+
+void Variables::ApplyHeldValues() {
+  for (const ModelVariable& variable : engine_.model().variables) {
+    const auto held = held_.find(variable.data);
+    if (held == held_.end()) continue;
+    absl::c_copy(held->second, engine_[variable.data].begin());
+    if (IsState(variable)) held_.erase(held);
+  }
 }
 
 std::string Variables::WhyNotAllowed(const ModelVariable& variable,
@@ -258,6 +285,7 @@ absl::Status Variables::Set(absl::string_view name,
     changes |= std::exchange(target[cells ? (*cells)[k] : k], value) != value;
   }
   if (!initialized) SetBeforeInitialization(variable, cells);
+  KeepForNextInitialization(variable, initialized, cells);
   if (changes && initialized && variable.read_by_initialization &&
       !variable.read_by_steps) {
     awaits_initialization_ = variable.name;
@@ -328,6 +356,15 @@ absl::Status Variables::BeginInitialization() {
     }
   }
   awaits_initialization_.clear();
+  if (!std::exchange(has_run_, true)) return absl::OkStatus();
+  for (const std::string& data : engine_.model().carried_over) {
+    absl::Span<double> values = engine_[data];
+    if (const auto given = given_.find(data); given != given_.end()) {
+      absl::c_copy(given->second, values.begin());
+    } else {
+      absl::c_fill(values, DefaultOf(data));
+    }
+  }
   return absl::OkStatus();
 }
 

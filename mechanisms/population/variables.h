@@ -32,15 +32,17 @@ class Variables {
                                 absl::Span<const std::vector<double>> axes,
                                 absl::Span<const double> values);
 
-  // Checks that all that has no default has been given.
+  // Checks that all that has no default has been given, and takes back what an
+  // earlier run has left, so that every run starts as the first did.
   absl::Status BeginInitialization();
-  // Applies, once, the values that initialisation would have overwritten.
+  // Applies the values that initialisation would have overwritten: a state's
+  // once, and any other each time.
   void ApplyHeldValues();
   // Checks that nothing that was set still waits for an initialisation.
   absl::Status BeginRun() const;
 
   void Transfer(Archive& archive) {
-    archive(held_, given_tables_, awaits_initialization_);
+    archive(held_, given_, has_run_, given_tables_, awaits_initialization_);
   }
 
  private:
@@ -53,6 +55,11 @@ class Variables {
   void SetBeforeInitialization(const lowering::ModelVariable& variable,
                                Cells cells);
 
+  void KeepForNextInitialization(const lowering::ModelVariable& variable,
+                                 bool initialized, Cells cells);
+  bool IsState(const lowering::ModelVariable& variable) const;
+  double DefaultOf(const std::string& data) const;
+
   Engine& engine_;
   std::vector<VariableInfo> infos_;  // As the model's variables.
   std::map<std::string, size_t> positions_;
@@ -62,6 +69,9 @@ class Variables {
   std::map<std::string, std::string> starts_;
   std::set<std::string> written_concentrations_;
   std::map<std::string, std::vector<double>> held_;  // By their arguments.
+  // Of the arguments that a run changes, those that were set.
+  std::map<std::string, std::vector<double>> given_;
+  bool has_run_ = false;
   std::set<std::string> given_tables_;
   std::string awaits_initialization_;
 };

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import types
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mechfuse import _checks, _core
@@ -93,11 +93,13 @@ def load(
 
 
 def load_for_arbor(
-    paths: Iterable[_checks.PathLike | Iterable[_checks.PathLike]], semantics: str
+    paths: Iterable[_checks.PathLike | Iterable[_checks.PathLike]],
+    semantics: str,
+    exclude: Sequence[str] = (),
 ) -> list[_core.Mechanism]:
     """As `load`, but a file that both simulators accept gets Arbor's meaning."""
     files = mod_paths(paths)
-    handles, _ = _core.load(files, _checks.instance("semantics", semantics, str), "arbor", [])
+    handles, _ = _core.load(files, _checks.instance("semantics", semantics, str), "arbor", exclude)
     _warn(handles, stacklevel=4)
     return handles
 

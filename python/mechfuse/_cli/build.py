@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="leave out pas, hh, expsyn, exp2syn, gj and nernst, so that the result can extend "
         "Arbor's default catalogue",
     )
-    options.add_semantics(parser, preferred="Arbor's unless only NEURON")
+    options.add_semantics(parser, "Arbor's, unless a file was written for NEURON")
     options.add_math(parser)
     options.add_schedule(parser)
 

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="+", metavar="PATH", help=".mod files, or folders to search at any depth"
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
-    options.add_semantics(parser)
+    options.add_semantics(parser, "Arbor's for a file written for Arbor, and otherwise NEURON's")
 
 
 def execute(given: argparse.Namespace) -> int:

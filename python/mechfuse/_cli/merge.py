@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", required=True, metavar="FILE.mod", help="the file to write; - is stdout"
     )
-    options.add_semantics(parser, preferred="the chosen simulator's unless only the other")
+    options.add_semantics(parser, "the chosen simulator's, unless a file was written for the other")
     options.add_math(parser)
 
 

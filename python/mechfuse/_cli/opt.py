@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="*", metavar="PATH", help=".mod files or folders, or one .sdfg file")
     add("--target", choices=["cpu", "cuda"], help="by default a graph file's own, or else cpu")
     options.add_semantics(parser)
+    options.add_exclude(parser)
     options.add_math(parser)
     options.add_schedule(parser)
     add("--stand-alone", action="store_true", help="lower with the time loop and voltage update")
@@ -121,7 +122,7 @@ def _read(given: argparse.Namespace, limits: mf.Limits) -> mf.Graph:
         if given.stand_alone or given.semantics != "auto":
             raise options.UsageError("--stand-alone and --semantics apply to .mod files only")
         return graph
-    mechanisms = mf.load(*given.paths, semantics=given.semantics)
+    mechanisms = mf.load(*given.paths, semantics=given.semantics, exclude=given.exclude)
     return mf.lower(mechanisms, stand_alone=given.stand_alone, limits=limits)
 
 

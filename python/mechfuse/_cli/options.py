@@ -18,13 +18,24 @@ class UsageError(Exception):
 
 
 def add_semantics(
-    parser: argparse.ArgumentParser, preferred: str = "NEURON's unless only Arbor"
+    parser: argparse.ArgumentParser,
+    auto: str = "Arbor's if one of the files was written for Arbor, and otherwise NEURON's",
 ) -> None:
     parser.add_argument(
         "--semantics",
         choices=["auto", "neuron", "arbor"],
         default="auto",
-        help=f"whose numbers to give; auto is {preferred} accepts the file",
+        help=f"whose numbers to give; auto is {auto}",
+    )
+
+
+def add_exclude(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="pass over the file or the mechanism of this name; may be repeated",
     )
 
 

@@ -65,6 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--every", type=count(1), default=1, metavar="N", help="steps between written rows")
 
     options.add_semantics(parser)
+    options.add_exclude(parser)
     options.add_math(parser)
     options.add_schedule(parser)
     parser.add_argument(
@@ -127,7 +128,7 @@ def _populate(given: argparse.Namespace) -> mf.Population:
     sweeps = [values for _, values in given.set] + [pulse[0] for pulse in given.inject]
     size = sweep.population_size(given.size, sweeps + ([given.clamp] if given.clamp else []))
     cells = mf.Population(
-        mf.load(*given.paths, semantics=given.semantics),
+        mf.load(*given.paths, semantics=given.semantics, exclude=given.exclude),
         size,
         celsius=given.celsius,
         dt=given.dt,

@@ -45,7 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--target", choices=["cpu", "cuda"], help="by default a graph file's own, or else cpu")
     add("--threads", type=count, metavar="N", help="by default all usable CPUs, and for Arbor 1")
     add("--tolerance", type=options.number, metavar="X", help="of results (default: 1e-9)")
-    options.add_semantics(parser, preferred="that of --for unless only the other simulator")
+    options.add_semantics(parser, "that of --for, unless a file was written for the other")
+    options.add_exclude(parser)
     options.add_math(parser)
 
     add = parser.add_argument_group("the search").add_argument
@@ -111,8 +112,10 @@ def _read(given: argparse.Namespace) -> mf.Graph | list[mf.Mechanism]:
             raise options.UsageError("--for and --semantics apply to .mod files only")
         return graph
     if given.host == "arbor":
-        return [wrap(handle) for handle in load_for_arbor(given.paths, given.semantics)]
-    return list(mf.load(*given.paths, semantics=given.semantics).values())
+        return [
+            wrap(handle) for handle in load_for_arbor(given.paths, given.semantics, given.exclude)
+        ]
+    return list(mf.load(*given.paths, semantics=given.semantics, exclude=given.exclude).values())
 
 
 def _read_arguments(file: str | None) -> dict[str, Any]:
