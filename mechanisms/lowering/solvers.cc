@@ -47,13 +47,13 @@ void StepRungeKutta(Translator& translator, const Dynamics& dynamics) {
                                {1.0 / 6, 0, -1}};
   Kernel& kernel = translator.kernel();
   const Term dt = translator.occasion().dt;
+  translator.Repeat(dynamics.evaluation);
   std::vector<Term> starts;
   for (const Evolution& evolution : dynamics.evolutions) {
     starts.push_back(kernel.Pin("start", kernel.Load(evolution.state)));
   }
   std::vector<Term> ends = starts;
   for (const Stage& stage : kStages) {
-    translator.Repeat(dynamics.evaluation);
     for (size_t j = 0; j < starts.size(); ++j) {
       const Term change = dt * Slope(kernel, dynamics.evolutions[j]);
       ends[j] = kernel.Pin("end", ends[j] + stage.weight * change);
@@ -61,8 +61,8 @@ void StepRungeKutta(Translator& translator, const Dynamics& dynamics) {
                  stage.reach > 0 ? starts[j] + stage.reach * change : ends[j]);
     }
     translator.ShiftTime(stage.time_shift * dt);
+    translator.Repeat(dynamics.evaluation);
   }
-  translator.Repeat(dynamics.evaluation);
 }
 
 // Euler-Maruyama, in place. An equation is linear in its noise, so giving that

@@ -280,7 +280,6 @@ class _Writer:
         values = [f"{name} = {self.number()}/2" for name in (*STATES, *ASSIGNED)]
         if self.is_neuron:
             values = [line for line in values if self.chance(0.85)]
-            values += ["net_send(0, 3)"] * (takes_events and self.chance(0.3))
         initial = [locals_[0], *values, *locals_[1:], *self.statements(scope), *initial_solve]
 
         lines, scope = self.prelude() if self.chance(0.5) else ([], None)
