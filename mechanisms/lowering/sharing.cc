@@ -1,12 +1,12 @@
 #include "mechfuse/mechanisms/lowering/sharing.h"
 
-#include <map>
+#include <set>
+#include <utility>
 #include <variant>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/mechanisms/lowering/solvers.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -99,12 +99,7 @@ class SharingFinder {
       }
     }
     for (const nmodl::Block& block : instance_.module().program.blocks) {
-      nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& line) {
-        const auto* table = std::get_if<nmodl::Table>(&line.node);
-        if (table != nullptr && instance_.tables.contains(block.name.text)) {
-          AddTable(block, *table);
-        }
-      });
+      if (instance_.tables.contains(block.name.text)) AddTable(block);
     }
     return std::move(found_);
   }
@@ -223,35 +218,48 @@ class SharingFinder {
     found_.push_back(std::move(sharing));
   }
 
-  void AddTable(const nmodl::Block& block, const nmodl::Table& table) {
+  void AddTable(const nmodl::Block& block) {
+    const nmodl::Table& table = *nmodl::TableOf(block);
     const std::vector<const nmodl::Block*> reached =
         BlocksReachedFrom(instance_.module(), block);
+    const auto add_input = [&](DataId data, const std::string& name) {
+      // Only a thread-safe file looks at DEPEND less often than at each call.
+      if (HasName(table.depends, name) && !instance_.module().is_thread_safe) {
+        return;
+      }
+      const SourceLocation mention = FirstMention(reached, name);
+      found_.push_back(
+          {.data = data,
+           .location = mention.known() ? mention : block.location,
+           .problem = absl::StrCat("NEURON fills this TABLE from the '", name,
+                                   "' of whichever instance comes first, and "
+                                   "the instances differ in it"),
+           .hint = "delete the TABLE statement, or give all one value",
+           .equal_at_start = true,
+           .equal_for_currents = Moves(data)});
+    };
+    std::set<const nmodl::Variable*> remembered;
+    for (const auto& input : instance_.tables.at(block.name.text).inputs) {
+      remembered.insert(input.variable);
+      if (Moves(input.value.data) ||
+          flows_[kInitial].written.contains(input.value.data)) {
+        add_input(input.value.data, input.variable->name);
+      }
+    }
     for (const nmodl::Variable& variable : instance_.module().variables) {
       const Slot* slot = instance_.Find(variable.name);
-      const SourceLocation mention = FirstMention(reached, variable.name);
       if (slot == nullptr || variable.kind == nmodl::VariableKind::kBuiltin ||
-          !mention.known() || HasName(table.variables, variable.name)) {
+          remembered.contains(&variable) ||
+          HasName(table.variables, variable.name) ||
+          !FirstMention(reached, variable.name).known()) {
         continue;
       }
-      // Only a thread-safe file looks at DEPEND less often than at each call.
-      const bool depends = HasName(table.depends, variable.name);
-      const bool is_followed = depends && !IsThreadSafe(instance_);
-      const bool is_assigned = Assigns(reached, variable.name);
       for (const Memlet& element : slot->elements) {
         if (!IsOwn(element.data)) continue;
-        if (is_assigned) {
+        if (Assigns(reached, variable.name)) {
           AddLeftover(element.data, variable);
-        } else if (!is_followed) {
-          found_.push_back(
-              {.data = element.data,
-               .location = mention,
-               .problem = absl::StrCat(
-                   "NEURON fills this TABLE from the '", variable.name,
-                   "' of whichever instance comes first, and the instances "
-                   "differ in it"),
-               .hint = "delete the TABLE statement, or give all one value",
-               .equal_at_start = true,
-               .equal_for_currents = depends && Moves(element.data)});
+        } else {
+          add_input(element.data, variable.name);
         }
       }
     }

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
@@ -25,6 +27,15 @@ absl::Status CannotSet(absl::string_view name, const Parts&... why) {
 bool AreFinite(absl::Span<const double> values) {
   return std::all_of(values.begin(), values.end(),
                      [](double value) { return std::isfinite(value); });
+}
+
+void CopyCells(absl::Span<const double> from, absl::Span<double> to,
+               Variables::Cells cells) {
+  if (!cells) {
+    std::copy(from.begin(), from.end(), to.begin());
+    return;
+  }
+  for (const int64_t cell : *cells) to[cell] = from[cell];
 }
 
 // How to reach a variable that a file declares, if it is not exposed.
@@ -121,11 +132,7 @@ std::string Variables::WhyNotSettable(const ModelVariable& variable) const {
   if (variable.name == "dt" || variable.name == "seed") {
     return "it is fixed when the population is created";
   }
-  const std::vector<std::string>& columns = engine_.model().columns;
-  if (!variable.computed || std::find(columns.begin(), columns.end(),
-                                      variable.name) != columns.end()) {
-    return "";
-  }
+  if (!variable.computed || IsState(variable)) return "";
   std::string why = "the simulation computes it anew before every use";
   const std::string ion = variable.name.substr(1);
   if (variable.name[0] == 'e' && starts_.contains(ion + "i")) {
@@ -143,32 +150,63 @@ bool Variables::IsHoldable(const ModelVariable& variable) const {
              : variable.read_by_steps;
 }
 
-void Variables::SetBeforeInitialization(const ModelVariable& variable) {
+void Variables::SetBeforeInitialization(const ModelVariable& variable,
+                                        Cells cells) {
   const absl::Span<double> values = engine_[variable.data];
   if (IsHoldable(variable)) {
-    held_[variable.data].assign(values.begin(), values.end());
+    std::vector<double>& held = held_[variable.data];
+    held.resize(values.size());
+    CopyCells(values, absl::MakeSpan(held), cells);
   }
   for (const auto& [name, start] : starts_) {
     if (variable.name == name) {
-      std::copy(values.begin(), values.end(), engine_[start].begin());
+      CopyCells(values, engine_[start], cells);
     } else if (variable.name == start) {
       const absl::Span<double> target = engine_[name];
-      if (IsHoldable(engine_.model().variables[positions_.at(name)])) {
-        held_.erase(name);
+      if (!IsHoldable(engine_.model().variables[positions_.at(name)])) {
+        CopyCells(values, target, cells);
+      } else if (held_.erase(name) > 0) {
         std::fill(target.begin(), target.end(),
                   std::numeric_limits<double>::quiet_NaN());
-      } else {
-        std::copy(values.begin(), values.end(), target.begin());
       }
     }
   }
 }
 
-void Variables::ApplyHeldValues() {
-  for (const auto& [data, values] : held_) {
-    std::copy(values.begin(), values.end(), engine_[data].begin());
+void Variables::KeepForNextInitialization(const ModelVariable& variable,
+                                          bool initialized, Cells cells) {
+  const absl::Span<double> values = engine_[variable.data];
+  if (absl::c_linear_search(engine_.model().carried_over, variable.data)) {
+    std::vector<double>& given = given_[variable.data];
+    given.resize(values.size(), DefaultOf(variable.data));
+    CopyCells(values, absl::MakeSpan(given), cells);
   }
-  held_.clear();
+  const bool is_reversal =
+      variable.name[0] == 'e' && !absl::StrContains(variable.name, ".");
+  if (initialized && IsHoldable(variable) &&
+      (is_reversal || held_.contains(variable.data))) {
+    const auto [held, is_new] =
+        held_.try_emplace(variable.data, values.begin(), values.end());
+    CopyCells(values, absl::MakeSpan(held->second), cells);
+  }
+}
+
+bool Variables::IsState(const ModelVariable& variable) const {
+  return absl::c_linear_search(engine_.model().columns, variable.name);
+}
+
+double Variables::DefaultOf(const std::string& data) const {
+  const Graph& graph = engine_.model().graph;
+  return graph.data(*graph.FindData(data)).default_value.value_or(0);
+}
+
+void Variables::ApplyHeldValues() {
+  for (const ModelVariable& variable : engine_.model().variables) {
+    const auto held = held_.find(variable.data);
+    if (held == held_.end()) continue;
+    absl::c_copy(held->second, engine_[variable.data].begin());
+    if (IsState(variable)) held_.erase(held);
+  }
 }
 
 std::string Variables::WhyNotAllowed(const ModelVariable& variable,
@@ -190,7 +228,8 @@ std::string Variables::WhyNotAllowed(const ModelVariable& variable,
 }
 
 absl::Status Variables::Set(absl::string_view name,
-                            absl::Span<const double> values, bool initialized) {
+                            absl::Span<const double> values, bool initialized,
+                            Cells cells) {
   MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
   const ModelVariable& variable = engine_.model().variables[position];
   const bool per_cell = infos_[position].per_cell;
@@ -202,8 +241,22 @@ absl::Status Variables::Set(absl::string_view name,
       !starts_.contains(variable.name)) {
     return CannotSet(name, "initialisation sets it, and no step reads it");
   }
-  if (values.size() != 1 &&
-      static_cast<int64_t>(values.size()) != engine_.size()) {
+  if (cells) {
+    const absl::Span<double> all = engine_[variable.data];
+    if (cells->size() != values.size() ||
+        std::any_of(cells->begin(), cells->end(), [&](int64_t cell) {
+          return cell < 0 || cell >= std::ssize(all);
+        })) {
+      return CannotSet(name, "each value needs a cell of the population");
+    }
+    // Values are held for all cells or for none.
+    if (holds && !held_.contains(variable.data)) {
+      std::vector<double> whole(all.begin(), all.end());
+      for (size_t k = 0; k < values.size(); ++k) whole[(*cells)[k]] = values[k];
+      return Set(name, whole, initialized);
+    }
+  } else if (values.size() != 1 &&
+             static_cast<int64_t>(values.size()) != engine_.size()) {
     return CannotSet(name, "it takes one value, or one for each of the ",
                      engine_.size(), " cells, not ", values.size());
   }
@@ -226,11 +279,13 @@ absl::Status Variables::Set(absl::string_view name,
   }
   const absl::Span<double> target = engine_[variable.data];
   bool changes = false;
-  for (size_t c = 0; c < target.size() && !values.empty(); ++c) {
-    const double value = values[values.size() == 1 ? 0 : c];
-    changes |= std::exchange(target[c], value) != value;
+  const size_t count = cells ? cells->size() : target.size();
+  for (size_t k = 0; k < count && !values.empty(); ++k) {
+    const double value = values[values.size() == 1 ? 0 : k];
+    changes |= std::exchange(target[cells ? (*cells)[k] : k], value) != value;
   }
-  if (!initialized) SetBeforeInitialization(variable);
+  if (!initialized) SetBeforeInitialization(variable, cells);
+  KeepForNextInitialization(variable, initialized, cells);
   if (changes && initialized && variable.read_by_initialization &&
       !variable.read_by_steps) {
     awaits_initialization_ = variable.name;
@@ -301,6 +356,15 @@ absl::Status Variables::BeginInitialization() {
     }
   }
   awaits_initialization_.clear();
+  if (!std::exchange(has_run_, true)) return absl::OkStatus();
+  for (const std::string& data : engine_.model().carried_over) {
+    absl::Span<double> values = engine_[data];
+    if (const auto given = given_.find(data); given != given_.end()) {
+      absl::c_copy(given->second, values.begin());
+    } else {
+      absl::c_fill(values, DefaultOf(data));
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@
 #define MECHFUSE_MECHANISMS_POPULATION_VARIABLES_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,18 +23,27 @@ class Variables {
   // As Engine::Locate.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name) const;
 
+  // With `cells`, sets just those, one value for each, in time that does not
+  // grow with the population.
+  using Cells = std::optional<absl::Span<const int64_t>>;
   absl::Status Set(absl::string_view name, absl::Span<const double> values,
-                   bool initialized);
+                   bool initialized, Cells cells = std::nullopt);
   absl::Status SetFunctionTable(absl::string_view name,
                                 absl::Span<const std::vector<double>> axes,
                                 absl::Span<const double> values);
 
-  // Checks that all that has no default has been given.
+  // Checks that all that has no default has been given, and takes back what an
+  // earlier run has left, so that every run starts as the first did.
   absl::Status BeginInitialization();
-  // Applies, once, the values that initialisation would have overwritten.
+  // Applies the values that initialisation would have overwritten: a state's
+  // once, and any other each time.
   void ApplyHeldValues();
   // Checks that nothing that was set still waits for an initialisation.
   absl::Status BeginRun() const;
+
+  void Transfer(Archive& archive) {
+    archive(held_, given_, has_run_, given_tables_, awaits_initialization_);
+  }
 
  private:
   absl::StatusOr<size_t> Find(absl::string_view name) const;
@@ -42,7 +52,13 @@ class Variables {
                             double value) const;
   // Whether, before initialisation, it has no value but one that is held.
   bool IsHoldable(const lowering::ModelVariable& variable) const;
-  void SetBeforeInitialization(const lowering::ModelVariable& variable);
+  void SetBeforeInitialization(const lowering::ModelVariable& variable,
+                               Cells cells);
+
+  void KeepForNextInitialization(const lowering::ModelVariable& variable,
+                                 bool initialized, Cells cells);
+  bool IsState(const lowering::ModelVariable& variable) const;
+  double DefaultOf(const std::string& data) const;
 
   Engine& engine_;
   std::vector<VariableInfo> infos_;  // As the model's variables.
@@ -53,6 +69,9 @@ class Variables {
   std::map<std::string, std::string> starts_;
   std::set<std::string> written_concentrations_;
   std::map<std::string, std::vector<double>> held_;  // By their arguments.
+  // Of the arguments that a run changes, those that were set.
+  std::map<std::string, std::vector<double>> given_;
+  bool has_run_ = false;
   std::set<std::string> given_tables_;
   std::string awaits_initialization_;
 };

@@ -154,6 +154,8 @@ SHARED = {
     "flag": ("if (done == 0) { done = 1  q = 2 }", "r = q*p", ""),
     "scratch": ("", "q = p  r = q  q = 0", ""),
     "table": ("", "rates(v)", RATES.format("", "r = p")),
+    "frozen": ("q = 1  u = p", "rates(v)", RATES.format("", "r = u")),
+    "frozen_global": ("q = p  rates(v)", "rates(v)", RATES.format("", "r = q")),
     "leftover": ("", "rates(v)  r = r*u", RATES.format("", "r = 1  u = 2")),
     "global_leftover": ("", "rates(v)  r = r*q", RATES.format("", "r = 1  q = 2")),
 }
@@ -188,6 +190,8 @@ def run_on_two_regions(catalogue, trunk, twigs):
         ("flag", None, None),
         ("scratch", None, None),
         ("table", None, "the 'p' of whichever"),
+        ("frozen", None, "the 'u' of whichever"),
+        ("frozen_global", None, "'q'"),
         ("leftover", "sets 'u' only", "sets 'u' only"),
         ("global_leftover", None, None),
     ],

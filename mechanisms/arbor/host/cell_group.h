@@ -85,6 +85,7 @@ class CellGroup {
   NeuronRules neuron_rules_;
   std::deque<Link> links_;
   std::atomic<bool> is_open_ = true;
+  bool has_begun_to_plan_ = false;
   bool is_planned_ = false;
 };
 

@@ -27,7 +27,8 @@ void Reversals::Site::Note(const Type& type, size_t ion) {
 }
 
 void Reversals::Survey(const Member& member, const BackEnd& back_end) {
-  const auto& [type, pack] = member;
+  const Type* const type = member.type;
+  const abi::Pack* const pack = member.pack;
   for (uint32_t k = 0; pack->width > 0 && k < type->abi.n_ions; ++k) {
     const abi::IonState& state = pack->ion_states[k];
     // Arbor has no such array unless some mechanism reads it.

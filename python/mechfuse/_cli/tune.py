@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import mechfuse as mf
+from mechfuse import _output
 from mechfuse._cli import options
 from mechfuse._mechanism import load_for_arbor, wrap
 
@@ -42,9 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--arguments", metavar="FILE.npz", help="arrays and symbols, from numpy.savez")
     add("--target", choices=["cpu", "cuda"], help="by default a graph file's own, or else cpu")
-    add("--threads", type=count, metavar="N", help="by default all CPUs, and for Arbor 1")
+    add("--threads", type=count, metavar="N", help="by default all usable CPUs, and for Arbor 1")
     add("--tolerance", type=options.number, metavar="X", help="of results (default: 1e-9)")
-    options.add_semantics(parser, preferred="that of --for unless only the other simulator")
+    options.add_semantics(parser, "that of --for, unless a file was written for the other")
+    options.add_exclude(parser)
     options.add_math(parser)
 
     add = parser.add_argument_group("the search").add_argument
@@ -63,6 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(given: argparse.Namespace) -> int:
     if given.plot is not None:
         options.figure(given.plot)
+        _output.check(given.plot, "plot")
     for option, pairs in (("--parameter", given.parameter), ("--metric", given.metric)):
         if len(dict(pairs)) < len(pairs):
             raise options.UsageError(f"{option} has a name twice")
@@ -109,8 +112,10 @@ def _read(given: argparse.Namespace) -> mf.Graph | list[mf.Mechanism]:
             raise options.UsageError("--for and --semantics apply to .mod files only")
         return graph
     if given.host == "arbor":
-        return [wrap(handle) for handle in load_for_arbor(given.paths, given.semantics)]
-    return list(mf.load(*given.paths, semantics=given.semantics).values())
+        return [
+            wrap(handle) for handle in load_for_arbor(given.paths, given.semantics, given.exclude)
+        ]
+    return list(mf.load(*given.paths, semantics=given.semantics, exclude=given.exclude).values())
 
 
 def _read_arguments(file: str | None) -> dict[str, Any]:
