@@ -14,8 +14,10 @@ mechfuse_layer(transforms
     analysis/coverage.cc
     analysis/fallback.cc
     analysis/invariants.cc
+    analysis/rounding_sums.cc
     analysis/sensitivity.cc
     analysis/users.cc
+    analysis/value_flow.cc
     auto_optimize.cc
     cost_model.cc
     decision.cc

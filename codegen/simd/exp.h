@@ -29,8 +29,16 @@ struct ExpStages {
       Either < kFunction == kExp > (kShortExpSeries, kShortExpm1Series),
       Either<kIsDouble<V>>(kExpSeries, kFloatExpSeries));
 
+  // In float32, exp(x) overflows well before x/exp(x) underflows.
+  static constexpr bool kHasTail =
+      kFunction == kExprelr && kDomain == kAnyArgument && !kIsDouble<V>;
+
+  // See ShrunkMinusOne.
+  static constexpr int kShrink = kDomain == kModerate ? 0 : (kHasTail ? 40 : 1);
+  static constexpr double kShrunkOne = 1.0 / (int64_t{1} << kShrink);
+
   // Beyond these, the rounded function is constant.
-  static constexpr double kHighest = kIsDouble<V> ? 710 : 89;
+  static constexpr double kHighest = kIsDouble<V> ? 710 : (kHasTail ? 110 : 89);
   static constexpr double kLowest = kFunction == kExp
                                         ? (kIsDouble<V> ? -746 : -104)
                                         : (kIsDouble<V> ? -40 : -20);
@@ -66,14 +74,14 @@ struct ExpStages {
     }
   }
 
-  // 2^n for a moderate argument, and otherwise half of it.
+  // 2^(n - kShrink).
   static MECHFUSE_INLINE V Power(V rounded) {
     if constexpr (kHasTable) {
       return Scale(Lookup(kRootsOfTwo, AsUnsigned(rounded)),
                    kDomain == kModerate ? N(rounded) : N(rounded) - 1);
     } else {
       constexpr unsigned kSurplus =
-          kDomain == kModerate ? 0 : kExponentBias<V> + 1;
+          kDomain == kModerate ? 0 : kExponentBias<V> + kShrink;
       return BitCast<V>((AsUnsigned(rounded) - kSurplus) << kExponentShift<V>);
     }
   }
@@ -95,13 +103,16 @@ struct ExpStages {
     }
   }
 
-  // That minus 1, but without the sign of a zero. Any argument goes through
-  // half the result, so that 2^n cannot overflow before the result does. That
-  // loses the last bit of a subnormal.
-  static MECHFUSE_INLINE V ScaledMinusOne(V rounded, V excess) {
+  // That minus 1, times kShrunkOne, so that 2^n cannot overflow too soon.
+  static MECHFUSE_INLINE V ShrunkMinusOne(V rounded, V excess) {
     const V power = Power(rounded);
-    const V result = MulAdd(
-        power, excess, power - Constant<V>(kDomain == kModerate ? 1 : 0.5));
+    return MulAdd(power, excess, power - Constant<V>(kShrunkOne));
+  }
+
+  // At its full size, but without the sign of a zero or the last bit of a
+  // subnormal.
+  static MECHFUSE_INLINE V ScaledMinusOne(V rounded, V excess) {
+    const V result = ShrunkMinusOne(rounded, excess);
     return kDomain == kModerate ? result : result + result;
   }
 
@@ -120,6 +131,14 @@ struct ExpStages {
     const V excess = MulAdd(series, r * r, r);
     if constexpr (kFunction == kExp) {
       return Scaled(rounded, excess);
+    } else if constexpr (kHasTail) {
+      const V one = Constant<V>(1.0);
+      // The product with zero makes +Inf a NaN, as Inf/Inf is.
+      const V above =
+          MulAdd(Min(Constant<V>(kHighest), x), Constant<V>(kShrunkOne),
+                 Max(Constant<V>(kLowest), x) * V{});
+      return Select(Eq(one + x, one), one,
+                    above / ShrunkMinusOne(rounded, excess));
     } else if constexpr (kFunction == kExprelr) {
       const V one = Constant<V>(1.0);
       return Select(Eq(one + x, one), one, x / ScaledMinusOne(rounded, excess));

@@ -176,6 +176,16 @@ class Lowerer {
     }
     Block steps;
     for (int hook = kEvent; hook < kHooks; ++hook) Extend(steps, hooks[hook]);
+    // What other mechanisms make of a concentration is not known here.
+    for (const Access& access : CollectAccesses(graph_, steps)) {
+      const auto bound = ports_.bindings().find(access.memlet.data);
+      if (bound != ports_.bindings().end() &&
+          (bound->second.source == Source::kIonInside ||
+           bound->second.source == Source::kIonOutside ||
+           bound->second.source == Source::kIonDiffusive)) {
+        return true;
+      }
+    }
     return lowering::MindsZero(graph_, steps, std::move(states));
   }
 

@@ -129,7 +129,8 @@ bool LoadsAny(const ExprPool& exprs, ExprId root,
   });
 }
 
-bool MindsZero(const Graph& graph, const Block& block, DataSet states) {
+bool MindsZero(const Graph& graph, const Block& block, DataSet states,
+               Poles poles) {
   const ExprPool& exprs = graph.exprs();
   const auto is_state = [&](DataId data) { return states.contains(data); };
   VisitStoresUntilStable(
@@ -147,7 +148,16 @@ bool MindsZero(const Graph& graph, const Block& block, DataSet states) {
       if (expr.op == Op::kLoad && is_state(expr.data())) tainted.insert(id);
       for (size_t k = 0; k < expr.operands.size(); ++k) {
         if (!tainted.contains(expr.operands[k])) continue;
+        if (poles == Poles::kIgnore && expr.op == Op::kDiv &&
+            !tainted.contains(id) && k == 1) {
+          continue;
+        }
         tainted.insert(id);
+        if (IsComparison(expr.op)) {
+          const std::optional<Value> bound =
+              exprs.AsConstant(expr.operands[1 - k]);
+          minds |= bound == Value::Real(0);
+        }
         const std::optional<Value> last =
             exprs.AsConstant(expr.operands.back());
         minds |= (expr.op == Op::kDiv && k == 1) || expr.op == Op::kLog ||

@@ -32,10 +32,15 @@ int VisitStoresUntilStable(
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);
 
-// Whether a state could give a NaN or an Inf by being 0 rather than tiny: it
-// reaches a divisor, a logarithm or a negative power other than through the
-// simulator's own variables.
-bool MindsZero(const Graph& graph, const Block& block, DataSet states);
+// Whether k/x counts, in which only x is tiny. With a `k` of ordinary size it
+// overflows among the subnormal numbers too.
+enum class Poles { kCount, kIgnore };
+
+// Whether a state could change a result by being 0 rather than tiny: it reaches
+// a divisor, a logarithm, a negative power or a comparison with zero other than
+// through the simulator's own variables.
+bool MindsZero(const Graph& graph, const Block& block, DataSet states,
+               Poles poles = Poles::kCount);
 
 bool LoadsAny(const ExprPool& exprs, ExprId root,
               absl::FunctionRef<bool(DataId)> matches);

@@ -18,18 +18,23 @@ namespace {
 // An odd number of cache lines, so that arrays do not meet in one cache set.
 int64_t Padded(int64_t size) { return ((size + 7) / 8 | 1) * 8; }
 
-// Those of the mechanisms, without the ions' concentrations.
-lowering::DataSet StatesOf(const lowering::Model& model) {
+// Whether a result depends on a state or a concentration being tiny and not 0.
+bool NeedsSubnormals(const lowering::Model& model) {
+  const Graph& graph = model.graph;
   const std::set<std::string> columns(model.columns.begin(),
                                       model.columns.end());
   lowering::DataSet states;
   for (const lowering::ModelVariable& variable : model.variables) {
-    if (columns.contains(variable.name) &&
-        variable.name.find('.') != std::string::npos) {
-      states.insert(*model.graph.FindData(variable.data));
+    if (!columns.contains(variable.name)) continue;
+    const DataId data = *graph.FindData(variable.data);
+    if (variable.name.find('.') != std::string::npos) {
+      states.insert(data);
+    } else if (lowering::MindsZero(graph, graph.body(), {data},
+                                   lowering::Poles::kIgnore)) {
+      return true;
     }
   }
-  return states;
+  return lowering::MindsZero(graph, graph.body(), std::move(states));
 }
 
 // States that decay reach the subnormal numbers, on which some processors take
@@ -89,8 +94,7 @@ absl::Status Engine::Optimize(const PopulationOptions& options) {
   if (options.backend != Backend::kOptimized) return absl::OkStatus();
   how.settings = Scheduled(options.schedule, how.settings);
   flushes_to_zero_ =
-      how.settings.math != MathMode::kStrict &&
-      !lowering::MindsZero(model_.graph, model_.graph.body(), StatesOf(model_));
+      how.settings.math != MathMode::kStrict && !NeedsSubnormals(model_);
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
   model_.graph = std::move(best.graph);
   report_ = std::move(best.report);

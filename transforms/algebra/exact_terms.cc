@@ -1,6 +1,5 @@
 #include "mechfuse/transforms/algebra/exact_terms.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "mechfuse/transforms/analysis/sensitivity.h"
@@ -8,10 +7,8 @@
 namespace mechfuse {
 namespace {
 
-// A comparison of so few terms is cheaper to repeat than to guard.
-constexpr int kMaxRepeatedTerms = 8;
-
-// The guard can tell when these are near their jumps and poles.
+// A comparison is repeated from its own operands, which other terms need not
+// share. The guard can tell when the others are near their poles.
 bool IsGuardable(Op op) {
   return IsComparison(op) || op == Op::kLog || op == Op::kPow;
 }
@@ -27,33 +24,18 @@ bool IsProduct(Op op) {
   return op == Op::kMul || op == Op::kDiv || op == Op::kNeg;
 }
 
-ExprSet CheapComparisons(const ExprPool& exprs,
-                         const std::vector<ExprId>& order) {
-  absl::flat_hash_map<ExprId, int> sizes;
-  ExprSet cheap;
-  for (const ExprId id : order) {
-    const Expr& expr = exprs[id];
-    int size = 1;
-    if (expr.op >= Op::kNeg && expr.op <= Op::kNe) {
-      for (const ExprId operand : expr.operands) size += sizes[operand];
-    } else if (expr.op > Op::kLoad) {
-      size += kMaxRepeatedTerms;
-    }
-    sizes[id] = std::min(size, kMaxRepeatedTerms + 1);
-    if (IsComparison(expr.op) && size <= kMaxRepeatedTerms) cheap.insert(id);
-  }
-  return cheap;
-}
-
 }  // namespace
 
 Formulas FormulasOf(ExprPool& exprs, absl::Span<const ExprId> values,
-                    std::vector<ExprId> sensitive, const ExprSet& invariant) {
+                    std::vector<ExprId> sensitive, const ExprSet& rounding_sums,
+                    const ExprSet& invariant) {
   const std::vector<ExprId> order = exprs.PostOrder(values);
-  ExprSet exact = CheapComparisons(exprs, order);
+  ExprSet exact;
   ExprSet own_invariant;
   for (const ExprId id : order) {
-    if (NeedsExactOperands(exprs, exprs[id])) sensitive.push_back(id);
+    if (NeedsExactOperands(exprs, exprs[id]) || rounding_sums.contains(id)) {
+      sensitive.push_back(id);
+    }
     if (!invariant.contains(id)) continue;
     own_invariant.insert(id);
     // The factors of a product may yet cancel.

@@ -13,9 +13,10 @@
 namespace mechfuse {
 
 // The formulas of those `values` that may change. `sensitive` ones may not, as
-// some later node depends on their bits.
+// some later node depends on their bits, and neither may `rounding_sums`.
 Formulas FormulasOf(ExprPool& exprs, absl::Span<const ExprId> values,
-                    std::vector<ExprId> sensitive, const ExprSet& invariant);
+                    std::vector<ExprId> sensitive, const ExprSet& rounding_sums,
+                    const ExprSet& invariant);
 
 }  // namespace mechfuse
 

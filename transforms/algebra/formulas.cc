@@ -15,8 +15,9 @@ template <typename AnyAssumptions, typename Visit>
 void ForEachRoot(AnyAssumptions& assumed, Visit visit) {
   for (auto& id : assumed.conditions) visit(id);
   for (auto& limit : assumed.limits) visit(limit.value);
-  for (auto& id : assumed.nonzero) visit(id);
   for (auto& floor : assumed.floors) visit(floor.value);
+  for (auto& id : assumed.finite) visit(id);
+  for (auto& id : assumed.divisors) visit(id);
 }
 
 template <typename T>
@@ -140,8 +141,9 @@ void Formulas::Rewrite(ExprPool::Rule rule) {
   ReplaceRoots([&](ExprId id) { return replacements.at(id); });
   Append(assumed_.conditions, added.conditions);
   Append(assumed_.limits, added.limits);
-  Append(assumed_.nonzero, added.nonzero);
   Append(assumed_.floors, added.floors);
+  Append(assumed_.finite, added.finite);
+  Append(assumed_.divisors, added.divisors);
 }
 
 void Formulas::ReplaceRoots(absl::FunctionRef<ExprId(ExprId)> replacement) {

@@ -22,9 +22,11 @@ struct Assumptions {
   };
 
   std::vector<ExprId> conditions;  // The guard must test these,
-  std::vector<Bound> limits;       // that these magnitudes are not exceeded,
-  std::vector<ExprId> nonzero;     // and that these have their digits and sign.
+  std::vector<Bound> limits;       // and that these magnitudes are not passed.
   std::vector<Bound> floors;       // These hold by construction.
+  // Factors that have cancelled, or met a zero, would have made a NaN unless
+  std::vector<ExprId> finite;    // these are finite,
+  std::vector<ExprId> divisors;  // and these are not zero.
 };
 
 // An operand of a sum, without the negation or the minus of a constant.
@@ -50,6 +52,7 @@ class Formulas {
   Assumptions& assumed() { return assumed_; }
 
   bool IsExact(ExprId id) const { return exact_.contains(id); }
+  void MarkExact(ExprId id) { exact_.insert(id); }
   bool IsInvariant(ExprId id) const { return invariant_.contains(id); }
   std::optional<double> Constant(ExprId id) const;
   // The two terms of an addition or subtraction.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -150,6 +151,10 @@ class Fractions {
       values_[id] = std::move(value);
     }
     f_.ReplaceRoots([&](ExprId id) { return Emit(values_.at(id)); });
+    for (const int atom : finite_) f_.assumed().finite.push_back(atoms_[atom]);
+    for (const int atom : divisors_) {
+      f_.assumed().divisors.push_back(atoms_[atom]);
+    }
   }
 
  private:
@@ -172,7 +177,7 @@ class Fractions {
       case Op::kMul:
         return Multiplied(operand(0), operand(1));
       case Op::kDiv:
-        return operand(0) / operand(1);
+        return Divided(operand(0), operand(1));
       case Op::kPow:
         return Power(operand(0),
                      static_cast<int>(*f_.Constant(expr.operands[1])));
@@ -240,9 +245,40 @@ class Fractions {
            }) > 1;
   }
 
+  // For when they are about to leave the denominator.
+  void NoteDivisors(const Monomial& m) {
+    for (const auto& [atom, power] : m.factors) {
+      if (power < 0) divisors_.insert(atom);
+    }
+  }
+
+  // The factors that stand above the line in one and below it in the other.
+  void NoteCancelling(const Monomial& a, const Monomial& b) {
+    const Monomial both =
+        Merged(a, b, [](int, int p, int q) { return p * q < 0 ? 1 : 0; });
+    for (const Factor& factor : both.factors) {
+      finite_.insert(factor.atom);
+      divisors_.insert(factor.atom);
+    }
+  }
+
+  Monomial ZeroTimes(const Monomial& m) {
+    NoteDivisors(m);
+    for (const Factor& factor : m.factors) finite_.insert(factor.atom);
+    return Number(0);
+  }
+
   Monomial Multiplied(const Monomial& a, const Monomial& b) {
-    if (IsZero(a) || IsZero(b)) return Number(0);
-    return MayUnderflow(a * b) ? Collapsed(a) * Collapsed(b) : a * b;
+    if (IsZero(a) || IsZero(b)) return ZeroTimes(IsZero(a) ? b : a);
+    if (MayUnderflow(a * b)) return Collapsed(a) * Collapsed(b);
+    NoteCancelling(a, b);
+    return a * b;
+  }
+
+  Monomial Divided(const Monomial& a, const Monomial& b) {
+    NoteDivisors(b);
+    NoteCancelling(a, Monomial() / b);
+    return a / b;
   }
 
   Monomial Power(Monomial base, int n) {
@@ -251,6 +287,7 @@ class Fractions {
             Merged(base, {}, [&](int, int p, int) { return p * n; }))) {
       base = Atom(Emit(base));
     }
+    if (n < 0) NoteDivisors(base);
     Monomial result = Merged(base, {}, [&](int, int p, int) { return p * n; });
     result.coefficient = std::pow(base.coefficient, n);
     return result;
@@ -260,7 +297,7 @@ class Fractions {
     if (IsZero(a) || IsZero(b)) return IsZero(a) ? b : a;
     if (a.factors == b.factors) {
       const double sum = a.coefficient + b.coefficient;
-      return sum == 0 ? Number(0) : Monomial{1, a.factors} * Number(sum);
+      return sum == 0 ? ZeroTimes(a) : Monomial{1, a.factors} * Number(sum);
     }
     Monomial common = Merged(a, b, [&](int atom, int p, int q) {
       return IsInvariant(atom) ? SharedPower(p, q) : std::min(p, q);
@@ -368,6 +405,8 @@ class Fractions {
   std::vector<ExprId> atoms_;
   absl::flat_hash_map<ExprId, int> numbers_;
   absl::flat_hash_map<ExprId, Monomial> values_;
+  std::set<int> finite_;  // See Assumptions.
+  std::set<int> divisors_;
   // The atoms that are a term plus a constant.
   absl::flat_hash_map<int, std::pair<Monomial, double>> shifted_;
 };

@@ -6,7 +6,8 @@
 //
 // Every sum keeps its two terms, each scaled by the same factors. So no
 // cancellation is added, and errors stay a small multiple of those that the
-// source makes, as long as nothing overflows or underflows.
+// source makes, as long as nothing overflows or underflows. The factors that
+// cancel are left among the assumptions, for the guard to test.
 #ifndef MECHFUSE_TRANSFORMS_ALGEBRA_FRACTIONS_H_
 #define MECHFUSE_TRANSFORMS_ALGEBRA_FRACTIONS_H_
 

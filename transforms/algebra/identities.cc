@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "mechfuse/transforms/algebra/slope.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
 namespace mechfuse {
 namespace {
 
-// Sides of a comparison that differ by this fraction differ in strict mode too.
-constexpr double kMargin = 0x1p-30;
 // A test for a smaller magnitude marks a special case, not a piece of a curve.
 constexpr double kMaxSpecialWidth = 1e-3;
 constexpr double kMinSpecialWidth = 1e-12;
@@ -36,26 +35,13 @@ ExprSet Divisors(const Formulas& formulas) {
   return divisors;
 }
 
-void AssumeApart(Formulas& f, ExprId a, ExprId b) {
-  if (f.Constant(a)) std::swap(a, b);
-  const std::optional<double> constant = f.Constant(b);
-  if (constant == 0 && f[a].op == Op::kLog) {
-    return AssumeApart(f, f[a].operands[0], f.Real(1));
-  }
-  if (constant == 0) return f.assumed().nonzero.push_back(a);
-  const ExprId margin =
-      constant ? f.Real(kMargin * std::abs(*constant))
-               : f.Make(Op::kMul, {f.Real(kMargin), f.Make(Op::kAbs, {b})});
-  f.assumed().conditions.push_back(
-      f.Make(Op::kGt, {f.Make(Op::kAbs, {f.Make(Op::kSub, {a, b})}), margin}));
-}
-
 class Identities {
  public:
   Identities(Formulas& formulas, DataType precision)
       : f_(formulas), precision_(precision), divisors_(Divisors(formulas)) {}
 
   ExprId Apply(ExprId original, ExprId id) {
+    if (IsComparison(f_[id].op)) return Comparison(original, id);
     if (f_.IsInvariant(id)) return id;
     if (absl::c_any_of(f_[id].operands,
                        [&](ExprId x) { return with_trap_.contains(x); })) {
@@ -65,6 +51,23 @@ class Identities {
   }
 
  private:
+  // Its operands are exact where only special cases have gone from them.
+  ExprId Comparison(ExprId original, ExprId rebuilt) {
+    const bool has_the_bits = absl::c_all_of(
+        f_[rebuilt].operands, [&](ExprId x) { return f_.IsExact(x); });
+    const ExprId kept = has_the_bits ? rebuilt : original;
+    f_.MarkExact(kept);
+    rebuilt_tests_[kept] = rebuilt;
+    return kept;
+  }
+
+  // The condition of `select`, in the terms of its rewritten sides.
+  const Expr& TestOf(const Expr& select) const {
+    const auto found = rebuilt_tests_.find(select.operands[0]);
+    return f_[found == rebuilt_tests_.end() ? select.operands[0]
+                                            : found->second];
+  }
+
   Rewritten Simplified(ExprId original, ExprId id) {
     const Expr& expr = f_[id];
     const bool divides = divisors_.contains(original);
@@ -84,8 +87,8 @@ class Identities {
       case Op::kDiv:
         return SlopeOf(
             f_.exprs(), id,
-            [&](Op op, ExprList xs) { return f_.Make(op, std::move(xs)); },
-            f_.Real(1));
+            {[&](Op op, ExprList xs) { return f_.Make(op, std::move(xs)); },
+             [&](ExprId x) { return f_.IsExact(x); }, f_.Real(0), f_.Real(1)});
       case Op::kAdd:
       case Op::kSub:
         return Sum(*f_.Summands(id), divides);
@@ -114,7 +117,7 @@ class Identities {
 
   // It has no jump, and so needs no margin.
   Rewritten AsClamp(const Expr& select) {
-    const Expr& test = f_[select.operands[0]];
+    const Expr& test = TestOf(select);
     if (test.op < Op::kLt || test.op > Op::kGe) return std::nullopt;
     const ExprId yes = select.operands[1];
     const ExprId no = select.operands[2];
@@ -125,7 +128,7 @@ class Identities {
   }
 
   Rewritten WithoutSpecialCase(const Expr& select) {
-    const Expr& test = f_[select.operands[0]];
+    const Expr& test = TestOf(select);
     if (!IsComparison(test.op) || f_.IsInvariant(select.operands[0]) ||
         f_[test.operands[0]].type != DataType::kFloat64) {
       return std::nullopt;
@@ -140,11 +143,9 @@ class Identities {
         with_trap_.contains(ordinary) && !with_trap_.contains(special);
     if (test.op == Op::kEq || test.op == Op::kNe) {
       if (ordinary != x && !avoids_trap) return std::nullopt;
-      if (f_.IsExact(x) && f_.IsExact(bound)) {
-        f_.assumed().conditions.push_back(f_.Make(Op::kNe, {x, bound}));
-      } else {
-        AssumeApart(f_, x, bound);
-      }
+      const ExprId differ = f_.Make(Op::kNe, f_[select.operands[0]].operands);
+      f_.MarkExact(differ);
+      f_.assumed().conditions.push_back(differ);
       return ordinary;
     }
     const double width = f_.Constant(bound).value_or(0);
@@ -240,6 +241,7 @@ class Identities {
   const DataType precision_;
   const ExprSet divisors_;
   ExprSet with_trap_;
+  absl::flat_hash_map<ExprId, ExprId> rebuilt_tests_;
 };
 
 }  // namespace
@@ -249,21 +251,6 @@ void ApplyIdentities(Formulas& formulas, DataType precision) {
   formulas.Rewrite([&](ExprId original, ExprId rebuilt) {
     return identities.Apply(original, rebuilt);
   });
-  const std::vector<ExprId>& conditions = formulas.assumed().conditions;
-  const ExprSet of_guard(conditions.begin(), conditions.end());
-  ExprSet of_results;
-  for (const ExprId id : formulas.Order(formulas.results())) {
-    of_results.insert(id);
-  }
-  for (const ExprId id : formulas.Order()) {
-    const Expr& expr = formulas[id];
-    if (IsComparison(expr.op) && !formulas.IsExact(id) &&
-        (of_results.contains(id) || !of_guard.contains(id)) &&
-        !absl::c_all_of(expr.operands,
-                        [&](ExprId x) { return formulas.IsExact(x); })) {
-      AssumeApart(formulas, expr.operands[0], expr.operands[1]);
-    }
-  }
 }
 
 bool IsWholePower(std::optional<double> exponent) {

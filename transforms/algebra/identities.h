@@ -19,8 +19,8 @@ namespace mechfuse {
 inline constexpr int kMaxWholePower = 32;
 bool IsWholePower(std::optional<double> exponent);
 
-// Also assumes that each comparison which remains is far from a tie, so that
-// rounding cannot decide it.
+// A comparison that remains is computed as in the source, so that rounding
+// decides it alike.
 // For float32, exp(x) - 1 always becomes expm1(x).
 void ApplyIdentities(Formulas& formulas, DataType precision);
 

@@ -55,7 +55,6 @@ std::vector<ExprId> Increments(const Formulas& formulas,
 std::vector<ExprId> WideTerms(Formulas& formulas, const ExprSet& states) {
   const Assumptions& assumed = formulas.assumed();
   std::vector<ExprId> roots = assumed.conditions;
-  roots.insert(roots.end(), assumed.nonzero.begin(), assumed.nonzero.end());
   for (const auto& limit : assumed.limits) roots.push_back(limit.value);
   // The two sides of these selects meet, so that it matters little which is
   // taken.

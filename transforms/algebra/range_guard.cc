@@ -30,6 +30,12 @@ constexpr double kLargestInSystem = 1e8;
 constexpr double kLargestGrowth = 1e6;
 // Of a sum's terms: 256 times what float32 rounds away.
 constexpr double kClearMargin = 0x1p-16;
+// Of a sum's terms: far more than float64 rounds away.
+constexpr double kClearOfZero = 0x1p-40;
+// A product above the first has all its digits, and a divisor above the second
+// scales no lost digits up into the normal numbers by much.
+constexpr double kLeastProduct = 1e-290;
+constexpr double kLeastHarmlessDivisor = 1e-3;
 // exp of it is 1e100.
 constexpr double kLargestExponent = 230;
 
@@ -77,7 +83,9 @@ class Guard {
       if (is_new) Protect(id);
     }
     for (const ExprId id : f_.results()) Bound(id, SafetyOf(id).any);
-    for (const ExprId id : f_.assumed().nonzero) KeepFromZero(id);
+    TestUnderflows();
+    TestFormerDivisors();
+    TestFormerFactors();
     return tests_.Sum();
   }
 
@@ -165,10 +173,10 @@ class Guard {
   }
 
   // The sums of which divisors are products, and likewise for the operands of
-  // logarithms and for what is compared with zero. A clamp stands for the sums
-  // whose noise reaches it, as those may well cancel beyond its bound.
+  // logarithms. A clamp stands for the sums whose noise reaches it, as those
+  // may well cancel beyond its bound.
   void FindSumsThatDivide() {
-    ExprSet delicate(f_.assumed().nonzero.begin(), f_.assumed().nonzero.end());
+    ExprSet delicate;
     ExprSet clamped;
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
@@ -439,6 +447,111 @@ class Guard {
             ? Like(id, *constant * remainder + tiny)
             : f_.Make(Op::kMulAdd, {term, Like(id, remainder), Like(id, tiny)});
     tests_.Require(f_.Make(Op::kGt, {Magnitude(id), least}));
+  }
+
+  // The terms that make a result tiny if they are. The increment of a gate is
+  // none, as a gate's scale is 1.
+  ExprSet ScalesOfResults() const {
+    ExprSet scales;
+    for (const ExprId id : f_.results()) {
+      const Expr& sum = f_[id];
+      const auto is_gate = [&](int i) {
+        return f_[sum.operands[i]].op == Op::kLoad &&
+               rates_.contains(sum.operands[1 - i]);
+      };
+      if (!IsSum(sum.op) || !(is_gate(0) || is_gate(1))) scales.insert(id);
+    }
+    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
+      const Expr& expr = f_[*id];
+      if (!scales.contains(*id) || expr.op == Op::kExp) continue;
+      if (expr.op == Op::kDiv) {
+        scales.insert(expr.operands[0]);
+      } else {
+        scales.insert(expr.operands.begin(), expr.operands.end());
+      }
+    }
+    return scales;
+  }
+
+  // (a/b)*(c/d) has become a*c/(b*d), whose numerator may underflow alone.
+  void TestUnderflows() {
+    const ExprSet scales = ScalesOfResults();
+    ExprSet frail;  // These may hold a product that has underflowed.
+    const auto is_frail = [&](ExprId x) { return frail.contains(x); };
+    const auto is_constant = [&](ExprId x) {
+      return f_.Constant(x).has_value();
+    };
+    for (const ExprId id : order_) {
+      const Expr& expr = f_[id];
+      if (!scales.contains(id) || expr.type != DataType::kFloat64 ||
+          f_.IsExact(id) || HasTheBitsOfTheSource(id) ||
+          systems_.contains(id)) {
+        continue;
+      }
+      if (expr.op == Op::kDiv && is_frail(expr.operands[0])) {
+        KeepEitherLarge(expr.operands[0], expr.operands[1]);
+      }
+      for (int i = 0; expr.op == Op::kMul && i < 2; ++i) {
+        const ExprId scale = expr.operands[i];
+        if (is_frail(expr.operands[1 - i]) && f_.IsInvariant(scale) &&
+            ranges_.at(scale).Largest() > Risk::kModerate) {
+          tests_.RequireModerate(scale);
+        }
+      }
+      if (Least(id) < kLeastProduct && expr.op != Op::kExp &&
+          (absl::c_any_of(expr.operands, is_frail) ||
+           (expr.op == Op::kMul &&
+            absl::c_none_of(expr.operands, is_constant)))) {
+        frail.insert(id);
+      }
+    }
+  }
+
+  // A numerator of zero is too common to fail on its own.
+  void KeepEitherLarge(ExprId numerator, ExprId divisor) {
+    if (Least(divisor) >= kLeastHarmlessDivisor) return;
+    const ExprId both =
+        f_.Make(Op::kMulAdd, {Magnitude(numerator),
+                              f_.Real(kLeastHarmlessDivisor / kLeastProduct),
+                              Magnitude(divisor)});
+    tests_.Require(f_.Make(Op::kGt, {both, f_.Real(kLeastHarmlessDivisor)}));
+  }
+
+  // Their digits no longer matter, but the source's rounding may reach a zero
+  // that theirs just misses.
+  void TestFormerDivisors() {
+    for (const ExprId id : f_.assumed().divisors) {
+      if (Least(id) > 0 || tests_.ShowsNonzero(id)) continue;
+      double shift = 0;
+      if (noise_.contains(id)) {
+        for (const ExprId x : f_[id].operands) {
+          shift = std::max(shift, std::abs(f_.Constant(x).value_or(0)));
+        }
+      }
+      const bool is_narrow = f_[id].type == DataType::kFloat32;
+      const double least = shift * (is_narrow ? kClearMargin : kClearOfZero) +
+                           SafetyOf(id).least_divisor;
+      tests_.Require(f_.Make(Op::kGt, {Magnitude(id), Like(id, least)}));
+    }
+  }
+
+  // Most are covered by other tests. An interval rules out an Inf but no NaN,
+  // which would have come from the inputs.
+  void TestFormerFactors() {
+    ExprSet open(f_.assumed().finite.begin(), f_.assumed().finite.end());
+    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
+      if (!open.contains(*id) || !IsFloat(f_[*id].type) ||
+          tests_.ShowsFinite(*id)) {
+        continue;
+      }
+      const bool is_bounded = ranges_.at(*id).Largest() <= SafetyOf(*id).any;
+      if (is_bounded && (f_.Constant(*id) || tests_.ShowsNumber(*id))) continue;
+      if (is_bounded && !f_.IsExact(*id)) {
+        open.insert(f_[*id].operands.begin(), f_[*id].operands.end());
+      } else {
+        tests_.RequireFinite(*id);
+      }
+    }
   }
 
   const Graph& graph_;

@@ -4,8 +4,10 @@
 // - An overflow makes an Inf or a NaN, which survives until a result, a divisor
 //   or the operand of a function. Those are bounded.
 // - An underflow matters only if it is scaled up again. So factors that come
-//   from outside and exponentials are bounded above, and divisors below.
+//   from outside and exponentials are bounded above, and divisors below. A
+//   tiny numerator must not meet a small divisor.
 // - A sum whose terms may cancel must keep most of its digits if it divides.
+// - A factor that is gone must have been finite, and a divisor not zero.
 #ifndef MECHFUSE_TRANSFORMS_ALGEBRA_RANGE_GUARD_H_
 #define MECHFUSE_TRANSFORMS_ALGEBRA_RANGE_GUARD_H_
 

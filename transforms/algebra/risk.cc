@@ -11,19 +11,97 @@ constexpr double kLarge = 1e100;  // The root of kRiskLimit.
 
 constexpr double kLargestFloat32 = std::numeric_limits<float>::max();
 
+using Operands = absl::Span<const ExprId>;
+
+// The operands that are no NaN if the value is none.
+Operands NumbersWith(const Expr& expr) {
+  if (expr.op == Op::kMin || expr.op == Op::kMax) return {&expr.operands[1], 1};
+  if (expr.op <= Op::kLoad || expr.op == Op::kSelect || expr.op == Op::kPow) {
+    return {};
+  }
+  return expr.operands;
+}
+
+// Those that are not zero if the value is not.
+Operands NonzeroWith(const Expr& expr) {
+  switch (expr.op) {
+    case Op::kCast:
+    case Op::kNeg:
+    case Op::kAbs:
+    case Op::kMul:
+      return expr.operands;
+    case Op::kDiv:
+      return {expr.operands.data(), 1};
+    default:
+      return {};
+  }
+}
+
+// Those that are finite if the value is.
+Operands FiniteWith(const Expr& expr) {
+  return expr.op == Op::kAdd || expr.op == Op::kSub || expr.op == Op::kMulAdd
+             ? expr.operands
+             : NonzeroWith(expr);
+}
+
+// Adds `root` to `known`, with all that follows from it.
+void Spread(const Formulas& formulas, ExprId root, ExprSet& known,
+            Operands (*follow)(const Expr&)) {
+  for (std::vector<ExprId> open = {root}; !open.empty();) {
+    const ExprId id = open.back();
+    open.pop_back();
+    if (!IsFloat(formulas[id].type) || !known.insert(id).second) continue;
+    for (const ExprId x : follow(formulas[id])) open.push_back(x);
+  }
+}
+
 }  // namespace
+
+void Risk::Learn(const Expr& condition) {
+  if (condition.op < Op::kLt || condition.op > Op::kGe) return;
+  for (const ExprId x : condition.operands) {
+    Spread(f_, x, numbers_, NumbersWith);
+  }
+  const ExprId left = condition.operands[0];
+  if (condition.op == Op::kGt) Spread(f_, left, nonzero_, NonzeroWith);
+  if (condition.op == Op::kLe && f_[left].op == Op::kAbs) LearnFinite(left);
+}
+
+void Risk::LearnFinite(ExprId id) {
+  Spread(f_, id, numbers_, NumbersWith);
+  Spread(f_, id, finite_, FiniteWith);
+}
+
+// x - c is not zero where x != c.
+bool Risk::ShowsNonzero(ExprId id) {
+  if (nonzero_.contains(id)) return true;
+  const auto terms = f_.Summands(id);
+  for (int i = 0; terms && i < 2; ++i) {
+    const Summand x = (*terms)[i];
+    const Summand shift = (*terms)[1 - i];
+    const std::optional<double> c = f_.Constant(shift.id);
+    if (!c) continue;
+    const ExprId root =
+        f_.Real(x.negative == shift.negative ? -*c : *c, f_[id].type);
+    if (conditions_.contains(f_.Make(Op::kNe, {x.id, root}))) return true;
+  }
+  return conditions_.contains(f_.Make(Op::kNe, {id, f_.Real(0, f_[id].type)}));
+}
 
 void Risk::Require(ExprId condition) {
   if (!conditions_.insert(condition).second) return;
+  Learn(f_[condition]);
   std::optional<ExprId>& all = TestsFor(condition).conditions;
   all = all ? f_.Make(Op::kAnd, {*all, condition}) : condition;
 }
 
 void Risk::RequireModerate(ExprId id) {
+  LearnFinite(id);
   TestsFor(id).moderate.push_back(f_.Cast(DataType::kFloat64, id));
 }
 
 double Risk::RequireFinite(ExprId id) {
+  LearnFinite(id);
   Tests& tests = TestsFor(id);
   if (f_[id].type == DataType::kFloat64) {
     tests.large.push_back(id);

@@ -15,10 +15,16 @@ class Risk {
 
   explicit Risk(Formulas& formulas) : f_(formulas) {}
 
+  // In `a > b`, b must not be negative.
   void Require(ExprId condition);
   void RequireModerate(ExprId id);
   // Returns the bound on its magnitude.
   double RequireFinite(ExprId id);
+
+  // What follows from the tests so far, if they pass.
+  bool ShowsNumber(ExprId id) const { return numbers_.contains(id); }
+  bool ShowsFinite(ExprId id) const { return finite_.contains(id); }
+  bool ShowsNonzero(ExprId id);
 
   // Below kRiskLimit (fallback.h) only if all tests pass. Those of invariants
   // form one term, which can be hoisted.
@@ -32,12 +38,17 @@ class Risk {
     std::optional<ExprId> narrow;  // The sum of the float32 values.
   };
 
+  void Learn(const Expr& condition);
+  void LearnFinite(ExprId id);
   Tests& TestsFor(ExprId id);
   ExprId PlusSquares(ExprId sum, const std::vector<ExprId>& values);
   ExprId Plus(ExprId risk, const Tests& tests);
 
   Formulas& f_;
   ExprSet conditions_;
+  ExprSet numbers_;  // Not NaN.
+  ExprSet finite_;
+  ExprSet nonzero_;
   Tests invariant_;
   Tests varying_;
 };

@@ -7,9 +7,8 @@ constexpr int kMaxSteps = 64;
 
 class Differ {
  public:
-  Differ(const ExprPool& exprs, absl::FunctionRef<ExprId(Op, ExprList)> make,
-         ExprId one, ExprId step)
-      : exprs_(exprs), make_(make), one_(one), step_(step) {}
+  Differ(const ExprPool& exprs, const SlopeTools& tools, ExprId step)
+      : exprs_(exprs), tools_(tools), step_(step) {}
 
   // Of two different terms.
   std::optional<ExprId> Slope(ExprId after, ExprId before) {
@@ -17,9 +16,11 @@ class Differ {
     const Expr& y = exprs_[before];
     if (x.op == Op::kAdd && (x.operands == ExprList{before, step_} ||
                              x.operands == ExprList{step_, before})) {
-      return one_;
+      return tools_.one;
     }
-    if (x.op != y.op || ++steps_ > kMaxSteps) return std::nullopt;
+    if (x.op != y.op || tools_.keeps_its_bits(after) || ++steps_ > kMaxSteps) {
+      return std::nullopt;
+    }
     if (x.op == Op::kNeg) return Negated(Slope(x.operands[0], y.operands[0]));
     if (x.op != Op::kAdd && x.op != Op::kSub && x.op != Op::kMul &&
         x.op != Op::kDiv) {
@@ -41,19 +42,19 @@ class Differ {
 
  private:
   std::optional<ExprId> Negated(std::optional<ExprId> id) {
-    return id ? make_(Op::kNeg, {*id}) : id;
+    return id ? tools_.make(Op::kNeg, {*id}) : id;
   }
 
   std::optional<ExprId> Combined(Op op, std::optional<ExprId> a,
                                  std::optional<ExprId> b) {
     if (!a || !b) return std::nullopt;
-    if (op == Op::kMul && (a == one_ || b == one_)) return a == one_ ? b : a;
-    return make_(op, {*a, *b});
+    if (op == Op::kMul && a == tools_.one) return b;
+    if (op == Op::kMul && b == tools_.one) return a;
+    return tools_.make(op, {*a, *b});
   }
 
   const ExprPool& exprs_;
-  absl::FunctionRef<ExprId(Op, ExprList)> make_;
-  ExprId one_;
+  const SlopeTools& tools_;
   ExprId step_;
   int steps_ = 0;
 };
@@ -61,19 +62,23 @@ class Differ {
 }  // namespace
 
 std::optional<ExprId> SlopeOf(const ExprPool& exprs, ExprId quotient,
-                              absl::FunctionRef<ExprId(Op, ExprList)> make,
-                              ExprId one) {
+                              const SlopeTools& tools) {
   const Expr& expr = exprs[quotient];
   if (expr.op != Op::kDiv || !exprs.AsConstant(expr.operands[1])) {
     return std::nullopt;
   }
   const Expr& difference = exprs[expr.operands[0]];
-  if (difference.op != Op::kSub ||
+  if (difference.op != Op::kSub || tools.keeps_its_bits(expr.operands[0]) ||
       difference.operands[0] == difference.operands[1]) {
     return std::nullopt;
   }
-  return Differ(exprs, make, one, expr.operands[1])
-      .Slope(difference.operands[0], difference.operands[1]);
+  const ExprId before = difference.operands[1];
+  const std::optional<ExprId> slope =
+      Differ(exprs, tools, expr.operands[1])
+          .Slope(difference.operands[0], before);
+  if (!slope) return std::nullopt;
+  return tools.make(Op::kAdd,
+                    {*slope, tools.make(Op::kMul, {before, tools.zero})});
 }
 
 }  // namespace mechfuse

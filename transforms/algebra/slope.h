@@ -1,7 +1,8 @@
 // A difference quotient of a linear function is its slope, which is nearer the
-// exact value than the difference, and finite wherever that is.
+// exact value than the difference. A product with zero keeps the NaN that the
+// difference has wherever the function is not finite.
 //
-//   (g*(v + 0.001 - e) - g*(v - e))/0.001  =>  g
+//   (g*(v + 0.001 - e) - g*(v - e))/0.001  =>  g + g*(v - e)*0
 #ifndef MECHFUSE_TRANSFORMS_ALGEBRA_SLOPE_H_
 #define MECHFUSE_TRANSFORMS_ALGEBRA_SLOPE_H_
 
@@ -11,10 +12,16 @@
 
 namespace mechfuse {
 
-// Nothing if `quotient` has another form. `make` builds what the slope needs.
+struct SlopeTools {
+  absl::FunctionRef<ExprId(Op, ExprList)> make;  // Builds what a slope needs.
+  absl::FunctionRef<bool(ExprId)> keeps_its_bits;
+  ExprId zero;
+  ExprId one;
+};
+
+// Nothing if `quotient` has another form, or the function rounds on purpose.
 std::optional<ExprId> SlopeOf(const ExprPool& exprs, ExprId quotient,
-                              absl::FunctionRef<ExprId(Op, ExprList)> make,
-                              ExprId one);
+                              const SlopeTools& tools);
 
 }  // namespace mechfuse
 

@@ -1,12 +1,16 @@
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
-#include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/visits.h"
 #include "mechfuse/transforms/analysis/fallback.h"
+#include "mechfuse/transforms/analysis/rounding_sums.h"
+#include "mechfuse/transforms/analysis/value_flow.h"
 
 namespace mechfuse {
 namespace {
@@ -16,42 +20,82 @@ constexpr int kMaxSweeps = 4;
 
 using DataSet = absl::flat_hash_set<DataId>;
 
-// A difference that rounding may make zero. exp(x) - 1 has a rewrite of its
-// own.
-bool MayCancel(const ExprPool& exprs, const Expr& expr) {
-  return expr.op == Op::kSub &&
-         std::none_of(expr.operands.begin(), expr.operands.end(),
-                      [&](ExprId id) {
-                        return exprs[id].op == Op::kExp ||
-                               GuardsUnderflow(exprs, exprs[id]);
-                      });
-}
+// What shows a term's sign, or that machines differ in its last bits.
+struct Traits {
+  bool is_positive = false;  // Or zero.
+  bool has_exponential = false;
+  bool may_cancel = false;  // Whether it is a sum that rounding may make zero.
+};
 
-// Likewise if something is added to it, as to keep it from zero.
-bool MayHoldCancellation(const ExprPool& exprs, const Expr& expr) {
-  return MayCancel(exprs, expr) ||
-         (expr.op == Op::kAdd && (MayCancel(exprs, exprs[expr.operands[0]]) ||
-                                  MayCancel(exprs, exprs[expr.operands[1]])));
+using TraitsByTerm = absl::flat_hash_map<ExprId, Traits>;
+
+// A sum of rates does not cancel, and exp(x) - 1 has a rewrite of its own.
+Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
+  const Expr& expr = exprs[id];
+  if (!IsFloat(expr.type) || expr.op == Op::kLoad) return {};
+  if (expr.op == Op::kConstant)
+    return {.is_positive = expr.constant().real() >= 0};
+  const auto count = [&](bool Traits::* trait) {
+    return absl::c_count_if(expr.operands,
+                            [&](ExprId x) { return known.at(x).*trait; });
+  };
+  const bool of_positives =
+      count(&Traits::is_positive) == std::ssize(expr.operands);
+  const auto is_exp = [&](ExprId x) {
+    return exprs[x].op == Op::kExp || GuardsUnderflow(exprs, exprs[x]);
+  };
+  Traits traits;
+  traits.has_exponential = (expr.op >= Op::kExp && expr.op <= Op::kExprelr) ||
+                           count(&Traits::has_exponential) > 0;
+  switch (expr.op) {
+    case Op::kAdd:
+      traits.is_positive = of_positives;
+      traits.may_cancel = count(&Traits::may_cancel) > 0 ||
+                          (!of_positives && !traits.has_exponential);
+      break;
+    case Op::kSub:
+      traits.may_cancel = absl::c_none_of(expr.operands, is_exp);
+      break;
+    case Op::kMul:
+      traits.is_positive = of_positives || expr.operands[0] == expr.operands[1];
+      break;
+    case Op::kDiv:
+      traits.is_positive = of_positives;
+      break;
+    default:
+      traits.is_positive = expr.op == Op::kAbs || expr.op == Op::kSqrt;
+  }
+  return traits;
 }
 
 // The sensitive terms of `roots`, given some that are.
 std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
                                 const std::vector<ExprId>& roots,
+                                const absl::flat_hash_set<ExprId>& sums,
                                 std::vector<ExprId> seeds) {
   const auto use = [&](ExprId id) {
-    const Expr& expr = exprs[id];
-    if (MagnifiesRounding(expr)) {
-      seeds.insert(seeds.end(), expr.operands.begin(), expr.operands.end());
-    } else if (expr.op == Op::kDiv &&
-               MayHoldCancellation(exprs, exprs[expr.operands[1]])) {
-      seeds.push_back(expr.operands[1]);
+    if (MagnifiesRounding(exprs[id])) {
+      absl::c_copy(exprs[id].operands, std::back_inserter(seeds));
     }
   };
   for (const ExprId root : roots) use(root);
-  for (const ExprId id : exprs.PostOrder(roots)) {
-    const Expr& expr = exprs[id];
+  absl::flat_hash_set<ExprId> divisors;  // And their factors.
+  const std::vector<ExprId> order = exprs.PostOrder(roots);
+  TraitsByTerm traits;
+  for (const ExprId id : order) traits.emplace(id, TraitsOf(exprs, id, traits));
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    const Expr& expr = exprs[*id];
     const size_t first = GuardsUnderflow(exprs, expr) ? 1 : 0;
     for (size_t i = first; i < expr.operands.size(); ++i) use(expr.operands[i]);
+    if (sums.contains(*id)) seeds.push_back(*id);
+    if (expr.op == Op::kDiv) divisors.insert(expr.operands[1]);
+    if (!divisors.contains(*id)) continue;
+    if (traits.at(*id).may_cancel) {
+      seeds.push_back(*id);
+    } else if (expr.op == Op::kMul || expr.op == Op::kDiv ||
+               expr.op == Op::kNeg || expr.op == Op::kAbs) {
+      divisors.insert(expr.operands.begin(), expr.operands.end());
+    }
   }
   return exprs.PostOrder(seeds);
 }
@@ -78,12 +122,43 @@ absl::flat_hash_set<DataId> StandInsForArguments(const Graph& graph) {
   return stand_ins;
 }
 
+bool Jumps(const Expr& expr) {
+  return MagnifiesRounding(expr) &&
+         (expr.op == Op::kCast || expr.op == Op::kFloor ||
+          expr.op == Op::kCeil || expr.op == Op::kFmod ||
+          IsComparison(expr.op));
+}
+
+// The arguments, and their stand-ins, whose bits decide a jump in a later trip
+// of a loop or in a later call.
+DataSet CarriedArguments(const Graph& graph, const DataSet& stand_ins,
+                         const absl::flat_hash_set<ExprId>& sums) {
+  const ValueFlow flow(graph);
+  std::vector<ExprId> jumps;
+  for (const ExprId id : flow.terms()) {
+    if (Jumps(graph.exprs()[id]) || sums.contains(id)) jumps.push_back(id);
+  }
+  const auto is_argument = [&](DataId id) {
+    return graph.data(id).storage == Storage::kArgument ||
+           stand_ins.contains(id);
+  };
+  const DataSet inexact = flow.BehindExponentials();
+  DataSet carried = flow.Sources(std::move(jumps), [&](DataId id) {
+    return is_argument(id) && inexact.contains(id);
+  });
+  absl::erase_if(carried, [&](DataId id) { return !is_argument(id); });
+  return carried;
+}
+
 // Walks backwards, with the containers whose bits matter later.
 struct Analysis {
   explicit Analysis(const Graph& analysed) : graph(analysed) {
+    RoundingSums rounding = FindRoundingSums(graph);
+    found.rounding_sums = std::move(rounding.sums);
     const DataSet stand_ins = StandInsForArguments(graph);
     // What a later trip of some loop may read; this grows from sweep to sweep.
-    DataSet carried;
+    DataSet carried = CarriedArguments(graph, stand_ins, found.rounding_sums);
+    carried.merge(rounding.totals);
     for (int sweep = 1; sweep <= kMaxSweeps; ++sweep) {
       DataSet needed = carried;
       Sweep(graph.body(), /*is_dataflow=*/false, needed);
@@ -130,7 +205,7 @@ struct Analysis {
   void Freeze(absl::Span<const Node> nodes) {
     for (const Node& node : nodes) {
       for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
-        exprs.insert(id);
+        found.exprs.insert(id);
       }
     }
   }
@@ -146,19 +221,19 @@ struct Analysis {
         if (store.target.data == risk) std::erase(roots, store.value);
         if (!needed.contains(store.target.data)) continue;
         seeds.push_back(store.value);
-        stores.insert(&store);
+        found.stores.insert(&store);
       }
     }
-    for (const ExprId id : SensitiveIn(graph.exprs(), roots, seeds)) {
-      exprs.insert(id);
+    for (const ExprId id :
+         SensitiveIn(graph.exprs(), roots, found.rounding_sums, seeds)) {
+      found.exprs.insert(id);
       const Expr& expr = graph.exprs()[id];
       if (expr.op == Op::kLoad) needed.insert(expr.data());
     }
   }
 
   const Graph& graph;
-  absl::flat_hash_set<ExprId> exprs;
-  absl::flat_hash_set<const Store*> stores;
+  Sensitivity found;
 };
 
 }  // namespace
@@ -166,7 +241,7 @@ struct Analysis {
 bool MagnifiesRounding(const Expr& expr) {
   switch (expr.op) {
     case Op::kCast:
-      return !IsFloat(expr.type);
+      return expr.type != DataType::kFloat64;
     case Op::kPow:
     case Op::kSqrt:
     case Op::kLog:
@@ -202,12 +277,6 @@ bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
            exponent.operands[1] == test.operands[0]));
 }
 
-absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph) {
-  return Analysis(graph).exprs;
-}
-
-absl::flat_hash_set<const Store*> SensitiveStores(const Graph& graph) {
-  return Analysis(graph).stores;
-}
+Sensitivity SensitivityOf(const Graph& graph) { return Analysis(graph).found; }
 
 }  // namespace mechfuse

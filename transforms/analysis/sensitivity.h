@@ -1,5 +1,5 @@
-// The expressions whose last bit matters: a comparison or a floor turns an
-// error of rounding into a jump, and a logarithm or a root may turn it into
+// The expressions whose last bit matters: a comparison, a floor or a cast turns
+// an error of rounding into a jump, and a logarithm or a root may turn it into
 // NaN. Fast mode leaves these, and all that they are computed from, as they
 // are.
 #ifndef MECHFUSE_TRANSFORMS_ANALYSIS_SENSITIVITY_H_
@@ -17,13 +17,17 @@ bool MagnifiesRounding(const Expr& expr);
 // Its test is not sensitive, as the jump is below 1e-304.
 bool GuardsUnderflow(const ExprPool& exprs, const Expr& select);
 
-// Follows values through memory, but not an argument's, or its copy's in a
-// register, from one trip of a loop to the next: each step is judged from the
-// state in which it starts, or every state would be sensitive.
-absl::flat_hash_set<ExprId> SensitiveExprs(const Graph& graph);
+struct Sensitivity {
+  absl::flat_hash_set<ExprId> exprs;
+  // Those whose bits matter to some other node.
+  absl::flat_hash_set<const Store*> stores;
+  absl::flat_hash_set<ExprId> rounding_sums;  // See rounding_sums.h.
+};
 
-// The stores whose bits matter to some other node.
-absl::flat_hash_set<const Store*> SensitiveStores(const Graph& graph);
+// Follows values through memory, and from one trip of a loop to the next. An
+// argument that an exponential reaches, such as a voltage, has no bits on which
+// machines agree, so each trip is judged from the value with which it starts.
+Sensitivity SensitivityOf(const Graph& graph);
 
 }  // namespace mechfuse
 

@@ -66,7 +66,7 @@ int Contract(ExprPool& exprs, absl::Span<ExprId* const> roots,
 
 bool ContractProducts(Graph& graph, PassContext& context) {
   if (!context.fast()) return false;
-  const absl::flat_hash_set<ExprId> sensitive = SensitiveExprs(graph);
+  const absl::flat_hash_set<ExprId> sensitive = SensitivityOf(graph).exprs;
   int contracted = 0;
   ForEachNode(graph.body(), [&](Node& node) {
     if (!node.As<Tasklet>()) return;

@@ -45,31 +45,6 @@ class Algebra {
     }
   }
 
-  // (a/t)/(c/t) is a/c, and a difference quotient may be a slope. Simplifying
-  // the quotients first would hide this.
-  ExprId Cancel(ExprId id) {
-    const Expr& expr = exprs_[id];
-    if (expr.op != Op::kDiv) return id;
-    const auto make = [&](Op op, ExprList operands) {
-      return exprs_.Make(op, std::move(operands));
-    };
-    if (const Simplified slope =
-            SlopeOf(exprs_, id, make, exprs_.Real(1, expr.type))) {
-      return *slope;
-    }
-    const bool negated = exprs_[expr.operands[0]].op == Op::kNeg;
-    const Expr& above = exprs_[negated ? exprs_[expr.operands[0]].operands[0]
-                                       : expr.operands[0]];
-    const Expr& below = exprs_[expr.operands[1]];
-    if (above.op != Op::kDiv || below.op != Op::kDiv ||
-        above.operands[1] != below.operands[1]) {
-      return id;
-    }
-    const std::optional<double> c = Constant(below.operands[0]);
-    if (!c || !IsModerate(*c)) return id;
-    return Times(above.operands[0], (negated ? -1 : 1) / *c);
-  }
-
  private:
   using Simplified = std::optional<ExprId>;
 
@@ -109,7 +84,10 @@ class Algebra {
     if (expr.op == Op::kMul && !Constant(constant)) std::swap(constant, rest);
     if (!Constant(constant)) return std::nullopt;
     const double merged = *Constant(constant) * factor;
-    if (!IsModerate(merged)) return std::nullopt;
+    if (!IsModerate(*Constant(constant)) || !IsModerate(factor) ||
+        !IsModerate(merged)) {
+      return std::nullopt;
+    }
     return Make(expr.op, exprs_.Real(merged, expr.type), rest);
   }
 
@@ -162,19 +140,37 @@ class Algebra {
   ExprPool& exprs_;
 };
 
+int TakeSlopes(Graph& graph) {
+  ExprPool& exprs = graph.exprs();
+  const absl::flat_hash_set<ExprId> sensitive = SensitivityOf(graph).exprs;
+  const auto is_sensitive = [&](ExprId id) { return sensitive.contains(id); };
+  const auto make = [&](Op op, ExprList operands) {
+    return exprs.Make(op, std::move(operands));
+  };
+  return RewriteExprs(graph, absl::MakeSpan(graph.body()),
+                      [&](ExprId original, ExprId id) {
+                        if (is_sensitive(original)) return original;
+                        if (exprs[id].op != Op::kDiv) return id;
+                        const DataType type = exprs[id].type;
+                        return SlopeOf(exprs, id,
+                                       {make, is_sensitive, exprs.Real(0, type),
+                                        exprs.Real(1, type)})
+                            .value_or(id);
+                      });
+}
+
 }  // namespace
 
 bool SimplifyAlgebra(Graph& graph, PassContext& context) {
   if (!context.fast()) return false;
+  // Slopes first, as simplifying their quotients would hide them.
+  int changed = TakeSlopes(graph);
   Algebra algebra(graph.exprs());
-  int changed = 0;
-  for (const auto rule : {&Algebra::Cancel, &Algebra::Simplify}) {
-    const absl::flat_hash_set<ExprId> sensitive = SensitiveExprs(graph);
-    changed += RewriteExprs(
-        graph, absl::MakeSpan(graph.body()), [&](ExprId original, ExprId id) {
-          return sensitive.contains(original) ? original : (algebra.*rule)(id);
-        });
-  }
+  const absl::flat_hash_set<ExprId> sensitive = SensitivityOf(graph).exprs;
+  changed += RewriteExprs(
+      graph, absl::MakeSpan(graph.body()), [&](ExprId original, ExprId id) {
+        return sensitive.contains(original) ? original : algebra.Simplify(id);
+      });
   if (changed > 0) {
     context.Note(absl::StrCat("simplify the algebra of ", changed, " nodes"));
   }

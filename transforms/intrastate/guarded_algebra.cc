@@ -231,17 +231,19 @@ class Guarder {
 
   Formulas FormulasIn(const Tasklet& tasklet, absl::Span<const ExprId> values,
                       Repeater& repeater) {
-    if (!sensitive_) sensitive_ = SensitiveStores(graph_);
+    if (!sensitivity_) sensitivity_ = SensitivityOf(graph_);
     if (!repeater.invariant) {
       repeater.invariant =
           InvariantExprs(graph_, repeater.node, {.fixed = repeater.outer});
     }
     std::vector<ExprId> sensitive;
     for (const Store& store : tasklet.stores) {
-      if (sensitive_->contains(&store)) sensitive.push_back(store.value);
+      if (sensitivity_->stores.contains(&store)) {
+        sensitive.push_back(store.value);
+      }
     }
     return FormulasOf(graph_.exprs(), values, std::move(sensitive),
-                      *repeater.invariant);
+                      sensitivity_->rounding_sums, *repeater.invariant);
   }
 
   // Appends what must go before `node`, which keeps its stores and their order.
@@ -273,7 +275,7 @@ class Guarder {
   Graph& graph_;
   PassContext& context_;
   // Found before the first change. Moving a tasklet leaves its stores in place.
-  std::optional<absl::flat_hash_set<const Store*>> sensitive_;
+  std::optional<Sensitivity> sensitivity_;
   bool changed_ = false;
 };
 

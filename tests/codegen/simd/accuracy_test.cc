@@ -123,6 +123,7 @@ TEST_P(SimdTest, MathStaysWithinItsErrorBounds) {
       {"expm1", "all f32", expm1, between(-25, 88.7), 2.5, 2.5, kNarrow},
       {"expm1", "small f32", expm1, between(-2, 2), 2.5, 2.5, kNarrow},
       {"exprelr", "all f32", exprelr, between(-88, 88), 3.5, 3.5, kNarrow},
+      {"exprelr", "tail f32", exprelr, between(88, 115), 3.5, 3.5, kNarrow},
       {"exprelr", "small f32", exprelr, between(-2, 2), 3.5, 3.5, kNarrow},
       {"log", "all f32", log, binades(-149, 127.9), 1.2, 1.2, kNarrow},
       {"log", "small f32", log, binades(-2, 2), 1.2, 1.2, kNarrow},

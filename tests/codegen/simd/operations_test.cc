@@ -85,9 +85,6 @@ bool MatchesEvaluate(Op op, const Operands& x, Value result) {
   Value expected = Evaluate(op, absl::MakeSpan(x).first(Arity(op)));
   expected = Canonical(expected.type(), expected.bits());
   if (IsNear(result, expected, Tolerance(op))) return true;
-  if (op == Op::kExprelr && result.real() == 0) {
-    return std::isinf(Evaluate(Op::kExpm1, {x[0]}).real());
-  }
   return op == Op::kMulAdd &&
          result == Evaluate(Op::kAdd, {Evaluate(Op::kMul, {x[0], x[1]}), x[2]});
 }
