@@ -7,8 +7,7 @@
 namespace mechfuse {
 namespace {
 
-// A comparison is repeated from its own operands, which other terms need not
-// share. The guard can tell when the others are near their poles.
+// The guard can tell when these are near their jumps and poles.
 bool IsGuardable(Op op) {
   return IsComparison(op) || op == Op::kLog || op == Op::kPow;
 }

@@ -15,6 +15,7 @@ template <typename AnyAssumptions, typename Visit>
 void ForEachRoot(AnyAssumptions& assumed, Visit visit) {
   for (auto& id : assumed.conditions) visit(id);
   for (auto& limit : assumed.limits) visit(limit.value);
+  for (auto& id : assumed.compared) visit(id);
   for (auto& floor : assumed.floors) visit(floor.value);
   for (auto& id : assumed.finite) visit(id);
   for (auto& id : assumed.divisors) visit(id);
@@ -141,6 +142,7 @@ void Formulas::Rewrite(ExprPool::Rule rule) {
   ReplaceRoots([&](ExprId id) { return replacements.at(id); });
   Append(assumed_.conditions, added.conditions);
   Append(assumed_.limits, added.limits);
+  Append(assumed_.compared, added.compared);
   Append(assumed_.floors, added.floors);
   Append(assumed_.finite, added.finite);
   Append(assumed_.divisors, added.divisors);

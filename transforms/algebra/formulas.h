@@ -22,7 +22,8 @@ struct Assumptions {
   };
 
   std::vector<ExprId> conditions;  // The guard must test these,
-  std::vector<Bound> limits;       // and that these magnitudes are not passed.
+  std::vector<Bound> limits;       // that these magnitudes are not exceeded,
+  std::vector<ExprId> compared;    // and that these have their digits.
   std::vector<Bound> floors;       // These hold by construction.
   // Factors that have cancelled, or met a zero, would have made a NaN unless
   std::vector<ExprId> finite;    // these are finite,

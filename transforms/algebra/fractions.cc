@@ -92,6 +92,29 @@ bool IsArithmetic(const Expr& expr) {
           expr.op == Op::kMul || expr.op == Op::kDiv || expr.op == Op::kPow);
 }
 
+ExprId WithoutScale(const Formulas& formulas, ExprId id) {
+  for (;;) {
+    const Expr& expr = formulas[id];
+    const bool is_scaled =
+        expr.op == Op::kMul && formulas.Constant(expr.operands[0]);
+    if (expr.op != Op::kNeg && !is_scaled) return id;
+    id = expr.operands.back();
+  }
+}
+
+// The a of (a/t)*t or of (a*t)/t, with any signs and constant factors.
+std::optional<ExprId> LeftByCancelling(const Formulas& formulas,
+                                       const Expr& outer) {
+  if (outer.op != Op::kMul && outer.op != Op::kDiv) return std::nullopt;
+  const Expr& inner = formulas[WithoutScale(formulas, outer.operands[0])];
+  if (inner.op != (outer.op == Op::kMul ? Op::kDiv : Op::kMul) ||
+      WithoutScale(formulas, inner.operands[1]) !=
+          WithoutScale(formulas, outer.operands[1])) {
+    return std::nullopt;
+  }
+  return inner.operands[0];
+}
+
 // The terms that are computed where they stand: sums whose own value is needed,
 // and whatever many values share. A linear system keeps its form, as its
 // fractions would only multiply.
@@ -124,6 +147,10 @@ ExprSet FindPinned(const Formulas& formulas, const std::vector<ExprId>& order) {
     if (is_shared || ((need.itself || in_system) && IsSumOrSelect(expr.op))) {
       pinned.insert(*id);
       need.values = {*id};
+    }
+    if (const std::optional<ExprId> left = LeftByCancelling(formulas, expr)) {
+      for (const ExprId value : need.values) needs[*left].Add(value);
+      continue;
     }
     for (const ExprId operand : expr.operands) {
       Need& of_operand = needs[operand];

@@ -12,6 +12,8 @@
 namespace mechfuse {
 namespace {
 
+// Sides of a comparison that differ by this fraction differ in strict mode too.
+constexpr double kMargin = 0x1p-30;
 // A test for a smaller magnitude marks a special case, not a piece of a curve.
 constexpr double kMaxSpecialWidth = 1e-3;
 constexpr double kMinSpecialWidth = 1e-12;
@@ -35,12 +37,34 @@ ExprSet Divisors(const Formulas& formulas) {
   return divisors;
 }
 
+void AssumeApart(Formulas& f, ExprId a, ExprId b) {
+  if (f.Constant(a)) std::swap(a, b);
+  const std::optional<double> constant = f.Constant(b);
+  if (constant == 0 && f[a].op == Op::kLog) {
+    return AssumeApart(f, f[a].operands[0], f.Real(1));
+  }
+  f.assumed().compared.insert(f.assumed().compared.end(), {a, b});
+  if (constant == 0) return f.assumed().divisors.push_back(a);
+  const ExprId margin =
+      constant ? f.Real(kMargin * std::abs(*constant))
+               : f.Make(Op::kMul, {f.Real(kMargin), f.Make(Op::kAbs, {b})});
+  f.assumed().conditions.push_back(
+      f.Make(Op::kGt, {f.Make(Op::kAbs, {f.Make(Op::kSub, {a, b})}), margin}));
+}
+
 class Identities {
  public:
   Identities(Formulas& formulas, DataType precision)
       : f_(formulas), precision_(precision), divisors_(Divisors(formulas)) {}
 
   ExprId Apply(ExprId original, ExprId id) {
+    const Expr& source = f_[original];
+    if ((source.op >= Op::kExp && source.op <= Op::kExprelr) ||
+        absl::c_any_of(source.operands, [&](ExprId x) {
+          return with_exponential_.contains(x);
+        })) {
+      with_exponential_.insert(original);
+    }
     if (IsComparison(f_[id].op)) return Comparison(original, id);
     if (f_.IsInvariant(id)) return id;
     if (absl::c_any_of(f_[id].operands,
@@ -55,6 +79,11 @@ class Identities {
   ExprId Comparison(ExprId original, ExprId rebuilt) {
     const bool has_the_bits = absl::c_all_of(
         f_[rebuilt].operands, [&](ExprId x) { return f_.IsExact(x); });
+    const Op op = f_[rebuilt].op;
+    if (!has_the_bits && with_exponential_.contains(original) &&
+        op != Op::kEq && op != Op::kNe) {
+      return rebuilt;
+    }
     const ExprId kept = has_the_bits ? rebuilt : original;
     f_.MarkExact(kept);
     rebuilt_tests_[kept] = rebuilt;
@@ -241,6 +270,7 @@ class Identities {
   const DataType precision_;
   const ExprSet divisors_;
   ExprSet with_trap_;
+  ExprSet with_exponential_;  // Among the source's terms.
   absl::flat_hash_map<ExprId, ExprId> rebuilt_tests_;
 };
 
@@ -251,6 +281,19 @@ void ApplyIdentities(Formulas& formulas, DataType precision) {
   formulas.Rewrite([&](ExprId original, ExprId rebuilt) {
     return identities.Apply(original, rebuilt);
   });
+  const std::vector<ExprId>& conditions = formulas.assumed().conditions;
+  const ExprSet of_guard(conditions.begin(), conditions.end());
+  ExprSet of_results;
+  for (const ExprId id : formulas.Order(formulas.results())) {
+    of_results.insert(id);
+  }
+  for (const ExprId id : formulas.Order()) {
+    const Expr& expr = formulas[id];
+    if (IsComparison(expr.op) && !formulas.IsExact(id) &&
+        (of_results.contains(id) || !of_guard.contains(id))) {
+      AssumeApart(formulas, expr.operands[0], expr.operands[1]);
+    }
+  }
 }
 
 bool IsWholePower(std::optional<double> exponent) {

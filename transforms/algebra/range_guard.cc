@@ -36,6 +36,7 @@ constexpr double kClearOfZero = 0x1p-40;
 // scales no lost digits up into the normal numbers by much.
 constexpr double kLeastProduct = 1e-290;
 constexpr double kLeastHarmlessDivisor = 1e-3;
+constexpr double kLeastInput = 1e-18;
 // exp of it is 1e100.
 constexpr double kLargestExponent = 230;
 
@@ -173,10 +174,11 @@ class Guard {
   }
 
   // The sums of which divisors are products, and likewise for the operands of
-  // logarithms. A clamp stands for the sums whose noise reaches it, as those
-  // may well cancel beyond its bound.
+  // logarithms and comparisons. A clamp stands for the sums whose noise reaches
+  // it, as those may well cancel beyond its bound.
   void FindSumsThatDivide() {
-    ExprSet delicate;
+    ExprSet delicate(f_.assumed().compared.begin(),
+                     f_.assumed().compared.end());
     ExprSet clamped;
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
@@ -226,6 +228,21 @@ class Guard {
     return factors_.contains(id) && (usual ? usual == 0 : f_.IsInvariant(id));
   }
 
+  // Those that are hardly ever zero: a test that excludes zero with their sign
+  // costs no more, and may spare the divisor's.
+  ExprSet InputsOfFormerDivisors() const {
+    const std::vector<ExprId>& divisors = f_.assumed().divisors;
+    ExprSet inputs(divisors.begin(), divisors.end());
+    absl::erase_if(inputs, [&](ExprId id) { return f_[id].op != Op::kLoad; });
+    for (const ExprId id : f_.exprs().PostOrder(divisors)) {
+      if (f_[id].op == Op::kLoad &&
+          graph_.data(f_[id].data()).default_value > 0) {
+        inputs.insert(id);
+      }
+    }
+    return inputs;
+  }
+
   // One test of an input's sign can spare those of several sums.
   void AssumeSigns() {
     Ranges known;
@@ -235,13 +252,17 @@ class Guard {
       const Interval range = Evaluate(id, hoped, 0);
       hoped[id] = IsLikelyPositive(id) ? range.Within({0, HUGE_VAL}) : range;
     }
+    const ExprSet nonzero = InputsOfFormerDivisors();
     ExprSet needed;
     for (auto id = all_.rbegin(); id != all_.rend(); ++id) {
       const Expr& expr = f_[*id];
       const bool lacks_sign = needed.contains(*id) &&
                               known.at(*id).Sign() == 0 &&
                               hoped.at(*id).Sign() != 0;
-      if (lacks_sign && expr.op == Op::kLoad) {
+      if (lacks_sign && nonzero.contains(*id)) {
+        tests_.Require(f_.Make(Op::kGt, {*id, Like(*id, kLeastInput)}));
+        Know(*id, {kLeastInput, HUGE_VAL});
+      } else if (lacks_sign && expr.op == Op::kLoad) {
         tests_.Require(f_.Make(Op::kGe, {*id, f_.Real(0, expr.type)}));
         Know(*id, {0, HUGE_VAL});
       } else if (lacks_sign ||
@@ -454,7 +475,7 @@ class Guard {
   ExprSet ScalesOfResults() const {
     ExprSet scales;
     for (const ExprId id : f_.results()) {
-      const Expr& sum = f_[id];
+      const Expr& sum = f_[f_[id].op == Op::kNeg ? f_[id].operands[0] : id];
       const auto is_gate = [&](int i) {
         return f_[sum.operands[i]].op == Op::kLoad &&
                rates_.contains(sum.operands[1 - i]);

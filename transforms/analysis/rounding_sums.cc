@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -63,6 +64,7 @@ class SumSearch {
 
   void Visit(const Node& node) {
     addends_.clear();
+    shifts_.clear();
     for (const ExprId id : exprs_.PostOrder(Roots(node))) {
       if (!IsFloat(exprs_[id].type)) continue;
       Addends addends = Find(id);
@@ -99,6 +101,7 @@ class SumSearch {
       case Op::kAdd:
         return OfSum(id, of(0), of(1));
       case Op::kSub:
+        if (expr.operands[0] == expr.operands[1]) return addends;
         return OfSum(id, of(0), Opposite(of(1)));
       case Op::kMulAdd:
         if (SubtractsItsProduct(expr)) found_.sums.insert(id);
@@ -118,6 +121,10 @@ class SumSearch {
 
   Addends OfSum(ExprId id, const Addends& left, const Addends& right) {
     if (SumRounds(left, right)) found_.sums.insert(id);
+    if (!left.empty()) {
+      NoteShift(left[0], right);
+      NoteShift(right[0], left);
+    }
     Addends addends = {Whole(id)};
     for (size_t i = 0; i < kMaxAddends; ++i) {
       for (const Addends* side : {&left, &right}) {
@@ -126,6 +133,14 @@ class SumSearch {
       }
     }
     return addends;
+  }
+
+  void NoteShift(const Addend& x, const Addends& shift) {
+    if (!x.factor || exprs_[*x.factor].op != Op::kLoad) return;
+    for (const Addend& part : shift) {
+      shifts_.emplace(exprs_[*x.factor].data(), part.factor,
+                      x.coefficient * part.coefficient);
+    }
   }
 
   // Folding may have moved the sign into a factor.
@@ -152,8 +167,15 @@ class SumSearch {
         });
   }
 
-  // The old value of an element that is updated, and the 0, 1 or 2 of ordinary
-  // formulas, would match by chance.
+  // These would match by chance: the 0, 1 or 2 of ordinary formulas, the old
+  // value of an element, and the s of a step x = (x + s)*ratio - s.
+  bool IsOrdinary(const Addend& x, DataId target) const {
+    if (shifts_.contains({target, x.factor, -x.coefficient})) return true;
+    if (!x.factor) return std::abs(x.coefficient) <= 2;
+    return exprs_[*x.factor].op == Op::kLoad &&
+           exprs_[*x.factor].data() == target;
+  }
+
   void Remember(const Store& store) {
     const auto found = addends_.find(store.value);
     if (found == addends_.end()) return;
@@ -162,11 +184,7 @@ class SumSearch {
       found_.totals.insert(store.target.data);
     }
     for (Addend x : found->second) {
-      if (x.factor ? exprs_[*x.factor].op == Op::kLoad &&
-                         exprs_[*x.factor].data() == store.target.data
-                   : std::abs(x.coefficient) <= 2) {
-        continue;
-      }
+      if (IsOrdinary(x, store.target.data)) continue;
       x.is_whole = x.is_whole && !store.accumulates;
       Include(stored_[store.target.data], x);
     }
@@ -174,6 +192,9 @@ class SumSearch {
 
   const ExprPool& exprs_;
   absl::flat_hash_map<ExprId, Addends> addends_;  // Of the node's terms.
+  // What the node adds to elements of a container.
+  absl::flat_hash_set<std::tuple<DataId, std::optional<ExprId>, double>>
+      shifts_;
   absl::flat_hash_map<DataId, Addends> stored_;
   RoundingSums found_;
 };
