@@ -23,7 +23,7 @@ CANCELLING = [
     *("X/X + X/Z", "X*X - Y*X", "1 - 1/(X + 1)", "pow(X, 2)", "pow(X, -2)*Y", "pow(X, 1.5)"),
     *("exp(X)", "exp(X/3)/exp(Y/6)", "exp(X)*exp(-Y)", "1/(1 + exp(X))", "X/(exp(Y) - 1)"),
     *("exprelr(X)", "log(X)", "tanh(X)", "select(X < X, X, X)", "select(X < 1, 1, Y)"),
-    *("select(X == 2, Y + 1e-4, Y)", "(X*(X + 0.001) - Y*Z)/0.001", "f64(X > 0)*Y/Y"),
+    *("select(X == 2, Y + 1e-4, Y)", "(X*(a + 0.001) - Y*a)/0.001", "f64(X > 0)*Y/Y"),
     "select(X < -700, 0, exp(min(700, Y)))",
 ]
 # Correctly rounded, so that every back end has the interpreter's bits.
@@ -175,7 +175,7 @@ def in_both_modes(program, x, **options):
     graph = mf.Graph.parse(
         f"""mechfuse 1
         symbol n
-        scalar big: f64 = {BIG}
+        scalar big: f64
         array x: f64[n]
         array y: f64[n]
         transient t: f64[n]
@@ -183,7 +183,7 @@ def in_both_modes(program, x, **options):
     )
     for math in ("strict", "fast"):
         y = np.zeros(len(x))
-        mf.auto_optimize(graph, math=math, **options).interpret(x=np.array(x), y=y)
+        mf.auto_optimize(graph, math=math, **options).interpret(x=np.array(x), y=y, big=BIG)
         yield y
 
 
@@ -197,8 +197,9 @@ def in_both_modes(program, x, **options):
         f"map i in 0:n {{ y[i] = x[i]/98 + {BIG} }}",
         "for step in 0:2 { map i in 0:n { y[i] = floor(x[i]); x[i] = x[i]/49 } }",
         "for step in 0:2 { map i in 0:n { y[i] = f64(x[i] < 3); x[i] = x[i]/49 } }",
-        "map i in 0:n { y[i] = 1/(x[i]/49 + -3*(x[i]/x[i])) }",
+        "map i in 0:n { y[i] = f64(i == 0)/(x[i]/49 + (144 - x[0])) }",
         "map i in 0:n { y[i] = 1/(2*(x[i]/-49 + 3)) }",
+        "map i in 0:n { y[i] = f64(i == 0)/(exp(x[i]/-49 + 3) - 1) }",
     ],
 )
 def test_bits_are_followed_through_memory_and_loops_and_into_poles(program):

@@ -122,3 +122,29 @@ def test_states_that_divide_are_not_flushed(tmp_path):
     cells.run(steps=2000, progress=False)
     assert 0 < cells["m.x"][0] < sys.float_info.min
     assert -65 < cells["v"][0] < -60
+
+
+def test_states_that_are_compared_with_zero_are_not_flushed(tmp_path):
+    text = """NEURON { SUFFIX m RANGE alive }
+        ASSIGNED { alive }
+        STATE { x }
+        INITIAL { x = 1e-300 }
+        BREAKPOINT { SOLVE fade METHOD cnexp  if (x > 0) { alive = 1 } else { alive = 0 } }
+        DERIVATIVE fade { x' = -5*x }"""
+    cells = cells_of(tmp_path, text, size=3)
+    cells.run(steps=2000, progress=False)
+    assert cells["m.alive"][0] == 1
+
+
+def test_a_concentration_whose_logarithm_is_taken_is_not_flushed(tmp_path):
+    (tmp_path / "pool.mod").write_text("""NEURON { SUFFIX pool USEION ca WRITE cai }
+        STATE { cai }
+        INITIAL { cai = 1e-300 }
+        BREAKPOINT { SOLVE fade METHOD cnexp }
+        DERIVATIVE fade { cai' = -5*cai }""")
+    (tmp_path / "probe.mod").write_text("""NEURON { SUFFIX probe USEION ca READ cai RANGE p }
+        ASSIGNED { cai p }
+        BREAKPOINT { p = log(cai) }""")
+    cells = mf.Population(mf.load(tmp_path, semantics="neuron"), 3)
+    cells.run(steps=2000, progress=False)
+    assert -745 < cells["probe.p"][0] < -708

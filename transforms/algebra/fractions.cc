@@ -23,6 +23,7 @@ constexpr int kMaxPower = 64;
 constexpr int kMaxCommonDivisors = 4;
 // A shared term that so many values need is not taken apart for each.
 constexpr size_t kManyValues = 3;
+constexpr double kLeastRemainder = 1.0 / 64;
 
 bool IsModerate(double coefficient) {
   return std::abs(coefficient) > 1e-60 && std::abs(coefficient) < 1e60;
@@ -211,6 +212,9 @@ class Fractions {
       case Op::kSelect:
         return Select(Emit(operand(0)), operand(1), operand(2), pinned);
       default:
+        if (expr.op == Op::kSub && expr.operands[0] == expr.operands[1]) {
+          return Multiplied(Number(0), operand(0));
+        }
         return Sum(operand(0), expr.op == Op::kAdd ? operand(1) : -operand(1),
                    pinned);
     }
@@ -289,14 +293,17 @@ class Fractions {
     }
   }
 
-  Monomial ZeroTimes(const Monomial& m) {
+  // For where an infinite `m` would have made a NaN.
+  void NoteFinite(const Monomial& m) {
     NoteDivisors(m);
     for (const Factor& factor : m.factors) finite_.insert(factor.atom);
-    return Number(0);
   }
 
   Monomial Multiplied(const Monomial& a, const Monomial& b) {
-    if (IsZero(a) || IsZero(b)) return ZeroTimes(IsZero(a) ? b : a);
+    if (IsZero(a) || IsZero(b)) {
+      NoteFinite(IsZero(a) ? b : a);
+      return Number(0);
+    }
     if (MayUnderflow(a * b)) return Collapsed(a) * Collapsed(b);
     NoteCancelling(a, b);
     return a * b;
@@ -322,9 +329,12 @@ class Fractions {
 
   Monomial Sum(Monomial a, Monomial b, bool pinned) {
     if (IsZero(a) || IsZero(b)) return IsZero(a) ? b : a;
-    if (a.factors == b.factors) {
-      const double sum = a.coefficient + b.coefficient;
-      return sum == 0 ? ZeroTimes(a) : Monomial{1, a.factors} * Number(sum);
+    const double total = a.coefficient + b.coefficient;
+    // Like terms that cancel stay a sum, in which the guard sees lost digits.
+    if (a.factors == b.factors &&
+        std::abs(total) > kLeastRemainder * std::abs(a.coefficient)) {
+      if (a.coefficient * b.coefficient < 0) NoteFinite(a);
+      return Monomial{1, a.factors} * Number(total);
     }
     Monomial common = Merged(a, b, [&](int atom, int p, int q) {
       return IsInvariant(atom) ? SharedPower(p, q) : std::min(p, q);

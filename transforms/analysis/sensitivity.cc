@@ -68,6 +68,20 @@ Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
   return traits;
 }
 
+// The terms that make `expr` zero or infinite by being zero.
+ExprList ZerosOf(const ExprPool& exprs, const Expr& expr) {
+  if (expr.op == Op::kMul || expr.op == Op::kDiv || expr.op == Op::kNeg ||
+      expr.op == Op::kAbs || expr.op == Op::kExpm1 || expr.op == Op::kMin) {
+    return expr.operands;
+  }
+  if (expr.op != Op::kSub) return {};
+  for (ExprId x : expr.operands) {
+    if (GuardsUnderflow(exprs, exprs[x])) x = exprs[x].operands[2];
+    if (exprs[x].op == Op::kExp) return exprs[x].operands;
+  }
+  return {};
+}
+
 // The sensitive terms of `roots`, given some that are.
 std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
                                 const std::vector<ExprId>& roots,
@@ -92,9 +106,8 @@ std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
     if (!divisors.contains(*id)) continue;
     if (traits.at(*id).may_cancel) {
       seeds.push_back(*id);
-    } else if (expr.op == Op::kMul || expr.op == Op::kDiv ||
-               expr.op == Op::kNeg || expr.op == Op::kAbs) {
-      divisors.insert(expr.operands.begin(), expr.operands.end());
+    } else {
+      for (const ExprId x : ZerosOf(exprs, expr)) divisors.insert(x);
     }
   }
   return exprs.PostOrder(seeds);
