@@ -34,6 +34,7 @@ ROUNDINGS = [
     *("X + 6144 - 6144", "X + X - Y - Z", "134217729*X - (134217729*Y - Y)"),
     *("muladd(X, X, -(Y*Z))", "select(X < X, 1.0, 2.0)", "select(abs(X - X) < 1e-16, 1.0, 2.0)"),
     "select(X + 1 == 2, 1.0, 2.0)",
+    "X + select(a < 0, -big, big) - select(a < 0, -big, big)",
 ]
 # A guard pays only where there is something to gain.
 RATE = "(1/(1 + exp(v/9)) + 1/(2 + exp(v/3)))"
@@ -197,7 +198,7 @@ def in_both_modes(program, x, **options):
         f"map i in 0:n {{ y[i] = x[i]/98 + {BIG} }}",
         "for step in 0:2 { map i in 0:n { y[i] = floor(x[i]); x[i] = x[i]/49 } }",
         "for step in 0:2 { map i in 0:n { y[i] = f64(x[i] < 3); x[i] = x[i]/49 } }",
-        "map i in 0:n { y[i] = f64(i == 0)/(x[i]/49 + (144 - x[0])) }",
+        "map i in 0:n { y[i] = f64(i == 0)/(x[i]/49 + -3*f64(n > 0)) }",
         "map i in 0:n { y[i] = 1/(2*(x[i]/-49 + 3)) }",
         "map i in 0:n { y[i] = f64(i == 0)/(exp(x[i]/-49 + 3) - 1) }",
     ],

@@ -1,5 +1,6 @@
 #include "mechfuse/transforms/algebra/identities.h"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -12,6 +13,8 @@
 namespace mechfuse {
 namespace {
 
+// A comparison of so few operations is repeated rather than guarded.
+constexpr int kMaxRepeatedOperations = 16;
 // Sides of a comparison that differ by this fraction differ in strict mode too.
 constexpr double kMargin = 0x1p-30;
 // A test for a smaller magnitude marks a special case, not a piece of a curve.
@@ -43,7 +46,10 @@ void AssumeApart(Formulas& f, ExprId a, ExprId b) {
   if (constant == 0 && f[a].op == Op::kLog) {
     return AssumeApart(f, f[a].operands[0], f.Real(1));
   }
-  f.assumed().compared.insert(f.assumed().compared.end(), {a, b});
+  // The margin of a larger bound is far above the rounding of ordinary terms.
+  if (std::abs(constant.value_or(0)) < 1) {
+    f.assumed().compared.insert(f.assumed().compared.end(), {a, b});
+  }
   if (constant == 0) return f.assumed().divisors.push_back(a);
   const ExprId margin =
       constant ? f.Real(kMargin * std::abs(*constant))
@@ -58,13 +64,7 @@ class Identities {
       : f_(formulas), precision_(precision), divisors_(Divisors(formulas)) {}
 
   ExprId Apply(ExprId original, ExprId id) {
-    const Expr& source = f_[original];
-    if ((source.op >= Op::kExp && source.op <= Op::kExprelr) ||
-        absl::c_any_of(source.operands, [&](ExprId x) {
-          return with_exponential_.contains(x);
-        })) {
-      with_exponential_.insert(original);
-    }
+    CountOperations(original);
     if (IsComparison(f_[id].op)) return Comparison(original, id);
     if (f_.IsInvariant(id)) return id;
     if (absl::c_any_of(f_[id].operands,
@@ -75,13 +75,18 @@ class Identities {
   }
 
  private:
+  void CountOperations(ExprId id) {
+    const Expr& expr = f_[id];
+    int count = expr.op >= Op::kPow ? kMaxRepeatedOperations : 1;
+    for (const ExprId x : expr.operands) count += operations_[x];
+    operations_[id] = std::min(count, kMaxRepeatedOperations + 1);
+  }
+
   // Its operands are exact where only special cases have gone from them.
   ExprId Comparison(ExprId original, ExprId rebuilt) {
     const bool has_the_bits = absl::c_all_of(
         f_[rebuilt].operands, [&](ExprId x) { return f_.IsExact(x); });
-    const Op op = f_[rebuilt].op;
-    if (!has_the_bits && with_exponential_.contains(original) &&
-        op != Op::kEq && op != Op::kNe) {
+    if (!has_the_bits && operations_.at(original) > kMaxRepeatedOperations) {
       return rebuilt;
     }
     const ExprId kept = has_the_bits ? rebuilt : original;
@@ -172,6 +177,10 @@ class Identities {
         with_trap_.contains(ordinary) && !with_trap_.contains(special);
     if (test.op == Op::kEq || test.op == Op::kNe) {
       if (ordinary != x && !avoids_trap) return std::nullopt;
+      if (!f_.IsExact(select.operands[0])) {
+        AssumeApart(f_, x, bound);
+        return ordinary;
+      }
       const ExprId differ = f_.Make(Op::kNe, f_[select.operands[0]].operands);
       f_.MarkExact(differ);
       f_.assumed().conditions.push_back(differ);
@@ -270,7 +279,7 @@ class Identities {
   const DataType precision_;
   const ExprSet divisors_;
   ExprSet with_trap_;
-  ExprSet with_exponential_;  // Among the source's terms.
+  absl::flat_hash_map<ExprId, int> operations_;  // Of the source's terms.
   absl::flat_hash_map<ExprId, ExprId> rebuilt_tests_;
 };
 

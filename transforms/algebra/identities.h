@@ -19,8 +19,8 @@ namespace mechfuse {
 inline constexpr int kMaxWholePower = 32;
 bool IsWholePower(std::optional<double> exponent);
 
-// A comparison that remains is computed as in the source. One of exponentials,
-// which would cost too much to repeat, is assumed to be far from a tie.
+// A comparison that remains is computed as in the source. One that would cost
+// too much to repeat is assumed to be far from a tie.
 // For float32, exp(x) - 1 always becomes expm1(x).
 void ApplyIdentities(Formulas& formulas, DataType precision);
 

@@ -28,9 +28,12 @@ struct Addend {
 
 using Addends = absl::InlinedVector<Addend, 2>;
 
-bool IsCoarse(const Addend& x) {
-  return x.is_whole && !x.factor && std::isfinite(x.coefficient) &&
-         std::abs(x.coefficient) >= kLeastCoarseConstant;
+// One among the sides of a select, as in a Nernst potential, marks a special
+// case instead.
+bool IsCoarseConstant(const Addends& addends) {
+  return addends.size() == 1 && addends[0].is_whole && !addends[0].factor &&
+         std::isfinite(addends[0].coefficient) &&
+         std::abs(addends[0].coefficient) >= kLeastCoarseConstant;
 }
 
 // Whether one is the whole of a side, and cancels a part of the other side.
@@ -40,7 +43,7 @@ bool TakesBack(const Addend& a, const Addend& b) {
 }
 
 bool SumRounds(const Addends& left, const Addends& right) {
-  return absl::c_any_of(left, IsCoarse) || absl::c_any_of(right, IsCoarse) ||
+  return IsCoarseConstant(left) || IsCoarseConstant(right) ||
          absl::c_any_of(left, [&](const Addend& a) {
            return absl::c_any_of(
                right, [&](const Addend& b) { return TakesBack(a, b); });

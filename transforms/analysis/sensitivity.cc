@@ -29,6 +29,16 @@ struct Traits {
 
 using TraitsByTerm = absl::flat_hash_map<ExprId, Traits>;
 
+bool IsNonzeroConstant(const ExprPool& exprs, ExprId id) {
+  const std::optional<Value> value = exprs.AsConstant(id);
+  return value && value->real() != 0;
+}
+
+bool IsShifted(const ExprPool& exprs, const Expr& sum) {
+  return absl::c_any_of(sum.operands,
+                        [&](ExprId x) { return IsNonzeroConstant(exprs, x); });
+}
+
 // A sum of rates does not cancel, and exp(x) - 1 has a rewrite of its own.
 Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
   const Expr& expr = exprs[id];
@@ -44,14 +54,24 @@ Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
   const auto is_exp = [&](ExprId x) {
     return exprs[x].op == Op::kExp || GuardsUnderflow(exprs, exprs[x]);
   };
+  // A sum of many terms, such as a conductance, is not taken to cancel.
+  const auto holds_cancellation = [&](ExprId x) {
+    return known.at(x).may_cancel &&
+           (exprs[x].op == Op::kSub || IsShifted(exprs, exprs[x]));
+  };
+  const auto has_constant = [&](ExprId x) {
+    return IsNonzeroConstant(
+        exprs, exprs[x].op == Op::kDiv ? exprs[x].operands[1] : x);
+  };
   Traits traits;
   traits.has_exponential = (expr.op >= Op::kExp && expr.op <= Op::kExprelr) ||
                            count(&Traits::has_exponential) > 0;
   switch (expr.op) {
     case Op::kAdd:
       traits.is_positive = of_positives;
-      traits.may_cancel = count(&Traits::may_cancel) > 0 ||
-                          (!of_positives && !traits.has_exponential);
+      traits.may_cancel = absl::c_any_of(expr.operands, holds_cancellation) ||
+                          (!of_positives && !traits.has_exponential &&
+                           absl::c_any_of(expr.operands, has_constant));
       break;
     case Op::kSub:
       traits.may_cancel = absl::c_none_of(expr.operands, is_exp);
