@@ -470,17 +470,22 @@ class Guard {
     tests_.Require(f_.Make(Op::kGt, {Magnitude(id), least}));
   }
 
-  // The terms that make a result tiny if they are. The increment of a gate is
-  // none, as a gate's scale is 1.
+  // The terms that make a result tiny if they are. The increment of a state is
+  // none, as it counts against the state's scale.
   ExprSet ScalesOfResults() const {
+    absl::flat_hash_map<ExprId, int> uses;
+    for (const ExprId id : order_) {
+      for (const ExprId x : f_[id].operands) ++uses[x];
+    }
+    // A total, unlike a state, is used by its own sum alone.
+    const auto is_state = [&](ExprId x) {
+      return f_[x].op == Op::kLoad && uses[x] > 1;
+    };
     ExprSet scales;
     for (const ExprId id : f_.results()) {
       const Expr& sum = f_[f_[id].op == Op::kNeg ? f_[id].operands[0] : id];
-      const auto is_gate = [&](int i) {
-        return f_[sum.operands[i]].op == Op::kLoad &&
-               rates_.contains(sum.operands[1 - i]);
-      };
-      if (!IsSum(sum.op) || !(is_gate(0) || is_gate(1))) scales.insert(id);
+      if (!IsSum(sum.op) || absl::c_none_of(sum.operands, is_state))
+        scales.insert(id);
     }
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
