@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -22,6 +23,7 @@ constexpr int kMaxPower = 64;
 constexpr int kMaxCommonDivisors = 4;
 // A shared term that so many values need is not taken apart for each.
 constexpr size_t kManyValues = 3;
+constexpr double kLeastRemainder = 1.0 / 64;
 
 bool IsModerate(double coefficient) {
   return std::abs(coefficient) > 1e-60 && std::abs(coefficient) < 1e60;
@@ -91,6 +93,29 @@ bool IsArithmetic(const Expr& expr) {
           expr.op == Op::kMul || expr.op == Op::kDiv || expr.op == Op::kPow);
 }
 
+ExprId WithoutScale(const Formulas& formulas, ExprId id) {
+  for (;;) {
+    const Expr& expr = formulas[id];
+    const bool is_scaled =
+        expr.op == Op::kMul && formulas.Constant(expr.operands[0]);
+    if (expr.op != Op::kNeg && !is_scaled) return id;
+    id = expr.operands.back();
+  }
+}
+
+// The a of (a/t)*t or of (a*t)/t, with any signs and constant factors.
+std::optional<ExprId> LeftByCancelling(const Formulas& formulas,
+                                       const Expr& outer) {
+  if (outer.op != Op::kMul && outer.op != Op::kDiv) return std::nullopt;
+  const Expr& inner = formulas[WithoutScale(formulas, outer.operands[0])];
+  if (inner.op != (outer.op == Op::kMul ? Op::kDiv : Op::kMul) ||
+      WithoutScale(formulas, inner.operands[1]) !=
+          WithoutScale(formulas, outer.operands[1])) {
+    return std::nullopt;
+  }
+  return inner.operands[0];
+}
+
 // The terms that are computed where they stand: sums whose own value is needed,
 // and whatever many values share. A linear system keeps its form, as its
 // fractions would only multiply.
@@ -124,6 +149,10 @@ ExprSet FindPinned(const Formulas& formulas, const std::vector<ExprId>& order) {
       pinned.insert(*id);
       need.values = {*id};
     }
+    if (const std::optional<ExprId> left = LeftByCancelling(formulas, expr)) {
+      for (const ExprId value : need.values) needs[*left].Add(value);
+      continue;
+    }
     for (const ExprId operand : expr.operands) {
       Need& of_operand = needs[operand];
       if (!IsArithmetic(expr)) {
@@ -150,6 +179,10 @@ class Fractions {
       values_[id] = std::move(value);
     }
     f_.ReplaceRoots([&](ExprId id) { return Emit(values_.at(id)); });
+    for (const int atom : finite_) f_.assumed().finite.push_back(atoms_[atom]);
+    for (const int atom : divisors_) {
+      f_.assumed().divisors.push_back(atoms_[atom]);
+    }
   }
 
  private:
@@ -172,13 +205,16 @@ class Fractions {
       case Op::kMul:
         return Multiplied(operand(0), operand(1));
       case Op::kDiv:
-        return operand(0) / operand(1);
+        return Divided(operand(0), operand(1));
       case Op::kPow:
         return Power(operand(0),
                      static_cast<int>(*f_.Constant(expr.operands[1])));
       case Op::kSelect:
         return Select(Emit(operand(0)), operand(1), operand(2), pinned);
       default:
+        if (expr.op == Op::kSub && expr.operands[0] == expr.operands[1]) {
+          return Multiplied(Number(0), operand(0));
+        }
         return Sum(operand(0), expr.op == Op::kAdd ? operand(1) : -operand(1),
                    pinned);
     }
@@ -240,9 +276,43 @@ class Fractions {
            }) > 1;
   }
 
+  // For when they are about to leave the denominator.
+  void NoteDivisors(const Monomial& m) {
+    for (const auto& [atom, power] : m.factors) {
+      if (power < 0) divisors_.insert(atom);
+    }
+  }
+
+  // The factors that stand above the line in one and below it in the other.
+  void NoteCancelling(const Monomial& a, const Monomial& b) {
+    const Monomial both =
+        Merged(a, b, [](int, int p, int q) { return p * q < 0 ? 1 : 0; });
+    for (const Factor& factor : both.factors) {
+      finite_.insert(factor.atom);
+      divisors_.insert(factor.atom);
+    }
+  }
+
+  // For where an infinite `m` would have made a NaN.
+  void NoteFinite(const Monomial& m) {
+    NoteDivisors(m);
+    for (const Factor& factor : m.factors) finite_.insert(factor.atom);
+  }
+
   Monomial Multiplied(const Monomial& a, const Monomial& b) {
-    if (IsZero(a) || IsZero(b)) return Number(0);
-    return MayUnderflow(a * b) ? Collapsed(a) * Collapsed(b) : a * b;
+    if (IsZero(a) || IsZero(b)) {
+      NoteFinite(IsZero(a) ? b : a);
+      return Number(0);
+    }
+    if (MayUnderflow(a * b)) return Collapsed(a) * Collapsed(b);
+    NoteCancelling(a, b);
+    return a * b;
+  }
+
+  Monomial Divided(const Monomial& a, const Monomial& b) {
+    NoteDivisors(b);
+    NoteCancelling(a, Monomial() / b);
+    return a / b;
   }
 
   Monomial Power(Monomial base, int n) {
@@ -251,6 +321,7 @@ class Fractions {
             Merged(base, {}, [&](int, int p, int) { return p * n; }))) {
       base = Atom(Emit(base));
     }
+    if (n < 0) NoteDivisors(base);
     Monomial result = Merged(base, {}, [&](int, int p, int) { return p * n; });
     result.coefficient = std::pow(base.coefficient, n);
     return result;
@@ -258,9 +329,12 @@ class Fractions {
 
   Monomial Sum(Monomial a, Monomial b, bool pinned) {
     if (IsZero(a) || IsZero(b)) return IsZero(a) ? b : a;
-    if (a.factors == b.factors) {
-      const double sum = a.coefficient + b.coefficient;
-      return sum == 0 ? Number(0) : Monomial{1, a.factors} * Number(sum);
+    const double total = a.coefficient + b.coefficient;
+    // Like terms that cancel stay a sum, in which the guard sees lost digits.
+    if (a.factors == b.factors &&
+        std::abs(total) > kLeastRemainder * std::abs(a.coefficient)) {
+      if (a.coefficient * b.coefficient < 0) NoteFinite(a);
+      return Monomial{1, a.factors} * Number(total);
     }
     Monomial common = Merged(a, b, [&](int atom, int p, int q) {
       return IsInvariant(atom) ? SharedPower(p, q) : std::min(p, q);
@@ -368,6 +442,8 @@ class Fractions {
   std::vector<ExprId> atoms_;
   absl::flat_hash_map<ExprId, int> numbers_;
   absl::flat_hash_map<ExprId, Monomial> values_;
+  std::set<int> finite_;  // See Assumptions.
+  std::set<int> divisors_;
   // The atoms that are a term plus a constant.
   absl::flat_hash_map<int, std::pair<Monomial, double>> shifted_;
 };
