@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/arbor/description.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/arbor/abi_coupling.h"
@@ -115,6 +116,8 @@ Description Describe(const Instance& instance, int member, Ports& ports) {
       Field field{variable.length ? absl::StrCat(variable.name, "[", k, "]")
                                   : variable.name,
                   variable.unit, data.default_value.value_or(0)};
+      // Padding keeps the default, and a checkpoint cannot hold a NaN.
+      if (std::isnan(field.default_value)) field.default_value = 0;
       // In NEURON they only guide the panels.
       if (instance.is_arbor() && variable.bounds) {
         field.bounds = *variable.bounds;

@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/arbor/member_hooks.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -141,6 +142,31 @@ void StartWrittenGlobals(Instance& instance, int member,
   }
 }
 
+// The variables that Arbor would fill with NaN, and that a hook may read before
+// INITIAL has set them.
+std::vector<Memlet> UnsetVariables(const Instance& instance,
+                                   const HookBlocks& hooks) {
+  const Graph& graph = instance.compartment().graph();
+  Flow flow = AnalyzeFlow(graph, hooks[kInit]);
+  for (const Block& hook : hooks) {
+    for (const auto& input : AnalyzeFlow(graph, hook).inputs) {
+      if (!flow.always_written.contains(input.first)) flow.inputs.insert(input);
+    }
+  }
+  std::vector<Memlet> unset;
+  for (const nmodl::Variable& variable : instance.module().variables) {
+    const lowering::Slot* slot = instance.Find(variable.name);
+    if (slot == nullptr) continue;
+    for (const Memlet& element : slot->elements) {
+      if (flow.inputs.contains(element.data) &&
+          std::isnan(graph.data(element.data).default_value.value_or(0))) {
+        unset.push_back(element);
+      }
+    }
+  }
+  return unset;
+}
+
 }  // namespace
 
 HookBlocks LowerHooks(Instance& instance) {
@@ -199,9 +225,13 @@ void CompleteHooks(Instance& instance, int member,
   Compartment& compartment = instance.compartment();
   ReplaceTimeStep(compartment, hooks[kInit],
                   compartment.LoadShared("dt").Like(kNominalTimeStep));
+  const std::vector<Memlet> unset = UnsetVariables(instance, hooks);
   Prepend(
       hooks[kInit],
       When(is_first, Update(instance, "start", [&](lowering::Kernel& kernel) {
+             for (const Memlet& variable : unset) {
+               kernel.Set(variable, kernel.Real(NAN));
+             }
              StartWrittenGlobals(instance, member, description, ports, kernel);
              for (const auto& variable : instance.module().variables) {
                if (!KeepsConcentration(instance.mechanism(), variable)) {

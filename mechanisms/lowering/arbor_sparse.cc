@@ -62,7 +62,8 @@ class LinearityJudge {
       degree += std::min(count, 2) * Degree(species, states);
     }
     is_linear_ &=
-        degree <= 1 && !HasUnknownDerivative(instance_.module(), value);
+        degree == 0 ||
+        (degree == 1 && !HasUnknownDerivative(instance_.module(), value));
   }
 
   // 0, 1, or 2 for anything else. A call's statements are judged on the way,

@@ -121,8 +121,14 @@ std::optional<Term> Dispatch(Translator& translator,
       return std::nullopt;
     }
     const Term value = translator.Value(call.operands[1]);
-    if (translator.occasion().may_jump_states) {
-      translator.Assign(call.operands[0], value);
+    const auto jump = [&] { translator.Assign(call.operands[0], value); };
+    const std::optional<Memlet>& started = translator.instance().has_started;
+    if (!translator.occasion().may_jump_states) return nothing;
+    if (started) {
+      translator.kernel().If(Unequal(translator.kernel().Load(*started), 0),
+                             jump);
+    } else {
+      jump();
     }
     return nothing;
   }

@@ -95,7 +95,7 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block) {
   return FlowAnalysis(graph).Run(block);
 }
 
-int VisitStoresUntilStable(
+void VisitStoresUntilStable(
     const ExprPool& exprs, const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId>)> visit) {
   std::vector<GuardedStore> stores;
@@ -110,16 +110,13 @@ int VisitStoresUntilStable(
     }
     pending.insert(k);
   }
-  size_t visits = 0;
-  for (; !pending.empty(); ++visits) {
+  while (!pending.empty()) {
     const auto& [store, conditions] =
         stores[pending.extract(pending.begin()).value()];
     if (!visit(*store, conditions)) continue;
     const std::vector<size_t>& affected = readers[store->target.data];
     pending.insert(affected.begin(), affected.end());
   }
-  // One sweep found the readers, and the count of the others is rounded up.
-  return 2 + static_cast<int>(visits / (stores.size() + 1));
 }
 
 bool LoadsAny(const ExprPool& exprs, ExprId root,

@@ -26,8 +26,8 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block);
 // Calls `visit` with every store and the conditions that it stands under. If a
 // call reports that it has learnt more of the target, the stores that depend on
 // that are visited again. So analyses that ignore order reach their fixed
-// point. Returns the work done, in sweeps over all stores.
-int VisitStoresUntilStable(
+// point.
+void VisitStoresUntilStable(
     const ExprPool& exprs, const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);

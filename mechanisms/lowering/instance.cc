@@ -3,6 +3,8 @@
 #include <limits>
 #include <variant>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -208,11 +210,21 @@ std::optional<Memlet> Instance::FindRateOf(const Memlet& state) const {
 void Instance::Fail(Kernel& kernel, absl::string_view message) {
   const Memlet flag = Auxiliary("failure.line");
   kernel.Set(flag, kernel.Real(kernel.location().line));
-  compartment_.model().failure_sites.push_back(
-      {compartment_.NameOf(flag),
-       module().Diagnose(
-           Severity::kError, kernel.location(),
-           absl::StrCat("in '", mechanism_.name, "', ", message))});
+  // The flag holds only a line, so the failures of one line share a message.
+  std::vector<FailureSite>& sites = compartment_.model().failure_sites;
+  const std::string name = compartment_.NameOf(flag);
+  const auto known = absl::c_find_if(sites, [&](const FailureSite& site) {
+    return site.flag == name &&
+           site.diagnostic.location.line == kernel.location().line;
+  });
+  if (known == sites.end()) {
+    sites.push_back(
+        {name, module().Diagnose(
+                   Severity::kError, kernel.location(),
+                   absl::StrCat("in '", mechanism_.name, "', ", message))});
+  } else if (!absl::StrContains(known->diagnostic.message, message)) {
+    absl::StrAppend(&known->diagnostic.message, "; or ", message);
+  }
 }
 
 Term Instance::HasFailed(const Kernel& kernel) {

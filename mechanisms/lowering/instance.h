@@ -134,6 +134,10 @@ class Instance {
   // If set, it emits each look-up, for a host that has tables of its own.
   std::function<Term(Translator&, const nmodl::Block& callee, Term x)>
       look_up_table;
+  // If set, state_discontinuity acts only where this is not 0. It
+  // is for a host that has one code for the currents of initialisation and of a
+  // step.
+  std::optional<Memlet> has_started;
 
  private:
   void Declare(const nmodl::Variable& variable);

@@ -98,7 +98,6 @@ struct Model {
   // which the host stops initialisation before the currents, to deliver the
   // events that are due at t = 0, and then takes it up again.
   std::string start_part;
-  int sweeps = 0;  // That it took to find what varies between instances.
 };
 
 enum class Form { kHostDriven, kStandAlone };

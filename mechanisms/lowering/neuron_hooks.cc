@@ -279,6 +279,11 @@ class NeuronHooks {
 
 bool EmitNeuronHook(Translator& translator, Hook hook) {
   NeuronHooks hooks(translator);
+  // NEURON allows jumps only once its first initialisation has ended.
+  if (hook == Hook::kInitial || hook == Hook::kBeforeInitial ||
+      hook == Hook::kAfterInitial) {
+    translator.occasion().may_jump_states = false;
+  }
   switch (hook) {
     case Hook::kInitial:
       return hooks.Initial();

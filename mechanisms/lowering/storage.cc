@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/mechanisms/lowering/algebra.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -22,73 +20,11 @@ std::map<DataId, SourceLocation> CarriedData(const Graph& graph) {
   return carried;
 }
 
-// The containers that may hold different values in different instances, and
-// the shared ones to which each instance would add its own change.
-DataSet VaryingData(Compartment& compartment, const DataSet& shared,
-                    const std::map<DataId, SourceLocation>& carried) {
-  const Graph& graph = compartment.graph();
-  DataSet varying;
-  for (const DataId data : graph.DataIds(Storage::kArgument)) {
-    if (graph.data(data).shape == ExprList{compartment.cells().end} &&
-        !shared.contains(data)) {
-      varying.insert(data);
-    }
-  }
-  const auto varies = [&](ExprId root) {
-    return LoadsAny(graph.exprs(), root,
-                    [&](DataId data) { return varying.contains(data); });
-  };
-  ForEachNode(graph.body(), [&](const Node& node) {
-    const auto* tasklet = node.As<Tasklet>();
-    if (tasklet == nullptr) return;
-    for (const Store& store : tasklet->stores) {
-      const DataId target = store.target.data;
-      if (shared.contains(target) && carried.contains(target) &&
-          LoadsAny(graph.exprs(), store.value,
-                   [&](DataId data) { return data == target; })) {
-        varying.insert(target);
-      }
-    }
-  });
-  compartment.model().sweeps = VisitStoresUntilStable(
-      graph.exprs(), graph.body(),
-      [&](const Store& store, absl::Span<const ExprId> conditions) {
-        if (varying.contains(store.target.data)) return false;
-        bool differs = varies(store.value);
-        for (const ExprId condition : conditions) differs |= varies(condition);
-        return differs && varying.insert(store.target.data).second;
-      });
-  return varying;
-}
-
-void WarnOfSharing(Compartment& compartment, std::deque<Instance>& instances,
-                   const std::map<DataId, SourceLocation>& carried) {
-  DataSet shared;
-  for (const Instance& instance : instances) {
-    for (const auto& [data, variable] : instance.shared_in_neuron()) {
-      shared.insert(data);
-    }
-  }
-  const DataSet varying = VaryingData(compartment, shared, carried);
-  for (Instance& instance : instances) {
-    for (const auto& [data, variable] : instance.shared_in_neuron()) {
-      if (!carried.contains(data) || !varying.contains(data)) continue;
-      instance.findings().Warn(
-          carried.at(data),
-          absl::StrCat("NEURON has one '", variable->name,
-                       "' for all instances, so there this may read another "
-                       "instance's value; here each instance has its own"),
-          "declare it in ASSIGNED or PARAMETER and list it under RANGE");
-    }
-  }
-}
-
 }  // namespace
 
 void SettleStorage(Compartment& compartment, std::deque<Instance>& instances) {
   Graph& graph = compartment.graph();
   const std::map<DataId, SourceLocation> carried = CarriedData(graph);
-  WarnOfSharing(compartment, instances, carried);
   for (const Instance& instance : instances) {
     for (const DataId data : instance.private_arrays()) {
       if (carried.contains(data)) continue;

@@ -8,8 +8,7 @@
 
 namespace mechfuse::lowering {
 
-// Makes transient the private arrays that no map reads before it writes them,
-// and warns where a value that NEURON shares may differ between instances.
+// Makes transient the private arrays that no map reads before it writes them.
 void SettleStorage(Compartment& compartment, std::deque<Instance>& instances);
 
 // Drops the transients and locals that nothing uses, and leaves in the model's

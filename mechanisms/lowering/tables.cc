@@ -90,13 +90,6 @@ Term Entry(const Kernel& kernel, DataId table, Term node) {
   return kernel.Load({table, {kernel.Int(0).id(), node.id()}});
 }
 
-bool Changes(const Instance& instance, const nmodl::Variable& variable) {
-  return instance.IsWritten(variable) || variable.ion ||
-         variable.kind == nmodl::VariableKind::kState ||
-         variable.kind == nmodl::VariableKind::kPointer ||
-         variable.name == "v" || variable.name == "t";
-}
-
 bool Lists(absl::Span<const nmodl::Identifier> names,
            const nmodl::Variable& variable) {
   return absl::c_any_of(names, [&](const nmodl::Identifier& name) {
@@ -163,7 +156,7 @@ bool Survey(Instance& instance, const nmodl::Block& callee,
     const bool is_read = flow.inputs.contains(copy.local.data);
     if (!flow.written.contains(copy.local.data)) {
       is_shared &= !is_read;
-      if (is_read && Changes(instance, variable)) {
+      if (is_read && ChangesDuringRun(instance, variable)) {
         lowered.inputs.push_back(
             Remember(instance, callee, "input", variable, copy.index));
       }
@@ -197,7 +190,7 @@ void NoteDepends(Instance& instance, const nmodl::Block& callee,
   if (lowered.inputs.empty() && !lowered.has_leftovers) return;
   for (const nmodl::Identifier& name : TableOf(callee)->depends) {
     const nmodl::Variable* variable = instance.module().FindVariable(name.text);
-    if (variable != nullptr && Changes(instance, *variable)) {
+    if (variable != nullptr && ChangesDuringRun(instance, *variable)) {
       lowered.depends.push_back(
           Remember(instance, callee, "depend", *variable, 0));
     }
@@ -293,6 +286,14 @@ std::vector<Term> RowAt(Translator& translator, const nmodl::Block& callee,
 }
 
 }  // namespace
+
+bool ChangesDuringRun(const Instance& instance,
+                      const nmodl::Variable& variable) {
+  return instance.IsWritten(variable) || variable.ion ||
+         variable.kind == nmodl::VariableKind::kState ||
+         variable.kind == nmodl::VariableKind::kPointer ||
+         variable.name == "v" || variable.name == "t";
+}
 
 bool HasTable(const nmodl::Block& block) {
   return block.arguments.size() == 1 && TableOf(block) != nullptr;

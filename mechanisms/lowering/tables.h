@@ -13,6 +13,9 @@ namespace mechfuse::lowering {
 
 bool HasTable(const nmodl::Block& block);
 
+bool ChangesDuringRun(const Instance& instance,
+                      const nmodl::Variable& variable);
+
 // Lowers the table of `callee`, the first time that it is asked for.
 LoweredTable& LowerTable(Instance& instance, const nmodl::Block& callee);
 

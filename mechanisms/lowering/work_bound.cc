@@ -15,7 +15,6 @@ struct LoweringCensus {
   struct Trial {
     Census graph;
     Amount visits;
-    Amount sweeps;
   };
 
   std::optional<Trial> with_tables;
@@ -45,10 +44,7 @@ absl::StatusOr<lowering::Model> Try(const Mechanism& mechanism, bool use_tables,
       lowering::LowerModel({mechanism}, {.use_tables = use_tables},
                            lowering::Form::kHostDriven, diagnostics);
   const uint64_t visits = VisitsSoFar() - before;
-  if (model.ok()) {
-    trial = Trial{TakeCensus(model->graph), visits,
-                  static_cast<uint64_t>(model->sweeps)};
-  }
+  if (model.ok()) trial = Trial{TakeCensus(model->graph), visits};
   return model;
 }
 
@@ -77,8 +73,6 @@ std::optional<Work> WorkOfLowering(absl::Span<const Mechanism> mechanisms,
                                    const LowerOptions& options) {
   Census all = kFixture;
   Amount visits;
-  Amount sweep;
-  Amount sweeps = 1;
   for (const Mechanism& mechanism : mechanisms) {
     if (mechanism.census == nullptr) return std::nullopt;
     const std::optional<Trial>& trial = options.use_tables
@@ -93,17 +87,12 @@ std::optional<Work> WorkOfLowering(absl::Span<const Mechanism> mechanisms,
     }
     all = all + own;
     visits += trial->visits;
-    // Finding what varies between instances sweeps all stores until nothing
-    // changes. Only a POINTER carries a change from one mechanism to another.
-    sweep += own.stores * own.depth * (1 + own.node_terms);
-    sweeps = options.pointers.empty() ? std::max(sweeps, trial->sweeps)
-                                      : sweeps + own.stores;
   }
   // While it is built, parts of the graph are held twice. Four walks find what
   // is carried and what is used, in either form.
   const Work graph = WorkOfGraph(all);
   return graph + Temporary(graph + WorkOfAccesses(all)) + 4 * WorkOfWalk(all) +
-         Work{visits + sweeps * sweep};
+         Work{visits};
 }
 
 }  // namespace mechfuse

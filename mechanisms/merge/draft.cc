@@ -49,6 +49,9 @@ class Drafter {
                                     const nmodl::Block& callee, Term x) {
         return table_calls_.LookUp(caller, callee, x);
       };
+      if (!draft_.for_arbor() && HasJumps(member)) {
+        member.has_started = member.Auxiliary("has.started");
+      }
     }
     lowering::Phases phases(compartment_, ions, members_);
     const Term t = compartment_.LoadShared("t");
@@ -72,6 +75,12 @@ class Drafter {
     if (draft_.for_arbor()) RefuseSharing(initialization, currents, states);
     JoinInitial(std::move(initialization));
     JoinCurrents(std::move(currents));
+    for (const Instance& member : members_) {
+      if (!member.has_started) continue;
+      const Memlet& flag = *member.has_started;
+      draft_.initial.push_back(StoreNode({flag, graph_.exprs().Real(0)}));
+      draft_.currents.push_back(StoreNode({flag, graph_.exprs().Real(1)}));
+    }
     ForEachHook(states,
                 [&](Instance& member, absl::string_view hook, Block& code) {
                   if (hook != "states") return;
@@ -83,6 +92,13 @@ class Drafter {
   }
 
  private:
+  static bool HasJumps(Instance& member) {
+    const nmodl::Block* step =
+        member.module().FindBlock(nmodl::BlockKind::kBreakpoint);
+    return step != nullptr &&
+           member.effects().Of(*step).calls.contains("state_discontinuity");
+  }
+
   // Visits the members' maps, but not those that stand for the simulator.
   void ForEachHook(
       Block& phase,
@@ -100,7 +116,7 @@ class Drafter {
   void Declare() {
     table_calls_.CheckIntact(graph_, graph_.body());
     lowering::SettleStorage(compartment_, members_);
-    graph_.body().clear();
+    const Block run = std::exchange(graph_.body(), {});
     for (const DataId data : table_calls_.shared()) {
       graph_.data(data).storage = Storage::kArgument;
     }
@@ -110,7 +126,9 @@ class Drafter {
         draft_.initial.push_back(StoreNode({variable, graph_.exprs().Real(0)}));
       }
     }
-    table_calls_.CheckTiming(draft_.thread_safe);
+    for (Instance& member : members_) {
+      table_calls_.CheckTiming(member, run, draft_.thread_safe);
+    }
     for (Table& table : draft_.tables) {
       table.name = draft_.names.Take(table.name);
       draft_.AddBlockResult(table.argument, WantedNameOf(table.argument.data));

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/tables.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
 
@@ -12,6 +14,22 @@ namespace mechfuse::merge {
 
 using lowering::Kernel;
 using lowering::Translator;
+
+namespace {
+
+// The flow of `run` if each look-up is taken as sure to act, or as absent.
+lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
+                               absl::Span<const Table> tables, bool act) {
+  ForEachNode(run, [&](Node& node) {
+    if (CalledTable(graph, node, tables) == nullptr) return;
+    Branch& look_up = *node.As<Branch>();
+    if (!act) look_up.then_body.clear();
+    look_up.else_body = look_up.then_body;
+  });
+  return lowering::AnalyzeFlow(graph, run);
+}
+
+}  // namespace
 
 Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
                         Term x) {
@@ -110,15 +128,15 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
   for (const auto& [output, value] : StandIn(kernel, procedure)) {
     table.stand_in.push_back({output, value.id()});
   }
-  procedure.was_thread_safe = instance.module().is_thread_safe;
   for (const nmodl::Variable& variable : instance.module().variables) {
     const lowering::Slot* slot = instance.Find(variable.name);
     if (slot == nullptr || slot->elements.empty()) continue;
     const DataId data = slot->elements.front().data;
-    const bool changes = instance.IsWritten(variable) || variable.ion ||
-                         variable.kind == nmodl::VariableKind::kState;
-    if (changes && flow.inputs.contains(data) && !flow.written.contains(data) &&
-        std::count(table.depends.begin(), table.depends.end(), data) == 0) {
+    const bool depends =
+        std::count(table.depends.begin(), table.depends.end(), data) > 0;
+    if (ChangesDuringRun(instance, variable) &&
+        (depends ||
+         (flow.inputs.contains(data) && !flow.written.contains(data)))) {
       procedure.changing_input = &variable;
     }
   }
@@ -176,18 +194,54 @@ void TableCalls::CheckIntact(const Graph& graph, const Block& code) const {
   }
 }
 
-void TableCalls::CheckTiming(bool merged_is_thread_safe) const {
-  for (const auto& [key, procedure] : procedures_) {
-    if (procedure.changing_input == nullptr ||
-        procedure.was_thread_safe == merged_is_thread_safe) {
+void TableCalls::CheckTiming(lowering::Instance& member, const Block& run,
+                             bool merged_is_thread_safe) const {
+  const nmodl::Module& module = member.module();
+  const auto& blocks = module.program.blocks;
+  if (std::none_of(blocks.begin(), blocks.end(), lowering::HasTable)) return;
+  const Graph& graph = member.compartment().graph();
+  const std::vector<Table> tables = Of(member.mechanism());
+  const lowering::Flow with = FlowWithLookUps(graph, run, tables, true);
+  const lowering::Flow without = FlowWithLookUps(graph, run, tables, false);
+  for (const nmodl::Block& block : blocks) {
+    if (!lowering::HasTable(block)) continue;
+    const auto found =
+        procedures_.find({member.mechanism().name, &block - blocks.data()});
+    const bool is_called = found != procedures_.end();
+    if (is_called ? module.is_thread_safe == merged_is_thread_safe
+                  : !module.is_thread_safe) {
       continue;
     }
-    diagnostics_.push_back(Refusal(
-        *procedure.member, procedure.table.location,
-        absl::StrCat("this TABLE fixes '", procedure.changing_input->name,
-                     "' when it is built, which in the merged file would be at "
-                     "another moment"),
-        "compute that value in the block, or delete the TABLE statement"));
+    const nmodl::Table& heading = *nmodl::TableOf(block);
+    const bool is_refilled =
+        absl::c_any_of(heading.depends, [&](const auto& name) {
+          const nmodl::Variable* variable = module.FindVariable(name.text);
+          return variable != nullptr && ChangesDuringRun(member, *variable);
+        });
+    const nmodl::Variable* affected =
+        is_called ? found->second.changing_input : nullptr;
+    for (const std::string& name : member.effects().Of(block).writes) {
+      const lowering::Slot* slot = member.Find(name);
+      if (slot == nullptr) continue;
+      const bool is_listed = absl::c_any_of(
+          heading.variables, [&](const auto& one) { return one.text == name; });
+      for (const Memlet& element : slot->elements) {
+        // Filling would give it its value, or overwrite one from elsewhere.
+        if (with.inputs.contains(element.data) ||
+            (without.written.contains(element.data) &&
+             (is_called ? !is_listed : is_refilled))) {
+          affected = slot->variable;
+        }
+      }
+    }
+    if (affected == nullptr) continue;
+    diagnostics_.push_back(
+        Refusal(member.mechanism(), block.location,
+                absl::StrCat("it matters to '", affected->name,
+                             "' when NEURON fills this TABLE, which in the "
+                             "merged file would be at "
+                             "another moment"),
+                "delete the TABLE statement, or leave this file out"));
   }
 }
 

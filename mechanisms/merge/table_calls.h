@@ -31,9 +31,11 @@ class TableCalls {
   // Refuses the look-ups in `code` that a solver has tried to differentiate.
   void CheckIntact(const Graph& graph, const Block& code) const;
 
-  // NEURON builds a table at its first use or, in a thread-safe file, ahead of
-  // the phase. Refuses one that merging would so build from other values.
-  void CheckTiming(bool merged_is_thread_safe) const;
+  // NEURON fills a table at its first use or, in a thread-safe file, ahead of
+  // the phase, even if it has no use. Refuses one that would read or leave
+  // other values in the merged file. `run` is all phases, in order.
+  void CheckTiming(lowering::Instance& member, const Block& run,
+                   bool merged_is_thread_safe) const;
 
   // The tables of one member, in the order in which NEURON builds them.
   std::vector<Table> Of(const Mechanism& member) const;
@@ -48,8 +50,7 @@ class TableCalls {
     std::optional<Memlet> result;
     std::vector<Memlet> inputs;
     std::vector<Memlet> outputs;
-    bool was_thread_safe = false;
-    // An input that changes during a run, and that DEPEND does not list.
+    // An input that changes during a run, or a variable under DEPEND that does.
     const nmodl::Variable* changing_input = nullptr;
   };
 

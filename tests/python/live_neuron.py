@@ -82,6 +82,7 @@ class Neuron:
 
     def __init__(self, folder):
         self._folder = folder
+        self._printed = ""
 
     def simulate(self, mechanisms, *, steps, record=("v",), **settings):
         """Maps each name in `record` to its values after initialisation and after each step.
@@ -90,13 +91,15 @@ class Neuron:
         """
         request = {"mechanisms": mechanisms, "steps": steps, "record": record} | settings
         (values,) = self.simulate_each([request])
-        assert values is not None, "NEURON failed"
+        assert values is not None, f"NEURON failed:\n{self._printed}"
         return values
 
     def simulate_each(self, requests):
         """Each request has the arguments of `simulate`, and gives None if NEURON fails."""
         with tempfile.TemporaryDirectory() as folder:
-            _run(sys.executable, __file__, folder, input=json.dumps(requests), cwd=self._folder)
+            self._printed = _run(
+                sys.executable, __file__, folder, input=json.dumps(requests), cwd=self._folder
+            )
             files = [Path(folder, f"{k}.npy") for k in range(len(requests))]
             return [
                 dict(zip(request["record"], np.load(file).T, strict=True))
@@ -110,7 +113,7 @@ def _run(*arguments, **options):
     # Imported here, to keep mechfuse out of NEURON's process.
     from support import run_process
 
-    run_process(*arguments, **options)
+    return run_process(*arguments, **options)
 
 
 def _limit_address_space():
@@ -192,6 +195,7 @@ def _simulate(
 
 def _serve(requests, folder):
     """Runs each request in a copy of this process, in which NEURON has run nothing yet."""
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     importlib.import_module("neuron")
     for k, request in enumerate(requests):
         child = multiprocessing.get_context("fork").Process(

@@ -168,7 +168,7 @@ BREAKPOINT {
         ("SUFFIX x POINTER p", "ASSIGNED { p } BREAKPOINT { a = p }", "POINTER 'p'"),
         ("SUFFIX x", "FUNCTION_TABLE f(y) BREAKPOINT { a = f(v) }", "FUNCTION_TABLE"),
         ("SUFFIX x", "BREAKPOINT { a = normrand(0, 1) }", "WHITE_NOISE"),
-        ("SUFFIX x", "INITIAL { a = 2*dt } BREAKPOINT { a = a*a }", "depends on dt"),
+        ("SUFFIX x", "INITIAL { a = 2*dt } BREAKPOINT { a = pow(a, 2) }", "depends on dt"),
         ("SUFFIX x USEION k WRITE ek", "ASSIGNED { ek } INITIAL { ek = 1 }", "reversal"),
         ("POINT_PROCESS x USEION k WRITE ko", "ASSIGNED { ko } INITIAL { ko = 1 }", "not set it"),
     ],

@@ -8,7 +8,17 @@ import pytest
 from arbor import units
 
 import mechfuse as mf
-from arbor_models import MIDDLE, Network, Simulation, compartment, events, painted, stock
+from arbor_models import (
+    MIDDLE,
+    Network,
+    Simulation,
+    compartment,
+    events,
+    modcc_catalogue,
+    painted,
+    stock,
+    write_files,
+)
 from support import count_spikes
 
 DT = 0.025
@@ -74,21 +84,42 @@ KINETIC k {
     %s
 }
 FUNCTION f(x) { f = x }
+INITIAL { a = 1 b = 0 }
 """
 SOLVE = "SOLVE k METHOD sparse"
-REACTION = "~ a <-> b (f(exprelr(v)), 1)"
+REACTION = "~ a <-> b (2, 1)"
 
 
 @pytest.mark.parametrize(
-    ("breakpoint", "reaction", "warning"),
+    ("breakpoint", "reaction", "error"),
     [
-        (f"if (v > 0) {{ {SOLVE} }}", REACTION, ":4:.*never runs"),
-        (SOLVE, "~ a <-> b (exprelr(v), 1)", ":7:.*cannot differentiate"),
+        (SOLVE, "~ a <-> b (f(exprelr(v)), 1)", ":7:.*cannot differentiate"),
         (SOLVE, "~ a <-> ko (2, 1)", ":7:.*'ko' is no STATE"),
         (f"{SOLVE}\nik = v", REACTION, ":5:.*not listed under WRITE"),
     ],
 )
-def test_a_departure_from_modccs_code_is_warned_of(breakpoint, reaction, warning):
-    with pytest.warns(mf.MechanismWarning, match=warning) as caught:
-        mf.lower(mf.Mechanism.parse(SLIPPERY % (breakpoint, reaction), semantics="arbor"))
-    assert len(caught) == 1
+def test_what_modcc_gets_wrong_in_a_scheme_is_refused(breakpoint, reaction, error):
+    with pytest.raises(mf.InputError, match=error):
+        mf.Mechanism.parse(SLIPPERY % (breakpoint, reaction), semantics="arbor")
+
+
+def test_an_unset_variable_is_nan_and_dt_starts_at_0_in_a_catalogue_too(tmp_path):
+    text = """NEURON { SUFFIX m NONSPECIFIC_CURRENT i RANGE use }
+    PARAMETER { use = 0 } ASSIGNED { unset g }
+    INITIAL { g = 1e-3 + dt }
+    BREAKPOINT { if (use > 0) { g = unset }
+        i = g*v }"""
+    folder = write_files(tmp_path / "mod", m=text)
+    cells = [
+        compartment(arbor.decor().paint("(all)", arbor.density("m", use=use))) for use in (0, 1)
+    ]
+    ours, theirs = (
+        Simulation(Network(cells), catalogue).run(1)
+        for catalogue in (
+            mf.arbor.catalogue(folder),
+            modcc_catalogue([folder / "m.mod"], tmp_path),
+        )
+    )
+    assert np.isnan(theirs[1, "v"][-1, 1])
+    for cell in (0, 1):
+        np.testing.assert_allclose(ours[cell, "v"], theirs[cell, "v"], rtol=1e-9)

@@ -14,13 +14,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 STEPS = 40
 
 
-def file(block, more="", initial="", method="cnexp", step="", kind="SUFFIX"):
+def file(block, more="", initial="", method="cnexp", step="", kind="SUFFIX", states=""):
     """`[[slip|edit]]` marks the text that is refused, and what the message advises."""
     return f"""NEURON {{ {kind} @ NONSPECIFIC_CURRENT i RANGE k }}
         PARAMETER {{ k = 0.7 }}
         CONSTANT {{ width = 2 }}
         ASSIGNED {{ r }}
-        STATE {{ a b }}
+        STATE {{ a b {states} }}
         INITIAL {{
             a = 0.8 b = 0.2 r = 0.5
             {initial}
@@ -81,10 +81,10 @@ ARBOR = {
         "LOCAL x\n[[r = f(1)|x = f(1) r = x]]\n" + DECAY,
         "FUNCTION f(y) { f = 0.2 if (r > 0.3) { f = y } }",
     ),
-    "local_v": file(DECAY, step="[[LOCAL v|LOCAL u]]"),
+    "local_v": file(DECAY, step="[[LOCAL v v = 3|]]"),
     "constant_name": file(DECAY, "FUNCTION [[f(width) { f = width }|f(x) { f = x }]]", "r = f(3)"),
-    "folded_order": file(DECAY, initial="if ([[width >= 3|3 <= width]]) { r = 2 }"),
-    "folded_and": file(DECAY, initial="if (width > 3 [[&& width > 1|]]) { r = 2 }"),
+    "folded_order": file(DECAY, initial="if ([[width >= 3|3 <= width]]) { r = 2 } else { r = 1 }"),
+    "folded_and": file(DECAY, initial="if (width > 1 [[&& width > 3|]]) { r = 2 }"),
     "eager_and": file(
         DECAY,
         "FUNCTION f(x) { r = 2 f = x }",
@@ -95,13 +95,11 @@ ARBOR = {
         "LOCAL f\n[[if (v < 0) { f = 6*a } else { f = a }|if (v < 0) { r = 6 } f = r*a]]\n"
         "a' = b - f\nb' = f - b"
     ),
-    "hidden_product": sparse("LOCAL f\nf = a\na' = -f*[[b|k]]\nb' = -b").replace(
-        "SOLVE move", "SOLVE [[move|move]]"
-    ),
+    "hidden_product": file("LOCAL f\nf = a\na' = -f*[[b|k]]\nb' = -b", method="[[sparse|sparse]]"),
     "late_factor": sparse("LOCAL f, x\nx = 2\nf = x*a\n[[x = 3|r = 3]]\na' = -f\nb' = -b"),
     "no_derivative": sparse("r = fabs(k)\na' = -[[fabs(k)|r]]*a\nb' = -b"),
     "fixed_reactant": sparse("[[~ a + k <-> b (2, 1)|~ a <-> b (2*k, 1)]]"),
-    "unset_state": file(DECAY + "\nc' = -c", "STATE { [[c|c]] }", "[[|c = 0]]"),
+    "unset_state": file(DECAY + "\nc' = -c", initial="[[|c = 0]]", states="[[c|c]]"),
 }
 # Nothing is refused here: we follow modcc.
 FOLLOWED = {
@@ -142,7 +140,8 @@ def edited_files(folder, texts):
 
 
 def test_the_edited_files_match_neuron(tmp_path, neuron_with):
-    files = edited_files(tmp_path, NEURON)
+    declared = {k: text.replace("ASSIGNED { r", "ASSIGNED { v i r") for k, text in NEURON.items()}
+    files = edited_files(tmp_path, declared)
     requests = [{"mechanisms": [name], "steps": STEPS, "record": ["v"]} for name in files]
     results = neuron_with(files.values()).simulate_each(requests)
     for path, right in zip(files.values(), results, strict=True):

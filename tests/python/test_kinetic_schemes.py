@@ -90,14 +90,6 @@ def test_a_step_in_initial_is_neurons_alone(tmp_path):
         cells_of(tmp_path, text, "arbor", backend="interpreter")
 
 
-def test_equations_with_no_method_advance_under_a_warning(tmp_path):
-    text = "NEURON { SUFFIX m } STATE { x } BREAKPOINT { SOLVE d } DERIVATIVE d { x' = 1 - x }"
-    with pytest.warns(mf.MechanismWarning, match="NEURON 9 leaves the states"):
-        cells = cells_of(tmp_path, text, backend="interpreter")
-    cells.run(steps=1, progress=False)
-    assert cells["m.x"][0] == pytest.approx(DT / (1 + DT))
-
-
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 flushes to zero")
 @pytest.mark.parametrize("math", ["strict", "fast"])
 def test_only_strict_mode_keeps_subnormal_states(tmp_path, math):

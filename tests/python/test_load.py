@@ -115,7 +115,7 @@ BREAKPOINT {
 }
 DERIVATIVE gate { m' = 1 - m }
 """
-ARBORS = "NEURON { SUFFIX arbors NONSPECIFIC_CURRENT i }\nBREAKPOINT { i = exprelr(v) }\n"
+ARBORS = "NEURON { SUFFIX arbors NONSPECIFIC_CURRENT i }\nBREAKPOINT { i = exprelr(1)*v }\n"
 
 
 def semantics_of(mechanisms):

@@ -1,10 +1,12 @@
 """When NEURON fills a TABLE, how it treats events, and how often it runs an implicit block."""
 
+import arbor
 import numpy as np
 import pytest
 
 import mechfuse as mf
-from arbor_models import write_files
+from arbor_models import Network, Simulation, compartment, write_files
+from support import command
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 
@@ -28,7 +30,7 @@ def channel(text, interface="", initial="", method="cnexp", step="", kind="SUFFI
 
 
 def synapse(receiver, **options):
-    decay = "DERIVATIVE move { x' = -x/2 }\n"
+    decay = "DERIVATIVE move { x' = -x/2 z' = 0 }\n"
     return channel(decay + receiver, kind="POINT_PROCESS", **options)
 
 
@@ -98,16 +100,18 @@ FILES = {
     "counted_runs": channel(
         """DERIVATIVE move {
             y = y - dt
-            if (y < -3) { y = 2 }
+            if (y < -3.01) { y = 2.01 }
             z' = (y > 0) - z
             x' = z*(1 - x) - x
         }""".replace("z' = (y > 0) - z", "on = y > 0\nz' = on - z")
         + "\nASSIGNED { on }",
         method="derivimplicit",
     ),
-    "kept_rate": channel("DERIVATIVE move { if (t < 1) { x' = 1 - x } }", method="derivimplicit"),
+    "kept_rate": channel(
+        "DERIVATIVE move { if (t < 1.01) { x' = 1 - x } }", method="derivimplicit"
+    ),
     "floored": channel(
-        "DERIVATIVE move { if (x < 0.5) { x = 0.5 } x' = -0.3*x }",
+        "DERIVATIVE move { if (z < x) { z = x } x' = 0.3*(1 + z - 2*x) }",
         initial="x = 0.1",
         method="derivimplicit",
     ),
@@ -165,6 +169,36 @@ def test_every_run_matches_a_fresh_neuron(name, backend, folder, in_neuron):
             np.testing.assert_allclose(
                 recording[variable][:, 2], right, rtol=1e-7, atol=1e-9, err_msg=variable
             )
+
+
+DENSITIES = [name for name, text in FILES.items() if "NET_RECEIVE" not in text]
+JUMPS = {"latched_jump", "jump_each_step", "solved_jump"}
+
+
+def test_a_merged_file_matches_in_neuron_or_is_refused(folder, in_neuron, neuron_with, tmp_path):
+    merged = {}
+    for name in DENSITIES:
+        output = tmp_path / f"all_{name}.mod"
+        options = ["--name", output.stem, "--for", "neuron", "-o", output]
+        outcome = command("merge", folder / f"{name}.mod", *options)
+        if outcome.status == 0:
+            merged[name] = output
+        else:
+            assert f"{name}.mod:" in outcome.stderr
+    assert {*JUMPS, "filled_first", "filled_at_call", "floored"} <= set(merged)
+    requests = [
+        {"mechanisms": [file.stem], "steps": STEPS, "record": ["v"]} for file in merged.values()
+    ]
+    for name, got in zip(merged, neuron_with(merged.values()).simulate_each(requests), strict=True):
+        np.testing.assert_allclose(got["v"], in_neuron[name]["v"], rtol=1e-7, err_msg=name)
+
+
+@pytest.mark.parametrize("name", DENSITIES)
+def test_a_catalogue_matches_neuron(name, folder, in_neuron):
+    cell = compartment(arbor.decor().paint("(all)", arbor.density(name)))
+    simulation = Simulation(Network([cell]), mf.arbor.catalogue(folder / f"{name}.mod"), every=1)
+    v = simulation.run((STEPS + 1.5) * 0.025)[0, "v"][: STEPS + 1, 1]
+    np.testing.assert_allclose(v, in_neuron[name]["v"], rtol=1e-7)
 
 
 def test_initialisation_zeroes_a_connections_further_arguments():

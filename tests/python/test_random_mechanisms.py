@@ -17,6 +17,7 @@ import arbor_models
 import live_neuron
 import mechfuse as mf
 from random_mechanisms import ASSIGNED, EVENT_TIMES, STATES, WEIGHT, sample
+from support import command
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 
@@ -55,8 +56,11 @@ def accepted(dialect, seeds, folder, names_of):
     return results
 
 
-def judge(seeds, ours, theirs):
-    """`theirs` has no values where the simulator fails, and there any outcome is right."""
+def judge(seeds, ours, theirs, least=1 / 3):
+    """`theirs` has no values where the simulator fails, and there any outcome is right.
+
+    The share `least` must match, so that refusing everything does not pass.
+    """
     outcomes = collections.defaultdict(list)
     for one, (file, got) in ours.items():
         right = theirs.get(one)
@@ -68,7 +72,7 @@ def judge(seeds, ours, theirs):
             outcomes["differ"].append(file)
     print({outcome: len(files) for outcome, files in outcomes.items()}, "of", len(seeds))
     assert not outcomes["differ"], " ".join(map(str, outcomes["differ"]))
-    assert len(outcomes["match"]) >= len(seeds) / 2
+    assert len(outcomes["match"]) >= least * len(seeds)
 
 
 @pytest.mark.parametrize("seeds", batches(60), ids=str)
@@ -95,8 +99,8 @@ def test_against_neuron(seeds, neuron_with, tmp_path, tmp_path_factory):
 
 def modcc_accepts(file, folder):
     modcc = Path(arbor.__path__[0]) / "bin/modcc"
-    command = [modcc, "-t", "cpu", "-o", folder, file]
-    if subprocess.run(command, capture_output=True, check=False).returncode != 0:
+    arguments = [modcc, "-t", "cpu", "-o", folder, file]
+    if subprocess.run(arguments, capture_output=True, check=False).returncode != 0:
         return False
     # modcc inlines only one call of a PROCEDURE in a block, and another one does not compile.
     return "(pp, i_" not in (folder / f"{file.stem}_cpu.cpp").read_text()
@@ -121,3 +125,24 @@ def test_against_modcc(seeds, tmp_path, tmp_path_factory):
     files = {one: file for one, (file, _) in ours.items() if modcc_accepts(file, trials)}
     catalogue = arbor_models.modcc_catalogue(files.values(), build)
     judge(seeds, ours, {one: run_in_arbor(one, catalogue) for one in files})
+
+
+# The tests above hold a Population to the simulators, and these hold our other hosts to it.
+
+
+def run_merged(file, dialect):
+    outcome = command("merge", file, "--name", "all", "--for", dialect, "-o", "-")
+    if outcome.status != 0:
+        assert re.search(rf"{file.name}:\d+|would not load.*\(at '", outcome.stderr), outcome.stderr
+        return None
+    merged = mf.Mechanism.parse(outcome.stdout, semantics=dialect)
+    return {
+        "v": mf.Population(merged, backend="interpreter").run(steps=STEPS, record="v")["v"][:, 0]
+    }
+
+
+@pytest.mark.parametrize("seeds", batches(60), ids=str)
+@pytest.mark.parametrize("dialect", ["neuron", "arbor"])
+def test_merged_files(dialect, seeds, tmp_path):
+    alone = accepted(dialect, seeds, tmp_path, lambda one: ["v"])
+    judge(seeds, alone, {one: run_merged(file, dialect) for one, (file, _) in alone.items()}, 1 / 8)

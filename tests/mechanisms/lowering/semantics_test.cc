@@ -79,7 +79,7 @@ TEST(Language, ClampsExpAndRoundsDefaultsAsNeuronDoes) {
 
 TEST(Language, ReportsFaultsOfOneCellAtRunTime) {
   for (const auto& [initial, message] :
-       {std::pair("LOCAL a[3] r = a[p]",
+       {std::pair("LOCAL a[3] FROM k = 0 TO 2 { a[k] = k } r = a[p]",
                   "an index is outside 'a', which has 3 elements"),
         std::pair("WHILE (p > 2) { }", "this loop did not end")}) {
     const Bench cells(
@@ -298,7 +298,6 @@ TEST(Tables, HonourEachCellsParameters) {
   const Bench cells({Neuron(text)}, {.size = 2, .v_init = 3});
   ASSERT_OK(cells->Set("m.shift", {0, 100}));
   EXPECT_THAT(cells.After(1).All("m.r"), ElementsAre(10, 110));
-  EXPECT_THAT(Diagnostics(text), HasSubstr("from one instance's 'shift'"));
 }
 
 TEST(Tables, FunctionTablesTakeTheHostsValues) {
@@ -321,6 +320,7 @@ TEST(Tables, FunctionTablesTakeTheHostsValues) {
 TEST(Currents, NeuronRunsBreakpointTwiceAndArborDifferentiatesItsText) {
   const auto with = [](const std::string& current) {
     return "NEURON { SUFFIX m NONSPECIFIC_CURRENT i RANGE n }\nASSIGNED { n }\n"
+           "INITIAL { n = 0 }\n"
            "FUNCTION f(v) { f = 3*v }\nBREAKPOINT {\nLOCAL d\nd = v\nn = n + "
            "1\ni = " +
            current + "\n}";
@@ -457,18 +457,6 @@ TEST(Hooks, RunInNeuronsOrderAndAtItsTimes) {
   EXPECT_EQ(cell["m.b"], kDt);
 }
 
-TEST(Warnings, AGlobalUnderDependIsNotFixedInATable) {
-  const auto with = [](const std::string& depend) {
-    return Diagnostics(
-        absl::StrCat("NEURON { SUFFIX m GLOBAL q RANGE r } ASSIGNED { q r }\n"
-                     "INITIAL { q = celsius } BREAKPOINT { r = f(v) }\n"
-                     "FUNCTION f(x) { TABLE ",
-                     depend, " FROM 0 TO 1 WITH 2  f = q*x }"));
-  };
-  EXPECT_THAT(with(""), HasSubstr("NEURON fixes 'q'"));
-  EXPECT_EQ(with("DEPEND q"), "");
-}
-
 TEST(Warnings, NameWhatIsSlowToCompile) {
   const auto with = [](int length) {
     return Diagnostics(absl::StrCat(kHead, "ASSIGNED { w[", length, "] }\n",
@@ -495,10 +483,6 @@ TEST(Storage, KeepsOnlyWhatMayCarryAValue) {
     transients.push_back(graph.data(data).name);
   }
   EXPECT_THAT(transients, ElementsAre("m.scratch", "m.top"));
-  EXPECT_THAT(
-      Diagnostics(text),
-      AllOf(HasSubstr("m.mod:7:1: warning: NEURON has one 'differs'"),
-            Not(HasSubstr("one 'same'")), Not(HasSubstr("one 'scratch'"))));
 }
 
 }  // namespace

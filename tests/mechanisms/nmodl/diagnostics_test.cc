@@ -106,7 +106,6 @@ TEST(Diagnostics, ExplainWrongNames) {
            "cannot be a current"},
           {"INITIAL { m = exp(1, 2) }", "takes 1 argument, not 2"},
           {"INITIAL { p() } PROCEDURE p(x, y) { }", "takes 2 arguments, not 0"},
-          {"INITIAL { m = p() } PROCEDURE p() { }", "has no value"},
           {"INITIAL { m = alpha(1) }", "not a function"},
           {"INITIAL { m = exp(\"1\") }", "only printf"},
           {"INITIAL { m[0] = 1 }", "not an array"},

@@ -252,7 +252,7 @@ TEST(Events, FaultyPostsAreErrors) {
   for (const auto& [call, message] :
        {std::pair("net_send(0, 1)", "more than 100000 events"),
         {"net_send(-1, 1)", "a time that has passed"},
-        {"net_move(t + 1)", "no event to move"}}) {
+        {"net_move(t + 1)", "no event of flag 1 to move"}}) {
     const Bench cell(
         {Neuron(Receiver(std::string("NET_RECEIVE(w) { ") + call + " }"))}, {},
         Backend::kUnoptimized);
