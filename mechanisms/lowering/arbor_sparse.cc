@@ -207,9 +207,11 @@ class Paster {
   void Follow(const Store& store, bool is_conditional = false) {
     const DataId target = store.target.data;
     Formula formula = Paste(store.value);
-    const bool has_state = LoadsAny(exprs_, formula.value, [&](DataId data) {
-      return states_.contains(data);
-    });
+    // After a slip, modcc's formula has a state even if ours has none.
+    const bool has_state =
+        formula.slip || LoadsAny(exprs_, formula.value, [&](DataId data) {
+          return states_.contains(data);
+        });
     if (has_state) JudgeDerivative(store.location, formula);
     if (states_.contains(target)) {
       if (!has_state) return;

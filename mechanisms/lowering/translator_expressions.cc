@@ -171,7 +171,11 @@ Term Translator::CallValue(const Expression& call) {
 
   std::vector<Slot> arguments;
   for (size_t i = 0; i < call.operands.size(); ++i) {
-    arguments.push_back(Argument(*callee, i, Value(call.operands[i])));
+    // modcc pastes in an argument that is a plain name.
+    const bool by_name =
+        instance_.follows_modcc() &&
+        call.operands[i].kind == nmodl::ExpressionKind::kVariable;
+    arguments.push_back(Argument(*callee, i, Value(call.operands[i]), by_name));
   }
   if (callee->kind == nmodl::BlockKind::kFunctionTable) {
     std::vector<Term> point;

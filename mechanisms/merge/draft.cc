@@ -362,7 +362,7 @@ class Drafter {
 
   // NEURON runs BREAKPOINT once more than Arbor does. In a file that is not
   // thread-safe it also ignores CONDUCTANCE, and takes its own difference.
-  void CheckRepetition(const Instance& member, Block code) {
+  void CheckRepetition(const Instance& member, const Block& code) {
     if (draft_.thread_safe && !member.is_arbor()) return;
     const auto refuse = [&](const SourceLocation& location,
                             absl::string_view reason) {
@@ -372,16 +372,14 @@ class Drafter {
                                      : "leave it out, or declare THREADSAFE "
                                        "the files that assign to a GLOBAL"));
     };
-    ForEachNode(code, [&](Node& node) {
-      if (CalledTable(graph_, node, draft_.tables) != nullptr) {
-        node.As<Branch>()->then_body.clear();
-      }
-    });
-    const lowering::Flow flow = lowering::AnalyzeFlow(graph_, code);
+    const lowering::Flow flow =
+        FlowWithLookUps(graph_, code, draft_.tables, /*act=*/true);
     for (const auto& [data, location] : flow.inputs) {
       if (graph_.data(data).storage == Storage::kArgument &&
           flow.written.contains(data) && !draft_.ion_arrays.contains(data) &&
-          graph_.data(data).name != member.Qualify("failure.line")) {
+          graph_.data(data).name != member.Qualify("failure.line") &&
+          (draft_.tables.empty() ||
+           data != draft_.tables.front().counter.data)) {
         refuse(location,
                "its BREAKPOINT carries a value from one run to the next, and "
                "NEURON would run the merged one more often");

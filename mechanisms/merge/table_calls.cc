@@ -15,9 +15,6 @@ namespace mechfuse::merge {
 using lowering::Kernel;
 using lowering::Translator;
 
-namespace {
-
-// The flow of `run` if each look-up is taken as sure to act, or as absent.
 lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
                                absl::Span<const Table> tables, bool act) {
   ForEachNode(run, [&](Node& node) {
@@ -28,8 +25,6 @@ lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
   });
   return lowering::AnalyzeFlow(graph, run);
 }
-
-}  // namespace
 
 Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
                         Term x) {

@@ -20,6 +20,10 @@
 
 namespace mechfuse::merge {
 
+// The flow of `run` if each look-up is taken as sure to act, or as absent.
+lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
+                               absl::Span<const Table> tables, bool act);
+
 class TableCalls {
  public:
   explicit TableCalls(std::vector<Diagnostic>& diagnostics)

@@ -96,6 +96,11 @@ ARBOR = {
         "a' = b - f\nb' = f - b"
     ),
     "hidden_product": file("LOCAL f\nf = a\na' = -f*[[b|k]]\nb' = -b", method="[[sparse|sparse]]"),
+    "stale_formula": sparse("LOCAL f, x\nx = a*a\n[[x = 2\nf = x|f = 2]]\na' = -f*a\nb' = -b"),
+    "pasted_argument": sparse(
+        "LOCAL x, y\nx = k\ny = f(x)\n[[x = y|r = y]]\na' = -y*a*b\nb' = -b",
+        more="FUNCTION f(u) { f = u + a }",
+    ),
     "late_factor": sparse("LOCAL f, x\nx = 2\nf = x*a\n[[x = 3|r = 3]]\na' = -f\nb' = -b"),
     "no_derivative": sparse("r = fabs(k)\na' = -[[fabs(k)|r]]*a\nb' = -b"),
     "fixed_reactant": sparse("[[~ a + k <-> b (2, 1)|~ a <-> b (2*k, 1)]]"),

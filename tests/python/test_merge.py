@@ -147,6 +147,13 @@ REFUSED = [
         "ASSIGNED { i runs }\nBREAKPOINT { runs = runs + 1  i = 0 } :@",
         "more often",
     ),
+    (
+        "neuron",
+        "NONSPECIFIC_CURRENT i GLOBAL s",
+        "ASSIGNED { i s }\nBREAKPOINT { p(s)  i = s } :@\n"
+        "PROCEDURE p(u) { TABLE s FROM 0 TO 1 WITH 9  s = 1 - u/2 }",
+        "more often",
+    ),
     ("arbor", "", (TABLE % "u").replace("9", "9 :@"), "TABLE"),
     ("arbor", "RANGE x", "ASSIGNED { x }\nBREAKPOINT {\nx = t :@\n}", "the time"),
     ("arbor", "RANGE x", "ASSIGNED { v x }\nINITIAL {\nx = dt :@\n}", "no time step"),

@@ -238,3 +238,22 @@ def test_a_local_that_is_unset_fails_only_the_run_that_needs_it():
     np.testing.assert_array_equal(cells["unset.y"], [1, 0])
     with pytest.raises(mf.Error, match=r"text.mod:15.*'goal', which is not set[\s\S]*cell 1"):
         cells.run(0.2)
+
+
+def test_each_initialisation_starts_from_the_values_that_were_given():
+    text = """NEURON { SUFFIX learner USEION na READ ena, nai WRITE ina RANGE w }
+    PARAMETER { w = 1e-3 } ASSIGNED { v ena nai ina }
+    BREAKPOINT { SOLVE learn  ina = w*(v - ena) + 0*nai }
+    PROCEDURE learn() { w = 1.01*w }"""
+    cells = mf.Population(mf.Mechanism.parse(text), backend="interpreter")
+    cells["ena"] = 20
+    cells["learner.w"] = 2e-3
+
+    def run():
+        cells.initialize()
+        cells.run(steps=10)
+        return cells["learner.w"][0], cells["ena"][0]
+
+    assert run() == run() == pytest.approx((2e-3 * 1.01**10, 20))
+    cells["learner.w"] = cells["learner.w"]
+    assert run() == pytest.approx((2e-3 * 1.01**20, 20))

@@ -43,14 +43,14 @@ def run_ours(one, file, dialect, names, backend):
         return None
 
 
-def accepted(dialect, seeds, folder, names_of):
+def accepted(dialect, seeds, folder, names_of, compiles=True):
     """Maps each sample that we run to its file and our values. A few are compiled."""
     results = {}
     for seed in seeds:
         one = sample(dialect, seed)
         file = folder / f"{one.name}.mod"
         file.write_text(one.text)
-        backend = "optimized" if seed % 11 == 0 else "interpreter"
+        backend = "optimized" if compiles and seed % 11 == 0 else "interpreter"
         if (recording := run_ours(one, file, dialect, names_of(one), backend)) is not None:
             results[one] = file, {name: values[:, 0] for name, values in recording.items()}
     return results
@@ -127,9 +127,6 @@ def test_against_modcc(seeds, tmp_path, tmp_path_factory):
     judge(seeds, ours, {one: run_in_arbor(one, catalogue) for one in files})
 
 
-# The tests above hold a Population to the simulators, and these hold our other hosts to it.
-
-
 def run_merged(file, dialect):
     outcome = command("merge", file, "--name", "all", "--for", dialect, "-o", "-")
     if outcome.status != 0:
@@ -144,5 +141,5 @@ def run_merged(file, dialect):
 @pytest.mark.parametrize("seeds", batches(60), ids=str)
 @pytest.mark.parametrize("dialect", ["neuron", "arbor"])
 def test_merged_files(dialect, seeds, tmp_path):
-    alone = accepted(dialect, seeds, tmp_path, lambda one: ["v"])
+    alone = accepted(dialect, seeds, tmp_path, lambda one: ["v"], compiles=False)
     judge(seeds, alone, {one: run_merged(file, dialect) for one, (file, _) in alone.items()}, 1 / 8)
