@@ -49,7 +49,7 @@ def test_soma_follows_arbor(data, cells, cell, catalogue):
     densities = copy.deepcopy(model["regions"]["soma"]["mechanisms"])
     # Arbor takes the leak's reversal potential, a GLOBAL, only in a derived name.
     densities["pas"].pop("e", None)
-    mechanisms = mf.load(*(corpus / model["files"][name] for name in densities), semantics="arbor")
+    mechanisms = mf.load(*(corpus / model["files"][name] for name in densities))
     nernst = mf.load(corpus / "arbor/default/nernst.mod")["nernst"].derive("nernst_ca", {"x": "ca"})
     population = mf.Population([*mechanisms.values(), nernst], celsius=CELSIUS)
     for name, parameters in densities.items():
