@@ -1,4 +1,4 @@
-# Lets the sources of `target` include `name`, a list of {name, text} for
+# Lets the sources of `target` include `name`, a list of {path, text} for
 # each file that matches a pattern. Editing one makes the next build configure
 # again.
 function(mechfuse_embed target name)
@@ -6,7 +6,7 @@ function(mechfuse_embed target name)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(entries "")
   foreach(file IN LISTS files)
-    cmake_path(GET file FILENAME file_name)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE file_name)
     file(READ ${file} text)
     string(APPEND entries "{\"${file_name}\", R\"embedded(${text})embedded\"},\n")
   endforeach()

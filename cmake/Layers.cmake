@@ -1,5 +1,5 @@
-# Each top-level folder is one library, and sees only the headers of the
-# libraries that it links, so that a wrong dependency fails to compile.
+# Each top-level folder, and each sub-folder of mechanisms/, is one target. It sees
+# only the headers of the targets that it links, so that a wrong dependency fails to compile.
 
 function(mechfuse_compile_options target)
   # Contraction is off so that the interpreter rounds every operation.
@@ -40,22 +40,37 @@ function(mechfuse_optional_unity target)
   endif()
 endfunction()
 
-# Offers the current folder's headers as "mechfuse/<layer>/...".
-function(mechfuse_layer layer)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;PUBLIC;PRIVATE")
-  set(include_dir ${PROJECT_BINARY_DIR}/include/${layer})
-  file(MAKE_DIRECTORY ${include_dir}/mechfuse)
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_dir}/mechfuse/${layer}
-       SYMBOLIC)
+# Lets `target`, and all that links it, include `path` as "mechfuse/<name>".
+function(mechfuse_offer target path name)
+  set(include_dir ${PROJECT_BINARY_DIR}/include/${target})
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${include_dir}/mechfuse/${folder})
+  file(CREATE_LINK ${path} ${include_dir}/mechfuse/${name} SYMBOLIC)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${include_dir}>)
+endfunction()
 
-  add_library(mechfuse_${layer} STATIC ${ARG_SOURCES})
+# A library of every source in the current folder and below it, which offers its
+# headers as "mechfuse/<name>/...".
+function(mechfuse_library target name type)
+  cmake_parse_arguments(PARSE_ARGV 3 ARG "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(${target} ${type} ${sources})
+  mechfuse_offer(${target} ${CMAKE_CURRENT_SOURCE_DIR} ${name})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_link_libraries(${target} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  mechfuse_compile_options(${target})
+  mechfuse_optional_unity(${target})
+endfunction()
+
+# A top-level folder, as mechfuse::<layer>.
+function(mechfuse_layer layer)
+  mechfuse_library(mechfuse_${layer} ${layer} STATIC ${ARGN})
   add_library(mechfuse::${layer} ALIAS mechfuse_${layer})
-  target_include_directories(mechfuse_${layer}
-    PUBLIC $<BUILD_INTERFACE:${include_dir}>)
   set_target_properties(mechfuse_${layer} PROPERTIES EXPORT_NAME ${layer})
-  target_compile_features(mechfuse_${layer} PUBLIC cxx_std_20)
-  target_link_libraries(mechfuse_${layer}
-    PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
-  mechfuse_compile_options(mechfuse_${layer})
-  mechfuse_optional_unity(mechfuse_${layer})
+endfunction()
+
+# A sub-folder of mechanisms/, whose objects join mechfuse::mechanisms.
+function(mechfuse_part part)
+  mechfuse_library(mechfuse_${part} mechanisms/${part} OBJECT ${ARGN})
+  target_sources(mechfuse_mechanisms PRIVATE $<TARGET_OBJECTS:mechfuse_${part}>)
 endfunction()

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/evaluation.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/graph/status_macros.h"

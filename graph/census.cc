@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/analysis/affine.h"
 
 namespace mechfuse {
 namespace {

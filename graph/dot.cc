@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/graph/printer.h"
 
 namespace mechfuse {
@@ -109,6 +109,8 @@ class DotWriter {
   }
 
   Cluster WriteBlock(const Branch& branch) {
+    if (!branch.callee.empty())
+      return WriteRegion("call " + branch.callee, branch.then_body);
     const std::string label = "if " + ToString(graph_, branch.condition);
     if (branch.else_body.empty()) return WriteRegion(label, branch.then_body);
     const Cluster both = Open(label, "white");

@@ -44,6 +44,9 @@ struct Data {
   // A fact like those above: every element has the default value.
   bool fixed = false;
   SourceLocation location;
+  // The part of the program that it belongs to, such as one mechanism. Empty if
+  // the parts share it. Passes and back ends ignore it.
+  std::string owner;
 };
 
 // The value of every element of `data`, if it is fixed.

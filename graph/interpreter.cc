@@ -9,7 +9,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 

@@ -81,10 +81,18 @@ struct While {
   Block body;
 };
 
+// How often a condition is expected to hold. It changes speed, never results.
+enum class Likelihood { kUnknown, kLikely, kUnlikely };
+
 struct Branch {
   ExprId condition;
   Block then_body;
   Block else_body;
+  Likelihood likelihood = Likelihood::kUnknown;
+  // If set, this is an opaque call: a host may run its own routine of this name
+  // in place of `then_body`. So passes keep the node, and every container that
+  // its body loads or stores. The condition is `true`, and there is no else.
+  std::string callee;
 };
 
 // One dataflow graph. It finishes before the next block starts.

@@ -1,82 +1,14 @@
 #include "mechfuse/graph/ops.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
-
-enum class Domain { kSpecial, kNumber, kInteger, kBool, kFloat };
-
-struct Signature {
-  Op op;
-  absl::string_view name;
-  int arity;
-  Domain domain;
-};
-
-constexpr std::array<Signature, kOpCount> kSignatures = {{
-    {Op::kConstant, "constant", 0, Domain::kSpecial},
-    {Op::kSymbol, "symbol", 0, Domain::kSpecial},
-    {Op::kLoad, "load", 0, Domain::kSpecial},
-    {Op::kCast, "cast", 1, Domain::kSpecial},
-    {Op::kSelect, "select", 3, Domain::kSpecial},
-    {Op::kNeg, "neg", 1, Domain::kNumber},
-    {Op::kAbs, "abs", 1, Domain::kNumber},
-    {Op::kAdd, "add", 2, Domain::kNumber},
-    {Op::kSub, "sub", 2, Domain::kNumber},
-    {Op::kMul, "mul", 2, Domain::kNumber},
-    {Op::kMin, "min", 2, Domain::kNumber},
-    {Op::kMax, "max", 2, Domain::kNumber},
-    {Op::kLt, "lt", 2, Domain::kNumber},
-    {Op::kLe, "le", 2, Domain::kNumber},
-    {Op::kGt, "gt", 2, Domain::kNumber},
-    {Op::kGe, "ge", 2, Domain::kNumber},
-    {Op::kEq, "eq", 2, Domain::kNumber},
-    {Op::kNe, "ne", 2, Domain::kNumber},
-    {Op::kFloorDiv, "floordiv", 2, Domain::kInteger},
-    {Op::kMod, "mod", 2, Domain::kInteger},
-    {Op::kNot, "not", 1, Domain::kBool},
-    {Op::kAnd, "and", 2, Domain::kBool},
-    {Op::kOr, "or", 2, Domain::kBool},
-    {Op::kDiv, "div", 2, Domain::kFloat},
-    {Op::kMulAdd, "muladd", 3, Domain::kFloat},
-    {Op::kPow, "pow", 2, Domain::kFloat},
-    {Op::kSqrt, "sqrt", 1, Domain::kFloat},
-    {Op::kExp, "exp", 1, Domain::kFloat},
-    {Op::kExpm1, "expm1", 1, Domain::kFloat},
-    {Op::kExprelr, "exprelr", 1, Domain::kFloat},
-    {Op::kLog, "log", 1, Domain::kFloat},
-    {Op::kLog10, "log10", 1, Domain::kFloat},
-    {Op::kFloor, "floor", 1, Domain::kFloat},
-    {Op::kCeil, "ceil", 1, Domain::kFloat},
-    {Op::kFmod, "fmod", 2, Domain::kFloat},
-    {Op::kSin, "sin", 1, Domain::kFloat},
-    {Op::kCos, "cos", 1, Domain::kFloat},
-    {Op::kTan, "tan", 1, Domain::kFloat},
-    {Op::kAsin, "asin", 1, Domain::kFloat},
-    {Op::kAcos, "acos", 1, Domain::kFloat},
-    {Op::kAtan, "atan", 1, Domain::kFloat},
-    {Op::kAtan2, "atan2", 2, Domain::kFloat},
-    {Op::kSinh, "sinh", 1, Domain::kFloat},
-    {Op::kCosh, "cosh", 1, Domain::kFloat},
-    {Op::kTanh, "tanh", 1, Domain::kFloat},
-    {Op::kErf, "erf", 1, Domain::kFloat},
-    {Op::kErfc, "erfc", 1, Domain::kFloat},
-}};
-
-constexpr const Signature& SignatureOf(Op op) {
-  return kSignatures[static_cast<size_t>(op)];
-}
-
-static_assert(std::all_of(kSignatures.begin(), kSignatures.end(),
-                          [](const Signature& signature) {
-                            return &SignatureOf(signature.op) == &signature;
-                          }));
 
 bool Accepts(Domain domain, DataType type) {
   switch (domain) {
@@ -190,26 +122,25 @@ Value MulAdd(Value a, Value b, Value c) {
 
 }  // namespace
 
-absl::string_view Name(Op op) { return SignatureOf(op).name; }
+absl::string_view Name(Op op) { return TraitsOf(op).name; }
 
 std::optional<Op> OpNamed(absl::string_view name) {
-  for (const Signature& signature : kSignatures) {
-    if (signature.name == name) return signature.op;
+  for (int k = 0; k < kOpCount; ++k) {
+    if (Name(static_cast<Op>(k)) == name) return static_cast<Op>(k);
   }
   return std::nullopt;
 }
 
-int Arity(Op op) { return SignatureOf(op).arity; }
+int Arity(Op op) { return TraitsOf(op).arity; }
 
-bool IsCommutative(Op op) {
-  return op == Op::kAdd || op == Op::kMul || op == Op::kEq || op == Op::kNe ||
-         op == Op::kAnd || op == Op::kOr;
+bool IsCommutative(Op op) { return TraitsOf(op).commutes; }
+
+bool IsComparison(Op op) {
+  return IsOrdering(op) || TraitsOf(op).kind == OpKind::kEquality;
 }
 
-bool IsComparison(Op op) { return op >= Op::kLt && op <= Op::kNe; }
-
 std::optional<DataType> ResultType(Op op, absl::Span<const DataType> operands) {
-  if (op < Op::kSelect || std::ssize(operands) != Arity(op)) {
+  if (IsLeaf(op) || op == Op::kCast || std::ssize(operands) != Arity(op)) {
     return std::nullopt;
   }
   if (op == Op::kSelect) {
@@ -219,7 +150,7 @@ std::optional<DataType> ResultType(Op op, absl::Span<const DataType> operands) {
     return operands[1];
   }
   for (const DataType type : operands) {
-    if (type != operands[0] || !Accepts(SignatureOf(op).domain, type)) {
+    if (type != operands[0] || !Accepts(TraitsOf(op).domain, type)) {
       return std::nullopt;
     }
   }

@@ -88,8 +88,8 @@ bool IsCommutative(Op op);
 
 bool IsComparison(Op op);
 
-// The type of `op` on such operands, or nothing if it does not take them. For
-// kSelect and the operations after it.
+// The type of `op` on such operands, or nothing if it does not take them. Also
+// nothing for a constant, a symbol, a load or a cast, which state their type.
 std::optional<DataType> ResultType(Op op, absl::Span<const DataType> operands);
 
 // "'add' does not take (f64, i64)".

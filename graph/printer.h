@@ -9,7 +9,7 @@
 namespace mechfuse {
 
 // The first line of a graph file is "mechfuse <version>".
-inline constexpr int kGraphFormatVersion = 1;
+inline constexpr int kGraphFormatVersion = 2;
 
 std::string ToString(const Graph& graph);
 

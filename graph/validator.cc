@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/printer.h"
 
 namespace mechfuse {
@@ -80,6 +80,9 @@ class StructureChecker {
   Violation CheckData(const Data& data) {
     const SourceLocation& where = data.location;
     if (auto broken = CheckName(data.name, where)) return broken;
+    if (!data.owner.empty()) {
+      if (auto broken = CheckName(data.owner, where)) return broken;
+    }
     if (data.type == DataType::kBool &&
         (data.storage != Storage::kLocal || !data.shape.empty())) {
       return Broken(kContainers, where, "'", data.name,
@@ -178,33 +181,49 @@ class StructureChecker {
   Violation CheckOwnFields(const Node& node) {
     const SourceLocation& where = node.location;
     return std::visit(
-        Overloaded{[&](const Tasklet& tasklet) { return CheckStores(tasklet); },
-                   [&](const Map& map) -> Violation {
-                     for (const std::string& label : map.labels) {
-                       if (auto broken = CheckName(label, where)) return broken;
-                     }
-                     if (!map.ranges.empty()) return {};
-                     return Broken(kNesting, where, "a map needs a range");
-                   },
-                   [&](const Loop&) { return Violation(); },
-                   [&](const State& state) {
-                     return state.name.empty() ? Violation()
-                                               : CheckName(state.name, where);
-                   },
-                   [&](const InterstateEdge& edge) {
-                     const Symbol& symbol = graph_.symbol(edge.variable);
-                     if (symbol.kind != SymbolKind::kVariable) {
-                       return Broken(kScopes, where, "an edge sets '",
-                                     symbol.name, "', which is not a variable");
-                     }
-                     return CheckType(edge.value, DataType::kInt64,
-                                      "a variable", where);
-                   },
-                   [&](const auto& guarded) {
-                     return CheckType(guarded.condition, DataType::kBool,
-                                      "a condition", where);
-                   }},
+        Overloaded{
+            [&](const Tasklet& tasklet) { return CheckStores(tasklet); },
+            [&](const Map& map) -> Violation {
+              for (const std::string& label : map.labels) {
+                if (auto broken = CheckName(label, where)) return broken;
+              }
+              if (!map.ranges.empty()) return {};
+              return Broken(kNesting, where, "a map needs a range");
+            },
+            [&](const Loop&) { return Violation(); },
+            [&](const State& state) {
+              return state.name.empty() ? Violation()
+                                        : CheckName(state.name, where);
+            },
+            [&](const InterstateEdge& edge) {
+              const Symbol& symbol = graph_.symbol(edge.variable);
+              if (symbol.kind != SymbolKind::kVariable) {
+                return Broken(kScopes, where, "an edge sets '", symbol.name,
+                              "', which is not a variable");
+              }
+              return CheckType(edge.value, DataType::kInt64, "a variable",
+                               where);
+            },
+            [&](const Branch& branch) { return CheckBranch(branch, where); },
+            [&](const While& loop) {
+              return CheckType(loop.condition, DataType::kBool, "a condition",
+                               where);
+            }},
         node.kind);
+  }
+
+  Violation CheckBranch(const Branch& branch, const SourceLocation& where) {
+    if (auto broken =
+            CheckType(branch.condition, DataType::kBool, "a condition", where))
+      return broken;
+    if (branch.callee.empty()) return {};
+    if (graph_.exprs().AsConstant(branch.condition) != Value::Bool(true) ||
+        !branch.else_body.empty() ||
+        branch.likelihood != Likelihood::kUnknown) {
+      return Broken(kNesting, where, "the call of '", branch.callee,
+                    "' must be unconditional");
+    }
+    return CheckName(branch.callee, where);
   }
 
   Violation Enter(const Node& node) {

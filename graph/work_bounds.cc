@@ -3,8 +3,8 @@
 #include <array>
 
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/affine.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/graph/analysis/affine.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 
 namespace mechfuse {
 namespace {
@@ -73,6 +73,18 @@ Work WorkOfSearch(const Census& c) {
 
 // Rules 1 to 7 take two walks, and another of each body for its bounds. Rule 8
 // tests each map, so a node once for every map around it.
+// A read is compared with each distinct box of its container. A write's box is
+// widened by each range around it, which looks at every atom of every index.
+Work WorkOfCoverage(const Census& c) {
+  const Amount atoms = c.index_terms * (1 + c.scope);
+  const Amount boxes = BytesFor<Affine>(4 * c.stores * (1 + c.rank)) +
+                       8 * c.stores * c.rank * atoms * sizeof(Affine::Summand) +
+                       2 * c.names * (BytesFor<SourceLocation>(1) + c.text);
+  const Amount widening = c.stores * c.scope * (5 + 2 * c.rank * c.index_terms);
+  return Work{0, boxes, boxes} + 3 * WorkOfWalk(c) +
+         (2 * c.indices + 4 * c.rank * c.conflicts + widening) * WorkOfProof(c);
+}
+
 Work WorkOfValidation(const Census& c) {
   return 3 * WorkOfWalk(c) +
          c.scope * (Work{2 * c.nodes} + Temporary(WorkOfRaceTest(c)));

@@ -23,6 +23,7 @@ Work WorkOfFootprint(const Census& census);  // Making a Footprint.
 Work WorkOfRaceTest(const Census& census);   // ContendedData, or rule 8.
 Work WorkOfDataflow(const Census& census);   // Making one, and its Order.
 Work WorkOfSearch(const Census& census);     // One Dataflow::NodeBetween.
+Work WorkOfCoverage(const Census& census);   // Making a Coverage.
 Work WorkOfValidation(const Census& census);
 
 // Building or copying a graph; this is its output.

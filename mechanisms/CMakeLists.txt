@@ -1,6 +1,9 @@
-# Each sub-folder adds its own sources to the one library.
-mechfuse_layer(mechanisms
-  SOURCES mechanism.cc
+# Users link one library, which holds the objects of every sub-folder.
+add_library(mechfuse_mechanisms STATIC)
+add_library(mechfuse::mechanisms ALIAS mechfuse_mechanisms)
+set_target_properties(mechfuse_mechanisms PROPERTIES EXPORT_NAME mechanisms LINKER_LANGUAGE CXX)
+mechfuse_offer(mechfuse_mechanisms ${CMAKE_CURRENT_SOURCE_DIR} mechanisms)
+target_link_libraries(mechfuse_mechanisms
   PUBLIC mechfuse::graph mechfuse::runtime mechfuse::transforms)
 
 add_subdirectory(nmodl)

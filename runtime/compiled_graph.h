@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_set.h"
-#include "mechfuse/codegen/entry_point.h"
+#include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/codegen/instruction_set.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/runtime/cuda/module.h"

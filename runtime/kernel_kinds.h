@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "mechfuse/codegen/entry_point.h"
+#include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/graph/trace/span.h"
 
 namespace mechfuse {

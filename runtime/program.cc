@@ -5,18 +5,18 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "mechfuse/codegen/cpu.h"
-#include "mechfuse/codegen/cuda.h"
-#include "mechfuse/codegen/initialization.h"
-#include "mechfuse/codegen/work_bounds.h"
+#include "mechfuse/codegen/common/work_bounds.h"
+#include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/codegen/cuda/generator.h"
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/analysis/coverage.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/runtime/compiled_graph.h"
+#include "mechfuse/runtime/cuda/nvrtc.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/host_compiler.h"
 #include "mechfuse/runtime/instruction_setting.h"
-#include "mechfuse/runtime/nvrtc.h"
 
 namespace mechfuse {
 namespace {

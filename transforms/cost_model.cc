@@ -5,7 +5,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/transforms/analysis/fallback.h"
+#include "mechfuse/graph/analysis/guard.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -36,10 +37,6 @@ const Machine& MachineFor(Target target) {
   return target == Target::kCpu ? kCpu : kGpu;
 }
 
-bool IsFunction(Op op) {
-  return op >= Op::kPow && op != Op::kFloor && op != Op::kCeil;
-}
-
 bool IsInMemory(const Data& data) {
   return data.storage != Storage::kLocal && !data.shape.empty();
 }
@@ -67,15 +64,7 @@ double PeakLiveValues(const ExprPool& exprs, const std::vector<ExprId>& order) {
 
 }  // namespace
 
-double WeightOf(Op op) {
-  if (op <= Op::kLoad) return 0;
-  if (op == Op::kPow) return 50;
-  if (op == Op::kDiv || op == Op::kSqrt || op == Op::kFloorDiv ||
-      op == Op::kMod) {
-    return 8;
-  }
-  return IsFunction(op) ? 20 : 1;
-}
+double WeightOf(Op op) { return TraitsOf(op).cost.weight; }
 
 Cost CostOf(const Graph& graph, absl::Span<const Node> nodes) {
   Cost cost;
@@ -88,7 +77,7 @@ Cost CostOf(const Graph& graph, absl::Span<const Node> nodes) {
       cost.bytes += static_cast<double>(trips * SizeOf(data.type));
     }
   }
-  ForEachOrdinaryNode(graph, nodes, [&](const Node& node) {
+  ForEachOrdinaryNode(nodes, [&](const Node& node) {
     const std::vector<ExprId> order = graph.exprs().PostOrder(Roots(node));
     for (const ExprId id : order) {
       cost.operations += WeightOf(graph.exprs()[id].op);
@@ -145,7 +134,7 @@ Counts Count(const Graph& graph) {
   for (const DataId id : graph.DataIds(Storage::kTransient)) {
     counts.transient_arrays += graph.data(id).shape.empty() ? 0 : 1;
   }
-  ForEachOrdinaryNode(graph, graph.body(), [&](const Node& node) {
+  ForEachOrdinaryNode(graph.body(), [&](const Node& node) {
     if (const auto* state = node.As<State>()) {
       ++counts.states;
       for (const Node& inner : state->body) {
@@ -166,9 +155,9 @@ Counts Count(const Graph& graph) {
       if (expr.op == Op::kLoad && IsInMemory(graph.data(expr.data()))) {
         ++counts.loads;
       }
-      if (expr.op > Op::kLoad && IsFloat(expr.type)) ++counts.operations;
+      if (!IsLeaf(expr.op) && IsFloat(expr.type)) ++counts.operations;
       if (expr.op == Op::kDiv) ++counts.divisions;
-      if (IsFunction(expr.op)) ++counts.functions;
+      if (IsCostlyFunction(expr.op)) ++counts.functions;
     }
   });
   return counts;

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "mechfuse/graph/dot.h"
-#include "mechfuse/graph/output_status.h"
+#include "mechfuse/graph/output/output_status.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/graph/status_macros.h"
 

@@ -11,7 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "mechfuse/graph/graph.h"
-#include "mechfuse/graph/output_file.h"
+#include "mechfuse/graph/output/output_file.h"
 #include "mechfuse/transforms/page/page.h"
 #include "mechfuse/transforms/report.h"
 #include "mechfuse/transforms/runner.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/affine.h"
-#include "mechfuse/transforms/analysis/coverage.h"
+#include "mechfuse/graph/analysis/affine.h"
+#include "mechfuse/graph/analysis/coverage.h"
 
 namespace mechfuse {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/graph/graph.h"
 
 namespace mechfuse {

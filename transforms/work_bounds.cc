@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/work_bounds.h"
 
 namespace mechfuse {
@@ -131,17 +131,6 @@ Work WorkOfPromoting(const Census& c, Amount producers, Amount consumers) {
 
 Work WorkOfPass(const Work& analysis, Amount entries, const Census& after) {
   return WorkOfGraph(after) + InPlace(analysis, entries, after);
-}
-
-// A read is compared with each distinct box of its container. A write's box is
-// widened by each range around it, which looks at every atom of every index.
-Work WorkOfCoverage(const Census& c) {
-  const Amount atoms = c.index_terms * (1 + c.scope);
-  const Amount boxes = BytesFor<Affine>(4 * c.stores * (1 + c.rank)) +
-                       8 * c.stores * c.rank * atoms * sizeof(Affine::Summand);
-  const Amount widening = c.stores * c.scope * (5 + 2 * c.rank * c.index_terms);
-  return Work{0, boxes, boxes} + Walks(2, c) +
-         Proofs(2 * c.indices + 2 * c.rank * c.conflicts + widening, c);
 }
 
 Work WorkOfCostModel(const Census& c) {

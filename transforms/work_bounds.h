@@ -8,7 +8,6 @@
 
 namespace mechfuse {
 
-Work WorkOfCoverage(const Census& census);
 Work WorkOfCostModel(const Census& census);
 
 using PassBound = Work(const Census&, const PassSettings&);

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "mechfuse/graph/output_file.h"
+#include "mechfuse/graph/output/output_file.h"
 
 namespace mechfuse::trace {
 

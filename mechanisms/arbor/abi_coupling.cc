@@ -48,9 +48,9 @@ bool KeepsConcentration(const Mechanism& mechanism, const Variable& variable) {
 Term AbiCoupling::ReadIon(Translator& translator, const Variable& variable) {
   const Instance& instance = translator.instance();
   if (KeepsConcentration(instance.mechanism(), variable)) {
-    return translator.kernel().Load(instance.ElementOf(variable));
+    return translator.builder().Load(instance.ElementOf(variable));
   }
-  const Term shared = translator.kernel().Load(instance.IonArray(variable));
+  const Term shared = translator.builder().Load(instance.IonArray(variable));
   return variable.ion->quantity == IonQuantity::kCurrent &&
                  !instance.SeesRawCurrent(variable)
              ? (1 / kArborsPerFilesUnit) * shared
@@ -59,13 +59,14 @@ Term AbiCoupling::ReadIon(Translator& translator, const Variable& variable) {
 
 void AbiCoupling::WriteIon(Translator& translator, const Variable& variable) {
   const Instance& instance = translator.instance();
-  lowering::Kernel& kernel = translator.kernel();
+  lowering::MapBuilder& builder = translator.builder();
   const Memlet shared = instance.IonArray(variable);
-  const Term value = kernel.Load(instance.ElementOf(variable));
+  const Term value = builder.Load(instance.ElementOf(variable));
   if (variable.ion->quantity == IonQuantity::kDiffusive) {
-    kernel.Accumulate(shared, AsShare(translator, value - kernel.Load(shared)));
+    builder.Accumulate(shared,
+                       AsShare(translator, value - builder.Load(shared)));
   } else if (variable.ion->quantity == IonQuantity::kReversal) {
-    kernel.Set(shared, value);
+    builder.Set(shared, value);
   }
 }
 
@@ -81,7 +82,7 @@ Term AbiCoupling::AsShare(Translator& translator, Term concentration) {
 }
 
 Term AbiCoupling::PeerVoltage(Translator& translator) {
-  return translator.kernel().Load(
+  return translator.builder().Load(
       {translator.instance().compartment().Shared("v").data,
        {ports_.Index("peer", {Source::kPeerIndex}).id()}});
 }
@@ -89,12 +90,12 @@ Term AbiCoupling::PeerVoltage(Translator& translator) {
 void AbiCoupling::Receive(Translator& translator,
                           const nmodl::Block& net_receive, Emitter enter,
                           Emitter leave) {
-  lowering::Kernel& kernel = translator.kernel();
+  lowering::MapBuilder& builder = translator.builder();
   Translator::Names names = {
-      {"flag", {{kernel.Local("flag", kernel.Real(0))}}}};
+      {"flag", {{builder.Local("flag", builder.Real(0))}}}};
   if (!net_receive.arguments.empty()) {
     const std::string& name = net_receive.arguments.front().text;
-    names[name] = {{kernel.Local(
+    names[name] = {{builder.Local(
         name, ports_.Scalar("event_weight", {Source::kEventWeight}))}};
   }
   enter();
@@ -104,18 +105,18 @@ void AbiCoupling::Receive(Translator& translator,
 
 void AbiCoupling::ForEachSpike(Translator& translator,
                                absl::FunctionRef<void(Term)> emit) {
-  lowering::Kernel& kernel = translator.kernel();
+  lowering::MapBuilder& builder = translator.builder();
   const Term count = ports_.integer(kDetectors);
-  const Range detectors{kernel.graph().Iterator("detector"), kernel.Int(0).id(),
-                        count.id()};
+  const Range detectors{builder.graph().Iterator("detector"),
+                        builder.Int(0).id(), count.id()};
   const Term cell = ports_.Element("cell_of_cv", {Source::kCellIndex},
                                    ports_.Node(), DataType::kInt32);
   const Term since = ports_.Element(
       "time_since_spike", {Source::kTimeSinceSpike},
       cell * count +
-          kernel.Wrap(kernel.graph().exprs().Symbol(detectors.iterator)));
-  kernel.For(detectors, [&] {
-    kernel.If(lowering::AtLeast(since, 0), [&] { emit(since); });
+          builder.Wrap(builder.graph().exprs().Symbol(detectors.iterator)));
+  builder.For(detectors, [&] {
+    builder.If(lowering::AtLeast(since, 0), [&] { emit(since); });
   });
 }
 
@@ -123,7 +124,7 @@ Term AbiCoupling::Noise(Translator& translator, const Variable& noise) {
   const Instance& instance = translator.instance();
   const std::vector<std::string> noises = NoisesOf(instance.module());
   const int64_t index = absl::c_find(noises, noise.name) - noises.begin();
-  if (index == std::ssize(noises)) return translator.kernel().Real(0);
+  if (index == std::ssize(noises)) return translator.builder().Real(0);
   return ports_.PerInstance(instance.Qualify(noise.name),
                             {Source::kNoise, member_, index});
 }

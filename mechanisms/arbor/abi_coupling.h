@@ -23,7 +23,7 @@ bool KeepsConcentration(const Mechanism& mechanism,
 class AbiCoupling final : public lowering::Coupling {
  public:
   using Translator = lowering::Translator;
-  using Emitter = lowering::Kernel::Emitter;
+  using Emitter = lowering::MapBuilder::Emitter;
 
   AbiCoupling(Ports& ports, int member) : ports_(ports), member_(member) {}
 

@@ -72,7 +72,7 @@ class Lowerer {
 
   absl::Status Run() {
     for (Instance& instance : instances_) {
-      RefuseInexpressible(instance.mechanism(), instance.findings());
+      RefuseInexpressible(instance.mechanism(), instance.diagnostics());
     }
     MF_RETURN_IF_ERROR(lowering::ErrorsOf(instances_));
     std::vector<HookBlocks> by_member;

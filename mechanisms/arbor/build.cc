@@ -6,14 +6,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "mechfuse/codegen/code_writer.h"
-#include "mechfuse/codegen/cpu.h"
-#include "mechfuse/graph/output_status.h"
+#include "mechfuse/codegen/common/code_writer.h"
+#include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/graph/output/output_status.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/build_gpu.h"
 #include "mechfuse/mechanisms/arbor/collect.h"
 #include "mechfuse/mechanisms/arbor/contents.h"
-#include "mechfuse/mechanisms/arbor/texts.h"
+#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/host_compiler.h"
@@ -202,9 +202,13 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
   out.Open("Type types[] =");
   for (const std::string& type : types) out.Line(type, ",");
   out.Close(";");
-  return absl::StrCat(HostText({"built_library.h", "gpu_hooks.h", "hooks.h",
-                                "record.h", "shared_recorder.h", "version.h"}),
-                      out.text(), make.text(), kExports);
+  return absl::StrCat(
+      HostText(
+          {"mechanisms/arbor/host/built_library.h",
+           "mechanisms/arbor/host/gpu/gpu_hooks.h",
+           "mechanisms/arbor/host/hooks.h", "mechanisms/arbor/host/record.h",
+           "graph/trace/shared_recorder.h", "mechanisms/arbor/host/version.h"}),
+      out.text(), make.text(), kExports);
 }
 
 }  // namespace

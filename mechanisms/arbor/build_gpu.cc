@@ -6,11 +6,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "mechfuse/codegen/code_writer.h"
+#include "mechfuse/codegen/common/code_writer.h"
 #include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/arbor/gpu_source.h"
-#include "mechfuse/mechanisms/arbor/texts.h"
-#include "mechfuse/runtime/nvrtc.h"
+#include "mechfuse/runtime/cuda/nvrtc.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -138,7 +138,8 @@ absl::StatusOr<std::string> GpuLibrarySource(
   out.Line("return library;");
   out.Close();
   out.Close();
-  return absl::StrCat(HostText({"gpu_built_library.h"}), out.text());
+  return absl::StrCat(
+      HostText({"mechanisms/arbor/host/gpu/gpu_built_library.h"}), out.text());
 }
 
 }  // namespace mechfuse::arbor

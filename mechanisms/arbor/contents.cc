@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
-#include "mechfuse/mechanisms/arbor/texts.h"
+#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
 
 namespace mechfuse::arbor {

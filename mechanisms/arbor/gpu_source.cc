@@ -5,11 +5,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
-#include "mechfuse/codegen/block_emitter.h"
-#include "mechfuse/codegen/cuda.h"
-#include "mechfuse/codegen/scalar_syntax.h"
+#include "mechfuse/codegen/common/block_emitter.h"
+#include "mechfuse/codegen/common/scalar_syntax.h"
+#include "mechfuse/codegen/cuda/generator.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/status_macros.h"
-#include "mechfuse/transforms/analysis/fallback.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -101,7 +101,7 @@ class InstanceEmitter final : public BlockEmitter {
  private:
   void EmitBranch(const Node& node, const Operand& condition) override {
     BlockEmitter::EmitBranch(
-        node, RiskOfFallback(graph(), node)
+        node, IsRare(node)
                   ? Operand{absl::StrCat("MF_RARELY(", condition.text, ")")}
                   : condition);
   }

@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "mechfuse/graph/output_status.h"
+#include "mechfuse/graph/output/output_status.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/catalogue.h"
 #include "mechfuse/runtime/files.h"

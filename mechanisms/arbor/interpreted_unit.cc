@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "mechfuse/codegen/entry_point.h"
+#include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 

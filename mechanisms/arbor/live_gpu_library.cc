@@ -10,7 +10,7 @@
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/arbor/collect.h"
 #include "mechfuse/mechanisms/arbor/live_library.h"
-#include "mechfuse/runtime/nvrtc.h"
+#include "mechfuse/runtime/cuda/nvrtc.h"
 
 namespace mechfuse::arbor {
 

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "mechfuse/codegen/cpu.h"
+#include "mechfuse/codegen/cpu/generator.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/arbor/collect.h"

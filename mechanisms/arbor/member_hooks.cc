@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/arbor/abi_coupling.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/hooks.h"
-#include "mechfuse/mechanisms/lowering/tables.h"
+#include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
+#include "mechfuse/mechanisms/lowering/translate/tables.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse::arbor {
@@ -17,20 +17,20 @@ namespace {
 
 using lowering::AnalyzeFlow;
 using lowering::Compartment;
+using lowering::EntryPoint;
 using lowering::Extend;
 using lowering::Flow;
 using lowering::Instance;
-using Entry = lowering::Hook;
 
 // Arbor initialises before it knows dt. No result may depend on this stand-in.
 constexpr double kNominalTimeStep = 0.025;
 
 Block Update(Instance& instance, absl::string_view name,
-             absl::FunctionRef<void(lowering::Kernel&)> emit) {
+             absl::FunctionRef<void(lowering::MapBuilder&)> emit) {
   return instance.compartment().MapOverCells(
-      instance.mechanism().name, name, [&](lowering::Kernel& kernel) {
-        kernel.set_location(instance.module().program.interface.name.location);
-        emit(kernel);
+      instance.mechanism().name, name, [&](lowering::MapBuilder& builder) {
+        builder.set_location(instance.module().program.interface.name.location);
+        emit(builder);
       });
 }
 
@@ -79,7 +79,7 @@ void RefuseTimeStepAtStart(Instance& instance, const HookBlocks& hooks) {
         graph.data(data).shape != ExprList{compartment.cells().end}) {
       continue;
     }
-    instance.findings().Refuse(
+    instance.diagnostics().Refuse(
         location,
         absl::StrCat("the initial '", graph.data(data).name,
                      "' depends on dt, which Arbor does not know yet"),
@@ -125,7 +125,7 @@ void AddTables(Instance& instance, Ports& ports, HookBlocks& hooks) {
 
 void StartWrittenGlobals(Instance& instance, int member,
                          const Description& description, Ports& ports,
-                         lowering::Kernel& kernel) {
+                         lowering::MapBuilder& builder) {
   for (const nmodl::Variable& variable : instance.module().variables) {
     if (!IsWrittenGlobal(instance, variable)) continue;
     for (const Memlet& element : instance.Find(variable.name)->elements) {
@@ -134,10 +134,10 @@ void StartWrittenGlobals(Instance& instance, int member,
       const auto global = absl::c_find_if(
           description.globals,
           [&](const Field& field) { return field.name == name; });
-      kernel.Set(element,
-                 ports.Scalar(instance.Qualify(variable.name + ".global"),
-                              {Source::kGlobal, member,
-                               global - description.globals.begin()}));
+      builder.Set(element,
+                  ports.Scalar(instance.Qualify(variable.name + ".global"),
+                               {Source::kGlobal, member,
+                                global - description.globals.begin()}));
     }
   }
 }
@@ -177,34 +177,34 @@ HookBlocks LowerHooks(Instance& instance) {
   const Term t(graph.exprs(), graph.Load(clock));
   const Term dt = compartment.LoadShared("dt");
   const auto lower = [&](const lowering::Occasion& occasion,
-                         std::initializer_list<Entry> entries) {
+                         std::initializer_list<EntryPoint> entries) {
     Block block;
-    for (const Entry entry : entries) {
-      Extend(block, LowerHook(instance, entry, occasion));
+    for (const EntryPoint entry : entries) {
+      Extend(block, LowerEntryPoint(instance, entry, occasion));
     }
     return block;
   };
   HookBlocks hooks;
-  hooks[kInit] =
-      lower({t.Like(0), dt},
-            {Entry::kStartTables, Entry::kBeforeInitial, Entry::kInitial,
-             Entry::kAfterInitial, Entry::kBeforeStep});
-  hooks[kEvent] = lower({t, dt}, {Entry::kEvent});
-  hooks[kPostEvent] = lower({t, dt}, {Entry::kPostEvent});
-  hooks[kWriteIons] = lower({t, dt}, {Entry::kWriteIons});
-  hooks[kCurrents] =
-      lower({t + 0.5 * dt, dt},
-            {Entry::kCheckTables, Entry::kBeforeBreakpoint, Entry::kCurrents});
-  hooks[kStates] =
-      lower({t, dt}, {Entry::kStates, Entry::kAfterSolve, Entry::kBeforeStep});
+  hooks[kInit] = lower({t.Like(0), dt},
+                       {EntryPoint::kStartTables, EntryPoint::kBeforeInitial,
+                        EntryPoint::kInitial, EntryPoint::kAfterInitial,
+                        EntryPoint::kBeforeStep});
+  hooks[kEvent] = lower({t, dt}, {EntryPoint::kEvent});
+  hooks[kPostEvent] = lower({t, dt}, {EntryPoint::kPostEvent});
+  hooks[kWriteIons] = lower({t, dt}, {EntryPoint::kWriteIons});
+  hooks[kCurrents] = lower({t + 0.5 * dt, dt}, {EntryPoint::kCheckTables,
+                                                EntryPoint::kBeforeBreakpoint,
+                                                EntryPoint::kCurrents});
+  hooks[kStates] = lower({t, dt}, {EntryPoint::kStates, EntryPoint::kAfterSolve,
+                                   EntryPoint::kBeforeStep});
 
   if (absl::c_any_of(hooks, [&](const Block& block) {
         return AnalyzeFlow(graph, block).inputs.contains(clock.data);
       })) {
     const auto set_clock = [&](Hook hook, Term value) {
       Prepend(hooks[hook],
-              Update(instance, "clock", [&](lowering::Kernel& kernel) {
-                kernel.Set(clock, value);
+              Update(instance, "clock", [&](lowering::MapBuilder& builder) {
+                builder.Set(clock, value);
               }));
     };
     set_clock(kInit, t.Like(0));
@@ -226,21 +226,22 @@ void CompleteHooks(Instance& instance, int member,
   ReplaceTimeStep(compartment, hooks[kInit],
                   compartment.LoadShared("dt").Like(kNominalTimeStep));
   const std::vector<Memlet> unset = UnsetVariables(instance, hooks);
-  Prepend(
-      hooks[kInit],
-      When(is_first, Update(instance, "start", [&](lowering::Kernel& kernel) {
-             for (const Memlet& variable : unset) {
-               kernel.Set(variable, kernel.Real(NAN));
-             }
-             StartWrittenGlobals(instance, member, description, ports, kernel);
-             for (const auto& variable : instance.module().variables) {
-               if (!KeepsConcentration(instance.mechanism(), variable)) {
-                 continue;
-               }
-               kernel.Set(instance.ElementOf(variable),
-                          kernel.Load(instance.IonArray(variable)));
-             }
-           })));
+  Prepend(hooks[kInit],
+          When(is_first,
+               Update(instance, "start", [&](lowering::MapBuilder& builder) {
+                 for (const Memlet& variable : unset) {
+                   builder.Set(variable, builder.Real(NAN));
+                 }
+                 StartWrittenGlobals(instance, member, description, ports,
+                                     builder);
+                 for (const auto& variable : instance.module().variables) {
+                   if (!KeepsConcentration(instance.mechanism(), variable)) {
+                     continue;
+                   }
+                   builder.Set(instance.ElementOf(variable),
+                               builder.Load(instance.IonArray(variable)));
+                 }
+               })));
 }
 
 }  // namespace mechfuse::arbor

@@ -9,7 +9,7 @@
 namespace mechfuse::arbor {
 namespace {
 
-using lowering::Findings;
+using lowering::Diagnostics;
 using nmodl::BlockKind;
 using nmodl::Expression;
 using nmodl::ExpressionKind;
@@ -26,88 +26,91 @@ void ForEachExpression(const nmodl::Body& body,
 }
 
 void RefuseCall(const nmodl::Module& module, const Expression& call,
-                Findings& findings) {
+                Diagnostics& diagnostics) {
   if (const nmodl::Block* callee = module.FindBlock(call.name)) {
     if (callee->kind != BlockKind::kFunctionTable) return;
-    findings.Refuse(call.location,
-                    "Arbor has no way to give a FUNCTION_TABLE its values",
-                    "write it as a FUNCTION");
+    diagnostics.Refuse(call.location,
+                       "Arbor has no way to give a FUNCTION_TABLE its values",
+                       "write it as a FUNCTION");
   } else if (call.name.starts_with("net_")) {
-    findings.Refuse(
+    diagnostics.Refuse(
         call.location,
         absl::StrCat("Arbor's mechanisms cannot post events, as ", call.name,
                      " does"),
         "keep the time left in a STATE, or send the event from the recipe");
   } else if (const nmodl::Builtin* builtin = nmodl::FindBuiltin(call.name);
              builtin && builtin->kind == nmodl::BuiltinKind::kRandom) {
-    findings.Refuse(call.location,
-                    absl::StrCat("Arbor has no generator for ", call.name),
-                    "use WHITE_NOISE and METHOD stochastic");
+    diagnostics.Refuse(call.location,
+                       absl::StrCat("Arbor has no generator for ", call.name),
+                       "use WHITE_NOISE and METHOD stochastic");
   }
 }
 
 void RefuseConnectionState(const Mechanism& mechanism,
-                           const nmodl::Block& block, Findings& findings) {
+                           const nmodl::Block& block,
+                           Diagnostics& diagnostics) {
   constexpr absl::string_view kHint =
       "keep it in an ASSIGNED variable, and give each connection its own "
       "synapse";
   for (size_t k = 1; k < block.arguments.size(); ++k) {
     if (!FindUse(block.body, block.arguments[k].text)) continue;
-    findings.Refuse(block.arguments[k].location,
-                    absl::StrCat("Arbor's connections hold only a weight, and "
-                                 "have no place for '",
-                                 block.arguments[k].text, "'"),
-                    kHint);
+    diagnostics.Refuse(
+        block.arguments[k].location,
+        absl::StrCat("Arbor's connections hold only a weight, and "
+                     "have no place for '",
+                     block.arguments[k].text, "'"),
+        kHint);
   }
   if (mechanism.semantics == Semantics::kArbor) return;
   nmodl::ForEachStatement(block.body, [&](const Statement& statement) {
     const auto* initial =
         std::get_if<nmodl::ConnectionInitial>(&statement.node);
     if (initial != nullptr && !initial->body.empty()) {
-      findings.Refuse(statement.location,
-                      "Arbor does not initialise connections",
-                      "move this to the mechanism's own INITIAL");
+      diagnostics.Refuse(statement.location,
+                         "Arbor does not initialise connections",
+                         "move this to the mechanism's own INITIAL");
     }
     const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
     if (assignment == nullptr) return;
     const std::string& target = assignment->target.name;
     if (target == "v") {
-      findings.Refuse(statement.location, "in Arbor an event cannot set v",
-                      "inject a current, or use a VOLTAGE_PROCESS");
+      diagnostics.Refuse(statement.location, "in Arbor an event cannot set v",
+                         "inject a current, or use a VOLTAGE_PROCESS");
     } else if (!block.arguments.empty() && target == block.arguments[0].text) {
-      findings.Refuse(statement.location,
-                      "Arbor's connections cannot keep a changed weight",
-                      kHint);
+      diagnostics.Refuse(statement.location,
+                         "Arbor's connections cannot keep a changed weight",
+                         kHint);
     }
   });
 }
 
 void RefuseVariable(const Mechanism& mechanism, const Variable& variable,
-                    Findings& findings) {
+                    Diagnostics& diagnostics) {
   if (variable.kind == nmodl::VariableKind::kPointer && variable.used) {
-    findings.Refuse(variable.location,
-                    absl::StrCat("Arbor has no way to bind the POINTER '",
-                                 variable.name, "'"),
-                    "pass the value as an ion's concentration, or use a "
-                    "JUNCTION_PROCESS for another cell's voltage");
+    diagnostics.Refuse(variable.location,
+                       absl::StrCat("Arbor has no way to bind the POINTER '",
+                                    variable.name, "'"),
+                       "pass the value as an ion's concentration, or use a "
+                       "JUNCTION_PROCESS for another cell's voltage");
   }
   if (!variable.ion || !variable.ion->written ||
       mechanism.semantics == Semantics::kArbor) {
     return;
   }
   if (variable.ion->quantity == nmodl::IonQuantity::kReversal) {
-    findings.Refuse(variable.location,
-                    absl::StrCat("in Arbor only an ion's reversal potential "
-                                 "method can write '",
-                                 variable.name, "'"),
-                    "compute it in a file of its own that modcc accepts, and "
-                    "name that as the ion's method");
+    diagnostics.Refuse(
+        variable.location,
+        absl::StrCat("in Arbor only an ion's reversal potential "
+                     "method can write '",
+                     variable.name, "'"),
+        "compute it in a file of its own that modcc accepts, and "
+        "name that as the ion's method");
   } else if (variable.ion->quantity != nmodl::IonQuantity::kCurrent &&
              mechanism.kind != MechanismKind::kDensity) {
-    findings.Refuse(variable.location,
-                    absl::StrCat("in Arbor a point process can add to '",
-                                 variable.name, "' but not set it"),
-                    "write the ion's current instead");
+    diagnostics.Refuse(variable.location,
+                       absl::StrCat("in Arbor a point process can add to '",
+                                    variable.name, "' but not set it"),
+                       "write the ion's current instead");
   }
 }
 
@@ -224,19 +227,19 @@ std::optional<SourceLocation> FindUse(const nmodl::Body& body,
   return found;
 }
 
-void RefuseInexpressible(const Mechanism& mechanism, Findings& findings) {
+void RefuseInexpressible(const Mechanism& mechanism, Diagnostics& diagnostics) {
   const nmodl::Module& module = *mechanism.module;
   for (const Variable& variable : module.variables) {
-    RefuseVariable(mechanism, variable, findings);
+    RefuseVariable(mechanism, variable, diagnostics);
   }
   for (const nmodl::Block& block : module.program.blocks) {
     ForEachExpression(block.body, [&](const Expression& call) {
       if (call.kind == ExpressionKind::kCall) {
-        RefuseCall(module, call, findings);
+        RefuseCall(module, call, diagnostics);
       }
     });
     if (block.kind == BlockKind::kNetReceive) {
-      RefuseConnectionState(mechanism, block, findings);
+      RefuseConnectionState(mechanism, block, diagnostics);
     }
   }
 }

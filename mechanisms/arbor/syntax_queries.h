@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "mechfuse/mechanisms/lowering/findings.h"
+#include "mechfuse/mechanisms/lowering/diagnostics.h"
 #include "mechfuse/mechanisms/mechanism.h"
 
 namespace mechfuse::arbor {
@@ -16,7 +16,7 @@ std::optional<SourceLocation> FindUse(const nmodl::Body& body,
 
 // Refuses, at its line, each thing that the ABI has no means for.
 void RefuseInexpressible(const Mechanism& mechanism,
-                         lowering::Findings& findings);
+                         lowering::Diagnostics& diagnostics);
 
 // Whether Arbor may let one instance stand for several on one CV. It follows
 // modcc's rule, since results and probes depend on the answer.

@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/codegen/code_writer.h"
-#include "mechfuse/codegen/cpu.h"
+#include "mechfuse/codegen/common/code_writer.h"
+#include "mechfuse/codegen/cpu/generator.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/arguments.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
-#include "mechfuse/mechanisms/arbor/texts.h"
+#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/transforms/auto_optimize.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -159,7 +159,7 @@ absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
                                           bool exports_them, int interleave) {
   // Without linkage, no function for one instruction set can replace another's.
   std::string text = absl::StrCat(
-      HostText({"kernel.h"}),
+      HostText({"mechanisms/arbor/host/kernel.h"}),
       "namespace host = mechfuse::arbor;\n\nnamespace {\n", CpuPrelude(set));
   CodeWriter definitions;
   for (size_t k = 0; k < units.size(); ++k) {

@@ -102,10 +102,10 @@ Term Compartment::LoadShared(absl::string_view name) {
 }
 
 Block Compartment::MapOverCells(absl::string_view label, absl::string_view name,
-                                absl::FunctionRef<void(Kernel&)> emit) {
-  Kernel kernel(graph(), std::string(label));
-  emit(kernel);
-  return std::move(kernel).Finish(cells_, name);
+                                absl::FunctionRef<void(MapBuilder&)> emit) {
+  MapBuilder builder(graph(), std::string(label));
+  emit(builder);
+  return std::move(builder).Finish(cells_, name);
 }
 
 }  // namespace mechfuse::lowering

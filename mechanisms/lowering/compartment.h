@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "mechfuse/mechanisms/lowering/kernel.h"
+#include "mechfuse/mechanisms/lowering/map_builder.h"
 #include "mechfuse/mechanisms/lowering/model.h"
 
 namespace mechfuse::lowering {
@@ -45,7 +45,7 @@ class Compartment {
 
   // A state with a map over the cells, whose body `emit` emits.
   Block MapOverCells(absl::string_view label, absl::string_view name,
-                     absl::FunctionRef<void(Kernel&)> emit);
+                     absl::FunctionRef<void(MapBuilder&)> emit);
 
  private:
   Model& model_;

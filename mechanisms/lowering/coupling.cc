@@ -1,8 +1,8 @@
 #include "mechfuse/mechanisms/lowering/coupling.h"
 
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/events.h"
-#include "mechfuse/mechanisms/lowering/random.h"
+#include "mechfuse/mechanisms/lowering/translate/events.h"
+#include "mechfuse/mechanisms/lowering/translate/random.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -12,16 +12,16 @@ class ToOwnCompartment final : public Coupling {
   Term ReadIon(Translator& translator,
                const nmodl::Variable& variable) override {
     const Instance& instance = translator.instance();
-    const Term shared = translator.kernel().Load(instance.IonArray(variable));
+    const Term shared = translator.builder().Load(instance.IonArray(variable));
     return instance.SeesRawCurrent(variable) ? 10.0 * shared : shared;
   }
 
   void WriteIon(Translator& translator,
                 const nmodl::Variable& variable) override {
     const Instance& instance = translator.instance();
-    Kernel& kernel = translator.kernel();
-    kernel.Set(instance.IonArray(variable),
-               kernel.Load(instance.ElementOf(variable)));
+    MapBuilder& builder = translator.builder();
+    builder.Set(instance.IonArray(variable),
+                builder.Load(instance.ElementOf(variable)));
   }
 
   Term AsDensity(Translator& translator, Term amount) override {
@@ -39,28 +39,28 @@ class ToOwnCompartment final : public Coupling {
     const Term peer = Peer(translator);
     const Term cell = Select(AtLeast(peer, 0), Cast(DataType::kInt64, peer),
                              compartment.cell());
-    return translator.kernel().Load(
+    return translator.builder().Load(
         {compartment.Shared("v").data, {cell.id()}});
   }
 
-  void IfConnected(Translator& translator, Kernel::Emitter emit) override {
-    translator.kernel().If(AtLeast(Peer(translator), 0), emit);
+  void IfConnected(Translator& translator, MapBuilder::Emitter emit) override {
+    translator.builder().If(AtLeast(Peer(translator), 0), emit);
   }
 
-  void IfEvent(Translator& translator, Kernel::Emitter emit) override {
-    Kernel& kernel = translator.kernel();
+  void IfEvent(Translator& translator, MapBuilder::Emitter emit) override {
+    MapBuilder& builder = translator.builder();
     const Term request =
-        kernel.Load(translator.instance().Auxiliary("event.request"));
-    kernel.If(Unequal(request, static_cast<int>(EventRequest::kNone)), emit);
+        builder.Load(translator.instance().Auxiliary("event.request"));
+    builder.If(Unequal(request, static_cast<int>(EventRequest::kNone)), emit);
   }
 
   void Receive(Translator& translator, const nmodl::Block& net_receive,
-               Kernel::Emitter enter, Kernel::Emitter leave) override {
+               MapBuilder::Emitter enter, MapBuilder::Emitter leave) override {
     ReceiveEvent(translator, net_receive, enter, leave);
   }
 
   void WatchForSpikes(Translator& translator) override {
-    translator.kernel().Set(
+    translator.builder().Set(
         LastVoltage(translator),
         translator.instance().compartment().LoadShared("v"));
   }
@@ -69,12 +69,12 @@ class ToOwnCompartment final : public Coupling {
   void ForEachSpike(Translator& translator,
                     absl::FunctionRef<void(Term)> emit) override {
     Compartment& compartment = translator.instance().compartment();
-    const Term before = translator.kernel().Load(LastVoltage(translator));
+    const Term before = translator.builder().Load(LastVoltage(translator));
     const Term now = compartment.LoadShared("v");
     const Term threshold = compartment.LoadShared("spike_threshold");
     const Term crossed =
         And(Call(Op::kLt, before, threshold), Call(Op::kGe, now, threshold));
-    translator.kernel().If(crossed, [&] {
+    translator.builder().If(crossed, [&] {
       emit(translator.occasion().dt * (now - threshold) / (now - before));
     });
     WatchForSpikes(translator);
@@ -96,7 +96,7 @@ class ToOwnCompartment final : public Coupling {
     if (!compartment.FindPublished(compartment.NameOf(peer))) {
       compartment.Publish(peer, "").is_cell_number = true;
     }
-    return translator.kernel().Load(peer);
+    return translator.builder().Load(peer);
   }
 };
 

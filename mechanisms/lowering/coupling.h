@@ -4,7 +4,7 @@
 #define MECHFUSE_MECHANISMS_LOWERING_COUPLING_H_
 
 #include "absl/functional/function_ref.h"
-#include "mechfuse/mechanisms/lowering/translator.h"
+#include "mechfuse/mechanisms/lowering/translate/translator.h"
 
 namespace mechfuse::lowering {
 
@@ -25,12 +25,14 @@ class Coupling {
 
   // Junctions.
   virtual Term PeerVoltage(Translator& translator) = 0;
-  virtual void IfConnected(Translator& translator, Kernel::Emitter emit) = 0;
+  virtual void IfConnected(Translator& translator,
+                           MapBuilder::Emitter emit) = 0;
 
   // Events. `Receive` runs the block between `enter` and `leave`.
-  virtual void IfEvent(Translator& translator, Kernel::Emitter emit) = 0;
+  virtual void IfEvent(Translator& translator, MapBuilder::Emitter emit) = 0;
   virtual void Receive(Translator& translator, const nmodl::Block& net_receive,
-                       Kernel::Emitter enter, Kernel::Emitter leave) = 0;
+                       MapBuilder::Emitter enter,
+                       MapBuilder::Emitter leave) = 0;
 
   // The cell's own spikes in this step; `emit` gets the time since each.
   virtual void WatchForSpikes(Translator& translator) = 0;

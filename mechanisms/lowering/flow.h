@@ -1,5 +1,5 @@
-// How values flow into and out of lowered code. There each container holds one
-// value per instance, so a store defines the whole container.
+// How values flow into and out of lowered code, which may be whole maps or a
+// part of one map's body.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_FLOW_H_
 #define MECHFUSE_MECHANISMS_LOWERING_FLOW_H_
 
@@ -18,7 +18,7 @@ struct Flow {
   // What may be read before it is written, and where that first happens.
   std::map<DataId, SourceLocation> inputs;
   DataSet written;
-  DataSet always_written;
+  DataSet always_written;  // In every element that the code may write.
 };
 
 Flow AnalyzeFlow(const Graph& graph, const Block& block);

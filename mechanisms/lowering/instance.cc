@@ -72,7 +72,7 @@ Instance::Instance(const Mechanism& mechanism, Compartment& compartment,
       compartment_(compartment),
       ions_(ions),
       options_(options),
-      findings_(*mechanism.module),
+      diagnostics_(*mechanism.module),
       effects_(mechanism.module->program),
       coupling_(&OwnCoupling()) {
   for (const nmodl::Block& block : module().program.blocks) {
@@ -88,14 +88,15 @@ Instance::Instance(const Mechanism& mechanism, Compartment& compartment,
 void Instance::Declare(const Variable& variable) {
   ExprPool& exprs = compartment_.graph().exprs();
   if (variable.ion && variable.length) {
-    findings_.Halt(variable.location, "an ion's variable cannot be an array");
+    diagnostics_.Halt(variable.location,
+                      "an ion's variable cannot be an array");
   } else if (variable.ion && variable.ion->quantity == IonQuantity::kValence) {
     slots_[variable.name].value = ions_.Valence(mechanism_, variable.ion->ion);
   } else if (variable.ion &&
              variable.ion->quantity == IonQuantity::kCurrentSlope) {
-    findings_.Halt(variable.location,
-                   absl::StrCat("access to an ion's dI/dv ('", variable.name,
-                                "') is not supported"));
+    diagnostics_.Halt(variable.location,
+                      absl::StrCat("access to an ion's dI/dv ('", variable.name,
+                                   "') is not supported"));
   } else if (variable.kind == VariableKind::kConstant) {
     slots_[variable.name].value =
         Term(exprs, exprs.Real(variable.value.value_or(0)));
@@ -115,7 +116,8 @@ void Instance::DeclareBuiltin(const Variable& variable) {
 }
 
 void Instance::DeclareElements(const Variable& variable) {
-  if (!findings_.Grow(variable.length.value_or(1), variable.location)) return;
+  if (!diagnostics_.Grow(variable.length.value_or(1), variable.location))
+    return;
   const bool is_pointer = variable.kind == VariableKind::kPointer;
   const bool is_parameter = variable.kind == VariableKind::kParameter;
   // In NEURON a concentration that is a STATE is only a copy of the ion's.
@@ -207,31 +209,31 @@ std::optional<Memlet> Instance::FindRateOf(const Memlet& state) const {
   return found == rates_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Instance::Fail(Kernel& kernel, absl::string_view message) {
+void Instance::Fail(MapBuilder& builder, absl::string_view message) {
   const Memlet flag = Auxiliary("failure.line");
-  kernel.Set(flag, kernel.Real(kernel.location().line));
+  builder.Set(flag, builder.Real(builder.location().line));
   // The flag holds only a line, so the failures of one line share a message.
   std::vector<FailureSite>& sites = compartment_.model().failure_sites;
   const std::string name = compartment_.NameOf(flag);
   const auto known = absl::c_find_if(sites, [&](const FailureSite& site) {
     return site.flag == name &&
-           site.diagnostic.location.line == kernel.location().line;
+           site.diagnostic.location.line == builder.location().line;
   });
   if (known == sites.end()) {
     sites.push_back(
         {name, module().Diagnose(
-                   Severity::kError, kernel.location(),
+                   Severity::kError, builder.location(),
                    absl::StrCat("in '", mechanism_.name, "', ", message))});
   } else if (!absl::StrContains(known->diagnostic.message, message)) {
     absl::StrAppend(&known->diagnostic.message, "; or ", message);
   }
 }
 
-Term Instance::HasFailed(const Kernel& kernel) {
-  return Unequal(kernel.Load(Auxiliary("failure.line")), 0);
+Term Instance::HasFailed(const MapBuilder& builder) {
+  return Unequal(builder.Load(Auxiliary("failure.line")), 0);
 }
 
-void Instance::Print(Kernel& kernel, const nmodl::Expression& call,
+void Instance::Print(MapBuilder& builder, const nmodl::Expression& call,
                      absl::Span<const std::optional<Term>> values) {
   const bool is_new =
       print_sites_.try_emplace(&call, print_sites_.size()).second;
@@ -239,11 +241,11 @@ void Instance::Print(Kernel& kernel, const nmodl::Expression& call,
     const Memlet array =
         Auxiliary(absl::StrCat("printf.", print_sites_.at(&call), ".", name));
     if (is_new) private_arrays_.push_back(array.data);
-    kernel.Set(array, value);
+    builder.Set(array, value);
     return compartment_.NameOf(array);
   };
   PrintSite site{mechanism_.name, call.location, call.operands[0].name,
-                 store("called", kernel.Real(1))};
+                 store("called", builder.Real(1))};
   for (size_t k = 0; k < values.size(); ++k) {
     site.values.push_back(values[k] ? store(absl::StrCat(k), *values[k]) : "");
   }
@@ -263,7 +265,7 @@ absl::Status ErrorsOf(std::deque<Instance>& instances,
                       std::vector<Diagnostic>* diagnostics) {
   std::vector<std::string> errors;
   for (Instance& instance : instances) {
-    for (const Diagnostic& diagnostic : instance.findings().diagnostics()) {
+    for (const Diagnostic& diagnostic : instance.diagnostics().all()) {
       if (diagnostics != nullptr) diagnostics->push_back(diagnostic);
       if (diagnostic.severity == Severity::kError) {
         errors.push_back(ToString(diagnostic));

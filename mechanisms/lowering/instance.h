@@ -12,7 +12,7 @@
 
 #include "absl/strings/string_view.h"
 #include "mechfuse/mechanisms/lowering/compartment.h"
-#include "mechfuse/mechanisms/lowering/findings.h"
+#include "mechfuse/mechanisms/lowering/diagnostics.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/mechanisms/lowering/ions.h"
 #include "mechfuse/mechanisms/nmodl/effects.h"
@@ -78,7 +78,7 @@ class Instance {
   Compartment& compartment() const { return compartment_; }
   const Ions& ions() const { return ions_; }
   const LowerOptions& options() const { return options_; }
-  Findings& findings() { return findings_; }
+  Diagnostics& diagnostics() { return diagnostics_; }
   // At first the OwnCoupling.
   Coupling& coupling() const { return *coupling_; }
   void set_coupling(Coupling& coupling) { coupling_ = &coupling; }
@@ -112,11 +112,11 @@ class Instance {
   std::optional<Memlet> FindRateOf(const Memlet& state) const;
 
   // Marks this instance as failed, which its host reports with `message`.
-  void Fail(Kernel& kernel, absl::string_view message);
-  Term HasFailed(const Kernel& kernel);
+  void Fail(MapBuilder& builder, absl::string_view message);
+  Term HasFailed(const MapBuilder& builder);
 
   // Notes a call of printf, whose `values` are those of its further arguments.
-  void Print(Kernel& kernel, const nmodl::Expression& call,
+  void Print(MapBuilder& builder, const nmodl::Expression& call,
              absl::Span<const std::optional<Term>> values);
 
   // Declared on first use.
@@ -148,7 +148,7 @@ class Instance {
   Compartment& compartment_;
   const Ions& ions_;
   const LowerOptions& options_;
-  Findings findings_;
+  Diagnostics diagnostics_;
   nmodl::Effects effects_;
   Coupling* coupling_;
   absl::flat_hash_set<std::string> written_indirectly_;

@@ -203,71 +203,72 @@ Term Ions::Valence(const Mechanism& mechanism, const std::string& ion) const {
   return *ions_.at(IonName(mechanism, ion)).valence;
 }
 
-void Ions::ResetConcentrations(Kernel& kernel) const {
+void Ions::ResetConcentrations(MapBuilder& builder) const {
   for (const auto& [name, ion] : ions_) {
     for (const auto& [kind, quantity] : ion.quantities) {
       if (quantity.initial) {
-        kernel.Set(*quantity.array, kernel.Load(*quantity.initial));
+        builder.Set(*quantity.array, builder.Load(*quantity.initial));
       }
     }
   }
 }
 
-void Ions::ClearForArborWriters(Kernel& kernel) const {
+void Ions::ClearForArborWriters(MapBuilder& builder) const {
   for (const auto& [name, ion] : ions_) {
     for (const auto& [kind, quantity] : ion.quantities) {
       if (!IsConcentration(kind) || quantity.writers.empty() ||
           quantity.writers.front()->semantics != Semantics::kArbor) {
         continue;
       }
-      Term base = kernel.Load(*quantity.initial);
+      Term base = builder.Load(*quantity.initial);
       for (const Mechanism* writer : quantity.writers) {
-        if (IsArborDensity(*writer)) base = kernel.Real(0);
+        if (IsArborDensity(*writer)) base = builder.Real(0);
       }
-      kernel.Set(*quantity.array, base);
+      builder.Set(*quantity.array, base);
     }
   }
 }
 
-void Ions::ClearCurrents(Kernel& kernel) const {
+void Ions::ClearCurrents(MapBuilder& builder) const {
   for (const auto& [name, ion] : ions_) {
     const auto current = ion.quantities.find(IonQuantity::kCurrent);
     if (current == ion.quantities.end()) continue;
-    kernel.Set(*current->second.array, kernel.Real(0));
-    if (ion.conductance) kernel.Set(*ion.conductance, kernel.Real(0));
+    builder.Set(*current->second.array, builder.Real(0));
+    if (ion.conductance) builder.Set(*ion.conductance, builder.Real(0));
   }
 }
 
-void Ions::InitializeReversals(Kernel& kernel) const {
-  for (const auto& [name, ion] : ions_) ApplyNernst(kernel, ion);
+void Ions::InitializeReversals(MapBuilder& builder) const {
+  for (const auto& [name, ion] : ions_) ApplyNernst(builder, ion);
 }
 
-void Ions::AdvanceReversals(Kernel& kernel) const {
+void Ions::AdvanceReversals(MapBuilder& builder) const {
   for (const auto& [name, ion] : ions_) {
-    if (ion.concentration_written) ApplyNernst(kernel, ion);
+    if (ion.concentration_written) ApplyNernst(builder, ion);
   }
 }
 
-void Ions::UpdateReversal(Kernel& kernel, const Mechanism& mechanism,
+void Ions::UpdateReversal(MapBuilder& builder, const Mechanism& mechanism,
                           const std::string& ion) const {
-  ApplyNernst(kernel, ions_.at(IonName(mechanism, ion)));
+  ApplyNernst(builder, ions_.at(IonName(mechanism, ion)));
 }
 
-void Ions::ApplyNernst(Kernel& kernel, const Ion& ion) const {
+void Ions::ApplyNernst(MapBuilder& builder, const Ion& ion) const {
   if (!ion.follows_nernst) return;
   const auto array = [&](IonQuantity kind) {
     return *ion.quantities.at(kind).array;
   };
-  const Term inside = kernel.Load(array(IonQuantity::kInside));
-  const Term outside = kernel.Load(array(IonQuantity::kOutside));
+  const Term inside = builder.Load(array(IonQuantity::kInside));
+  const Term outside = builder.Load(array(IonQuantity::kOutside));
   const Term nernst = ThermalVoltage(compartment_->LoadShared("celsius")) /
                       *ion.valence * Call(Op::kLog, outside / inside);
-  Term reversal = Select(AtMost(inside, 0), kernel.Real(1e6),
-                         Select(AtMost(outside, 0), kernel.Real(-1e6), nernst));
+  Term reversal =
+      Select(AtMost(inside, 0), builder.Real(1e6),
+             Select(AtMost(outside, 0), builder.Real(-1e6), nernst));
   if (ion.stated_valence.value_or(0) == 0) {
-    reversal = Select(Equal(*ion.valence, 0), kernel.Real(0), reversal);
+    reversal = Select(Equal(*ion.valence, 0), builder.Real(0), reversal);
   }
-  kernel.Set(array(IonQuantity::kReversal), reversal);
+  builder.Set(array(IonQuantity::kReversal), reversal);
 }
 
 }  // namespace mechfuse::lowering

@@ -45,17 +45,17 @@ class Ions {
   Term Valence(const Mechanism& mechanism, const std::string& ion) const;
 
   // Gives written concentrations their initial values.
-  void ResetConcentrations(Kernel& kernel) const;
+  void ResetConcentrations(MapBuilder& builder) const;
   // Leaves of the concentrations that Arbor's mechanisms write only the base to
   // which they add.
-  void ClearForArborWriters(Kernel& kernel) const;
-  void ClearCurrents(Kernel& kernel) const;
+  void ClearForArborWriters(MapBuilder& builder) const;
+  void ClearCurrents(MapBuilder& builder) const;
 
   // NEURON's ion_style: at initialisation Nernst's equation applies wherever a
   // concentration is used, and at each step wherever one is written.
-  void InitializeReversals(Kernel& kernel) const;
-  void AdvanceReversals(Kernel& kernel) const;
-  void UpdateReversal(Kernel& kernel, const Mechanism& mechanism,
+  void InitializeReversals(MapBuilder& builder) const;
+  void AdvanceReversals(MapBuilder& builder) const;
+  void UpdateReversal(MapBuilder& builder, const Mechanism& mechanism,
                       const std::string& ion) const;
 
  private:
@@ -81,7 +81,7 @@ class Ions {
   absl::Status Survey(const Mechanism& mechanism);
   absl::Status AddArrays(const std::string& name, Ion& ion,
                          bool with_conductance);
-  void ApplyNernst(Kernel& kernel, const Ion& ion) const;
+  void ApplyNernst(MapBuilder& builder, const Ion& ion) const;
 
   Compartment* compartment_;
   std::map<std::string, Ion> ions_;

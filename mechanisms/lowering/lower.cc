@@ -12,13 +12,13 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/function_tables.h"
 #include "mechfuse/mechanisms/lowering/model.h"
-#include "mechfuse/mechanisms/lowering/oddities.h"
 #include "mechfuse/mechanisms/lowering/phases.h"
+#include "mechfuse/mechanisms/lowering/semantics/lint.h"
 #include "mechfuse/mechanisms/lowering/storage.h"
-#include "mechfuse/mechanisms/lowering/tables.h"
-#include "mechfuse/mechanisms/lowering/work_bound.h"
+#include "mechfuse/mechanisms/lowering/translate/function_tables.h"
+#include "mechfuse/mechanisms/lowering/translate/tables.h"
+#include "mechfuse/mechanisms/lowering/work_bounds.h"
 
 namespace mechfuse {
 namespace lowering {
@@ -110,7 +110,7 @@ class Assembler {
   Term Load(absl::string_view name) { return compartment_.LoadShared(name); }
 
   static Block Scalars(absl::string_view name,
-                       absl::Span<const Kernel::Update> updates) {
+                       absl::Span<const MapBuilder::Update> updates) {
     Tasklet tasklet;
     for (const auto& [target, value] : updates) {
       tasklet.stores.push_back({target, value.id()});
@@ -124,9 +124,10 @@ class Assembler {
 
   Block SetVoltage(absl::string_view name,
                    absl::FunctionRef<Term(Term)> from_old) {
-    return compartment_.MapOverCells("membrane", name, [&](Kernel& kernel) {
-      kernel.Set(compartment_.Shared("v"), from_old(Load("v")));
-    });
+    return compartment_.MapOverCells(
+        "membrane", name, [&](MapBuilder& builder) {
+          builder.Set(compartment_.Shared("v"), from_old(Load("v")));
+        });
   }
 
   Term BackwardEuler(Term v) {
@@ -166,8 +167,8 @@ class Assembler {
     Block fills;
     Block tables;
     for (Instance& instance : instances_) {
-      Block refills =
-          LowerHook(instance, Hook::kRefillTables, {t_, Load("dt")});
+      Block refills = LowerEntryPoint(instance, EntryPoint::kRefillTables,
+                                      {t_, Load("dt")});
       Extend(fills, instance.table_states);
       Extend(tables, RefreshTables(instance, initializes, std::move(refills)));
     }

@@ -26,6 +26,7 @@ enum class Phase : int64_t {
   kCurrents = 1,  // Leaves the totals in `i` and `g`.
   kStates = 2,
   kEvents = 3,  // Exists only if some mechanism has a NET_RECEIVE block.
+  kSteps = 1,   // In the stand-alone form, in place of kCurrents and kStates.
 };
 
 struct LowerOptions {

@@ -49,38 +49,38 @@ Phases::Phases(Compartment& compartment, const Ions& ions,
 
 Block Phases::InitialValues(Term t) {
   Block block;
-  Call(all_, Hook::kStartTables, t, block);
-  Call(all_, Hook::kBeforeInitial, t, block);
+  Call(all_, EntryPoint::kStartTables, t, block);
+  Call(all_, EntryPoint::kBeforeInitial, t, block);
   Update(
       "reset",
-      [&](Kernel& kernel) {
-        ions_.ResetConcentrations(kernel);
-        ions_.ClearCurrents(kernel);
+      [&](MapBuilder& builder) {
+        ions_.ResetConcentrations(builder);
+        ions_.ClearCurrents(builder);
       },
       block);
   // Arbor initialises twice, so that readers see what the writers produced.
   for (const Group* group : {&voltage_, &reversal_, &arbor_}) {
-    Call(*group, Hook::kFirstInitial, t, block);
+    Call(*group, EntryPoint::kFirstInitial, t, block);
   }
   WriteArborIons(t, block);
   Update(
-      "nernst", [&](Kernel& kernel) { ions_.InitializeReversals(kernel); },
-      block);
+      "nernst",
+      [&](MapBuilder& builder) { ions_.InitializeReversals(builder); }, block);
   for (const Group* group : {&neuron_, &reversal_, &arbor_, &voltage_}) {
-    Call(*group, Hook::kInitial, t, block);
+    Call(*group, EntryPoint::kInitial, t, block);
   }
-  Call(all_, Hook::kAfterInitial, t, block);
+  Call(all_, EntryPoint::kAfterInitial, t, block);
   return block;
 }
 
 Block Phases::InitialCurrents(Term t) {
   Block block;
   may_jump_states_ = false;
-  Call(all_, Hook::kBeforeBreakpoint, t, block);
+  Call(all_, EntryPoint::kBeforeBreakpoint, t, block);
   ClearSums(block);
-  Call(neuron_, Hook::kCurrents, t, block);
+  Call(neuron_, EntryPoint::kCurrents, t, block);
   may_jump_states_ = true;
-  Call(all_, Hook::kBeforeStep, t, block);
+  Call(all_, EntryPoint::kBeforeStep, t, block);
   return block;
 }
 
@@ -92,69 +92,69 @@ Block Phases::Initialization(Term t) {
 
 Block Phases::Currents(Term t) {
   Block block;
-  Call(all_, Hook::kCheckTables, t, block);
-  Call(all_, Hook::kBeforeBreakpoint, t, block);
-  Call(reversal_, Hook::kCurrents, t, block);
+  Call(all_, EntryPoint::kCheckTables, t, block);
+  Call(all_, EntryPoint::kBeforeBreakpoint, t, block);
+  Call(reversal_, EntryPoint::kCurrents, t, block);
   ClearSums(block);
-  Call(neuron_, Hook::kCurrents, t, block);
-  Call(arbor_, Hook::kCurrents, t, block);
+  Call(neuron_, EntryPoint::kCurrents, t, block);
+  Call(arbor_, EntryPoint::kCurrents, t, block);
   return block;
 }
 
 Block Phases::States(Term t) {
   Block block;
   // Arbor's readers expect the old concentrations, and NEURON's the new ones.
-  Call(arbor_, Hook::kStates, t, block);
+  Call(arbor_, EntryPoint::kStates, t, block);
   WriteArborIons(t, block);
-  Call(neuron_, Hook::kStates, t, block);
-  Call(voltage_, Hook::kCurrents, t, block);
-  Call(voltage_, Hook::kStates, t, block);
-  Call(arbor_, Hook::kPostEvent, t, block);
-  Call(all_, Hook::kAfterSolve, t, block);
-  Call(all_, Hook::kBeforeStep, t, block);
+  Call(neuron_, EntryPoint::kStates, t, block);
+  Call(voltage_, EntryPoint::kCurrents, t, block);
+  Call(voltage_, EntryPoint::kStates, t, block);
+  Call(arbor_, EntryPoint::kPostEvent, t, block);
+  Call(all_, EntryPoint::kAfterSolve, t, block);
+  Call(all_, EntryPoint::kBeforeStep, t, block);
   return block;
 }
 
 Block Phases::Events(Term t) {
   Block block;
-  Call(all_, Hook::kEvent, t, block);
+  Call(all_, EntryPoint::kEvent, t, block);
   return block;
 }
 
-void Phases::Call(const Group& group, Hook hook, Term t, Block& block) {
+void Phases::Call(const Group& group, EntryPoint entry, Term t, Block& block) {
   const Occasion occasion{.t = t,
                           .dt = compartment_.LoadShared("dt"),
                           .may_jump_states = may_jump_states_};
   for (Instance* instance : group) {
-    Extend(block, LowerHook(*instance, hook, occasion));
+    Extend(block, LowerEntryPoint(*instance, entry, occasion));
   }
 }
 
 void Phases::Update(absl::string_view name,
-                    absl::FunctionRef<void(Kernel&)> emit, Block& block) {
+                    absl::FunctionRef<void(MapBuilder&)> emit, Block& block) {
   Extend(block, compartment_.MapOverCells("membrane", name, emit));
 }
 
 void Phases::ClearSums(Block& block) {
   Update(
       "clear",
-      [&](Kernel& kernel) {
+      [&](MapBuilder& builder) {
         for (const char* sum : {"i", "g", "i_electrode"}) {
           if (compartment_.HasShared(sum)) {
-            kernel.Set(compartment_.Shared(sum), kernel.Real(0));
+            builder.Set(compartment_.Shared(sum), builder.Real(0));
           }
         }
-        ions_.ClearCurrents(kernel);
-        ions_.AdvanceReversals(kernel);
+        ions_.ClearCurrents(builder);
+        ions_.AdvanceReversals(builder);
       },
       block);
 }
 
 void Phases::WriteArborIons(Term t, Block& block) {
   Update(
-      "base", [&](Kernel& kernel) { ions_.ClearForArborWriters(kernel); },
+      "base", [&](MapBuilder& builder) { ions_.ClearForArborWriters(builder); },
       block);
-  Call(arbor_, Hook::kWriteIons, t, block);
+  Call(arbor_, EntryPoint::kWriteIons, t, block);
 }
 
 }  // namespace mechfuse::lowering

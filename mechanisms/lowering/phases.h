@@ -6,7 +6,7 @@
 #include <deque>
 #include <vector>
 
-#include "mechfuse/mechanisms/lowering/hooks.h"
+#include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
 
 namespace mechfuse::lowering {
 
@@ -28,8 +28,8 @@ class Phases {
  private:
   using Group = std::vector<Instance*>;
 
-  void Call(const Group& group, Hook hook, Term t, Block& block);
-  void Update(absl::string_view name, absl::FunctionRef<void(Kernel&)> emit,
+  void Call(const Group& group, EntryPoint entry, Term t, Block& block);
+  void Update(absl::string_view name, absl::FunctionRef<void(MapBuilder&)> emit,
               Block& block);
   void ClearSums(Block& block);
   void WriteArborIons(Term t, Block& block);

@@ -59,7 +59,7 @@ class Drafter {
     Block currents = phases.Currents(t);
     Block states = phases.States(t);
     for (Instance& member : members_) {
-      for (const Diagnostic& finding : member.findings().diagnostics()) {
+      for (const Diagnostic& finding : member.diagnostics().all()) {
         if (finding.severity == Severity::kError) {
           diagnostics_.push_back(finding);
         }

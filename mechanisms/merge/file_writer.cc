@@ -9,9 +9,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/merge/expression_printer.h"
 #include "mechfuse/mechanisms/merge/guards.h"
 #include "mechfuse/mechanisms/merge/neighbours.h"
-#include "mechfuse/mechanisms/merge/phrases.h"
 #include "mechfuse/mechanisms/merge/statement_writer.h"
 
 namespace mechfuse::merge {

@@ -6,13 +6,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/clamped_exp.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
-#include "mechfuse/mechanisms/lowering/kernel.h"
+#include "mechfuse/mechanisms/lowering/map_builder.h"
 #include "mechfuse/mechanisms/merge/scalar_code.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
-#include "mechfuse/transforms/analysis/sensitivity.h"
 #include "mechfuse/transforms/auto_optimize.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -23,8 +24,6 @@ using lowering::Extend;
 using lowering::Not;
 using lowering::Select;
 
-// NEURON's exp is 0 below the negative of this, and constant above it.
-constexpr double kExpLimit = 700;
 // An instance that fails a guard computes both forms, so the guarded one must
 // cost less than this share of the plain one.
 constexpr double kGuardedShare = 0.875;
@@ -116,7 +115,7 @@ bool IsWorthCaching(const Graph& graph, const Block& uniform) {
   return std::any_of(uniform.begin(), uniform.end(), [&](const Node& node) {
     const std::vector<ExprId> terms = graph.exprs().PostOrder(Roots(node));
     return std::any_of(terms.begin(), terms.end(), [&](ExprId id) {
-      return graph.exprs()[id].op >= Op::kPow;
+      return IsFunction(graph.exprs()[id].op);
     });
   });
 }
@@ -190,13 +189,9 @@ Node Cache(Routine& routine, Block uniform) {
 // NEURON's own exp has the guards that lowering spells out.
 ExprId WithoutExpGuard(ExprPool& exprs, ExprId original, ExprId id) {
   const Expr& expr = exprs[id];
-  if (GuardsUnderflow(exprs, exprs[original])) return expr.operands[2];
+  if (IsClampedExp(exprs, exprs[original])) return expr.operands[2];
   if (expr.op != Op::kExp && expr.op != Op::kExpm1) return id;
-  const Expr& exponent = exprs[expr.operands[0]];
-  return exponent.op == Op::kMin && exprs.AsConstant(exponent.operands[0]) ==
-                                        Value::Real(kExpLimit)
-             ? exprs.Make(expr.op, {exponent.operands[1]})
-             : id;
+  return exprs.Make(expr.op, {Unclamped(exprs, expr.operands[0])});
 }
 
 // Rewrites one operation, whose operands are rewritten already.
@@ -207,7 +202,7 @@ class Dialect {
 
   Term Rewrite(Term term) const {
     const Expr& expr = exprs_[term.id()];
-    if (expr.op < Op::kCast) return term;
+    if (IsLeaf(expr.op)) return term;
     const Term a(exprs_, expr.operands.front());
     const Term b(exprs_, expr.operands[expr.operands.size() > 1 ? 1 : 0]);
     const Term c(exprs_, expr.operands.back());
@@ -240,7 +235,8 @@ class Dialect {
     if (expr.type != DataType::kBool && expr.type != DataType::kFloat64) {
       return false;
     }
-    if (!for_arbor_ || expr.op <= Op::kDiv) return expr.op != Op::kCast;
+    if (!for_arbor_ || (!IsFunction(expr.op) && expr.op != Op::kMulAdd))
+      return expr.op != Op::kCast;
     return expr.op == Op::kSqrt || expr.op == Op::kExp ||
            expr.op == Op::kExprelr || expr.op == Op::kLog ||
            expr.op == Op::kSin || expr.op == Op::kCos || expr.op == Op::kTanh;

@@ -1,15 +1,14 @@
 #include "mechfuse/mechanisms/merge/scalar_code.h"
 
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/analysis/guard.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse::merge {
 namespace {
 
-constexpr int kCostOfCall = 30;
-constexpr int kCostOfDivision = 4;
 // Below this, the first term that the series leaves out is under 5e-17.
 constexpr double kShortStep = 0.0625;
 
@@ -41,14 +40,9 @@ ExprId Expanded(Graph& graph, ExprId id,
 
 int ScalarCost(const Graph& graph, const Block& code) {
   int cost = 0;
-  ForEachOrdinaryNode(graph, code, [&](const Node& node) {
+  ForEachOrdinaryNode(code, [&](const Node& node) {
     for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
-      const Op op = graph.exprs()[id].op;
-      if (op >= Op::kPow) {
-        cost += kCostOfCall;
-      } else if (op > Op::kLoad) {
-        cost += op == Op::kDiv ? kCostOfDivision : 1;
-      }
+      cost += TraitsOf(graph.exprs()[id].op).cost.scalar;
     }
   });
   return cost;
@@ -57,7 +51,7 @@ int ScalarCost(const Graph& graph, const Block& code) {
 void ExpandShortSteps(Graph& graph, Block& code,
                       const absl::flat_hash_set<DataId>& steps) {
   for (Node& node : code) {
-    if (RiskOfFallback(graph, node)) continue;
+    if (IsRare(node)) continue;
     RewriteExprs(graph, {&node, 1}, [&](ExprId /*original*/, ExprId id) {
       return Expanded(graph, id, steps);
     });

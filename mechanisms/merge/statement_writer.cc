@@ -9,7 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "mechfuse/mechanisms/merge/phrases.h"
+#include "mechfuse/graph/op_traits.h"
+#include "mechfuse/mechanisms/merge/expression_printer.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
 
 namespace mechfuse::merge {
@@ -159,7 +160,7 @@ class NodeWriter {
     std::array<size_t, 2> own_arms = {};  // Of a select; 0 if it has none.
   };
 
-  bool IsLeaf(ExprId id) const { return exprs_[id].op <= Op::kLoad; }
+  bool IsLeaf(ExprId id) const { return mechfuse::IsLeaf(exprs_[id].op); }
 
   void Plan(absl::Span<const ExprId> roots) {
     const auto needs = FirstNeeds(exprs_, roots);

@@ -6,13 +6,13 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
-#include "mechfuse/mechanisms/lowering/tables.h"
+#include "mechfuse/mechanisms/lowering/translate/tables.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
 #include "mechfuse/mechanisms/merge/stand_ins.h"
 
 namespace mechfuse::merge {
 
-using lowering::Kernel;
+using lowering::MapBuilder;
 using lowering::Translator;
 
 lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
@@ -38,26 +38,26 @@ Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
   const Procedure& procedure = procedures_.at(key);
   const Table& table = procedure.table;
 
-  Kernel& kernel = caller.kernel();
-  kernel.Set(table.argument, x);
-  kernel.If(lowering::Unequal(kernel.Load(table.marker), 0), [&] {
-    kernel.SetAll(StandIn(kernel, procedure));
-    kernel.Accumulate(table.counter, kernel.Real(1));
+  MapBuilder& builder = caller.builder();
+  builder.Set(table.argument, x);
+  builder.If(lowering::Unequal(builder.Load(table.marker), 0), [&] {
+    builder.SetAll(StandIn(builder, procedure));
+    builder.Accumulate(table.counter, builder.Real(1));
   });
   return procedure.result
-             ? kernel.Pin(callee.name.text, kernel.Load(*procedure.result))
-             : kernel.Real(0);
+             ? builder.Pin(callee.name.text, builder.Load(*procedure.result))
+             : builder.Real(0);
 }
 
 // A chain of tangents has no bounds, no part that can be hoisted and no other
 // algebraic form. The outputs differ from each other, and none is linear.
-std::vector<Kernel::Update> TableCalls::StandIn(Kernel& kernel,
-                                                const Procedure& procedure) {
-  Term chain = Call(Op::kTan, kernel.Load(procedure.table.argument));
+std::vector<MapBuilder::Update> TableCalls::StandIn(
+    MapBuilder& builder, const Procedure& procedure) {
+  Term chain = Call(Op::kTan, builder.Load(procedure.table.argument));
   for (const Memlet& input : procedure.inputs) {
-    chain = Call(Op::kTan, chain + kernel.Load(input));
+    chain = Call(Op::kTan, chain + builder.Load(input));
   }
-  std::vector<Kernel::Update> updates;
+  std::vector<MapBuilder::Update> updates;
   for (const Memlet& output : procedure.outputs) {
     chain = Call(Op::kTan, chain);
     updates.emplace_back(output, chain);
@@ -82,19 +82,20 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
     table.listed.push_back(procedure.result->data);
   }
 
-  Kernel kernel(compartment.graph(), instance.mechanism().name);
-  kernel.set_location(callee.location);
+  MapBuilder builder(compartment.graph(), instance.mechanism().name);
+  builder.set_location(callee.location);
   std::optional<Translator> translator;
-  kernel.Capture([&] {
-    translator.emplace(instance, kernel,
+  builder.Capture([&] {
+    translator.emplace(instance, builder,
                        lowering::Occasion{compartment.LoadShared("t"),
                                           compartment.LoadShared("dt")});
     LowerHeading(*translator, *nmodl::TableOf(callee), procedure);
   });
-  table.body = kernel.Capture([&] {
+  table.body = builder.Capture([&] {
     const Term result = translator->Inline(
-        callee, {translator->Argument(callee, 0, kernel.Load(table.argument))});
-    if (procedure.result) kernel.Set(*procedure.result, result);
+        callee,
+        {translator->Argument(callee, 0, builder.Load(table.argument))});
+    if (procedure.result) builder.Set(*procedure.result, result);
   });
 
   const lowering::Flow flow = lowering::AnalyzeFlow(graph, table.body);
@@ -103,7 +104,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
     const DataId data = access.memlet.data;
     if (data == translator->voltage().data ||
         (time->used &&
-         translator->time().id() == kernel.Load(access.memlet).id())) {
+         translator->time().id() == builder.Load(access.memlet).id())) {
       diagnostics_.push_back(Refusal(
           instance.mechanism(), access.location,
           "a block with a TABLE uses the membrane's v or t, which NEURON fixes "
@@ -120,7 +121,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
       list.push_back(access.memlet);
     }
   }
-  for (const auto& [output, value] : StandIn(kernel, procedure)) {
+  for (const auto& [output, value] : StandIn(builder, procedure)) {
     table.stand_in.push_back({output, value.id()});
   }
   for (const nmodl::Variable& variable : instance.module().variables) {

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "mechfuse/mechanisms/lowering/translator.h"
+#include "mechfuse/mechanisms/lowering/translate/translator.h"
 #include "mechfuse/mechanisms/merge/draft.h"
 
 namespace mechfuse::merge {
@@ -59,8 +59,8 @@ class TableCalls {
   };
 
   Procedure Lower(lowering::Instance& instance, const nmodl::Block& callee);
-  static std::vector<lowering::Kernel::Update> StandIn(
-      lowering::Kernel& kernel, const Procedure& procedure);
+  static std::vector<lowering::MapBuilder::Update> StandIn(
+      lowering::MapBuilder& builder, const Procedure& procedure);
   void LowerHeading(lowering::Translator& translator,
                     const nmodl::Table& heading, Procedure& procedure);
 

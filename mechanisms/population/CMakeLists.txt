@@ -1,10 +1,1 @@
-target_sources(mechfuse_mechanisms PRIVATE
-  array.cc
-  device_mirror.cc
-  engine.cc
-  event_queue.cc
-  population.cc
-  printout.cc
-  protocol.cc
-  recorder.cc
-  variables.cc)
+mechfuse_part(population PUBLIC mechfuse_lowering mechfuse::runtime)

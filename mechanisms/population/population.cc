@@ -20,9 +20,6 @@ namespace {
 // How long one call of the program may take, and so a request to stop.
 constexpr std::chrono::milliseconds kCallDuration(100);
 
-// In the stand-alone form, this phase takes whole steps.
-constexpr Phase kStepping = Phase::kCurrents;
-
 // The simulators' two ways to tell the time, which round differently.
 struct Clock {
   double dt;
@@ -101,7 +98,7 @@ struct Population::Parts {
              !events.IsAnyDue(after.BeforeStep()));
 
     const auto start = std::chrono::steady_clock::now();
-    MF_RETURN_IF_ERROR(Run(kStepping, steps));
+    MF_RETURN_IF_ERROR(Run(Phase::kSteps, steps));
     const auto duration = std::chrono::steady_clock::now() - start;
     if (duration > kCallDuration) {
       steps_per_call = std::max<int64_t>(1, steps / 2);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/lowering/lower.h"
+#include "mechfuse/mechanisms/lowering/saved_sources.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
-#include "mechfuse/mechanisms/saved_sources.h"
 #include "module.h"
 #include "pybind11/stl/filesystem.h"
 #include "text.h"

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "mechfuse/graph/output_status.h"
+#include "mechfuse/graph/output/output_status.h"
 #include "module.h"
 #include "pybind11/stl/filesystem.h"
 #include "text.h"

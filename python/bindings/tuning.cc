@@ -6,7 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "call.h"
-#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/cuda/generator.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/gpu_trial.h"
 #include "mechfuse/mechanisms/mechanism.h"

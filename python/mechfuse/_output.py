@@ -1,4 +1,4 @@
-"""Writes the user's files, through graph/output_file.h."""
+"""Writes the user's files, through graph/output/output_file.h."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator

@@ -28,8 +28,8 @@ struct ShapeRules {
   bool reduces = false;
 };
 
-// For the kernel (codegen/cuda.h) of a node whose ranges have these numbers of
-// points, none of them 0.
+// For the kernel (codegen/cuda/generator.h) of a node whose ranges have these
+// numbers of points, none of them 0.
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
                      const ShapeRules& rules, const DeviceLimits& limits);
 

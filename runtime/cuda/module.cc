@@ -6,7 +6,7 @@
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/compiled_graph.h"
-#include "mechfuse/runtime/nvrtc.h"
+#include "mechfuse/runtime/cuda/nvrtc.h"
 
 namespace mechfuse::cuda {
 namespace {

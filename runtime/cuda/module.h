@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
-#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/cuda/generator.h"
 #include "mechfuse/runtime/cuda/device.h"
 #include "mechfuse/runtime/cuda/launch.h"
 

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/cuda/generator.h"
 
 namespace mechfuse::cuda {
 

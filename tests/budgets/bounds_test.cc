@@ -12,18 +12,17 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "measure.h"
-#include "mechfuse/codegen/cpu.h"
-#include "mechfuse/codegen/cuda.h"
-#include "mechfuse/codegen/initialization.h"
-#include "mechfuse/codegen/work_bounds.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/codegen/common/work_bounds.h"
+#include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/codegen/cuda/generator.h"
+#include "mechfuse/graph/analysis/coverage.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/graph/work_bounds.h"
-#include "mechfuse/mechanisms/lowering/work_bound.h"
+#include "mechfuse/mechanisms/lowering/work_bounds.h"
 #include "mechfuse/testing/random_graph.h"
 #include "mechfuse/testing/settings.h"
 #include "mechfuse/testing/status.h"
-#include "mechfuse/transforms/analysis/coverage.h"
 #include "mechfuse/transforms/auto_optimize.h"
 #include "mechfuse/transforms/rewrite.h"
 #include "mechfuse/transforms/work_bounds.h"
@@ -144,13 +143,8 @@ class Ledger {
         return dataflow;
       });
     });
-    AuditStep("coverage", WorkOfCoverage(census), [&] {
-      return of_states([&](const Block& block) {
-        return Coverage(graph, block, {}).ReadsOldValue({});
-      });
-    });
-    AuditStep("transients to zero", WorkOfFindingTransientsToZero(census),
-              [&] { return TransientsToZero(graph); });
+    AuditStep("coverage", WorkOfCoverage(census),
+              [&] { return Coverage(graph, graph.body(), {}); });
     AuditStep("cpu code", WorkOfGeneration(census, Target::kCpu),
               [&] { return GenerateCpu(graph, InstructionSet::kAvx512); });
     AuditStep("cuda code", WorkOfGeneration(census, Target::kCuda),

@@ -1,10 +1,10 @@
 // Each graph is compiled once for every back end, so the default batch is
 // small. Set MECHFUSE_SEEDS for more.
 #include "backends.h"
-#include "mechfuse/codegen/cpu.h"
-#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/codegen/cuda/generator.h"
+#include "mechfuse/runtime/cuda/nvrtc.h"
 #include "mechfuse/runtime/host_compiler.h"
-#include "mechfuse/runtime/nvrtc.h"
 #include "mechfuse/testing/random_graph.h"
 #include "mechfuse/testing/shrink.h"
 #include "mechfuse/testing/status.h"

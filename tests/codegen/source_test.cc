@@ -1,11 +1,11 @@
 // What generated source and its analyses promise beyond the right result.
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
-#include "mechfuse/codegen/cpu.h"
-#include "mechfuse/codegen/cuda.h"
-#include "mechfuse/codegen/initialization.h"
-#include "mechfuse/codegen/schedule.h"
-#include "mechfuse/codegen/varying_locals.h"
+#include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/codegen/cpu/instruction_order.h"
+#include "mechfuse/codegen/cpu/varying_locals.h"
+#include "mechfuse/codegen/cuda/generator.h"
+#include "mechfuse/graph/analysis/coverage.h"
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"
 

@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "backends.h"
 #include "gmock/gmock.h"
-#include "mechfuse/codegen/cpu.h"
-#include "mechfuse/codegen/moderate_arguments.h"
+#include "mechfuse/codegen/cpu/exp_ranges.h"
+#include "mechfuse/codegen/cpu/generator.h"
 #include "mechfuse/runtime/host_compiler.h"
 #include "mechfuse/testing/status.h"
 
@@ -117,7 +117,7 @@ TEST(Vectors, SendOnlyStrayLanesPastAGuard) {
       local x: f64; local risk: f64; local w: f64[2]
       x = m[i]
       for step in 0:3 {
-        if abs(v[i]) <= 400 { x = x/2 + expm1(v[i]/8); h[at[i]] += exp(-v[i]) }
+        if abs(v[i]) <= 400 likely { x = x/2 + expm1(v[i]/8); h[at[i]] += exp(-v[i]) }
         else { x = x/4 + exprelr(v[i]) + f64(i + step); w[i % 2] += 1 }
         risk = v[i]*v[i]
         if not risk < 1e200 { x = log(abs(x)) + w[0] }

@@ -5,9 +5,9 @@
 
 #include "cuda_double/user.h"
 #include "gmock/gmock.h"
-#include "mechfuse/codegen/cuda.h"
+#include "mechfuse/codegen/cuda/generator.h"
 #include "mechfuse/runtime/cuda/launch.h"
-#include "mechfuse/runtime/nvrtc.h"
+#include "mechfuse/runtime/cuda/nvrtc.h"
 #include "mechfuse/runtime/program.h"
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"

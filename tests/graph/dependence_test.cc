@@ -1,5 +1,5 @@
 // What the index algebra proves must be true at every point.
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 
 #include <map>
 #include <set>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gmock/gmock.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"
 

@@ -15,16 +15,15 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-// Every construct of format 1, as the printer writes it. Later releases must
-// still read this text.
-constexpr char kEverything[] = R"(mechfuse 1
+// Every construct, as the printer writes it.
+constexpr char kEverything[] = R"(mechfuse 2
 graph everything
 target cuda
 
 symbol n, ld
 variable k
 array a: f64[n, 2] strides [1, ld]
-array `in`: f32[n + 1] = 0.5
+array `in`: f32[n + 1] = 0.5 of hh
 array idx: i32[n] unique sorted
 scalar array: i64
 transient t: f64[n]
@@ -40,9 +39,12 @@ for step in 0:k @ "a \"b\"\n.mod":3 {
       local w: f64[3]
       local ok: bool
       ok = a[i, j] > 0.0 or false
-      if ok {
+      call rates {
+        w[0] = s
+      }
+      if ok unlikely {
         t[idx[i]] += f64(`in`[i + 1]*0.1f)
-      } else if i % 2 == j // 1 {
+      } else if i % 2 == j // 1 likely {
         for m in 0:3 {
           w[m] = muladd(s, nan, select(ok, 1.0, -0.0))
         }
@@ -102,12 +104,28 @@ TEST(TextForm, PointsAtAMistake) {
             "alpha = alpah\n        ^\ndid you mean 'alpha'?");
 }
 
+TEST(TextForm, FindsTheGuardsOfVersion1) {
+  const std::string text = R"(; array a: f64[9]; scalar call: f64; call = 1
+    map i in 0:9 {
+      local risk: f64
+      if not risk < 1e200 { a[i] = call }
+      if not risk < 1e100 { a[i] = 2 }
+    })";
+  for (const std::string version : {"1", "2"}) {
+    const std::string printed =
+        ToString(ParseGraph("mechfuse " + version + text).value());
+    EXPECT_THAT(printed,
+                HasSubstr(version == "1" ? "1e+200 unlikely {" : "1e+200 {"));
+    EXPECT_THAT(printed, HasSubstr("1e+100 {"));
+  }
+}
+
 TEST(TextForm, RefusesWhatItWouldMisread) {
   const std::string start = "mechfuse 1; symbol n; array a: f64[n]\n";
   for (const auto& [text, message] :
        std::vector<std::pair<std::string, std::string>>{
-           {"symbol n", "starts with the line 'mechfuse 1'"},
-           {"mechfuse 2", "upgrade mechfuse"},
+           {"symbol n", "starts with the line 'mechfuse 2'"},
+           {"mechfuse 3", "upgrade mechfuse"},
            {start + "array a: f64[n]", "already declared"},
            {start + "a[0] = 1e999", "not a number in range"},
            {start + "a[0] = 0x10", "not a number in range"},

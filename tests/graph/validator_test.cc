@@ -4,7 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/parser.h"
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"

@@ -29,9 +29,10 @@ def statements(text):
     return [line for line in text.splitlines() if not line.startswith("#")]
 
 
-def test_a_graph(sample):
-    file = sample("format-1.sdfg")
-    assert statements(str(mf.Graph.load(file))) == statements(file.read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_graph(sample, version):
+    file = sample(f"format-{version}.sdfg")
+    assert statements(str(mf.Graph.load(file)))[1:] == statements(file.read_text())[1:]
 
 
 def test_a_list_of_groups(sample):

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
 namespace mechfuse {
@@ -13,7 +14,7 @@ bool IsGuardable(Op op) {
 }
 
 bool NeedsExactOperands(const ExprPool& exprs, const Expr& expr) {
-  return expr.op <= Op::kCast ||
+  return IsLeaf(expr.op) || expr.op == Op::kCast ||
          exprs[expr.operands[0]].type == DataType::kFloat32 ||
          (expr.type != DataType::kFloat64 && expr.type != DataType::kBool) ||
          (MagnifiesRounding(expr) && !IsGuardable(expr.op));

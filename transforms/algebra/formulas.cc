@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -100,7 +101,7 @@ std::vector<ExprId> Formulas::Order(absl::Span<const ExprId> roots) const {
 
 ExprSet Formulas::LinearSystems() const {
   const auto is_arithmetic = [&](ExprId id) {
-    return !IsExact(id) && exprs_[id].op <= Op::kMulAdd;
+    return !IsExact(id) && !IsFunction(exprs_[id].op);
   };
   const std::vector<ExprId> order = Order();
   absl::flat_hash_map<ExprId, int> pivots;  // In the longest chain so far.

@@ -7,6 +7,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "mechfuse/graph/analysis/clamped_exp.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/algebra/slope.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
@@ -77,7 +79,7 @@ class Identities {
  private:
   void CountOperations(ExprId id) {
     const Expr& expr = f_[id];
-    int count = expr.op >= Op::kPow ? kMaxRepeatedOperations : 1;
+    int count = IsFunction(expr.op) ? kMaxRepeatedOperations : 1;
     for (const ExprId x : expr.operands) count += operations_[x];
     operations_[id] = std::min(count, kMaxRepeatedOperations + 1);
   }
@@ -107,13 +109,14 @@ class Identities {
     const bool divides = divisors_.contains(original);
     switch (expr.op) {
       case Op::kSelect:
-        if (GuardsUnderflow(f_.exprs(), f_[original])) return expr.operands[2];
+        if (IsClampedExp(f_.exprs(), f_[original])) return expr.operands[2];
         if (const Rewritten clamp = AsClamp(expr)) return clamp;
         return WithoutSpecialCase(expr);
       case Op::kExp:
-        return f_.Make(Op::kExp, {Uncapped(expr.operands[0])});
+        return f_.Make(Op::kExp, {Unclamped(f_.exprs(), expr.operands[0])});
       case Op::kExpm1:
-        return divides ? Trap(Uncapped(expr.operands[0])) : Rewritten();
+        return divides ? Trap(Unclamped(f_.exprs(), expr.operands[0]))
+                       : Rewritten();
       case Op::kPow:
         return Power(expr.operands[0], expr.operands[1]);
       case Op::kLog:
@@ -135,13 +138,6 @@ class Identities {
     return term.negative ? f_.Make(Op::kNeg, {term.id}) : term.id;
   }
 
-  ExprId Uncapped(ExprId exponent) const {
-    const Expr& expr = f_[exponent];
-    return expr.op == Op::kMin && f_.Constant(expr.operands[0]) >= 700
-               ? expr.operands[1]
-               : exponent;
-  }
-
   // expm1(x), in a form whose zero can cancel that of a numerator.
   ExprId Trap(ExprId x) {
     const ExprId trap = f_.Make(Op::kDiv, {x, f_.Make(Op::kExprelr, {x})});
@@ -152,7 +148,7 @@ class Identities {
   // It has no jump, and so needs no margin.
   Rewritten AsClamp(const Expr& select) {
     const Expr& test = TestOf(select);
-    if (test.op < Op::kLt || test.op > Op::kGe) return std::nullopt;
+    if (!IsOrdering(test.op)) return std::nullopt;
     const ExprId yes = select.operands[1];
     const ExprId no = select.operands[2];
     const bool in_order = test.operands == ExprList{yes, no};

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -93,7 +94,7 @@ std::vector<ExprId> CheapSharedTerms(const Formulas& formulas,
       for (const ExprId x : expr.operands) {
         if (narrow.contains(x) && !costly.contains(x)) roots.push_back(x);
       }
-    } else if (expr.op >= Op::kPow ||
+    } else if (IsFunction(expr.op) ||
                absl::c_any_of(expr.operands,
                               [&](ExprId x) { return costly.contains(x); })) {
       costly.insert(id);

@@ -8,7 +8,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "mechfuse/transforms/algebra/interval.h"
+#include "mechfuse/graph/analysis/interval.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/algebra/risk.h"
 
 namespace mechfuse {
@@ -44,7 +45,7 @@ using Ranges = absl::flat_hash_map<ExprId, Interval>;
 
 bool IsSum(Op op) { return op == Op::kAdd || op == Op::kSub; }
 
-bool IsExponential(Op op) { return op == Op::kExp || op == Op::kExpm1; }
+bool IsExpOrExpm1(Op op) { return op == Op::kExp || op == Op::kExpm1; }
 
 bool IsClamp(Op op) { return op == Op::kMin || op == Op::kMax; }
 
@@ -198,7 +199,7 @@ class Guard {
         clamped.insert(expr.operands.begin(), expr.operands.end());
       } else if (IsSum(expr.op) || expr.op == Op::kMulAdd) {
         dividing_sums_.insert(*id);
-      } else if (!IsExponential(expr.op)) {
+      } else if (!IsExpOrExpm1(expr.op)) {
         delicate.insert(expr.operands.begin(), expr.operands.end());
       }
     }
@@ -267,7 +268,7 @@ class Guard {
         Know(*id, {0, HUGE_VAL});
       } else if (lacks_sign ||
                  (dividing_sums_.contains(*id) && !MayCancel(*id, hoped)) ||
-                 (IsExponential(expr.op) && hoped.at(*id).high <= 1)) {
+                 (IsExpOrExpm1(expr.op) && hoped.at(*id).high <= 1)) {
         needed.insert(expr.operands.begin(), expr.operands.end());
       }
     }
@@ -290,7 +291,7 @@ class Guard {
         with_exponential.insert(id);
         continue;
       }
-      if (!IsExponential(expr.op) || f_.IsInvariant(id)) continue;
+      if (!IsExpOrExpm1(expr.op) || f_.IsInvariant(id)) continue;
       with_exponential.insert(id);
       const ExprId x = expr.operands[0];
       // One that only decays may well be huge.
@@ -370,10 +371,10 @@ class Guard {
     const Expr& expr = f_[id];
     const bool of_rate = absl::c_any_of(
         expr.operands, [&](ExprId x) { return rates_.contains(x); });
-    if (IsExponential(expr.op)) ProtectExponential(id, of_rate);
+    if (IsExpOrExpm1(expr.op)) ProtectExponential(id, of_rate);
     // Terms that exponents are known to share are no rates, whatever they hold.
-    if (IsExponential(expr.op) || positive_.contains(id) ||
-        (of_rate && expr.op != Op::kSelect && expr.op <= Op::kMulAdd &&
+    if (IsExpOrExpm1(expr.op) || positive_.contains(id) ||
+        (of_rate && expr.op != Op::kSelect && !IsFunction(expr.op) &&
          !facts_.contains(id))) {
       rates_.insert(id);
     }

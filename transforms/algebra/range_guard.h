@@ -16,7 +16,7 @@
 
 namespace mechfuse {
 
-// A number that is below kRiskLimit (fallback.h) only if all is well, and all
+// A number that is below kRiskLimit (guard.h) only if all is well, and all
 // assumptions hold. Its invariant part is one term. `source` holds the terms
 // that the formulas had before they were rewritten.
 ExprId RiskOf(const Graph& graph, Formulas& formulas, const ExprSet& source);

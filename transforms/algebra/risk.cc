@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include "mechfuse/transforms/analysis/fallback.h"
+#include "mechfuse/graph/analysis/guard.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -16,7 +17,7 @@ using Operands = absl::Span<const ExprId>;
 // The operands that are no NaN if the value is none.
 Operands NumbersWith(const Expr& expr) {
   if (expr.op == Op::kMin || expr.op == Op::kMax) return {&expr.operands[1], 1};
-  if (expr.op <= Op::kLoad || expr.op == Op::kSelect || expr.op == Op::kPow) {
+  if (IsLeaf(expr.op) || expr.op == Op::kSelect || expr.op == Op::kPow) {
     return {};
   }
   return expr.operands;
@@ -58,7 +59,7 @@ void Spread(const Formulas& formulas, ExprId root, ExprSet& known,
 }  // namespace
 
 void Risk::Learn(const Expr& condition) {
-  if (condition.op < Op::kLt || condition.op > Op::kGe) return;
+  if (!IsOrdering(condition.op)) return;
   for (const ExprId x : condition.operands) {
     Spread(f_, x, numbers_, NumbersWith);
   }

@@ -26,7 +26,7 @@ class Risk {
   bool ShowsFinite(ExprId id) const { return finite_.contains(id); }
   bool ShowsNonzero(ExprId id);
 
-  // Below kRiskLimit (fallback.h) only if all tests pass. Those of invariants
+  // Below kRiskLimit (guard.h) only if all tests pass. Those of invariants
   // form one term, which can be hoisted.
   ExprId Sum();
 

@@ -3,8 +3,9 @@
 #include <numeric>
 #include <utility>
 
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/evaluation.h"
-#include "mechfuse/transforms/analysis/fallback.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -24,7 +25,7 @@ class Counter {
     for (const Node& node : block) {
       KernelCount count{&node, times, 1, {}, symbols_};
       for (const Range& range : RangesOf(node)) Enter(range, count);
-      if (count.points == 0 || RiskOfFallback(graph_, node)) continue;
+      if (count.points == 0 || IsRare(node)) continue;
       if (in_state) counts_.kernels.push_back(count);
       if (const auto* tasklet = node.As<Tasklet>()) Add(*tasklet, times);
       if (const auto* edge = node.As<InterstateEdge>()) {
@@ -66,7 +67,7 @@ class Counter {
       const Expr& expr = graph_.exprs()[id];
       if (expr.op == Op::kLoad) {
         counts_.bytes += times * BytesOf(graph_.data(expr.data()));
-      } else if (expr.op > Op::kSelect && IsFloat(expr.type)) {
+      } else if (IsComputation(expr.op) && IsFloat(expr.type)) {
         counts_.operations += times * (expr.op == Op::kMulAdd ? 2 : 1);
       }
     }

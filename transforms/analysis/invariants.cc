@@ -5,9 +5,9 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/analysis/affine.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/visits.h"
-#include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -16,18 +16,18 @@ namespace {
 // Stored values and conditions. Bounds and the indices of stores stay as they
 // are, for the sake of the proofs that rest on them.
 template <typename AnyNode, typename Visit>
-void ForEachValue(const Graph& graph, AnyNode& node, const Visit& visit) {
+void ForEachValue(AnyNode& node, const Visit& visit) {
   CountVisits(1);
   if (auto* tasklet = node.template As<Tasklet>()) {
     for (auto& store : tasklet->stores) visit(store.value);
   } else if (auto* branch = node.template As<Branch>()) {
-    if (RiskOfFallback(graph, node)) return;
+    if (IsRare(node)) return;
     visit(branch->condition);
   } else if (auto* loop = node.template As<While>()) {
     visit(loop->condition);
   }
   for (auto* body : Bodies(node)) {
-    for (auto& inner : *body) ForEachValue(graph, inner, visit);
+    for (auto& inner : *body) ForEachValue(inner, visit);
   }
 }
 
@@ -47,8 +47,7 @@ class Finder {
       if (!rules.body_runs) break;
       for (const ExprId id : exprs_.PostOrder(Roots(node))) certain_.insert(id);
     }
-    ForEachValue(graph, repeater,
-                 [&](ExprId value) { roots_.push_back(value); });
+    ForEachValue(repeater, [&](ExprId value) { roots_.push_back(value); });
     order_ = exprs_.PostOrder(roots_);
     for (const ExprId id : order_) {
       const Expr& expr = exprs_[id];
@@ -150,8 +149,7 @@ Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
     loads[term] = graph.Load(scalar);
   }
   std::vector<ExprId*> values;
-  ForEachValue(graph, repeater,
-               [&](ExprId& value) { values.push_back(&value); });
+  ForEachValue(repeater, [&](ExprId& value) { values.push_back(&value); });
   graph.exprs().Rewrite(values, [&](ExprId original, ExprId rebuilt) {
     if (const auto load = loads.find(original); load != loads.end()) {
       return load->second;

@@ -7,8 +7,10 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "mechfuse/graph/analysis/clamped_exp.h"
+#include "mechfuse/graph/analysis/guard.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/visits.h"
-#include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/analysis/rounding_sums.h"
 #include "mechfuse/transforms/analysis/value_flow.h"
 
@@ -52,7 +54,7 @@ Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
   const bool of_positives =
       count(&Traits::is_positive) == std::ssize(expr.operands);
   const auto is_exp = [&](ExprId x) {
-    return exprs[x].op == Op::kExp || GuardsUnderflow(exprs, exprs[x]);
+    return exprs[x].op == Op::kExp || IsClampedExp(exprs, exprs[x]);
   };
   // A sum of many terms, such as a conductance, is not taken to cancel.
   const auto holds_cancellation = [&](ExprId x) {
@@ -64,8 +66,8 @@ Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
         exprs, exprs[x].op == Op::kDiv ? exprs[x].operands[1] : x);
   };
   Traits traits;
-  traits.has_exponential = (expr.op >= Op::kExp && expr.op <= Op::kExprelr) ||
-                           count(&Traits::has_exponential) > 0;
+  traits.has_exponential =
+      IsExponential(expr.op) || count(&Traits::has_exponential) > 0;
   switch (expr.op) {
     case Op::kAdd:
       traits.is_positive = of_positives;
@@ -96,7 +98,7 @@ ExprList ZerosOf(const ExprPool& exprs, const Expr& expr) {
   }
   if (expr.op != Op::kSub) return {};
   for (ExprId x : expr.operands) {
-    if (GuardsUnderflow(exprs, exprs[x])) x = exprs[x].operands[2];
+    if (IsClampedExp(exprs, exprs[x])) x = exprs[x].operands[2];
     if (exprs[x].op == Op::kExp) return exprs[x].operands;
   }
   return {};
@@ -119,7 +121,7 @@ std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
   for (const ExprId id : order) traits.emplace(id, TraitsOf(exprs, id, traits));
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Expr& expr = exprs[*id];
-    const size_t first = GuardsUnderflow(exprs, expr) ? 1 : 0;
+    const size_t first = IsClampedExp(exprs, expr) ? 1 : 0;
     for (size_t i = first; i < expr.operands.size(); ++i) use(expr.operands[i]);
     if (sums.contains(*id)) seeds.push_back(*id);
     if (expr.op == Op::kDiv) divisors.insert(expr.operands[1]);
@@ -225,7 +227,7 @@ struct Analysis {
           Sweep(**body, is_dataflow || node->As<State>(), needed);
         }
       }
-      const std::optional<DataId> own = RiskOfFallback(graph, *node);
+      const std::optional<DataId> own = RiskOfGuard(graph, *node);
       if (own) {
         Freeze(branch->then_body);
       } else {
@@ -292,22 +294,6 @@ bool MagnifiesRounding(const Expr& expr) {
     default:
       return IsComparison(expr.op);
   }
-}
-
-bool GuardsUnderflow(const ExprPool& exprs, const Expr& select) {
-  if (select.op != Op::kSelect) return false;
-  const Expr& test = exprs[select.operands[0]];
-  const Expr& value = exprs[select.operands[2]];
-  if (test.op != Op::kLt || value.op != Op::kExp ||
-      exprs.AsConstant(select.operands[1]) != Value::Real(0)) {
-    return false;
-  }
-  const std::optional<Value> threshold = exprs.AsConstant(test.operands[1]);
-  const Expr& exponent = exprs[value.operands[0]];
-  return threshold && threshold->real() <= -700 &&
-         (value.operands[0] == test.operands[0] ||
-          (exponent.op == Op::kMin &&
-           exponent.operands[1] == test.operands[0]));
 }
 
 Sensitivity SensitivityOf(const Graph& graph) { return Analysis(graph).found; }

@@ -13,10 +13,6 @@ namespace mechfuse {
 // Whether the last bit of an operand can change more than that of the value.
 bool MagnifiesRounding(const Expr& expr);
 
-// Whether `select` is select(x < -700, 0, exp(x)), with or without a cap on x.
-// Its test is not sensitive, as the jump is below 1e-304.
-bool GuardsUnderflow(const ExprPool& exprs, const Expr& select);
-
 struct Sensitivity {
   absl::flat_hash_set<ExprId> exprs;
   // Those whose bits matter to some other node.

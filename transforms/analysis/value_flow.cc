@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "absl/algorithm/container.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/visits.h"
 
 namespace mechfuse {
@@ -31,7 +32,7 @@ absl::flat_hash_set<DataId> ValueFlow::BehindExponentials() const {
   }
   for (const ExprId id : terms_) {
     const Expr& expr = exprs_[id];
-    if (expr.op >= Op::kExp && expr.op <= Op::kExprelr) open.push_back(id);
+    if (IsExponential(expr.op)) open.push_back(id);
     if (expr.op == Op::kLoad) loads[expr.data()].push_back(id);
     for (const ExprId operand : expr.operands) users[operand].push_back(id);
   }

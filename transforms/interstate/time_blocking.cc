@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/transforms/rewrite.h"
 

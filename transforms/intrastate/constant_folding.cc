@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/evaluation.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -23,7 +24,7 @@ class Folder {
     if (const std::optional<Value> value = ValueOf(expr)) {
       return exprs_.Constant(*value);
     }
-    if (expr.op <= Op::kLoad) return id;
+    if (IsLeaf(expr.op)) return id;
     const ExprId a = expr.operands.front();
     const ExprId b = expr.operands.back();
     switch (expr.op) {

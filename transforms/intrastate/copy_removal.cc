@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/transforms/analysis/coverage.h"
+#include "mechfuse/graph/analysis/coverage.h"
 #include "mechfuse/transforms/analysis/users.h"
 #include "mechfuse/transforms/rewrite.h"
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/clamped_exp.h"
 #include "mechfuse/transforms/algebra/slope.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 #include "mechfuse/transforms/rewrite.h"
@@ -65,7 +66,7 @@ class Algebra {
   Simplified DropGuard(const Expr& sum) {
     for (const int i : {0, 1}) {
       const Expr& term = exprs_[sum.operands[i]];
-      if (GuardsUnderflow(exprs_, term) &&
+      if (IsClampedExp(exprs_, term) &&
           IsModerate(Constant(sum.operands[1 - i]).value_or(0))) {
         ExprList operands = sum.operands;
         operands[i] = term.operands[2];

@@ -6,13 +6,14 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/guard.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/algebra/exact_terms.h"
 #include "mechfuse/transforms/algebra/exponentials.h"
 #include "mechfuse/transforms/algebra/fractions.h"
 #include "mechfuse/transforms/algebra/identities.h"
 #include "mechfuse/transforms/algebra/narrowing.h"
 #include "mechfuse/transforms/algebra/range_guard.h"
-#include "mechfuse/transforms/analysis/fallback.h"
 #include "mechfuse/transforms/analysis/invariants.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 #include "mechfuse/transforms/intrastate/contraction.h"
@@ -49,8 +50,6 @@ struct Quick {
 
 bool Divides(Op op) { return op == Op::kDiv || op == Op::kExprelr; }
 
-bool IsExponential(Op op) { return op >= Op::kExp && op <= Op::kExprelr; }
-
 Tally TallyOf(const Formulas& formulas, absl::Span<const ExprId> roots) {
   Tally tally;
   ExprSet varying;
@@ -58,9 +57,9 @@ Tally TallyOf(const Formulas& formulas, absl::Span<const ExprId> roots) {
     const Expr& expr = formulas[id];
     // Contraction makes terms that the formulas have not classified.
     if (formulas.IsInvariant(id) ||
-        (expr.op > Op::kLoad && absl::c_none_of(expr.operands, [&](ExprId x) {
-           return varying.contains(x);
-         }))) {
+        (!IsLeaf(expr.op) && absl::c_none_of(expr.operands, [&](ExprId x) {
+          return varying.contains(x);
+        }))) {
       continue;
     }
     varying.insert(id);
@@ -141,7 +140,7 @@ class Guarder {
 
  private:
   void VisitBodies(Node& node, const Scope& outer, Repeater* repeater) {
-    if (RiskOfFallback(graph_, node)) return;
+    if (IsRare(node)) return;
     Scope scope = outer;
     for (const Range& range : RangesOf(node)) scope.push_back(range);
     std::optional<Repeater> inner;
@@ -156,8 +155,8 @@ class Guarder {
   }
 
   bool IsGuarded(const Block& block, size_t i) const {
-    return (i > 0 && RiskOfFallback(graph_, block[i - 1])) ||
-           (i + 1 < block.size() && RiskOfFallback(graph_, block[i + 1]));
+    return (i > 0 && RiskOfGuard(graph_, block[i - 1])) ||
+           (i + 1 < block.size() && RiskOfGuard(graph_, block[i + 1]));
   }
 
   std::optional<GuardPlan> Plan(const Node& node, Repeater& repeater) {
@@ -269,7 +268,7 @@ class Guarder {
     const DataId risk = AddScalar(graph_, "risk", DataType::kFloat64, &owner);
     quick.stores.push_back({{risk}, plan.quick.back()});
     out.push_back({std::move(quick), node.location});
-    out.push_back(MakeFallback(graph_, risk, std::move(plain)));
+    out.push_back(MakeGuard(graph_, risk, std::move(plain)));
   }
 
   Graph& graph_;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/affine.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/term.h"
 #include "mechfuse/transforms/rewrite.h"
 

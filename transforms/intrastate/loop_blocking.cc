@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/term.h"
 #include "mechfuse/transforms/analysis/invariants.h"
 #include "mechfuse/transforms/intrastate/layout.h"

@@ -4,7 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/transforms/intrastate/layout.h"
 #include "mechfuse/transforms/rewrite.h"
 

@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "mechfuse/graph/dependence.h"
-#include "mechfuse/transforms/analysis/coverage.h"
+#include "mechfuse/graph/analysis/coverage.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/transforms/analysis/users.h"
 #include "mechfuse/transforms/rewrite.h"
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dependence.h"
-#include "mechfuse/transforms/analysis/coverage.h"
+#include "mechfuse/graph/analysis/coverage.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/transforms/analysis/users.h"
 #include "mechfuse/transforms/rewrite.h"
 

@@ -7,7 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/transforms/intrastate/map_groups.h"
 #include "mechfuse/transforms/rewrite.h"

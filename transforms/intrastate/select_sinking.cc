@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -52,7 +53,7 @@ class Sinker {
       const auto found = uses_.find(id);
       return found != uses_.end() && found->second == 1;
     };
-    return exprs_[a].op == exprs_[b].op && exprs_[a].op > Op::kSelect &&
+    return exprs_[a].op == exprs_[b].op && IsComputation(exprs_[a].op) &&
            IsFloat(exprs_[a].type) && is_private(a) && is_private(b);
   }
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "mechfuse/graph/dependence.h"
-#include "mechfuse/transforms/analysis/fallback.h"
+#include "mechfuse/graph/analysis/dependence.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/transforms/intrastate/tasklet_builder.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -83,7 +83,7 @@ class Forwarder {
     }
     for (Block* body : Bodies(node)) Run(*body, scope, contended);
     const auto* branch = node.As<Branch>();
-    if (branch != nullptr && !RiskOfFallback(graph_, node)) {
+    if (branch != nullptr && !IsRare(node)) {
       if (std::optional<Tasklet> selects =
               AsSelects(*branch, scope, contended)) {
         node.kind = *std::move(selects);

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/dependence.h"
+#include "mechfuse/graph/analysis/dependence.h"
 
 namespace mechfuse {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "mechfuse/graph/dataflow.h"
+#include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/transforms/cost_model.h"
 

@@ -52,11 +52,12 @@ std::string Page::Head() {
   };
   return absl::StrCat(
       kMark, absl::StrReplaceAll(
-                 files.at("viewer.html"),
-                 {{"/* styles */", files.at("viewer.css")},
-                  {"/* scripts */", absl::StrCat(files.at("difference.js"),
-                                                 files.at("listing.js"),
-                                                 files.at("viewer.js"))}}));
+                 files.at("transforms/page/viewer.html"),
+                 {{"/* styles */", files.at("transforms/page/viewer.css")},
+                  {"/* scripts */",
+                   absl::StrCat(files.at("transforms/page/difference.js"),
+                                files.at("transforms/page/listing.js"),
+                                files.at("transforms/page/viewer.js"))}}));
 }
 
 std::string Page::Step(absl::string_view name, absl::string_view summary,

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "fixture.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/ops.h"
 
 namespace mechfuse {
@@ -21,7 +22,9 @@ constexpr int kRandomCases = 500;
 
 // The steps by which the library's own functions may differ from libm's.
 int Tolerance(Op op) {
-  if (op < Op::kPow || op > Op::kLog10 || op == Op::kSqrt) return 0;
+  if (!IsExponential(op) && op != Op::kPow && op != Op::kLog &&
+      op != Op::kLog10)
+    return 0;
   return op == Op::kExprelr ? 4 : op == Op::kExpm1 ? 3 : 2;
 }
 

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <string>
 
+#include "mechfuse/codegen/cpu/simd_library.h"
 #include "mechfuse/codegen/instruction_set.h"
-#include "mechfuse/codegen/simd_library.h"
 
 int main() {
   for (const mechfuse::InstructionSet set : mechfuse::kInstructionSets) {

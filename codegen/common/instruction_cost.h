@@ -1,0 +1,26 @@
+// Rough measures of how much a piece of a graph takes to run.
+#ifndef MECHFUSE_CODEGEN_COMMON_INSTRUCTION_COST_H_
+#define MECHFUSE_CODEGEN_COMMON_INSTRUCTION_COST_H_
+
+#include <cstdint>
+
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+// About the number of machine instructions for the expressions and stores of
+// `node` itself, without its bodies.
+int64_t Instructions(const Graph& graph, const Node& node);
+
+// Whether a loop of `body` over `range` may run for so long that it must look
+// at the stop flag. It need not if it is short, or makes one pass over an
+// array.
+bool MayRunLong(const Graph& graph, const Range& range, const Block& body);
+
+// The elements of a local container, and the bytes of all of a map's own.
+int64_t LocalElements(const Graph& graph, DataId local);
+int64_t LocalBytes(const Graph& graph, const Map& map);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_CODEGEN_COMMON_INSTRUCTION_COST_H_

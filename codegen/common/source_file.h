@@ -1,0 +1,73 @@
+// What the emitters of one generated file share: its names, its kernels and
+// its bounds checks.
+#ifndef MECHFUSE_CODEGEN_COMMON_SOURCE_FILE_H_
+#define MECHFUSE_CODEGEN_COMMON_SOURCE_FILE_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "mechfuse/codegen/common/code_writer.h"
+#include "mechfuse/codegen/common/entry_point.h"
+#include "mechfuse/codegen/common/identifiers.h"
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+// Embedded code serves a host that vouches for its indices and never stops it.
+enum class Linkage { kProgram, kEmbedded };
+
+class SourceFile {
+ public:
+  SourceFile(const Graph& graph, Target target,
+             Linkage linkage = Linkage::kProgram)
+      : graph_(graph), target_(target), linkage_(linkage), names_(graph) {}
+
+  const Graph& graph() const { return graph_; }
+  Target target() const { return target_; }
+  bool is_embedded() const { return linkage_ == Linkage::kEmbedded; }
+  template <typename Id>
+  const std::string& name(Id id) const {
+    return names_[id];
+  }
+
+  // The status with which code reports that `memlet` is out of bounds.
+  int FaultFor(const Memlet& memlet, const SourceLocation& location);
+
+  // Names the next kernel: "map_0", "tasklet_1".
+  std::string NewKernelName(const Node& node);
+  size_t kernel_count() const { return source_.kernel_names.size(); }
+  // Names a function that is no kernel: "fallback0".
+  std::string NewFunctionName(absl::string_view stem) {
+    return absl::StrCat(stem, functions_++);
+  }
+  void AddFunction(const CodeWriter& function);
+
+  // Declares the graph's containers and symbols, from the entry point's
+  // parameters `data` and `symbols`, and the variable `status`.
+  void UnpackArguments(CodeWriter& out) const;
+
+  // The whole file: a banner, `prelude` and the functions.
+  GeneratedSource Finish(absl::string_view prelude) &&;
+
+ private:
+  const Graph& graph_;
+  Target target_;
+  Linkage linkage_;
+  Identifiers names_;
+  GeneratedSource source_;
+  absl::flat_hash_map<std::string, int> fault_statuses_;
+  int functions_ = 0;
+};
+
+// What `node` is for and where it comes from, for a comment; may be empty.
+std::string Caption(const Node& node);
+
+// Locals live on a thread's stack, which CUDA limits to this size.
+inline constexpr int64_t kMaxLocalBytes = 512 * 1024;
+absl::Status CheckLocalsFit(const Graph& graph);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_CODEGEN_COMMON_SOURCE_FILE_H_

@@ -1,0 +1,26 @@
+// Finds the exponentials that can neither overflow nor underflow, because a
+// clamp or an enclosing condition bounds their argument. The vector library has
+// cheaper forms for those (simd/exp.h).
+#ifndef MECHFUSE_CODEGEN_CPU_EXP_RANGES_H_
+#define MECHFUSE_CODEGEN_CPU_EXP_RANGES_H_
+
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+// An expression as one tasklet evaluates it.
+using Evaluation = std::pair<const Tasklet*, ExprId>;
+
+// The kExp, kExpm1 and kExprelr in the tasklets of `body` whose argument is
+// always NaN or at most 705 in magnitude; 85 in float32. Also those
+// for which that holds unless a guard that follows discards their results.
+absl::flat_hash_set<Evaluation> ModerateExponentials(const Graph& graph,
+                                                     const Block& body);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_CODEGEN_CPU_EXP_RANGES_H_

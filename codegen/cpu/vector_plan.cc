@@ -1,0 +1,146 @@
+#include "mechfuse/codegen/cpu/vector_plan.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "mechfuse/codegen/common/instruction_cost.h"
+#include "mechfuse/codegen/common/source_file.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/op_traits.h"
+
+namespace mechfuse {
+namespace {
+
+// All in instructions.
+constexpr int64_t kMinGuarded = 8;
+// A loop without masks is about a tenth faster, but is compiled on top.
+constexpr int64_t kMaxRepeated = 1500;
+// The processor overlaps trips by itself, unless they wait for longer.
+constexpr int64_t kMinLatency = 120;
+constexpr int kMaxDefaultParts = 4;
+// The compiler's time grows faster than the body does.
+constexpr int64_t kMaxWrittenOut = 8000;
+
+// Of the code that is expected to run.
+struct Profile {
+  int64_t instructions = 0;
+  int64_t in_float32 = 0;
+  int64_t latency = 0;  // Of the longest chain of operations.
+  bool has_loop = false;
+  absl::flat_hash_map<DataId, int64_t> stored_at;
+};
+
+void MeasureOwnWork(const Graph& graph, const Node& node, Profile& profile) {
+  profile.instructions += Instructions(graph, node);
+  absl::flat_hash_map<ExprId, int64_t> ready_at;
+  for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
+    const Expr& expr = graph.exprs()[id];
+    if (expr.type == DataType::kFloat32 && !IsLeaf(expr.op) &&
+        expr.op != Op::kCast) {
+      profile.in_float32 += TraitsOf(expr.op).cost.instructions;
+    }
+    int64_t time = expr.op == Op::kLoad ? profile.stored_at[expr.data()] : 0;
+    for (const ExprId operand : expr.operands) {
+      time = std::max(time, ready_at[operand]);
+    }
+    if (!IsLeaf(expr.op)) time += TraitsOf(expr.op).cost.latency;
+    ready_at[id] = time;
+    profile.latency = std::max(profile.latency, time);
+  }
+  if (const auto* tasklet = node.As<Tasklet>()) {
+    for (const Store& store : tasklet->stores) {
+      profile.stored_at[store.target.data] = ready_at[store.value];
+    }
+  }
+}
+
+void Measure(const Graph& graph, const Block& block, Profile& profile) {
+  for (const Node& node : block) {
+    MeasureOwnWork(graph, node, profile);
+    profile.has_loop |= node.As<Loop>() != nullptr;
+    const auto* branch = node.As<Branch>();
+    if (const auto usual =
+            branch != nullptr ? UsualOutcome(graph, *branch) : std::nullopt) {
+      Measure(graph, *usual ? branch->then_body : branch->else_body, profile);
+      continue;
+    }
+    for (const Block* body : Bodies(node)) Measure(graph, *body, profile);
+  }
+}
+
+int64_t Instructions(const Graph& graph, const Block& block) {
+  int64_t count = 0;
+  ForEachNode(block,
+              [&](const Node& node) { count += Instructions(graph, node); });
+  return count;
+}
+
+int64_t BytesPerLane(const Graph& graph, const Map& map) {
+  int64_t elements = 0;
+  for (const DataId local : map.locals) elements += LocalElements(graph, local);
+  return 8 * elements;
+}
+
+// Enough vectors to fill the time for which one waits on its own results.
+int DefaultParts(const Profile& profile) {
+  // Two vectors of float32 share a register, and so an instruction.
+  const int64_t size = profile.instructions - profile.in_float32 / 2;
+  int parts = 1;
+  if (profile.latency >= kMinLatency || profile.has_loop) {
+    while (parts < kMaxDefaultParts && parts * size < profile.latency) {
+      parts *= 2;
+    }
+  }
+  if (parts == 1 && size > kMaxRepeated) {
+    parts = 0;
+  } else if (parts == 1 && profile.has_loop && size < 2 * profile.latency) {
+    // The trips of an inner loop wait for each other, and cannot overlap.
+    parts = 2;
+  }
+  return 4 * profile.in_float32 >= size ? std::max(parts, 2) : parts;
+}
+
+}  // namespace
+
+bool CanVectorize(const Graph& graph, const Map& map, int lanes) {
+  bool innermost = true;
+  ForEachNode(map.body, [&](const Node& node) {
+    innermost &= node.As<Map>() == nullptr;
+  });
+  // The library cannot store to a boolean of an outer map.
+  const auto stores_outer_boolean = [&](const Access& access) {
+    return graph.data(access.memlet.data).type == DataType::kBool &&
+           access.writes() &&
+           !absl::c_linear_search(map.locals, access.memlet.data);
+  };
+  return innermost && BytesPerLane(graph, map) * lanes <= kMaxLocalBytes &&
+         absl::c_none_of(CollectAccesses(graph, map.body),
+                         stores_outer_boolean);
+}
+
+VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
+                       const CpuOptions& options) {
+  Profile profile;
+  Measure(graph, map.body, profile);
+  if (options.runs_seldom ||
+      (options.interleave == 0 && profile.instructions > kMaxWrittenOut)) {
+    return {.compact = true};
+  }
+  const int parts =
+      options.interleave > 0 ? options.interleave : DefaultParts(profile);
+  const bool fits = BytesPerLane(graph, map) * lanes * parts <= kMaxLocalBytes;
+  return {.parts = fits ? parts : 1};
+}
+
+std::optional<bool> UsualOutcome(const Graph& graph, const Branch& branch) {
+  const bool usual = branch.likelihood == Likelihood::kLikely;
+  if (branch.likelihood == Likelihood::kUnknown ||
+      Instructions(graph, usual ? branch.else_body : branch.then_body) <
+          kMinGuarded) {
+    return std::nullopt;
+  }
+  return usual;
+}
+
+}  // namespace mechfuse

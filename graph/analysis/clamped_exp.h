@@ -1,0 +1,26 @@
+// An exponential that neither underflows nor overflows:
+//
+//   select(x < -700, 0, exp(min(700, x)))
+//
+// Front ends build it here, and the passes that can spare the clamp find it
+// here.
+#ifndef MECHFUSE_GRAPH_ANALYSIS_CLAMPED_EXP_H_
+#define MECHFUSE_GRAPH_ANALYSIS_CLAMPED_EXP_H_
+
+#include "mechfuse/graph/expr.h"
+#include "mechfuse/graph/term.h"
+
+namespace mechfuse {
+
+Term ClampedExp(Term x);
+
+// Whether `select` is that expression, with or without its `min`. The jump at
+// its test is below 1e-304, so the test's last bit does not matter.
+bool IsClampedExp(const ExprPool& exprs, const Expr& select);
+
+// `x`, if `exponent` is min(c, x) with c at least 700. Otherwise `exponent`.
+ExprId Unclamped(const ExprPool& exprs, ExprId exponent);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_GRAPH_ANALYSIS_CLAMPED_EXP_H_

@@ -1,0 +1,59 @@
+// The entry points that a simulator calls in a mechanism. Each becomes one map,
+// and each simulator wraps its own exchange with the compartment around the
+// file's block.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_
+#define MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_
+
+#include "mechfuse/mechanisms/lowering/translate/translator.h"
+
+namespace mechfuse::lowering {
+
+enum class EntryPoint {
+  kInitial,
+  kCurrents,
+  kStates,
+  kEvent,
+  // NEURON's alone.
+  kBeforeInitial,
+  kAfterInitial,
+  kBeforeBreakpoint,
+  kAfterSolve,
+  kBeforeStep,
+  // Of a file with a TABLE (table_timing.h).
+  kStartTables,
+  kCheckTables,
+  kRefillTables,
+  // Arbor's alone.
+  kFirstInitial,
+  kWriteIons,
+  kPostEvent,
+};
+
+// A state with the hook's map; nothing if the mechanism has no such work.
+Block LowerEntryPoint(Instance& instance, EntryPoint entry,
+                      const Occasion& occasion);
+
+// What the two semantics have in common, for the two functions at the end.
+
+// The variables that are summed into the membrane current.
+std::vector<const nmodl::Variable*> CurrentsOf(const nmodl::Module& module);
+
+// Adds to a sum over mechanisms, turning a point's nA or uS into a density.
+void AddToSum(Translator& translator, const Memlet& sum, Term amount);
+
+// Runs the module's blocks of this kind.
+void RunBlocks(Translator& translator, nmodl::BlockKind kind);
+
+// BREAKPOINT's SOLVE statements, and all but these.
+void RunSolves(Translator& translator);
+void RunBreakpoint(Translator& translator,
+                   const Translator::Interceptor& interceptor = nullptr);
+bool HasSolves(const nmodl::Module& module);
+
+// These return false if there is nothing to do.
+bool EmitNeuronEntryPoint(Translator& translator, EntryPoint entry);
+bool EmitArborEntryPoint(Translator& translator, EntryPoint entry);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_

@@ -1,0 +1,17 @@
+// Faults and traps that show in a file's text, without lowering it.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_LINT_H_
+#define MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_LINT_H_
+
+#include "mechfuse/mechanisms/lowering/instance.h"
+
+namespace mechfuse::lowering {
+
+void ReportOddities(Instance& instance);
+
+// Whether modcc fails to differentiate this text, by any variable.
+bool HasUnknownDerivative(const nmodl::Module& module,
+                          const nmodl::Expression& expression);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_LINT_H_

@@ -1,0 +1,19 @@
+// METHOD cnexp: each equation is advanced where it stands, as if it were linear
+// in its own state and all else were constant. NEURON uses the exponential and
+// Arbor its Pade approximant.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_
+#define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_
+
+#include "mechfuse/mechanisms/lowering/translate/translator.h"
+
+namespace mechfuse::lowering {
+
+// The first equation, if any, that makes NEURON give up cnexp for
+// derivimplicit: its state is in a divisor, a call or a comparison.
+const nmodl::Statement* FindObstacleToCnexp(const nmodl::Block& block);
+
+void StepCnexp(Translator& translator, const nmodl::Block& block);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_

@@ -1,0 +1,32 @@
+// NEURON's own Newton solver, run for run.
+//
+// We normally reach NEURON's solution by a shorter way. But some blocks carry a
+// value from one run to the next, such as a timer that each run counts down,
+// and then the result depends on every run that NEURON makes: three for each
+// unknown to difference the Jacobian, one after each update, and one at the
+// end.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DIFFERENCED_NEWTON_H_
+#define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DIFFERENCED_NEWTON_H_
+
+#include "mechfuse/mechanisms/lowering/solvers/jacobian.h"
+#include "mechfuse/mechanisms/lowering/translate/translator.h"
+
+namespace mechfuse::lowering {
+
+// NEURON's tolerances, and its limit on Newton's iterations.
+inline constexpr double kConverged = 1e-6;
+inline constexpr double kNegligible = 1e-8;
+inline constexpr int kMaxNewtonIterations = 50;
+
+// Whether one run of `evaluation` may leave a value that the next one reads.
+bool CarriesValues(const Translator& translator, const Block& evaluation);
+
+void SolveByDifferences(Translator& translator, const System& system);
+
+// Repeats `pass`, which returns whether the work is done. The instance fails if
+// `limit` passes do not suffice.
+void Iterate(Translator& translator, int limit, absl::FunctionRef<Term()> pass);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DIFFERENCED_NEWTON_H_

@@ -1,0 +1,27 @@
+// The methods that solve a system of equations: each is Newton's method, with
+// the rules for stopping of the simulator that it follows. Iteration is a While
+// with a condition per instance, and failure to converge marks the instance.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_IMPLICIT_H_
+#define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_IMPLICIT_H_
+
+#include "mechfuse/mechanisms/lowering/solvers/dynamics.h"
+
+namespace mechfuse::lowering {
+
+// NEURON's derivimplicit, for a step of the occasion's `dt`.
+void StepDerivimplicit(Translator& translator, const Dynamics& dynamics);
+
+// NEURON's sparse, and its STEADYSTATE, for which `dt` is very long.
+void StepSparse(Translator& translator, const Dynamics& scheme);
+void SettleSparse(Translator& translator, const Dynamics& scheme);
+
+// Arbor's sparse.
+void StepArborSparse(Translator& translator, const nmodl::Block& block,
+                     bool to_steady_state);
+
+void SolveLinear(Translator& translator, const Equations& equations);
+void SolveNonlinear(Translator& translator, const Equations& equations);
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_SOLVERS_IMPLICIT_H_

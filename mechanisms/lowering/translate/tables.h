@@ -1,0 +1,35 @@
+// TABLE, with NEURON's nodes and interpolation.
+//
+// A table that depends on GLOBAL parameters alone is stored once and read by
+// gathers. If it depends on anything that can differ between instances, each
+// instance instead computes the two nodes that it needs, from the values that
+// those variables had when NEURON would have filled the table (table_timing.h).
+#ifndef MECHFUSE_MECHANISMS_LOWERING_TRANSLATE_TABLES_H_
+#define MECHFUSE_MECHANISMS_LOWERING_TRANSLATE_TABLES_H_
+
+#include "mechfuse/mechanisms/lowering/translate/translator.h"
+
+namespace mechfuse::lowering {
+
+bool HasTable(const nmodl::Block& block);
+
+bool ChangesDuringRun(const Instance& instance,
+                      const nmodl::Variable& variable);
+
+// Lowers the table of `callee`, the first time that it is asked for.
+LoweredTable& LowerTable(Instance& instance, const nmodl::Block& callee);
+
+// The argument at one of the table's nodes.
+Term NodeAt(const MapBuilder& builder, const LoweredTable& table, Term node);
+
+// A call of `callee`, which has a table.
+Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x);
+
+// Control flow that rebuilds the instance's tables if `forced`, or if a scalar
+// that they read has changed; in that case alone it then runs `refills`. To be
+// called when all other maps exist.
+Block RefreshTables(Instance& instance, Term forced, Block refills = {});
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_TRANSLATE_TABLES_H_
