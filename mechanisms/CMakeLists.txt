@@ -8,6 +8,7 @@ target_link_libraries(mechfuse_mechanisms
 
 add_subdirectory(nmodl)
 add_subdirectory(lowering)
+add_subdirectory(fusion)
 add_subdirectory(arbor)
 add_subdirectory(merge)
 add_subdirectory(population)

@@ -1,3 +1,3 @@
 mechfuse_layer(runtime
   PUBLIC mechfuse::codegen
-  PRIVATE $<BUILD_INTERFACE:Boost::headers> Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE mechfuse::transforms $<BUILD_INTERFACE:Boost::headers> Threads::Threads ${CMAKE_DL_LIBS})

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/codegen/cpu_detection.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/files.h"
 
@@ -14,12 +15,7 @@ absl::StatusOr<InstructionSet> ChooseInstructionSet(
   const std::string setting = Setting("MECHFUSE_ISA");
   if (setting.empty()) return BestHostInstructionSet();
   if (const auto set = InstructionSetNamed(setting)) return *set;
-  std::string message =
-      absl::StrCat("MECHFUSE_ISA is '", setting, "', which is not one of:");
-  for (const InstructionSet set : kInstructionSets) {
-    absl::StrAppend(&message, " ", Name(set));
-  }
-  return absl::InvalidArgumentError(message);
+  return absl::InvalidArgumentError(UnknownLevel(setting));
 }
 
 absl::StatusOr<InstructionSet> InstructionSetToRun(

@@ -17,6 +17,7 @@
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/host_compiler.h"
 #include "mechfuse/runtime/instruction_setting.h"
+#include "mechfuse/transforms/schedule.h"
 
 namespace mechfuse {
 namespace {
@@ -50,11 +51,6 @@ absl::Status CompileForCpu(const CompileOptions& options,
   return absl::OkStatus();
 }
 
-CudaTuning TuningOf(const CompileOptions& options) {
-  return {options.block_size_x.value_or(CudaTuning().block_size_x),
-          options.tiling_factor};
-}
-
 absl::Status CompileForCuda(const CompileOptions& options,
                             CompiledGraph& compiled) {
   if (options.cuda_architectures.empty()) {
@@ -62,13 +58,11 @@ absl::Status CompileForCuda(const CompileOptions& options,
         "no CUDA architecture to compile for; name one, such as sm_80");
   }
   const Graph& graph = compiled.graph;
-  const CudaTuning tuning = TuningOf(options);
-  MF_ASSIGN_OR_RETURN(CudaSource source, GenerateCuda(graph, tuning));
   cuda::Executable& executable = compiled.cuda;
+  executable.tuning = cuda::TuningOf(options);
+  MF_ASSIGN_OR_RETURN(CudaSource source, GenerateCuda(graph, executable.tuning));
   executable.kernels = std::move(source.kernels);
   compiled.source = std::move(source);
-  executable.rules = {tuning.block_size_x, tuning.tiling_factor,
-                      /*may_shrink=*/!options.block_size_x};
   for (const Access& access : CollectAccesses(graph, graph.body())) {
     executable.accessed.insert(access.memlet.data);
   }
@@ -92,6 +86,13 @@ absl::Status CompileForCuda(const CompileOptions& options,
 }
 
 }  // namespace
+
+CompileOptions CompileOptionsFor(const Schedule& schedule) {
+  CompileOptions options{.tiling_factor = schedule.tiling_factor,
+                         .interleave = schedule.interleave};
+  if (schedule.block_size_x != 0) options.block_size_x = schedule.block_size_x;
+  return options;
+}
 
 Program::Program(std::shared_ptr<const CompiledGraph> compiled)
     : compiled_(std::move(compiled)) {}
@@ -142,7 +143,7 @@ absl::StatusOr<std::string> GenerateSource(const Graph& graph,
   MF_RETURN_IF_ERROR(Validate(graph));
   GeneratedSource source;
   if (options.target.value_or(graph.target()) == Target::kCuda) {
-    MF_ASSIGN_OR_RETURN(source, GenerateCuda(graph, TuningOf(options)));
+    MF_ASSIGN_OR_RETURN(source, GenerateCuda(graph, cuda::TuningOf(options)));
   } else {
     MF_ASSIGN_OR_RETURN(const InstructionSet set,
                         ChooseInstructionSet(options.instruction_set));

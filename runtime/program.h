@@ -41,6 +41,12 @@ struct CompileOptions {
   int interleave = 0;
 };
 
+struct Schedule;
+
+// The default options, with the three choices of a saved schedule that concern
+// compiling: block_size_x, tiling_factor and interleave.
+CompileOptions CompileOptionsFor(const Schedule& schedule);
+
 struct RunOptions {
   // The most threads to use; 0 means DefaultThreadCount(). Results do not
   // depend on it.

@@ -67,9 +67,7 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
       signature.by_value.insert(id);
       signature.Add(TypeName(ComputeType(data.type)), name, "*" + name);
     } else {
-      signature.Add(absl::StrCat(written.contains(id) ? "" : "const ",
-                                 TypeName(data.type), "* __restrict__"),
-                    name, name);
+      signature.Add(file.PointerType(id, written.contains(id)), name, name);
     }
   }
   for (const auto& [name, id] : uses.symbols) {

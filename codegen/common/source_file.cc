@@ -73,19 +73,31 @@ void SourceFile::UnpackArguments(CodeWriter& out) const {
     out.Line(type, "* const ", name(id), " = static_cast<", type, "*>(data[",
              slot++, "]);");
   }
-  for (const DataId id : graph_.DataIds(Storage::kTransient)) {
-    if (is_embedded() && graph_.data(id).shape.empty()) {
-      out.Line(TypeName(graph_.data(id).type), " ", name(id), "[1] = {};");
-    }
-  }
+  if (is_embedded()) DeclareScalarTransients(out);
   slot = 0;
   for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {
     out.Line("const i64 ", name(id), " = symbols[", slot++, "];");
   }
+  DeclareVariables(out);
+  out.Line("int status = 0;");
+}
+
+void SourceFile::DeclareScalarTransients(CodeWriter& out) const {
+  for (const DataId id : graph_.DataIds(Storage::kTransient)) {
+    if (!graph_.data(id).shape.empty()) continue;
+    out.Line(TypeName(graph_.data(id).type), " ", name(id), "[1] = {};");
+  }
+}
+
+void SourceFile::DeclareVariables(CodeWriter& out) const {
   for (const SymbolId id : graph_.SymbolIds(SymbolKind::kVariable)) {
     out.Line("i64 ", name(id), " = 0;");
   }
-  out.Line("int status = 0;");
+}
+
+std::string SourceFile::PointerType(DataId id, bool is_written) const {
+  return absl::StrCat(is_written ? "" : "const ",
+                      TypeName(graph_.data(id).type), "* __restrict__");
 }
 
 GeneratedSource SourceFile::Finish(absl::string_view prelude) && {

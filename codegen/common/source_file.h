@@ -15,7 +15,8 @@
 
 namespace mechfuse {
 
-// Embedded code serves a host that vouches for its indices and never stops it.
+// A program checks its indices, and can be stopped. Embedded code does neither:
+// it runs inside a simulator, which vouches for the indices that it passes.
 enum class Linkage { kProgram, kEmbedded };
 
 class SourceFile {
@@ -47,6 +48,11 @@ class SourceFile {
   // Declares the graph's containers and symbols, from the entry point's
   // parameters `data` and `symbols`, and the variable `status`.
   void UnpackArguments(CodeWriter& out) const;
+  // Two parts of that, for a function that has a parameter for each argument.
+  void DeclareScalarTransients(CodeWriter& out) const;
+  void DeclareVariables(CodeWriter& out) const;
+  // "const double* __restrict__", for a parameter.
+  std::string PointerType(DataId id, bool is_written) const;
 
   // The whole file: a banner, `prelude` and the functions.
   GeneratedSource Finish(absl::string_view prelude) &&;

@@ -180,6 +180,16 @@ class HostEmitter final : public BlockEmitter {
   CpuOptions options_;
 };
 
+// The body of the function that `entry` has opened.
+void WriteEntry(SourceFile& file, InstructionSet set, const CpuOptions& options,
+                CodeWriter& entry) {
+  file.UnpackArguments(entry);
+  HostEmitter(file, entry, Lanes(set), options).EmitBlock(file.graph().body());
+  entry.Line("return 0;");
+  entry.Close();
+  file.AddFunction(entry);
+}
+
 absl::Status Check(const Graph& graph, const CpuOptions& options) {
   if (options.interleave < 0 || options.interleave > kMaxInterleave) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -203,11 +213,7 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
       {"void* const* data", "const i64* symbols", "const volatile bool* stop",
        "mf::ParallelFor* parallel_for", "int threads",
        "void (*watch)(void*, int)", "void* watcher"});
-  file.UnpackArguments(entry);
-  HostEmitter(file, entry, Lanes(set), options).EmitBlock(graph.body());
-  entry.Line("return 0;");
-  entry.Close();
-  file.AddFunction(entry);
+  WriteEntry(file, set, options, entry);
   return std::move(file).Finish(
       absl::StrCat("// Compile with ", absl::StrJoin(CpuFlags(set), " "), "\n",
                    CpuPrelude(set), kThreadPrelude));
@@ -226,11 +232,7 @@ absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
   CodeWriter entry;
   entry.OpenFunction("static int Run",
                      {"void* const* data", "const i64* symbols"});
-  file.UnpackArguments(entry);
-  HostEmitter(file, entry, Lanes(set), options).EmitBlock(graph.body());
-  entry.Line("return 0;");
-  entry.Close();
-  file.AddFunction(entry);
+  WriteEntry(file, set, options, entry);
   return std::move(file).Finish("").text;
 }
 

@@ -10,6 +10,7 @@
 #include "mechfuse/codegen/common/kernel_signature.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cuda/sums.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/status_macros.h"
 
 namespace mechfuse {
@@ -26,6 +27,7 @@ std::string Trips(const Limits& limits) {
   return absl::StrCat("mf::trips(", limits.begin, ", ", limits.end, ")");
 }
 
+// All code that runs on a GPU comes from here, in either form.
 class DeviceEmitter final : public BlockEmitter {
  public:
   using BlockEmitter::BlockEmitter;
@@ -54,6 +56,12 @@ class DeviceEmitter final : public BlockEmitter {
       out().Line("mf::warp_add(", file().name(id), ", ", Partial(id), ");");
     }
     return !reductions_.empty();
+  }
+
+  // The whole graph, for one thread. Other threads add to the `sums` too.
+  void EmitGraph(SumMethods sums) {
+    sums_ = std::move(sums);
+    EmitBlock(graph().body());
   }
 
   bool can_fail() const { return can_fail_; }
@@ -112,6 +120,13 @@ class DeviceEmitter final : public BlockEmitter {
     for (const Range& range : map.ranges) EnterRange(range);
     for (const DataId local : map.locals) DeclareLocal(local);
     EmitBlock(map.body);
+  }
+
+  // The mark moves a rare side out of the way of the usual one.
+  void EmitBranch(const Node& node, const Operand& condition) override {
+    if (!IsRare(node)) return BlockEmitter::EmitBranch(node, condition);
+    BlockEmitter::EmitBranch(
+        node, {absl::StrCat("__builtin_expect(", condition.text, ", false)")});
   }
 
   void EmitLoop(const Range& range, const Operand& begin, const Operand& end,
@@ -202,7 +217,7 @@ class DeviceEmitter final : public BlockEmitter {
     return absl::StrCat("return mf::fail(error, ", status, ");");
   }
 
-  absl::flat_hash_map<DataId, SumMethod> sums_;
+  SumMethods sums_;
   std::vector<DataId> reductions_;
   absl::flat_hash_set<DataId> inputs_;  // What the kernel only reads.
   absl::flat_hash_set<DataId> reloaded_;
@@ -283,7 +298,9 @@ class Generator {
   bool can_fail_ = false;
 };
 
-absl::Status Check(const CudaTuning& tuning) {
+}  // namespace
+
+absl::Status CheckTuning(const CudaTuning& tuning) {
   if (tuning.block_size_x < 32 || tuning.block_size_x > 1024 ||
       tuning.block_size_x % 32 != 0) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -297,17 +314,37 @@ absl::Status Check(const CudaTuning& tuning) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
                                         const CudaTuning& tuning) {
-  MF_RETURN_IF_ERROR(Check(tuning));
+  MF_RETURN_IF_ERROR(CheckTuning(tuning));
   Generator generator(graph);
   MF_RETURN_IF_ERROR(generator.AddFunctions());
   const std::string prelude =
       absl::StrCat(CudaPrelude(tuning), "\n#define MF_CAN_FAIL ",
                    generator.can_fail() ? "true" : "false", "\n");
   return std::move(generator).Finish(prelude);
+}
+
+absl::StatusOr<EmbeddedCuda> GenerateEmbeddedCuda(const Graph& graph) {
+  MF_RETURN_IF_ERROR(CheckLocalsFit(graph));
+  SourceFile file(graph, Target::kCuda, Linkage::kEmbedded);
+  const absl::flat_hash_set<DataId> written = WrittenData(graph.body());
+  std::vector<std::string> parameters;
+  for (const DataId id : EmbeddedSlots(graph)) {
+    parameters.push_back(file.PointerType(id, written.contains(id)) + " " +
+                         file.name(id));
+  }
+  for (const SymbolId id : graph.SymbolIds(SymbolKind::kArgument)) {
+    parameters.push_back("i64 " + file.name(id));
+  }
+  CodeWriter out;
+  out.OpenFunction("__device__ __forceinline__ void compute", parameters);
+  file.DeclareScalarTransients(out);
+  file.DeclareVariables(out);
+  const std::optional<SumMethods> sums = ChooseSumMethods(graph);
+  DeviceEmitter(file, out).EmitGraph(sums.value_or(SumMethods()));
+  out.Close();
+  return EmbeddedCuda{out.text(), /*needs_exclusive_elements=*/!sums};
 }
 
 }  // namespace mechfuse

@@ -1,5 +1,7 @@
-// Graph to CUDA (adr/0009). Each node of a state becomes a kernel; whoever
-// launches them follows the graph's control flow.
+// Graph to CUDA (docs/cuda.md), in two forms that share one emitter. In a
+// program, each node of a state is a kernel, and the runtime follows the control
+// flow. In the embedded form, the whole graph is one function for a host's own
+// kernels to call.
 #ifndef MECHFUSE_CODEGEN_CUDA_GENERATOR_H_
 #define MECHFUSE_CODEGEN_CUDA_GENERATOR_H_
 
@@ -10,22 +12,17 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "mechfuse/codegen/common/entry_point.h"
+#include "mechfuse/codegen/cuda/tuning.h"
 #include "mechfuse/graph/graph.h"
 
 namespace mechfuse {
-
-// The defaults of the preprocessor parameters of the same names.
-struct CudaTuning {
-  int block_size_x = 128;  // The most threads in a block.
-  int tiling_factor = 1;   // The points of the last range for each thread.
-};
 
 // A map's kernel spreads its last range over x, the one before over y, and all
 // others over z. It is right for any grid, and for any block of up to
 // `block_size_x` threads, so long as both are 1 along the axes that it does not
 // use. A tasklet's kernel is for one thread.
 //
-// Its parameters have 8 bytes each: the error word, if the file has one; the
+// Its parameters have 8 bytes each: a pointer to the error word; the
 // begin and end of each range; a pointer for each of `data`; and `symbols`.
 struct CudaKernel {
   std::string name;
@@ -47,6 +44,27 @@ struct CudaSource : GeneratedSource {
 absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
                                         const CudaTuning& tuning = {});
 
+struct EmbeddedCuda {
+  std::string text;
+  // Set if iterations read an element to which others add. Then one thread must
+  // take all the iterations that share an element, in a single call.
+  bool needs_exclusive_elements = false;
+};
+
+// For files that hold several graphs, each in a namespace of its own after one
+// CudaPrelude. Defines the device function `compute`, which takes the
+// EmbeddedSlots and then the argument symbols, and checks no index.
+//
+// It runs the whole graph in the calling thread. Many threads may call it at
+// once, each on a slice of the iterations: with n = 1, say, and with each array
+// of that length moved to the thread's own element. Sums into array arguments
+// that iterations share are atomic.
+absl::StatusOr<EmbeddedCuda> GenerateEmbeddedCuda(const Graph& graph);
+
+// Refuses values out of range. GenerateCuda does so itself.
+absl::Status CheckTuning(const CudaTuning& tuning);
+
+// The types and helper functions that generated CUDA uses.
 std::string CudaPrelude(const CudaTuning& tuning = {});
 
 // The flags on which the meaning of such text depends, for NVRTC or nvcc.

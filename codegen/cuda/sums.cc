@@ -29,10 +29,10 @@ bool FormsRuns(const Graph& graph, const Memlet& memlet, SymbolId iterator) {
 
 }  // namespace
 
-absl::flat_hash_map<DataId, SumMethod> ChooseSumMethods(const Graph& graph,
+SumMethods ChooseSumMethods(const Graph& graph,
                                                         const Map& map) {
   const absl::flat_hash_set<DataId> contended = ContendedData(graph, map);
-  absl::flat_hash_map<DataId, SumMethod> methods;
+  SumMethods methods;
   ForEachNode(map.body, [&](const Node& node) {
     const auto* tasklet = node.As<Tasklet>();
     if (tasklet == nullptr) return;
@@ -50,6 +50,26 @@ absl::flat_hash_map<DataId, SumMethod> ChooseSumMethods(const Graph& graph,
       }
     }
   });
+  return methods;
+}
+
+std::optional<SumMethods> ChooseSumMethods(const Graph& graph) {
+  SumMethods methods;
+  ForEachNode(graph.body(), [&](const Node& node) {
+    if (node.As<Map>() == nullptr) return;
+    for (const auto& sum : ChooseSumMethods(graph, *node.As<Map>())) {
+      const Data& data = graph.data(sum.first);
+      if (data.storage == Storage::kArgument && !data.shape.empty()) {
+        methods.insert(sum);
+      }
+    }
+  });
+  for (const Access& access : CollectAccesses(graph, graph.body())) {
+    if (access.kind != AccessKind::kAccumulate &&
+        methods.contains(access.memlet.data)) {
+      return std::nullopt;
+    }
+  }
   return methods;
 }
 

@@ -3,6 +3,7 @@
 #define MECHFUSE_CODEGEN_CUDA_SUMS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/graph.h"
@@ -19,10 +20,16 @@ enum class SumMethod : uint8_t {
   kReduction,
 };
 
+using SumMethods = absl::flat_hash_map<DataId, SumMethod>;
+
 // Leaves out what plain additions serve: locals, and data of which each
 // iteration has its own elements.
-absl::flat_hash_map<DataId, SumMethod> ChooseSumMethods(const Graph& graph,
-                                                        const Map& map);
+SumMethods ChooseSumMethods(const Graph& graph, const Map& map);
+
+// The same for the array arguments of all maps, where each thread runs its slice
+// of one map after another. Nothing if the graph does more with a contended
+// array than add to it, since a thread would see the others' partial sums.
+std::optional<SumMethods> ChooseSumMethods(const Graph& graph);
 
 }  // namespace mechfuse
 

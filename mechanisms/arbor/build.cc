@@ -11,7 +11,7 @@
 #include "mechfuse/graph/output/output_status.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/build_gpu.h"
-#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/arbor/contents.h"
 #include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
@@ -21,6 +21,7 @@
 namespace mechfuse::arbor {
 namespace {
 
+using fusion::Quoted;
 using Groups = std::vector<std::vector<int>>;
 
 // In the order of BuiltStep::variants.
@@ -203,11 +204,11 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
   for (const std::string& type : types) out.Line(type, ",");
   out.Close(";");
   return absl::StrCat(
-      HostText(
+      fusion::HostText(
           {"mechanisms/arbor/host/built_library.h",
            "mechanisms/arbor/host/gpu/gpu_hooks.h",
            "mechanisms/arbor/host/hooks.h", "mechanisms/arbor/host/record.h",
-           "graph/trace/shared_recorder.h", "mechanisms/arbor/host/version.h"}),
+           "graph/trace/shared_recorder.h", "mechanisms/arbor/host/version.h"}, HostFiles()),
       out.text(), make.text(), kExports);
 }
 
@@ -229,7 +230,7 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   steps.insert(steps.end(), singles.begin(), singles.end());
 
   const auto optimize = [&](const Groups& groups, UnitKind kind) {
-    return Collect<UnitGraphs>(groups.size(), [&](size_t k) {
+    return fusion::Collect<fusion::UnitGraphs>(groups.size(), [&](size_t k) {
       return OptimizeUnit(contents.MembersOf(groups[k]), kind,
                           Scheduled(options.schedule, {.math = options.math}));
     });
@@ -243,7 +244,7 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
                              absl::string_view stem,
                              int interleave) -> absl::Status {
     MF_ASSIGN_OR_RETURN(std::string source,
-                        SourceOfUnits(graphs, set, stem, false, interleave));
+                        fusion::SourceOfUnits(graphs, {set, std::string(stem), interleave}));
     files.emplace_back(std::move(source), CpuFlags(set));
     return absl::OkStatus();
   };
@@ -259,10 +260,10 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
     files.emplace_back(std::move(source),
                        HostCompiler::Words{"-std=c++20", "-w"});
     files.push_back(
-        {HostText(HostSourceNames(Target::kCuda)), {"-std=c++20", "-O1"}});
+        {fusion::HostSources(Target::kCuda, HostFiles()), {"-std=c++20", "-O1"}});
   }
   files.push_back(
-      {HostText(HostSourceNames(Target::kCpu)), {"-std=c++20", "-O1"}});
+      {fusion::HostSources(Target::kCpu, HostFiles()), {"-std=c++20", "-O1"}});
   files.push_back(
       {CatalogueSource(contents, steps, options), {"-std=c++20", "-w"}});
 
@@ -270,7 +271,7 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   for (auto& file : files) file.second.push_back("-fvisibility-inlines-hidden");
 
   MF_ASSIGN_OR_RETURN(
-      const auto objects, Collect<std::string>(files.size(), [&](size_t k) {
+      const auto objects, fusion::Collect<std::string>(files.size(), [&](size_t k) {
         return compiler.Compile(files[k].first, files[k].second);
       }));
   MF_ASSIGN_OR_RETURN(

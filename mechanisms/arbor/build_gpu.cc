@@ -2,12 +2,10 @@
 
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "mechfuse/codegen/common/code_writer.h"
-#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/arbor/gpu_source.h"
 #include "mechfuse/runtime/cuda/nvrtc.h"
@@ -22,18 +20,6 @@ struct PlannedUnit {
 
 // Positions among the planned units.
 using PlannedModule = std::vector<size_t>;
-
-absl::StatusOr<GpuImage> ImageNamed(absl::string_view name) {
-  GpuImage image{};
-  absl::string_view number = name;
-  image.is_ptx = absl::ConsumePrefix(&number, "compute_");
-  if ((image.is_ptx || absl::ConsumePrefix(&number, "sm_")) &&
-      absl::SimpleAtoi(number, &image.architecture)) {
-    return image;
-  }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "'", name, "' is not a CUDA architecture such as sm_80 or compute_90"));
-}
 
 // Each unit has a module of its own, where it takes only the registers that it
 // needs. The last module has all that can share a launch.
@@ -76,9 +62,14 @@ absl::StatusOr<std::string> GpuLibrarySource(
     const Contents& contents, const std::vector<std::vector<int>>& steps,
     const CatalogueOptions& options) {
   const std::vector<std::string>& architectures = options.cuda_architectures;
-  std::vector<GpuImage> images;
+  std::vector<cuda::Image> images;
   for (const std::string& name : architectures) {
-    MF_ASSIGN_OR_RETURN(images.emplace_back(), ImageNamed(name));
+    const std::optional<cuda::Image> image = cuda::ImageNamed(name);
+    if (!image) {
+      return absl::InvalidArgumentError(absl::StrCat(
+      "'", name, "' is not a CUDA architecture such as sm_80 or compute_90"));
+    }
+    images.push_back(*image);
   }
   std::vector<PlannedUnit> units;
   for (int k = 0; k < std::ssize(contents.mechanisms); ++k) {
@@ -86,7 +77,7 @@ absl::StatusOr<std::string> GpuLibrarySource(
   }
   for (const auto& group : steps) units.push_back({group, UnitKind::kStep});
   MF_ASSIGN_OR_RETURN(
-      const auto graphs, Collect<GpuUnitGraphs>(units.size(), [&](size_t k) {
+      const auto graphs, fusion::Collect<GpuUnitGraphs>(units.size(), [&](size_t k) {
         return OptimizeForGpu(contents.MembersOf(units[k].group), units[k].kind,
                               options.math, options.schedule);
       }));
@@ -102,7 +93,7 @@ absl::StatusOr<std::string> GpuLibrarySource(
   }
   MF_ASSIGN_OR_RETURN(
       const auto compiled,
-      Collect<std::string>(modules.size() * images.size(), [&](size_t k) {
+      fusion::Collect<std::string>(modules.size() * images.size(), [&](size_t k) {
         const size_t image = k % images.size();
         return (images[image].is_ptx ? CompileToPtx : CompileToCubin)(
             sources[k / images.size()].text, architectures[image],
@@ -113,7 +104,7 @@ absl::StatusOr<std::string> GpuLibrarySource(
   out.Open("namespace mechfuse::arbor");
   for (size_t k = 0; k < compiled.size(); ++k) {
     out.Line("alignas(64) static const char kImage", k,
-             "[] = ", Quoted(compiled[k]), ";");
+             "[] = ", fusion::Quoted(compiled[k]), ";");
   }
   out.Open("GpuLibrary* MakeGpuLibrary(const Type* types)");
   out.Line("auto* library = new BuiltGpuLibrary;");
@@ -125,21 +116,21 @@ absl::StatusOr<std::string> GpuLibrarySource(
       WriteGpuUnit(module.units[k], units[modules[m][k]].group, out);
     }
     out.Line("}, {");
-    for (const std::string& fault : module.faults) out.Line(Quoted(fault), ",");
+    for (const std::string& fault : module.faults) out.Line(fusion::Quoted(fault), ",");
     out.Line("}, {");
     for (size_t k = 0; k < images.size(); ++k) {
       const size_t at = m * images.size() + k;
       out.Line("{", images[k].architecture, ", ", int{images[k].is_ptx},
                ", {kImage", at, ", ", compiled[at].size(), "}},");
     }
-    out.Line("}, {", module.shape.block_size, ", ", module.shape.tiling_factor);
+    out.Line("}, {", module.tuning.block_size_x, ", ", module.tuning.tiling_factor);
     out.Close("});");
   }
   out.Line("return library;");
   out.Close();
   out.Close();
   return absl::StrCat(
-      HostText({"mechanisms/arbor/host/gpu/gpu_built_library.h"}), out.text());
+      fusion::HostText({"mechanisms/arbor/host/gpu/gpu_built_library.h"}, HostFiles()), out.text());
 }
 
 }  // namespace mechfuse::arbor

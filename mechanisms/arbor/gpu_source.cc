@@ -5,19 +5,17 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
-#include "mechfuse/codegen/common/block_emitter.h"
+#include "mechfuse/codegen/common/code_writer.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cuda/generator.h"
-#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/runtime/cuda/launch.h"
 
 namespace mechfuse::arbor {
 namespace {
 
 // $0 is kNearWords.
 constexpr absl::string_view kGpuPrelude = R"(
-#define MF_RARELY(condition) __builtin_expect(condition, false)
-
 struct Event { unsigned instance; float weight; };
 struct Call {
   double dt, steady_dt;
@@ -85,39 +83,8 @@ extern "C" __global__ void nernst(double* reversal, const double* inside,
 }
 )";
 
-bool IsPerInstance(Source source) { return source <= Source::kIonIndex; }
-
-bool IsPerCv(Source source) {
-  return !IsPerInstance(source) && source <= Source::kIonDiffusive;
-}
-
-// Sequential code, except that other threads add to the `contended` too.
-class InstanceEmitter final : public BlockEmitter {
- public:
-  InstanceEmitter(SourceFile& file, CodeWriter& out,
-                  absl::flat_hash_set<DataId> contended)
-      : BlockEmitter(file, out), contended_(std::move(contended)) {}
-
- private:
-  void EmitBranch(const Node& node, const Operand& condition) override {
-    BlockEmitter::EmitBranch(
-        node, IsRare(node)
-                  ? Operand{absl::StrCat("MF_RARELY(", condition.text, ")")}
-                  : condition);
-  }
-
-  void Assign(const Element& element, const Operand& value,
-              bool accumulates) override {
-    if (!contended_.contains(element.data)) {
-      return BlockEmitter::Assign(element, value, accumulates);
-    }
-    out().Line("mf::warp_add(", Address(element), ", ", value.text, ");");
-  }
-
-  absl::flat_hash_set<DataId> contended_;
-};
-
-// Writes one hook of one unit, as the functions `compute` and `run`.
+// Writes `run`, which finds a thread's arguments in its job's record, and calls
+// the embedded `compute` of one hook with them.
 class HookWriter {
  public:
   HookWriter(const GpuUnitGraphs& unit, Hook hook, CodeWriter& out)
@@ -126,22 +93,17 @@ class HookWriter {
         source_(*unit.graphs[hook]),
         graph_(source_.graph),
         slots_(EmbeddedSlots(graph_)),
-        written_(WrittenData(graph_.body())),
-        file_(graph_, Target::kCuda, Linkage::kEmbedded),
         out_(out) {}
 
-  GpuKernel Write(std::vector<std::string>& faults) && {
+  GpuKernel Write(bool takes_whole_cvs, std::vector<std::string>& faults) && {
     kernel_.bindings = source_.bindings;
     if (SlotOf(Source::kNodeIndex) == kernel_.bindings.size()) {
       kernel_.bindings.push_back({Source::kNodeIndex});
     }
-    kernel_.can_fail = !source_.faults.empty();
+    kernel_.can_fail = !source_.failure_sites.empty();
     kernel_.has_table_sets = SlotOf(Source::kTable) < slots_.size() &&
                              SlotOf(Source::kCelsius) < slots_.size();
-    absl::flat_hash_set<DataId> contended = WrittenByNeighbours();
-    kernel_.takes_whole_cvs = DoesMoreThanAdd(contended);
-    if (kernel_.takes_whole_cvs) contended.clear();
-    WriteCompute(std::move(contended));
+    kernel_.takes_whole_cvs = takes_whole_cvs;
     WriteRun(faults);
     return std::move(kernel_);
   }
@@ -154,49 +116,8 @@ class HookWriter {
            kernel_.bindings.begin();
   }
 
-  absl::flat_hash_set<DataId> WrittenByNeighbours() const {
-    absl::flat_hash_set<DataId> data;
-    for (size_t k = 0; unit_.may_repeat && k < slots_.size(); ++k) {
-      if (IsPerCv(source_.bindings[k].source) && written_.contains(slots_[k])) {
-        data.insert(slots_[k]);
-      }
-    }
-    return data;
-  }
-
-  bool DoesMoreThanAdd(const absl::flat_hash_set<DataId>& data) const {
-    return absl::c_any_of(CollectAccesses(graph_, graph_.body()),
-                          [&](const Access& access) {
-                            return data.contains(access.memlet.data) &&
-                                   access.kind != AccessKind::kAccumulate;
-                          });
-  }
-
   std::string TypeOf(size_t slot) const {
     return std::string(TypeName(graph_.data(slots_[slot]).type));
-  }
-
-  void WriteCompute(absl::flat_hash_set<DataId> contended) {
-    std::vector<std::string> parameters;
-    for (size_t k = 0; k < slots_.size(); ++k) {
-      parameters.push_back(
-          absl::StrCat(written_.contains(slots_[k]) ? "" : "const ", TypeOf(k),
-                       "* __restrict__ ", file_.name(slots_[k])));
-    }
-    for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {
-      parameters.push_back("i64 " + file_.name(id));
-    }
-    out_.OpenFunction("__device__ __forceinline__ void compute", parameters);
-    for (const DataId id : graph_.DataIds(Storage::kTransient)) {
-      if (!graph_.data(id).shape.empty()) continue;
-      out_.Line(TypeName(graph_.data(id).type), " ", file_.name(id),
-                "[1] = {};");
-    }
-    for (const SymbolId id : graph_.SymbolIds(SymbolKind::kVariable)) {
-      out_.Line("i64 ", file_.name(id), " = 0;");
-    }
-    InstanceEmitter(file_, out_, std::move(contended)).EmitBlock(graph_.body());
-    out_.Close();
   }
 
   static std::string Word(size_t position) {
@@ -267,11 +188,11 @@ class HookWriter {
                                        "call.detectors", "1L << 40"});
     out_.List("compute", arguments, ";");
     for (const std::string& line : afterwards) out_.Line(line);
-    for (const FaultSite& fault : source_.faults) {
-      faults.push_back(fault.message);
-      out_.Line("for (i64 i = 0; i < ", count, "; ++i) if (slot", fault.slot,
-                "[i] == ", fault.line, ") mf::fail(call.fault, ", faults.size(),
-                ");");
+    for (const lowering::FailureSite& site : source_.failure_sites) {
+      faults.push_back(ToString(site.diagnostic));
+      out_.Line("for (i64 i = 0; i < ", count, "; ++i) if (slot",
+                source_.SlotOf(site), "[i] == ", site.diagnostic.location.line,
+                ") mf::fail(call.fault, ", faults.size(), ");");
     }
   }
 
@@ -318,7 +239,7 @@ class HookWriter {
         return hold(name + "_before");
       }
       default:
-        return point_to(array, IsPerInstance(binding.source)
+        return point_to(array, TraitsOf(binding.source).is_per_instance()
                                    ? absl::StrCat(" + member", binding.member)
                                    : "");
     }
@@ -326,11 +247,9 @@ class HookWriter {
 
   const GpuUnitGraphs& unit_;
   const Hook hook_;
-  const KernelGraph& source_;
+  const fusion::KernelGraph& source_;
   const Graph& graph_;
   const std::vector<DataId> slots_;
-  const absl::flat_hash_set<DataId> written_;
-  SourceFile file_;
   CodeWriter& out_;
   GpuKernel kernel_;
 };
@@ -346,36 +265,25 @@ bool NeedsFarKernel(const GpuUnitGraphs& unit, const GpuKernel& kernel,
              kNearWords;
 }
 
-absl::StatusOr<GpuShape> ShapeOf(const Schedule& schedule) {
-  Schedule checked;
-  MF_RETURN_IF_ERROR(
-      SetParameter("block_size_x", schedule.block_size_x, checked));
-  MF_RETURN_IF_ERROR(
-      SetParameter("tiling_factor", schedule.tiling_factor, checked));
-  GpuShape shape;
-  if (checked.block_size_x != 0) shape.block_size = checked.block_size_x;
-  shape.tiling_factor = checked.tiling_factor;
-  return shape;
-}
-
 // A thread's instances lie a block apart, so that a warp's loads coalesce.
-void WriteDispatch(absl::string_view name, absl::string_view words,
-                   const std::vector<std::string>& cases, const GpuShape& shape,
-                   CodeWriter& out) {
-  out.Line(R"(extern "C" __global__ void __launch_bounds__()", shape.block_size,
+std::string Dispatch(absl::string_view name, absl::string_view words,
+                   const std::vector<std::string>& cases, const CudaTuning& tuning) {
+  CodeWriter out;
+  out.Line(R"(extern "C" __global__ void __launch_bounds__()", tuning.block_size_x,
            ", 1)");
   out.Open(name, "(const ", words, " w, const Call call)");
   out.Line("i64 thread;");
   out.Line("const unsigned at = find_job(w, thread);");
-  if (shape.tiling_factor > 1) {
+  if (tuning.tiling_factor > 1) {
     out.Line("#pragma unroll 1");
     out.Open("for (int k = 0; k < tiling_factor; ++k, thread += blockDim.x)");
   }
   out.Open("switch (w.word[at + ", size_t{kUnitWord}, "])");
   for (const std::string& line : cases) out.Line(line);
   out.Close();
-  if (shape.tiling_factor > 1) out.Close();
+  if (tuning.tiling_factor > 1) out.Close();
   out.Close();
+  return out.text();
 }
 
 }  // namespace
@@ -384,7 +292,7 @@ absl::StatusOr<GpuUnitGraphs> OptimizeForGpu(
     absl::Span<const Mechanism> members, UnitKind kind, MathMode math,
     const Schedule& schedule) {
   if (members.empty()) return absl::InvalidArgumentError("the group is empty");
-  MF_ASSIGN_OR_RETURN(UnitGraphs graphs,
+  MF_ASSIGN_OR_RETURN(fusion::UnitGraphs graphs,
                       OptimizeUnit(members, kind,
                                    Scheduled(schedule, {.target = Target::kCuda,
                                                         .math = math})));
@@ -398,39 +306,36 @@ absl::StatusOr<GpuSource> GenerateGpuModule(
     const Schedule& schedule) {
   GpuModule module;
   if (kind == UnitKind::kStep) {
-    MF_ASSIGN_OR_RETURN(module.shape, ShapeOf(schedule));
+    module.tuning = cuda::TuningOf(CompileOptionsFor(schedule));
   }
-  const GpuShape shape = module.shape;
+  const CudaTuning tuning = module.tuning;
+  MF_RETURN_IF_ERROR(CheckTuning(tuning));
   module.units.resize(units.size());
-  CodeWriter out;
+  std::string text = absl::StrCat(
+      CudaPrelude(tuning), absl::Substitute(kGpuPrelude, kNearWords),
+      kind == UnitKind::kSetUp ? kHostsKernels : "", "\n");
   for (int hook = 0; hook < kHooks; ++hook) {
-    const std::string name = kHookNames[hook];
+    const std::string name = fusion::kHookNames[hook];
     std::vector<std::string> cases;
     bool needs_far_kernel = false;
     for (size_t k = 0; k < units.size(); ++k) {
       if (!units[k]->graphs[hook]) continue;
-      MF_RETURN_IF_ERROR(CheckLocalsFit(units[k]->graphs[hook]->graph));
+      MF_ASSIGN_OR_RETURN(const EmbeddedCuda compute,
+                          GenerateEmbeddedCuda(units[k]->graphs[hook]->graph));
       GpuKernel& kernel = module.units[k].kernels[hook];
-      out.Open("namespace ", name, "_", k);
-      kernel = HookWriter(*units[k], static_cast<Hook>(hook), out)
-                   .Write(module.faults);
-      out.Close();
+      CodeWriter run;
+      kernel = HookWriter(*units[k], static_cast<Hook>(hook), run)
+                   .Write(compute.needs_exclusive_elements, module.faults);
+      absl::StrAppend(&text, "namespace ", name, "_", k, " {\n", compute.text,
+                      run.text(), "}\n");
       cases.push_back(absl::StrCat("case ", k, ": ", name, "_", k,
                                    "::run(w, at, thread, call); break;"));
       needs_far_kernel |= NeedsFarKernel(*units[k], kernel, kind);
     }
-    if (!cases.empty()) WriteDispatch(name, "Near", cases, shape, out);
-    if (needs_far_kernel) {
-      WriteDispatch(name + "_far", "Far", cases, shape, out);
-    }
+    if (!cases.empty()) text += Dispatch(name, "Near", cases, tuning);
+    if (needs_far_kernel) text += Dispatch(name + "_far", "Far", cases, tuning);
   }
-  return GpuSource{
-      absl::StrCat(CudaPrelude({static_cast<int>(shape.block_size),
-                                static_cast<int>(shape.tiling_factor)}),
-                   absl::Substitute(kGpuPrelude, kNearWords),
-                   kind == UnitKind::kSetUp ? kHostsKernels : "", "\n",
-                   out.text()),
-      std::move(module)};
+  return GpuSource{std::move(text), std::move(module)};
 }
 
 }  // namespace mechfuse::arbor

@@ -16,7 +16,7 @@
 namespace mechfuse::arbor {
 
 struct GpuUnitGraphs {
-  UnitGraphs graphs;
+  fusion::UnitGraphs graphs;
   size_t members = 0;
   bool may_repeat = false;  // Whether a CV can have several instances.
 };

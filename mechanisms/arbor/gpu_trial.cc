@@ -19,7 +19,7 @@ namespace {
 // The packs of a cell group, laid out as by Arbor's GPU back end.
 class TrialCells {
  public:
-  TrialCells(const GpuDevice& device, const NamedArrays& inputs)
+  TrialCells(const cuda::Gpu& device, const NamedArrays& inputs)
       : device_(device), inputs_(inputs), cvs_(inputs.at("v").size()) {
     std::vector<int> numbers(cvs_);
     std::iota(numbers.begin(), numbers.end(), 0);
@@ -75,14 +75,11 @@ class TrialCells {
     return arrays;
   }
 
-  absl::Status Restore(const NamedArrays& arrays,
-                       const cuda::Device& gpu) const {
+  void Restore(const NamedArrays& arrays) const {
     for (const auto& [name, place] : outputs_) {
-      MF_RETURN_IF_ERROR(
-          gpu.Call(&cuda::DriverApi::upload_now, cuda::AddressOf(place),
-                   arrays.at(name).data(), cvs_ * sizeof(double)));
+      device_.Call(&cuda::DriverApi::upload_now, cuda::AddressOf(place),
+                   arrays.at(name).data(), cvs_ * sizeof(double));
     }
-    return absl::OkStatus();
   }
 
  private:
@@ -124,23 +121,18 @@ class TrialCells {
             shared_.node_index};
   }
 
-  const GpuDevice& device_;
+  const cuda::Gpu& device_;
   const NamedArrays& inputs_;
   size_t cvs_;
   abi::Pack shared_{};
-  std::vector<GpuMemory> memory_;
+  std::vector<cuda::Owned> memory_;
   std::map<std::string, double*> outputs_;
 };
 
-absl::Status AwaitLaunches(const cuda::Device& gpu) {
-  return gpu.Call(&cuda::DriverApi::synchronize, cuda::Handle{nullptr});
-}
-
-// `gpu` has the current context. The hooks' code throws std::runtime_error.
-absl::StatusOr<TrialResult> TakeSteps(const cuda::Device& gpu,
-                                      const std::vector<const LiveType*>& types,
-                                      const NamedArrays& inputs, int rounds) {
-  const GpuDevice device = GpuDevice::Current();
+// Throws std::runtime_error, as the hooks' code does.
+TrialResult TakeSteps(const cuda::Gpu& device,
+                      const std::vector<const LiveType*>& types,
+                      const NamedArrays& inputs, int rounds) {
   TrialCells cells(device, inputs);
   std::deque<PackOnGpu> packs;
   std::vector<const PackOnGpu*> places;
@@ -163,8 +155,8 @@ absl::StatusOr<TrialResult> TakeSteps(const cuda::Device& gpu,
       for (GpuLaunch& launch : plan.launches[k][hook]) {
         step.emplace_back(&launch, &packs[k].for_kernels);
         const GpuModule& module = launch.module();
-        absl::StrAppend(&result.code, module.shape.block_size, " ",
-                        module.shape.tiling_factor, " ");
+        absl::StrAppend(&result.code, module.tuning.block_size_x, " ",
+                        module.tuning.tiling_factor, " ");
         result.code += module.images.front().bytes;
       }
     }
@@ -173,11 +165,11 @@ absl::StatusOr<TrialResult> TakeSteps(const cuda::Device& gpu,
   using Clock = std::chrono::steady_clock;
   const NamedArrays initial = cells.ReadOutputs();
   for (int round = 0; round < rounds; ++round) {
-    MF_RETURN_IF_ERROR(cells.Restore(initial, gpu));
-    MF_RETURN_IF_ERROR(AwaitLaunches(gpu));
+    cells.Restore(initial);
+    device.Wait();
     const Clock::time_point start = Clock::now();
     for (const auto& [launch, pack] : step) launch->Run(*pack);
-    MF_RETURN_IF_ERROR(AwaitLaunches(gpu));
+    device.Wait();
     const std::chrono::duration<double> taken = Clock::now() - start;
     result.seconds = std::min(result.seconds, taken.count());
   }
@@ -209,16 +201,9 @@ absl::StatusOr<TrialResult> GpuTrial::Run(const NamedArrays& inputs,
   if (!inputs.contains("v") || inputs.at("v").empty()) {
     return absl::InvalidArgumentError("tuning needs at least one CV; raise n");
   }
-  MF_ASSIGN_OR_RETURN(const cuda::Device gpu, cuda::Device::Open());
-  // As under Arbor, the thread has a context while the hooks' code runs.
-  const cuda::DriverApi& api = gpu.api();
-  MF_RETURN_IF_ERROR(gpu.StatusOf(
-      {api.push_context.name, api.push_context.call(gpu.context())}));
-  const cuda::Owned pushed(gpu.context(), [&](cuda::Handle context) {
-    api.pop_context.call(&context);
-  });
+  MF_ASSIGN_OR_RETURN(const cuda::Device device, cuda::Device::Open());
   try {
-    return TakeSteps(gpu, types_, inputs, rounds);
+    return TakeSteps(device.gpu(), types_, inputs, rounds);
   } catch (const std::runtime_error& error) {
     return absl::UnavailableError(error.what());
   }

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
-#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/arbor/live_library.h"
 #include "mechfuse/runtime/cuda/nvrtc.h"
 
@@ -53,7 +53,7 @@ absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
                                absl::StrJoin(names, ", ")),
                   {names.begin(), names.end()}, "GPU"));
   MF_ASSIGN_OR_RETURN(
-      const auto units, Collect<GpuUnitGraphs>(groups.size(), [&](size_t k) {
+      const auto units, fusion::Collect<GpuUnitGraphs>(groups.size(), [&](size_t k) {
         return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_, schedule_);
       }));
   std::vector<const GpuUnitGraphs*> all;

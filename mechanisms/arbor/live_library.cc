@@ -14,7 +14,7 @@
 #include "mechfuse/codegen/cpu/generator.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
-#include "mechfuse/mechanisms/arbor/collect.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
 #include "mechfuse/runtime/build_id.h"
 #include "mechfuse/runtime/cache.h"
@@ -195,7 +195,7 @@ std::vector<const Unit*> LiveLibrary::Steps(const std::vector<Group>& groups) {
       MF_RETURN_IF_ERROR(ctrl_c.status());
       return Get(missing[k], UnitKind::kStep);
     };
-    ValueOrThrow(Collect<const Unit*>(missing.size(), get));
+    ValueOrThrow(fusion::Collect<const Unit*>(missing.size(), get));
   }
   std::vector<const Unit*> units;
   for (const Group& group : groups) {
@@ -237,7 +237,7 @@ absl::StatusOr<const Unit*> LiveLibrary::Get(const Group& group,
 absl::Status LiveLibrary::Fill(Slot& slot,
                                const std::vector<Mechanism>& members,
                                UnitKind kind) {
-  absl::StatusOr<std::unique_ptr<LoadedUnit>> compiled = Compile(members, kind);
+  absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> compiled = Compile(members, kind);
   if (compiled.ok()) {
     slot.compiled = *std::move(compiled);
     slot.progress = Progress::kCompiled;
@@ -252,15 +252,15 @@ absl::Status LiveLibrary::Fill(Slot& slot,
            compiled.status().message());
   if (members.size() == 1 && !slot.interpreted) {
     MF_ASSIGN_OR_RETURN(
-        UnitGraphs graphs,
+        fusion::UnitGraphs graphs,
         OptimizeUnit(members, kind, {.math = MathMode::kStrict}));
-    slot.interpreted = std::make_unique<InterpretedUnit>(std::move(graphs));
+    slot.interpreted = std::make_unique<fusion::InterpretedUnit>(std::move(graphs));
   }
   slot.progress = Progress::kFailed;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<LoadedUnit>> LiveLibrary::Compile(
+absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> LiveLibrary::Compile(
     const std::vector<Mechanism>& members, UnitKind kind) {
   if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
   const bool is_step = kind == UnitKind::kStep;
@@ -278,11 +278,9 @@ absl::StatusOr<std::unique_ptr<LoadedUnit>> LiveLibrary::Compile(
   const Schedule schedule = is_step ? schedule_ : Schedule();
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
     MF_ASSIGN_OR_RETURN(
-        UnitGraphs graphs,
+        fusion::UnitGraphs graphs,
         OptimizeUnit(members, kind, Scheduled(schedule, {.math = math_})));
-    NumberFilesInFaults(files, graphs);
-    return SourceOfUnits({&graphs, 1}, set, kUnitStem, /*exports_them=*/true,
-                         schedule.interleave);
+    return fusion::SourceOfUnits({&graphs, 1}, {set, std::string(kUnitStem), schedule.interleave, /*is_exported=*/true, files});
   };
   // With the build's id, a warm start needs neither lowering nor optimising.
   HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
@@ -304,7 +302,7 @@ absl::StatusOr<std::unique_ptr<LoadedUnit>> LiveLibrary::Compile(
              absl::StrCat("set MECHFUSE_CACHE_DIR to a folder other than '",
                           CacheFolder().string(), "'"));
   }
-  return std::make_unique<LoadedUnit>(std::move(loaded.library), symbol, files);
+  return std::make_unique<fusion::LoadedUnit>(std::move(loaded.library), symbol, files);
 }
 
 // Arbor's threads cannot issue Python's warnings.

@@ -16,9 +16,9 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/contents.h"
-#include "mechfuse/mechanisms/arbor/interpreted_unit.h"
+#include "mechfuse/mechanisms/fusion/interpreted_unit.h"
 #include "mechfuse/mechanisms/arbor/live_gpu_library.h"
-#include "mechfuse/mechanisms/arbor/loaded_unit.h"
+#include "mechfuse/mechanisms/fusion/loaded_unit.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
 #include "mechfuse/runtime/host_compiler.h"
 
@@ -74,8 +74,8 @@ class LiveLibrary final : public Library {
     std::mutex* mutex = nullptr;
     pid_t process = 0;
     std::atomic<Progress> progress = Progress::kUntried;
-    std::unique_ptr<LoadedUnit> compiled;
-    std::unique_ptr<InterpretedUnit> interpreted;
+    std::unique_ptr<fusion::LoadedUnit> compiled;
+    std::unique_ptr<fusion::InterpretedUnit> interpreted;
   };
 
   Slot& SlotOf(const Group& group, UnitKind kind);
@@ -83,7 +83,7 @@ class LiveLibrary final : public Library {
   absl::StatusOr<const Unit*> Get(const Group& group, UnitKind kind);
   absl::Status Fill(Slot& slot, const std::vector<Mechanism>& members,
                     UnitKind kind);
-  absl::StatusOr<std::unique_ptr<LoadedUnit>> Compile(
+  absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> Compile(
       const std::vector<Mechanism>& members, UnitKind kind);
   void WarnOnce(const std::string& topic, absl::string_view details);
 

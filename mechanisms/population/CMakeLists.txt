@@ -1,1 +1,1 @@
-mechfuse_part(population PUBLIC mechfuse_lowering mechfuse::runtime)
+mechfuse_part(population PUBLIC mechfuse_fusion)

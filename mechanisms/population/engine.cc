@@ -4,11 +4,12 @@
 #include <set>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/fusion/host/failure_flags.h"
+#include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/transforms/auto_optimize.h"
 
@@ -35,18 +36,6 @@ bool NeedsSubnormals(const lowering::Model& model) {
     }
   }
   return lowering::MindsZero(graph, graph.body(), std::move(states));
-}
-
-// States that decay reach the subnormal numbers, on which some processors take
-// a hundred times as long. The pool's threads follow the caller's mode.
-absl::Status RunFlushingToZero(PreparedCall& call, const RunOptions& options) {
-#ifdef __SSE2__
-  constexpr unsigned kFlushToZero = 0x8000;
-  const unsigned before = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(before | kFlushToZero);
-  const absl::Cleanup restore = [before] { __builtin_ia32_ldmxcsr(before); };
-#endif
-  return call.Run(options);
 }
 
 }  // namespace
@@ -143,13 +132,10 @@ absl::Status Engine::Allocate() {
 }
 
 absl::Status Engine::Compile(const PopulationOptions& options) {
-  const Schedule& schedule = options.schedule;
-  CompileOptions how{.target = options.target,
-                     .cuda_architectures = {architecture_},
-                     .nvrtc_folders = options.nvrtc_folders,
-                     .tiling_factor = schedule.tiling_factor,
-                     .interleave = schedule.interleave};
-  if (schedule.block_size_x != 0) how.block_size_x = schedule.block_size_x;
+  CompileOptions how = CompileOptionsFor(options.schedule);
+  how.target = options.target;
+  how.cuda_architectures = {architecture_};
+  how.nvrtc_folders = options.nvrtc_folders;
   if (!options.instruction_set.empty()) {
     how.instruction_set = InstructionSetNamed(options.instruction_set);
     if (!how.instruction_set) {
@@ -240,9 +226,9 @@ absl::Status Engine::Execute(Phase phase, int64_t steps) {
   for (const auto& [name, value] : symbols) {
     MF_RETURN_IF_ERROR(call_->SetSymbol(name, value));
   }
-  const RunOptions options{.threads = threads_};
-  return flushes_to_zero_ && steps > 0 ? RunFlushingToZero(*call_, options)
-                                       : call_->Run(options);
+  // The pool's threads follow the caller's mode.
+  const fusion::FlushToZero flush(flushes_to_zero_ && steps > 0);
+  return call_->Run({.threads = threads_});
 }
 
 void Engine::ForgetFailures() {
@@ -278,16 +264,14 @@ absl::Status Engine::Transfer(Archive& archive) {
 
 absl::Status Engine::FirstFailure() const {
   for (const std::string& flag : failure_flags_) {
-    const absl::Span<double> lines = Locate(flag);
-    const double* failed = std::find_if(lines.begin(), lines.end(),
-                                        [](double line) { return line != 0; });
-    if (failed == lines.end()) continue;
+    const auto failed = fusion::FirstFailedInstance(Locate(flag));
+    if (!failed) continue;
     for (const lowering::FailureSite& site : model_.failure_sites) {
-      if (site.flag != flag || site.diagnostic.location.line != *failed) {
+      if (site.flag != flag || site.diagnostic.location.line != failed->line) {
         continue;
       }
       Diagnostic diagnostic = site.diagnostic;
-      absl::StrAppend(&diagnostic.message, " (cell ", failed - lines.begin(),
+      absl::StrAppend(&diagnostic.message, " (cell ", failed->instance,
                       ")");
       return absl::AbortedError(ToString(diagnostic));
     }

@@ -93,9 +93,7 @@ class Walker {
     for (const SymbolId id : kernel.description->symbols) {
       launch.arguments.push_back(run_.symbols[Index(id)]);
     }
-    ShapeRules rules = run_.program.cuda.rules;
-    rules.reduces = kernel.description->reduces;
-    launch.shape = ShapeFor(extents, rules, run_.module.device().limits());
+    launch.shape = ShapeFor(extents, run_.program.cuda.tuning, run_.module.device().limits(), kernel.description->reduces);
     if (kinds_ != nullptr) {
       launch.kind =
           &kinds_

@@ -1,163 +1,55 @@
 #include "mechfuse/runtime/cuda/device.h"
 
-#include <dlfcn.h>
-
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cuda/gpu_timeline.h"
-#include "mechfuse/runtime/files.h"
 
 namespace mechfuse::cuda {
 namespace {
 
-// Neither it nor its contexts are ever released: each takes a good part of a
-// second to set up, and threads of its own run in it.
-struct Driver {
-  DriverApi api;
-  std::map<int, Handle> contexts;  // By ordinal.
-};
-
-absl::Status Check(const DriverApi& api, const char* function, int result) {
-  if (result == kSuccess) return absl::OkStatus();
-  const auto describe = [&](const Entry<int, const char**>& entry) {
-    const char* text = nullptr;
-    return entry.call(result, &text) == kSuccess && text != nullptr
-               ? std::string(text)
-               : absl::StrCat("error ", result);
-  };
-  return absl::Status(
-      result == kOutOfMemory ? absl::StatusCode::kResourceExhausted
-                             : absl::StatusCode::kUnavailable,
-      absl::StrCat("the CUDA driver's ", function, " failed with ",
-                   describe(api.error_name), ": ", describe(api.error_text)));
+absl::Status ErrorStatus(int result, absl::string_view message) {
+  return {result == Error::kNoGpu  ? absl::StatusCode::kFailedPrecondition
+          : result == kOutOfMemory ? absl::StatusCode::kResourceExhausted
+                                   : absl::StatusCode::kUnavailable,
+          message};
 }
 
-template <typename Function, typename... Arguments>
-absl::Status CallDirectly(const DriverApi& api, const Function& entry,
-                          Arguments... arguments) {
-  return Check(api, entry.name, entry.call(arguments...));
-}
-
-absl::Status NoGpu(absl::string_view reason) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the target 'cuda' needs an NVIDIA GPU and its driver, but ", reason,
-      ". See what nvidia-smi and CUDA_VISIBLE_DEVICES say, or use the target "
-      "'cpu'."));
-}
-
-absl::StatusOr<std::unique_ptr<Driver>> LoadDriver(const std::string& path) {
-  void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
-    return NoGpu(absl::StrCat("the driver was not found (", dlerror(), ")"));
+template <typename Work>
+auto Caught(Work work) -> absl::StatusOr<decltype(work())> {
+  try {
+    return work();
+  } catch (const Error& error) {
+    return ErrorStatus(error.result, error.message());
   }
-  auto driver = std::make_unique<Driver>(Driver{DriverApi{{handle, dlsym}}});
-  const DriverApi& api = driver->api;
-  if (api.library.missing != nullptr) {
-    return NoGpu(absl::StrCat(path, " is too old, or no driver: it lacks ",
-                              api.library.missing));
-  }
-  return driver;
-}
-
-// The driver that the environment names now. It may not be initialised.
-absl::StatusOr<Driver*> FindDriver() {
-  static std::mutex mutex;
-  static auto& drivers = *new std::map<std::string, std::unique_ptr<Driver>>;
-  const std::string setting = Setting("MECHFUSE_CUDA_DRIVER");
-  const std::string path = setting.empty() ? "libcuda.so.1" : setting;
-
-  const std::lock_guard lock(mutex);
-  std::unique_ptr<Driver>& driver = drivers[path];
-  if (driver == nullptr) {
-    MF_ASSIGN_OR_RETURN(driver, LoadDriver(path));
-  }
-  return driver.get();
-}
-
-absl::StatusOr<Driver*> InitializedDriver() {
-  MF_ASSIGN_OR_RETURN(Driver* const driver, FindDriver());
-  const absl::Status status = CallDirectly(driver->api, driver->api.init, 0U);
-  if (!status.ok()) return NoGpu(status.message());
-  return driver;
-}
-
-absl::StatusOr<std::pair<const DriverApi*, Handle>> PrimaryContext(
-    int ordinal) {
-  MF_ASSIGN_OR_RETURN(Driver* const driver, InitializedDriver());
-  const DriverApi& api = driver->api;
-  int device = 0;
-  const absl::Status found =
-      CallDirectly(api, api.get_device, &device, ordinal);
-  if (!found.ok()) return NoGpu(found.message());
-
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  if (!driver->contexts.contains(ordinal)) {
-    Handle context = nullptr;
-    MF_RETURN_IF_ERROR(CallDirectly(api, api.retain_context, &context, device));
-    driver->contexts[ordinal] = context;
-  }
-  return std::pair(&api, driver->contexts[ordinal]);
 }
 
 }  // namespace
 
 std::optional<Release> DriverRelease() {
-  const absl::StatusOr<Driver*> driver = FindDriver();
-  int number = 0;
-  if (!driver.ok() || (*driver)->api.release.call(&number) != kSuccess) {
-    return std::nullopt;
-  }
-  return Release{number / 1000, number % 1000 / 10};
+  const absl::StatusOr<int> version = Caught(DriverVersion);
+  if (!version.ok()) return std::nullopt;
+  return Release{*version / 1000, *version % 1000 / 10};
 }
 
 absl::StatusOr<std::optional<int>> OwnerOf(const void* pointer) {
-  if (pointer == nullptr) return std::optional<int>();
-  MF_ASSIGN_OR_RETURN(const Driver* const driver, InitializedDriver());
-  int type = 0;
-  int ordinal = 0;
-  std::array<int, 2> attributes = {kMemoryType, kOwningDevice};
-  std::array<void*, 2> values = {&type, &ordinal};
-  MF_RETURN_IF_ERROR(CallDirectly(driver->api, driver->api.pointer_attributes,
-                                  2U, attributes.data(), values.data(),
-                                  AddressOf(pointer)));
-  return type == kDeviceMemory ? std::optional(ordinal) : std::nullopt;
+  return Caught([&] { return OrdinalOf(pointer); });
 }
 
 absl::StatusOr<Device> Device::Open(int ordinal) {
-  MF_ASSIGN_OR_RETURN(const auto primary, PrimaryContext(ordinal));
-  const DriverApi& api = *primary.first;
-  Device result(&api, primary.second);
-  int device = 0;
-  MF_RETURN_IF_ERROR(CallDirectly(api, api.get_device, &device, ordinal));
-  const std::pair<int, int*> attributes[] = {
-      {kMajorVersion, &result.major_},
-      {kMinorVersion, &result.minor_},
-      {kMultiprocessors, &result.limits_.multiprocessors},
-      {kMaxGridX, &result.limits_.grid[0]},
-      {kMaxGridY, &result.limits_.grid[1]},
-      {kMaxGridZ, &result.limits_.grid[2]}};
-  for (const auto& [attribute, value] : attributes) {
-    MF_RETURN_IF_ERROR(
-        CallDirectly(api, api.device_attribute, value, attribute, device));
-  }
-  return result;
+  return Caught([&] { return Device(Gpu::Open(ordinal)); });
 }
 
 std::string Device::architecture() const {
-  return absl::StrCat("sm_", major_, minor_);
+  return absl::StrCat("sm_", gpu_.architecture());
 }
 
 absl::Status Device::StatusOf(Outcome outcome) const {
-  return Check(*api_, outcome.function, outcome.result);
+  if (outcome.ok()) return absl::OkStatus();
+  return ErrorStatus(outcome.result, FailureText(gpu_.api(), outcome));
 }
 
-// A release that fails has nobody to tell. It does so once the context is lost,
-// which the call that lost it has reported, or as the process ends.
 Owned Own(const Device& device, Handle handle,
           Entry<Handle> DriverApi::* destroy) {
   return Owned(handle, [=](Handle owned) {
@@ -167,21 +59,8 @@ Owned Own(const Device& device, Handle handle,
 
 absl::StatusOr<Memory> Memory::Allocate(const Device& device, size_t bytes) {
   Memory memory;
-  if (bytes == 0) return memory;
-  Address address = 0;
-  const absl::Status status =
-      device.Call(&DriverApi::allocate, &address, bytes);
-  if (address != 0) {
-    memory.address_.reset(new Address(address), [=](const Address* owned) {
-      device.Call(&DriverApi::free, *owned).IgnoreError();
-      delete owned;
-    });
-  }
-  if (!status.ok()) {
-    return absl::Status(status.code(),
-                        absl::StrCat("cannot allocate ", bytes,
-                                     " bytes on the GPU: ", status.message()));
-  }
+  MF_ASSIGN_OR_RETURN(memory.memory_,
+                      Caught([&] { return device.gpu().Allocate(bytes); }));
   memory.bytes_ = bytes;
   return memory;
 }
@@ -189,7 +68,7 @@ absl::StatusOr<Memory> Memory::Allocate(const Device& device, size_t bytes) {
 Stream::Stream(const Device& device, Owned handle)
     : device_(device),
       handle_(std::move(handle)),
-      timeline_(std::make_shared<Timeline>(device.api(), device.context(),
+      timeline_(std::make_shared<Timeline>(device.gpu().api(), device.gpu().context(),
                                            handle_.get())) {}
 
 absl::StatusOr<Stream> Stream::Create(const Device& device) {

@@ -1,9 +1,8 @@
-// A GPU, and what lives on it. The driver is loaded on first use, from
-// $MECHFUSE_CUDA_DRIVER or else as libcuda.so.1.
+// gpu.h for code that returns absl::Status, and the streams in which programs
+// work.
 #ifndef MECHFUSE_RUNTIME_CUDA_DEVICE_H_
 #define MECHFUSE_RUNTIME_CUDA_DEVICE_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -13,27 +12,17 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "mechfuse/graph/trace/span.h"
-#include "mechfuse/runtime/cuda/driver_api.h"
+#include "mechfuse/runtime/cuda/gpu.h"
 #include "mechfuse/runtime/cuda/release.h"
 
 namespace mechfuse::cuda {
 
-// The newest CUDA release that the driver supports; nothing without a driver.
-// Asking does not initialise CUDA, so the process can still fork.
+// DriverVersion; nothing without a driver.
 std::optional<Release> DriverRelease();
 
-// The ordinal of the device that holds `pointer`; nothing for host memory.
-// Asking makes no context, which would take memory on a GPU that is not ours.
+// OrdinalOf.
 absl::StatusOr<std::optional<int>> OwnerOf(const void* pointer);
 
-struct DeviceLimits {
-  std::array<int, 3> grid{};
-  int multiprocessors = 0;
-};
-
-// Cheap to copy, and for any thread. It works in the device's primary context,
-// which it shares with CuPy, PyTorch and all else that uses CUDA's runtime, and
-// it leaves each thread's current context as it was.
 class Device {
  public:
   // absl::FailedPreconditionError if there is no driver or no such device.
@@ -43,43 +32,34 @@ class Device {
   template <typename Function, typename... Arguments>
   absl::Status Call(Function DriverApi::* function,
                     Arguments... arguments) const {
-    return StatusOf(CallIn(*api_, context_, api_->*function, arguments...));
+    return StatusOf(gpu_.Try(function, arguments...));
   }
   absl::Status StatusOf(Outcome outcome) const;
 
-  const DriverApi& api() const { return *api_; }
-  Handle context() const { return context_; }
-  int major() const { return major_; }
-  int minor() const { return minor_; }
+  const Gpu& gpu() const { return gpu_; }
   std::string architecture() const;  // "sm_90".
-  const DeviceLimits& limits() const { return limits_; }
+  const DeviceLimits& limits() const { return gpu_.limits(); }
 
  private:
-  Device(const DriverApi* api, Handle context) : api_(api), context_(context) {}
+  explicit Device(const Gpu& gpu) : gpu_(gpu) {}
 
-  const DriverApi* api_;
-  Handle context_;
-  int major_ = 0;
-  int minor_ = 0;
-  DeviceLimits limits_;
+  Gpu gpu_;
 };
 
-// A module, stream or graph that goes when its last owner does.
-using Owned = std::shared_ptr<void>;
+// Calls `destroy` on `handle` when its last owner goes.
 Owned Own(const Device& device, Handle handle,
           Entry<Handle> DriverApi::* destroy);
 
 class Memory {
  public:
-  Memory() = default;
   // Not zeroed. With no bytes, its address is 0.
   static absl::StatusOr<Memory> Allocate(const Device& device, size_t bytes);
 
-  Address address() const { return address_ == nullptr ? 0 : *address_; }
+  Address address() const { return AddressOf(memory_.get()); }
   size_t bytes() const { return bytes_; }
 
  private:
-  std::shared_ptr<const Address> address_;
+  Owned memory_;
   size_t bytes_ = 0;
 };
 
@@ -116,13 +96,6 @@ class Stream {
 // Waits for another library's stream on the device that holds `pointer`. As in
 // DLPack, 1 is the legacy default stream and 2 is this thread's own.
 absl::Status AwaitStream(const void* pointer, uintptr_t stream);
-
-inline Address AddressOf(const void* pointer) {
-  return reinterpret_cast<uintptr_t>(pointer);
-}
-inline void* AsPointer(uintptr_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
 
 }  // namespace mechfuse::cuda
 

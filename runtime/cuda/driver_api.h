@@ -150,14 +150,14 @@ struct [[nodiscard]] Outcome {
 };
 
 inline std::string FailureText(const DriverApi& api, Outcome outcome) {
-  std::string message = std::string("the CUDA driver's ") + outcome.function +
-                        " failed with code " + std::to_string(outcome.result);
-  const char* text = nullptr;
-  if (api.error_text.call(outcome.result, &text) == kSuccess &&
-      text != nullptr) {
-    message.append(": ").append(text);
-  }
-  return message;
+  const auto describe = [&](const Entry<int, const char**>& entry) {
+    const char* text = nullptr;
+    return entry.call(outcome.result, &text) == kSuccess && text != nullptr
+               ? std::string(text)
+               : "error " + std::to_string(outcome.result);
+  };
+  return std::string("the CUDA driver's ") + outcome.function + " failed with " +
+         describe(api.error_name) + ": " + describe(api.error_text);
 }
 
 // Calls `entry` in `context`, and leaves the thread's own context as it was.

@@ -64,6 +64,31 @@ const Nvtx& LoadedNvtx() {
   return loaded.at(paths);
 }
 
+struct DefaultStream final : trace::Backlog {
+  DefaultStream(const DriverApi& api, Handle context)
+      : timeline(api, context, nullptr) {}
+
+  std::string HandOver() override {
+    const std::lock_guard lock(mutex);
+    const Outcome outcome = timeline.Collect();
+    return outcome.ok() ? "" : FailureText(timeline.api(), outcome);
+  }
+
+  std::mutex mutex;
+  Timeline timeline;
+};
+
+DefaultStream& DefaultStreamOf(const DriverApi& api, Handle context) {
+  static std::mutex mutex;
+  static auto& streams =
+      *new std::map<std::pair<const void*, Handle>, DefaultStream>;
+  const std::lock_guard lock(mutex);
+  const auto [entry, is_new] =
+      streams.try_emplace({&api, context}, api, context);
+  if (is_new) trace::TheRecorder().Watch(entry->second);
+  return entry->second;
+}
+
 }  // namespace
 
 // A release that fails has nobody to tell.
@@ -140,6 +165,19 @@ Outcome Timeline::Collect() {
                   trace::Place::kStream, track_});
   }
   return outcome;
+}
+
+Outcome TimeInDefaultStream(const DriverApi& api, Handle context,
+                            const trace::Kind& kind, int64_t amount,
+                            const std::function<Outcome()>& launch) {
+  DefaultStream& stream = DefaultStreamOf(api, context);
+  const std::lock_guard lock(stream.mutex);
+  Outcome launched;
+  const Outcome timed = stream.timeline.Time(kind, amount, [&] {
+    launched = launch();
+    return launched.ok();
+  });
+  return launched.ok() ? timed : launched;
 }
 
 }  // namespace mechfuse::cuda

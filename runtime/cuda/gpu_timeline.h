@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "mechfuse/graph/trace/span.h"
@@ -59,6 +60,13 @@ class Timeline {
   uint64_t busy_until_ = 0;
   uint16_t track_ = 0;
 };
+
+// Calls `launch`, whose work is one run of `kind` in the context's default
+// stream. A simulator does not say when it has finished with that stream, so
+// each trace collects its runs as it ends. Any thread may call it.
+Outcome TimeInDefaultStream(const DriverApi& api, Handle context,
+                            const trace::Kind& kind, int64_t amount,
+                            const std::function<Outcome()>& launch);
 
 }  // namespace mechfuse::cuda
 

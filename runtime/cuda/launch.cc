@@ -60,24 +60,29 @@ std::vector<void*> PointersTo(std::vector<uint64_t>& arguments) {
 
 }  // namespace
 
+CudaTuning TuningOf(const CompileOptions& options) {
+  return {options.block_size_x.value_or(CudaTuning().block_size_x),
+          options.tiling_factor, /*may_shrink=*/!options.block_size_x};
+}
+
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
-                     const ShapeRules& rules, const DeviceLimits& limits) {
+                     const CudaTuning& tuning, const DeviceLimits& limits, bool reduces) {
   std::array<uint64_t, 3> points = {1, 1, 1};
   for (size_t i = 0; i < extents.size(); ++i) {
     uint64_t& axis = points[std::min<size_t>(extents.size() - 1 - i, 2)];
     axis = Times(axis, extents[i]);
   }
-  points[0] = DivideRoundingUp(points[0], rules.tiling_factor);
+  points[0] = DivideRoundingUp(points[0], tuning.tiling_factor);
 
   const auto multiprocessors = static_cast<uint64_t>(limits.multiprocessors);
-  uint64_t threads = rules.block_size_x;
+  uint64_t threads = tuning.block_size_x;
   LaunchShape shape = Cover(points, threads, limits);
-  while (rules.may_shrink && Blocks(shape) < multiprocessors &&
+  while (tuning.may_shrink && Blocks(shape) < multiprocessors &&
          threads % (2 * kWarp) == 0) {
     threads /= 2;
     shape = Cover(points, threads, limits);
   }
-  if (rules.reduces) {
+  if (reduces) {
     uint64_t blocks = multiprocessors * (kResidentThreads / threads);
     for (unsigned& axis : shape.grid) {
       axis = static_cast<unsigned>(std::min<uint64_t>(axis, blocks));

@@ -9,7 +9,9 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "mechfuse/codegen/cuda/tuning.h"
 #include "mechfuse/runtime/cuda/device.h"
+#include "mechfuse/runtime/program.h"
 
 namespace mechfuse::cuda {
 
@@ -20,18 +22,14 @@ struct LaunchShape {
   bool operator==(const LaunchShape&) const = default;
 };
 
-struct ShapeRules {
-  int block_size_x;
-  int tiling_factor;
-  bool may_shrink =
-      false;  // The block, so that a small map uses more of a GPU.
-  bool reduces = false;
-};
+// What the generator and the launchers take of these options.
+CudaTuning TuningOf(const CompileOptions& options);
 
-// For the kernel (codegen/cuda/generator.h) of a node whose ranges have these
-// numbers of points, none of them 0.
+// For the kernel of a node whose ranges have these numbers of points, none of
+// them 0. `reduces` is that of its CudaKernel (codegen/cuda/generator.h).
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
-                     const ShapeRules& rules, const DeviceLimits& limits);
+                     const CudaTuning& tuning, const DeviceLimits& limits,
+                     bool reduces = false);
 
 struct Launch {
   Handle function = nullptr;

@@ -11,13 +11,14 @@
 namespace mechfuse::cuda {
 namespace {
 
-// A cubin runs on later minor versions of its own major one.
 absl::StatusOr<std::string> CubinFor(const CompiledGraph& program,
                                      const Device& device) {
-  for (int minor = device.minor(); minor >= 0; --minor) {
-    const auto cubin =
-        program.cubins.find(absl::StrCat("sm_", device.major(), minor));
-    if (cubin != program.cubins.end()) return cubin->second;
+  std::vector<Image> images;
+  for (const auto& [name, cubin] : program.cubins) {
+    if (const auto image = ImageNamed(name, cubin)) images.push_back(*image);
+  }
+  if (const Image* best = device.gpu().BestImage(images)) {
+    return std::string(best->bytes);
   }
   return CompileToCubin(program.source.text, device.architecture(),
                         program.cuda.nvrtc_folders);
@@ -69,12 +70,12 @@ void Module::Give(std::unique_ptr<Workspace> workspace) {
 absl::StatusOr<std::shared_ptr<Module>> ModuleOn(const Device& device,
                                                  const CompiledGraph& program) {
   const std::lock_guard lock(program.cuda.mutex);
-  std::shared_ptr<Module>& module = program.cuda.modules[device.context()];
+  std::shared_ptr<Module>& module = program.cuda.modules[device.gpu().context()];
   if (module == nullptr) {
     if (const std::optional<Release> release = DriverRelease()) {
       MF_RETURN_IF_ERROR(
           CheckRoomForParameters(program.cuda.kernels, "the driver", *release,
-                                 10 * device.major() + device.minor()));
+                                 device.gpu().architecture()));
     }
     MF_ASSIGN_OR_RETURN(const std::string cubin, CubinFor(program, device));
     MF_ASSIGN_OR_RETURN(module,

@@ -62,7 +62,7 @@ class Module {
 // What launching needs to know of a program, beside its source and cubins.
 struct Executable {
   std::vector<CudaKernel> kernels;
-  ShapeRules rules{};
+  CudaTuning tuning;
   absl::flat_hash_set<DataId> accessed;
   absl::flat_hash_set<DataId> written;
   std::vector<std::string> nvrtc_folders;

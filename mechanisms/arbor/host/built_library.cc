@@ -1,25 +1,25 @@
 #include "mechfuse/mechanisms/arbor/host/built_library.h"
 
+#include <algorithm>
 #include <cstdlib>
-#include <string_view>
+#include <stdexcept>
+
+#include "mechfuse/codegen/cpu_detection.h"
 
 namespace mechfuse::arbor {
 namespace {
 
 // MECHFUSE_ISA may ask for less than the processor has.
 int BestVariant() {
-  int best = 0;
-#ifdef __x86_64__
-  __builtin_cpu_init();
+  size_t level = LevelOfHost();
   const char* setting = std::getenv("MECHFUSE_ISA");
-  const std::string_view limit = setting == nullptr ? "" : setting;
-  if (limit == "scalar" || limit == "portable") return best;
-  best += __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  best += best == 1 && limit != "avx2" && __builtin_cpu_supports("avx512f") &&
-          __builtin_cpu_supports("avx512dq") &&
-          __builtin_cpu_supports("avx512vl");
-#endif
-  return best;
+  if (setting != nullptr && *setting != '\0') {
+    const std::optional<size_t> limit = LevelNamed(setting);
+    if (!limit) throw std::runtime_error("mechfuse: " + UnknownLevel(setting));
+    level = std::min(level, *limit);
+  }
+  // There is no scalar variant: the first is the portable one.
+  return std::max(static_cast<int>(level) - 1, 0);
 }
 
 }  // namespace

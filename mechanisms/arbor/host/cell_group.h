@@ -33,6 +33,12 @@ inline Link& LinkOf(const abi::Pack* pack) {
   return *static_cast<Link*>(pack->link[0]);
 }
 
+// The first of these hooks to run plans the step. kWriteIons cannot, as Arbor
+// calls it during initialisation too.
+constexpr bool NeedsPlan(Hook hook) {
+  return hook == kCurrents || hook == kStates;
+}
+
 // Kernels take their arrays to be distinct. Throws std::runtime_error.
 void RequireDistinctIons(const Member& member);
 
@@ -66,7 +72,7 @@ class CellGroup {
   static void Initialize(Link& link);
   static void Deliver(Link& link, const abi::EventStream& events);
   static void Run(Link& link, Hook hook) {
-    if (hook >= kCurrents && !link.cell_group->is_planned_) {
+    if (NeedsPlan(hook) && !link.cell_group->is_planned_) {
       link.cell_group->Plan();
     }
     link.cell_group->Begin(link, hook);

@@ -1,11 +1,13 @@
 #include "mechfuse/mechanisms/arbor/host/job.h"
 
-#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
 #include <stdexcept>
 #include <utility>
+
+#include "mechfuse/mechanisms/fusion/host/failure_flags.h"
+#include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -15,32 +17,6 @@ namespace {
 constexpr double kTimeResolution = 1e10;
 constexpr size_t kMaxTablesPerThread = 256;
 constexpr int64_t kAnyExtent = int64_t{1} << 40;
-
-// States that decay reach the denormal numbers, on which some processors take
-// a hundred times as long.
-class FlushDenormals {
- public:
-#ifdef __SSE2__
-  explicit FlushDenormals(bool on)
-      : before_(on ? __builtin_ia32_stmxcsr() : 0), on_(on) {
-    if (on_) __builtin_ia32_ldmxcsr(before_ | kFlushToZero);
-  }
-  ~FlushDenormals() {
-    if (on_) __builtin_ia32_ldmxcsr(before_);
-  }
-
- private:
-  static constexpr unsigned kFlushToZero = 0x8000;
-  unsigned before_;
-  bool on_;
-#else
-  explicit FlushDenormals(bool) {}
-#endif
-};
-
-bool ChangesBetweenCalls(Source source) {
-  return source == Source::kNoise || source >= Source::kSteadyTimeStep;
-}
 
 // A kernel checks its tables against the scalars they were built from, so any
 // key is right; one that tells those scalars apart saves rebuilding them.
@@ -116,7 +92,7 @@ Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
          trace::Kind kind)
     : kernel_(&kernel), owner_(&owner), is_strict_(is_strict), kind_(kind) {
   for (int slot = 0; slot < kernel.binding_count; ++slot) {
-    if (ChangesBetweenCalls(kernel.bindings[slot].source)) {
+    if (TraitsOf(kernel.bindings[slot].source).moves) {
       changing_slots_.push_back(slot);
     }
   }
@@ -201,10 +177,10 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
   kernel_->run(call.data.data(), integers, kernel_->context);
   if (!call.staging.empty()) call.staging.CopyOut(call.data.data());
   for (int k = 0; k < kernel_->fault_count; ++k) {
-    const Fault& fault = kernel_->faults[k];
-    const auto* lines = static_cast<double*>(call.data[fault.slot]);
-    if (std::find(lines, lines + call.count, fault.line) !=
-        lines + call.count) {
+    const fusion::Fault& fault = kernel_->faults[k];
+    const auto* flags = static_cast<double*>(call.data[fault.slot]);
+    const auto failed = fusion::FirstFailedInstance({flags, flags + call.count});
+    if (failed && failed->line == fault.line) {
       throw std::runtime_error(fault.message);
     }
   }
@@ -212,7 +188,7 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
 
 void Job::Run(bool is_first_init) {
   const trace::Scope traced(kind_, instances_);
-  const FlushDenormals flush(flushes_);
+  const fusion::FlushToZero flush(flushes_);
   for (Call& call : calls_) Execute(call, is_first_init, 0);
 }
 

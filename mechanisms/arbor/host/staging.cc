@@ -15,18 +15,19 @@ struct alignas(64) CacheLine {
   double values[kValues];
 };
 
-bool IsOwn(Source source) { return source < Source::kNoise; }
+using fusion::Indexing;
 
-bool IsShared(Source source) {
-  return source >= Source::kVoltage && source <= Source::kIonDiffusive;
+// Random numbers are not: they move, so their calls keep to one stretch.
+bool IsStaged(Source source) {
+  const auto [indexing, moves] = TraitsOf(source);
+  return !moves && indexing != Indexing::kIsIndex && indexing != Indexing::kNone;
 }
 
 // Null for a member's own array.
 const int* IndicesOf(const Binding& binding, const abi::Pack& pack) {
-  if (IsOwn(binding.source)) return nullptr;
-  return binding.source >= Source::kIonCurrent
-             ? pack.ion_states[binding.index].index
-             : pack.node_index;
+  const Indexing indexing = TraitsOf(binding.source).indexing;
+  if (indexing == Indexing::kByIon) return pack.ion_states[binding.index].index;
+  return indexing == Indexing::kByNode ? pack.node_index : nullptr;
 }
 
 std::vector<int> PositionsOf(const Batch& batch, int member,
@@ -47,12 +48,12 @@ Staging::Staging(const Kernel& kernel, const Packs& members, const Batch& batch,
                  void** data) {
   int64_t count = 0;
   for (const Stretch& stretch : batch) count += stretch.count;
-  stride_ = (count + Route::kSlack - 1) / CacheLine::kValues + 1;
+  stride_ = (count + fusion::Route::kSlack - 1) / CacheLine::kValues + 1;
 
   std::map<std::pair<int, const int*>, int> routes;
   for (int slot = 0; slot < kernel.binding_count; ++slot) {
     const Binding& binding = kernel.bindings[slot];
-    if (!IsOwn(binding.source) && !IsShared(binding.source)) continue;
+    if (!IsStaged(binding.source)) continue;
     const int member = binding.member;
     const int* indices = IndicesOf(binding, *members[member]);
     const int64_t first = batch.front().firsts[member];

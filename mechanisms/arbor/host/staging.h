@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/host/batches.h"
-#include "mechfuse/mechanisms/arbor/host/route.h"
+#include "mechfuse/mechanisms/fusion/host/route.h"
 
 namespace mechfuse::arbor {
 
@@ -35,7 +35,7 @@ class Staging {
   };
 
   size_t stride_ = 0;
-  std::vector<Route> routes_;
+  std::vector<fusion::Route> routes_;
   std::vector<Copy> copies_;
 };
 

@@ -11,23 +11,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/host/library.h"
+#include "mechfuse/runtime/cuda/gpu.h"
+#include "mechfuse/codegen/cuda/tuning.h"
 
 namespace mechfuse::arbor {
-
-// What a module's kernels were compiled for.
-struct GpuShape {
-  int64_t BlocksFor(int64_t instances) const {
-    const int64_t per_block = int64_t{block_size} * tiling_factor;
-    return (instances + per_block - 1) / per_block;
-  }
-
-  unsigned block_size = 128;
-  unsigned tiling_factor = 1;  // The instances that each thread takes.
-};
 
 // This many words go with the launch, within CUDA's 4 kB, and cost the kernel
 // no global load. A kernel whose name ends in "_far" reads more from memory.
@@ -75,17 +65,14 @@ struct GpuUnit {
   std::array<GpuKernel, kHooks> kernels;
 };
 
-struct GpuImage {
-  int architecture;  // 90 for sm_90.
-  bool is_ptx;
-  std::string_view bytes;  // A zero follows them.
-};
-
 struct GpuModule {
   std::vector<GpuUnit> units;
   std::vector<std::string> faults;
-  std::vector<GpuImage> images;
-  GpuShape shape;
+  std::vector<cuda::Image> images;
+  CudaTuning tuning;  // What its kernels were compiled for.
+
+  // Throws std::runtime_error if no image suits the GPU.
+  cuda::Handle KernelOn(const cuda::Gpu& gpu, const std::string& name) const;
 };
 
 // Whether the mechanism may run in one launch with others, from their hooks.

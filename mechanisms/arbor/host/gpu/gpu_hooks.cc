@@ -13,9 +13,9 @@ namespace mechfuse::arbor {
 // What a Link holds for a pack on a GPU.
 struct GpuLink {
   GpuLink(const Type& type, const abi::Pack& arbors)
-      : device(GpuDevice::Current()), pack(device, type, arbors) {}
+      : device(cuda::Gpu::Current()), pack(device, type, arbors) {}
 
-  GpuDevice device;
+  cuda::Gpu device;
   PackOnGpu pack;
   Launches launches;
   cuda::Handle multiply = nullptr;  // Set once it is set up.
@@ -26,7 +26,7 @@ namespace {
 
 class GpuBackEnd final : public BackEnd {
  public:
-  explicit GpuBackEnd(const GpuDevice& device) : device_(device) {}
+  explicit GpuBackEnd(const cuda::Gpu& device) : device_(device) {}
 
   std::vector<double> Read(const double* from, size_t count) const override {
     return device_.Download(from, count);
@@ -37,8 +37,7 @@ class GpuBackEnd final : public BackEnd {
 
   std::function<void()> Nernst(NernstSites sites) const override {
     const Type& type = *sites.user.type;
-    const cuda::Handle function = device_.Function(
-        type.library->gpu()->SetUp(type, device_.architecture()), "nernst");
+    const cuda::Handle function = type.library->gpu()->SetUp(type, device_.architecture()).KernelOn(device_, "nernst");
     return [device = device_, function, ion = sites.ion,
             celsius = sites.user.pack->temperature,
             indices = device_.Upload(sites.indices),
@@ -58,20 +57,19 @@ class GpuBackEnd final : public BackEnd {
                            static_cast<void*>(&on),
                            &slope,
                            &count};
-      const GpuShape shape;
-      device.Launch(function, shape.BlocksFor(count), shape.block_size,
+      const CudaTuning tuning;
+      device.Launch(function, tuning.BlocksFor(count), tuning.block_size_x,
                     arguments, kind, count);
     };
   }
 
  private:
-  GpuDevice device_;
+  cuda::Gpu device_;
 };
 
 void SetUpOnGpu(const Type& type, GpuLink& gpu) {
   gpu.launches = PlanSetUp(gpu.device, type, gpu.pack);
-  gpu.multiply = gpu.device.Function(
-      type.library->gpu()->SetUp(type, gpu.device.architecture()), "multiply");
+  gpu.multiply = type.library->gpu()->SetUp(type, gpu.device.architecture()).KernelOn(gpu.device, "multiply");
 }
 
 void InitializeLink(Link& link, abi::Pack& pack) {
@@ -86,9 +84,9 @@ void InitializeLink(Link& link, abi::Pack& pack) {
   int states = link.member.type->state_count;
   void* arguments[] = {static_cast<void*>(&pack.state_vars), &states,
                        static_cast<void*>(&pack.multiplicity), &pack.width};
-  const GpuShape shape;
+  const CudaTuning tuning;
   gpu.device.Launch(
-      gpu.multiply, shape.BlocksFor(pack.width), shape.block_size, arguments,
+      gpu.multiply, tuning.BlocksFor(pack.width), tuning.block_size_x, arguments,
       TraceKindOf(kInit, {link.member.type}, "GPU, multiplicities"),
       pack.width);
 }
@@ -116,7 +114,7 @@ void PlanOnGpu(CellGroup& cell_group) {
 template <Hook kHook>
 void RunOnGpu(abi::Pack* pack) {
   Link& link = LinkOf(pack);
-  if (kHook >= kCurrents && !link.gpu->is_planned) PlanOnGpu(*link.cell_group);
+  if (NeedsPlan(kHook) && !link.gpu->is_planned) PlanOnGpu(*link.cell_group);
   try {
     link.cell_group->Begin(link, kHook);
     for (GpuLaunch& launch : link.gpu->launches[kHook]) launch.Run(*pack);

@@ -11,10 +11,6 @@
 namespace mechfuse::arbor {
 namespace {
 
-uint64_t WordOf(const void* pointer) {
-  return reinterpret_cast<uintptr_t>(pointer);
-}
-
 size_t UnitOf(const GpuModule& module, const Group& group) {
   size_t unit = 0;
   while (module.units.at(unit).group != group) ++unit;
@@ -40,7 +36,15 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
 
 }  // namespace
 
-PackOnGpu::PackOnGpu(const GpuDevice& device, const Type& type,
+cuda::Handle GpuModule::KernelOn(const cuda::Gpu& gpu,
+                                 const std::string& name) const {
+  if (const auto* image = gpu.BestImage(images)) return gpu.Kernel(*image, name);
+  throw std::runtime_error(
+      "mechfuse: the catalogue has no code for this GPU; build it with "
+      "--cuda-architectures sm_" + std::to_string(gpu.architecture()));
+}
+
+PackOnGpu::PackOnGpu(const cuda::Gpu& device, const Type& type,
                      const abi::Pack& pack)
     : for_kernels(pack) {
   // Arbor gives a pack without instances no tables.
@@ -57,14 +61,14 @@ PackOnGpu::PackOnGpu(const GpuDevice& device, const Type& type,
   for_grouping.node_index = nodes.data();
 }
 
-GpuJob::GpuJob(const GpuDevice& device, Group types,
+GpuJob::GpuJob(const cuda::Gpu& device, Group types,
                std::vector<const PackOnGpu*> members,
                const std::vector<Stretch>& stretches)
     : group(std::move(types)),
       packs(std::move(members)),
       firsts(stretches.front().firsts) {
   // Members that lie alike share their offsets, which then stay in the cache.
-  std::map<std::vector<int>, GpuMemory> uploaded;
+  std::map<std::vector<int>, cuda::Owned> uploaded;
   for (size_t k = 0; k < packs.size(); ++k) {
     std::vector<int> from_first;
     for (const Stretch& stretch : stretches) {
@@ -78,13 +82,13 @@ GpuJob::GpuJob(const GpuDevice& device, Group types,
       offsets.emplace_back();
       continue;
     }
-    GpuMemory& memory = uploaded[from_first];
+    cuda::Owned& memory = uploaded[from_first];
     if (memory == nullptr) memory = device.Upload(from_first);
     offsets.push_back(memory);
   }
 }
 
-GpuLaunch::GpuLaunch(const GpuDevice& device, const GpuModule& module,
+GpuLaunch::GpuLaunch(const cuda::Gpu& device, const GpuModule& module,
                      Hook hook, const std::vector<const GpuJob*>& jobs)
     : device_(device),
       module_(&module),
@@ -99,7 +103,7 @@ GpuLaunch::GpuLaunch(const GpuDevice& device, const GpuModule& module,
       fault_ = device.Zeros(sizeof(int));
     }
     records.emplace_back(blocks_, RecordOf(*job, unit));
-    blocks_ += module.shape.BlocksFor(std::ssize(job->cvs));
+    blocks_ += module.tuning.BlocksFor(std::ssize(job->cvs));
     instances_ += std::ssize(job->cvs);
   }
   if (records.empty()) return;
@@ -112,7 +116,7 @@ GpuLaunch::GpuLaunch(const GpuDevice& device, const GpuModule& module,
     words[2 + 2 * k] = words.size();
     words.insert(words.end(), record.begin(), record.end());
   }
-  std::string name = kHookNames[hook];
+  std::string name = fusion::kHookNames[hook];
   if (words.size() <= kNearWords) {
     argument_ = std::move(words);
     argument_.resize(kNearWords);
@@ -120,11 +124,11 @@ GpuLaunch::GpuLaunch(const GpuDevice& device, const GpuModule& module,
     argument_ = {Keep(device.Upload(words))};
     name += "_far";
   }
-  function_ = device.Function(module, name);
+  function_ = module.KernelOn(device, name);
 }
 
-uint64_t GpuLaunch::Keep(const GpuMemory& memory) {
-  return WordOf(kept_.emplace_back(memory).get());
+uint64_t GpuLaunch::Keep(const cuda::Owned& memory) {
+  return cuda::AddressOf(kept_.emplace_back(memory).get());
 }
 
 std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
@@ -133,7 +137,7 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
   record[kUnitWord] = unit;
   record[kCountWord] = job.cvs.size();
   const size_t sets = kernel.has_table_sets ? AddTableSets(job, record) : 1;
-  for (const GpuMemory& offsets : job.offsets) record.push_back(Keep(offsets));
+  for (const cuda::Owned& offsets : job.offsets) record.push_back(Keep(offsets));
   const auto zeros = [&](size_t count) {
     return Keep(device_.Zeros(count * sizeof(double)));
   };
@@ -141,7 +145,7 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
     const abi::Pack& pack = job.packs[binding.member]->for_kernels;
     switch (binding.source) {
       case Source::kCelsius:
-        return WordOf(pack.temperature);
+        return cuda::AddressOf(pack.temperature);
       case Source::kTable:
         return zeros(sets * RoomOfTable(binding));
       case Source::kTransient:
@@ -153,7 +157,7 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
       case Source::kTimeStep:
         return 0;  // They come with each call.
       default:
-        return WordOf(AddressOf(binding, pack, job.firsts[binding.member]));
+        return cuda::AddressOf(AddressOf(binding, pack, job.firsts[binding.member]));
     }
   };
   for (const Binding& binding : kernel.bindings) {
@@ -196,11 +200,11 @@ void GpuLaunch::Run(const abi::Pack& owner, bool is_first_init,
                owner.random_numbers,
                static_cast<int*>(fault_.get())};
   const bool is_event = hook_ == kEvent;
-  const GpuShape& shape = module_->shape;
-  const int64_t blocks = is_event ? shape.BlocksFor(call.event_count) : blocks_;
+  const CudaTuning& tuning = module_->tuning;
+  const int64_t blocks = is_event ? tuning.BlocksFor(call.event_count) : blocks_;
   if (blocks == 0) return;
   void* arguments[] = {argument_.data(), &call};
-  device_.Launch(function_, blocks, shape.block_size, arguments, kind_,
+  device_.Launch(function_, blocks, tuning.block_size_x, arguments, kind_,
                  is_event ? call.event_count : instances_);
   if (fault_ == nullptr) return;
   const int fault = device_.Download(call.fault, 1).front();

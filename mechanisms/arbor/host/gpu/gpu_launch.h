@@ -5,14 +5,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "mechfuse/mechanisms/arbor/host/gpu/gpu_device.h"
+#include "mechfuse/mechanisms/arbor/host/gpu/gpu_code.h"
 #include "mechfuse/mechanisms/arbor/host/job.h"
 
 namespace mechfuse::arbor {
 
 // What the host needs to know of a pack, whose tables are on the device.
 struct PackOnGpu {
-  PackOnGpu(const GpuDevice& device, const Type& type, const abi::Pack& pack);
+  PackOnGpu(const cuda::Gpu& device, const Type& type, const abi::Pack& pack);
   PackOnGpu(const PackOnGpu&) = delete;
   PackOnGpu& operator=(const PackOnGpu&) = delete;
 
@@ -26,7 +26,7 @@ struct PackOnGpu {
 
 // A group, on the CVs where it runs.
 struct GpuJob {
-  GpuJob(const GpuDevice& device, Group types,
+  GpuJob(const cuda::Gpu& device, Group types,
          std::vector<const PackOnGpu*> members,
          const std::vector<Stretch>& stretches);
 
@@ -36,13 +36,13 @@ struct GpuJob {
   // By member: its first instance, and how far from it each thread's is. That
   // is null if they are consecutive.
   std::vector<int64_t> firsts;
-  std::vector<GpuMemory> offsets;
+  std::vector<cuda::Owned> offsets;
 };
 
 class GpuLaunch {
  public:
   // No two jobs may share a CV.
-  GpuLaunch(const GpuDevice& device, const GpuModule& module, Hook hook,
+  GpuLaunch(const cuda::Gpu& device, const GpuModule& module, Hook hook,
             const std::vector<const GpuJob*>& jobs);
 
   bool is_empty() const { return blocks_ == 0; }
@@ -57,9 +57,9 @@ class GpuLaunch {
   std::vector<uint64_t> RecordOf(const GpuJob& job, size_t unit);
   // Returns how many there are.
   size_t AddTableSets(const GpuJob& job, std::vector<uint64_t>& record);
-  uint64_t Keep(const GpuMemory& memory);
+  uint64_t Keep(const cuda::Owned& memory);
 
-  GpuDevice device_;
+  cuda::Gpu device_;
   const GpuModule* module_;
   Hook hook_;
   cuda::Handle function_ = nullptr;
@@ -67,8 +67,8 @@ class GpuLaunch {
   int64_t instances_ = 0;
   trace::Kind kind_;
   std::vector<uint64_t> argument_;  // The words, or else their address.
-  GpuMemory fault_;
-  std::vector<GpuMemory> kept_;
+  cuda::Owned fault_;
+  std::vector<cuda::Owned> kept_;
 };
 
 }  // namespace mechfuse::arbor

@@ -9,7 +9,7 @@
 namespace mechfuse::arbor {
 namespace {
 
-void AddLaunches(const GpuDevice& device, const GpuModule& module,
+void AddLaunches(const cuda::Gpu& device, const GpuModule& module,
                  std::initializer_list<Hook> hooks,
                  const std::vector<const GpuJob*>& jobs, Launches& launches) {
   for (const Hook hook : hooks) {
@@ -20,7 +20,7 @@ void AddLaunches(const GpuDevice& device, const GpuModule& module,
 
 }  // namespace
 
-Launches PlanSetUp(const GpuDevice& device, const Type& type,
+Launches PlanSetUp(const cuda::Gpu& device, const Type& type,
                    const PackOnGpu& pack) {
   const GpuModule& module =
       type.library->gpu()->SetUp(type, device.architecture());
@@ -31,7 +31,7 @@ Launches PlanSetUp(const GpuDevice& device, const Type& type,
   return launches;
 }
 
-StepPlan PlanStep(const GpuDevice& device, const std::vector<Member>& members,
+StepPlan PlanStep(const cuda::Gpu& device, const std::vector<Member>& members,
                   const std::vector<const PackOnGpu*>& packs) {
   const auto offer = [](Library& library, const std::vector<Group>& occurring) {
     return library.Offer(occurring);

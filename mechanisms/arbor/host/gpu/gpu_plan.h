@@ -14,7 +14,7 @@ namespace mechfuse::arbor {
 using Launches = std::array<std::vector<GpuLaunch>, kHooks>;
 
 // Those that a mechanism needs before the first step, and for its events.
-Launches PlanSetUp(const GpuDevice& device, const Type& type,
+Launches PlanSetUp(const cuda::Gpu& device, const Type& type,
                    const PackOnGpu& pack);
 
 struct StepPlan {
@@ -25,7 +25,7 @@ struct StepPlan {
 
 // Those of a step: currents, states and the writing of ions. `packs` are the
 // members', in the same order.
-StepPlan PlanStep(const GpuDevice& device, const std::vector<Member>& members,
+StepPlan PlanStep(const cuda::Gpu& device, const std::vector<Member>& members,
                   const std::vector<const PackOnGpu*>& packs);
 
 }  // namespace mechfuse::arbor

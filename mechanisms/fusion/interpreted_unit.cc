@@ -1,4 +1,4 @@
-#include "mechfuse/mechanisms/arbor/interpreted_unit.h"
+#include "mechfuse/mechanisms/fusion/interpreted_unit.h"
 
 #include <stdexcept>
 #include <string>
@@ -8,7 +8,7 @@
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 namespace {
 
 // The host vouches for the arrays, whose extents it does not know.
@@ -47,8 +47,9 @@ InterpretedUnit::InterpretedUnit(UnitGraphs graphs)
   for (int hook = 0; hook < kHooks; ++hook) {
     if (!graphs_[hook]) continue;
     const auto& [graph, bindings, sites, is_dense] = *graphs_[hook];
-    for (const FaultSite& site : sites) {
-      faults_[hook].push_back({site.slot, site.line, site.message.c_str()});
+    for (const lowering::FailureSite& site : sites) {
+      messages_.push_back(ToString(site.diagnostic));
+      faults_[hook].push_back({graphs_[hook]->SlotOf(site), site.diagnostic.location.line, messages_.back().c_str()});
     }
     unit_.kernels[hook] = {
         RunOrThrow,           &graph,
@@ -58,4 +59,4 @@ InterpretedUnit::InterpretedUnit(UnitGraphs graphs)
   }
 }
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion

@@ -1,13 +1,15 @@
 // A unit whose kernels the interpreter runs, for when none can be compiled.
-#ifndef MECHFUSE_MECHANISMS_ARBOR_INTERPRETED_UNIT_H_
-#define MECHFUSE_MECHANISMS_ARBOR_INTERPRETED_UNIT_H_
+#ifndef MECHFUSE_MECHANISMS_FUSION_INTERPRETED_UNIT_H_
+#define MECHFUSE_MECHANISMS_FUSION_INTERPRETED_UNIT_H_
 
 #include <array>
+#include <deque>
+#include <string>
 #include <vector>
 
-#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/mechanisms/fusion/unit_graphs.h"
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 
 class InterpretedUnit {
  public:
@@ -20,9 +22,10 @@ class InterpretedUnit {
  private:
   UnitGraphs graphs_;
   std::array<std::vector<Fault>, kHooks> faults_;
+  std::deque<std::string> messages_;
   Unit unit_{};
 };
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion
 
-#endif  // MECHFUSE_MECHANISMS_ARBOR_INTERPRETED_UNIT_H_
+#endif  // MECHFUSE_MECHANISMS_FUSION_INTERPRETED_UNIT_H_

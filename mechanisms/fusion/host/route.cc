@@ -1,4 +1,4 @@
-#include "mechfuse/mechanisms/arbor/host/route.h"
+#include "mechfuse/mechanisms/fusion/host/route.h"
 
 #include <cstddef>
 #include <span>
@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 namespace {
 
 using Moves = std::span<const Route::Move>;
@@ -130,4 +130,4 @@ void Route::Scatter(const double* dense, double* sparse) const {
   for (const Move& move : singles_) sparse[move.sparse] = dense[move.dense];
 }
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion

@@ -1,5 +1,6 @@
-#ifndef MECHFUSE_MECHANISMS_ARBOR_COLLECT_H_
-#define MECHFUSE_MECHANISMS_ARBOR_COLLECT_H_
+// Runs steps that may fail, such as compilers, side by side.
+#ifndef MECHFUSE_MECHANISMS_FUSION_COLLECT_H_
+#define MECHFUSE_MECHANISMS_FUSION_COLLECT_H_
 
 #include <atomic>
 #include <utility>
@@ -10,7 +11,7 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/in_parallel.h"
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 
 // The results of `work(0)` to `work(count - 1)`, which run side by side, or the
 // first error. No work starts after an error, as when Ctrl-C ends a compiler.
@@ -31,6 +32,6 @@ absl::StatusOr<std::vector<T>> Collect(
   return values;
 }
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion
 
-#endif  // MECHFUSE_MECHANISMS_ARBOR_COLLECT_H_
+#endif  // MECHFUSE_MECHANISMS_FUSION_COLLECT_H_

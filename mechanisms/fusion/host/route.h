@@ -1,12 +1,12 @@
 // Moves chosen elements of an array to consecutive places, and back. What a
 // kernel would find out about its indices in each step is found here once.
-#ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_ROUTE_H_
-#define MECHFUSE_MECHANISMS_ARBOR_HOST_ROUTE_H_
+#ifndef MECHFUSE_MECHANISMS_FUSION_HOST_ROUTE_H_
+#define MECHFUSE_MECHANISMS_FUSION_HOST_ROUTE_H_
 
 #include <cstdint>
 #include <vector>
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 
 class Route {
  public:
@@ -33,6 +33,6 @@ class Route {
   std::vector<Move> singles_;
 };
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion
 
-#endif  // MECHFUSE_MECHANISMS_ARBOR_HOST_ROUTE_H_
+#endif  // MECHFUSE_MECHANISMS_FUSION_HOST_ROUTE_H_

@@ -1,0 +1,139 @@
+// A compiled hook of one mechanism or of a group, with the list of the
+// simulator's arrays that it takes. Generated code defines these as constants.
+//
+// This folder runs inside a simulator. Libraries that mechfuse builds carry a
+// copy of it, so it uses only the standard library.
+#ifndef MECHFUSE_MECHANISMS_FUSION_HOST_KERNEL_H_
+#define MECHFUSE_MECHANISMS_FUSION_HOST_KERNEL_H_
+
+#include <stdint.h>
+
+namespace mechfuse::fusion {
+
+// Where an argument of a kernel comes from.
+enum class Source : uint8_t {
+  kParameter,
+  kState,
+  kWeight,  // The factor from an instance's current to its compartment's.
+  kNoise,
+  kNodeIndex,
+  kPeerIndex,  // The node at the other end of a gap junction.
+  kIonIndex,
+  kVoltage,
+  kCurrent,
+  kConductance,
+  kDiameter,
+  kArea,
+  kCellIndex,
+  kTimeSinceSpike,
+  kIonCurrent,
+  kIonReversal,
+  kIonInside,
+  kIonOutside,
+  kIonDiffusive,
+  kGlobal,
+  kIonValence,
+  kCelsius,
+  kEvenWeight,  // One weight for all instances of the call.
+  kTimeStep,
+  kSteadyTimeStep,  // Rounded, so that its last bits are the same in each step.
+  kEventWeight,
+  kTable,      // The thread's own: zero at first, and then as a call left it.
+  kTransient,  // The thread's own: zero at each call.
+};
+
+// How an instance finds its element of an argument.
+enum class Indexing : uint8_t {
+  kByInstance,  // Doubles, from the first instance that the call covers.
+  kIsIndex,     // Likewise, but 32-bit indices for the next two.
+  kByNode,      // Doubles, through kNodeIndex.
+  kByIon,       // Doubles, through the ion's kIonIndex.
+  kNone,        // A scalar, or an array that the kernel indexes in its own way.
+};
+
+struct SourceTraits {
+  Indexing indexing = Indexing::kNone;
+  bool moves = false;  // Its address must be found anew for each call.
+
+  constexpr bool is_per_instance() const {
+    return indexing == Indexing::kByInstance || indexing == Indexing::kIsIndex;
+  }
+};
+
+constexpr SourceTraits TraitsOf(Source source) {
+  using enum Source;
+  // There is no default, so that the compiler asks about a new source.
+  // clang-format off
+  switch (source) {
+    case kParameter: case kState: case kWeight:
+      return {Indexing::kByInstance};
+    case kNoise:
+      return {Indexing::kByInstance, /*moves=*/true};
+    case kNodeIndex: case kPeerIndex: case kIonIndex:
+      return {Indexing::kIsIndex};
+    case kVoltage: case kCurrent: case kConductance: case kDiameter: case kArea:
+      return {Indexing::kByNode};
+    case kIonCurrent: case kIonReversal: case kIonInside: case kIonOutside:
+    case kIonDiffusive:
+      return {Indexing::kByIon};
+    case kSteadyTimeStep: case kEventWeight: case kTable: case kTransient:
+      return {Indexing::kNone, /*moves=*/true};
+    case kCellIndex: case kTimeSinceSpike: case kGlobal: case kIonValence:
+    case kCelsius: case kEvenWeight: case kTimeStep:
+      break;
+  }
+  // clang-format on
+  return {};
+}
+
+// One argument of a kernel.
+struct Binding {
+  Source source;
+  int member = 0;  // Whose it is: a position in the kernel's group.
+  // Which parameter, state, ion and so on. For the thread's memory, the size is
+  // `index + n * per_instance` doubles.
+  int64_t index = 0;
+  int64_t per_instance = 0;
+  bool is_written = false;
+};
+
+// A lowering::FailureSite, compiled. Its flags (failure_flags.h) are the
+// argument at `slot`.
+struct Fault {
+  int slot;
+  int line;
+  const char* message;
+};
+
+// The integer arguments of every kernel.
+enum Integer { kCount, kIsFirstInit, kDetectors, kExtent, kIntegers };
+
+struct Kernel {
+  // Null if the hook has nothing to do.
+  void (*run)(void* const* data, const int64_t* integers, const void* context);
+  const void* context;
+  const Binding* bindings;
+  int binding_count;
+  const Fault* faults;
+  int fault_count;
+  // If not 0, the kernel is dense, and its vectors have this many lanes. A dense
+  // kernel takes no indices: even an array that the simulator has by node, such
+  // as the voltage, must come with one element for each instance.
+  int dense_lanes = 0;
+};
+
+enum Hook { kInit, kEvent, kPostEvent, kWriteIons, kCurrents, kStates, kHooks };
+
+inline constexpr const char* kHookNames[kHooks] = {
+    "init", "event", "post_event", "write_ions", "currents", "states"};
+
+// The kernels that are compiled together. A mechanism's set-up has kInit, kEvent,
+// kPostEvent and kWriteIons. The step of a mechanism or of a group has
+// kWriteIons, kCurrents and kStates.
+struct Unit {
+  Kernel kernels[kHooks];
+};
+
+}  // namespace mechfuse::fusion
+
+#endif  // MECHFUSE_MECHANISMS_FUSION_HOST_KERNEL_H_

@@ -1,0 +1,168 @@
+#include "mechfuse/mechanisms/fusion/unit_graphs.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "mechfuse/codegen/common/code_writer.h"
+#include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/arguments.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/mechanisms/fusion/embedded_sources.h"
+#include "mechfuse/transforms/auto_optimize.h"
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse::fusion {
+namespace {
+
+void RemoveUnusedData(Graph& graph) {
+  absl::flat_hash_set<DataId> used = LocalsIn(graph.body());
+  for (const Access& access : CollectAccesses(graph, graph.body())) {
+    used.insert(access.memlet.data);
+  }
+  for (const Storage storage :
+       {Storage::kArgument, Storage::kTransient, Storage::kLocal}) {
+    for (const DataId data : graph.DataIds(storage)) {
+      if (!used.contains(data)) graph.RemoveData(data);
+    }
+  }
+}
+
+// Sizes are at most linear in the number of instances.
+absl::StatusOr<Binding> InThreadMemory(const Graph& graph, DataId data,
+                                       Source source) {
+  std::array<int64_t, 2> spans{};
+  for (const int n : {1, 2}) {
+    MF_ASSIGN_OR_RETURN(
+        const Layout layout,
+        LayoutOf(
+            graph, data,
+            {{"n", n}, {"is_first_init", 0}, {"detectors", 0}, {"extent", 0}}));
+    spans[n - 1] = layout.span;
+  }
+  const int64_t per_instance = spans[1] - spans[0];
+  return Binding{source, 0, spans[0] - per_instance, per_instance};
+}
+
+std::string WithFileNumbered(absl::string_view message,
+                             const std::vector<std::string>& files) {
+  for (size_t k = 0; k < files.size(); ++k) {
+    if (absl::ConsumePrefix(&message, files[k] + ":")) {
+      return absl::StrCat("#", k, ":", message);
+    }
+  }
+  return std::string(message);
+}
+
+void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
+                 CodeWriter& out) {
+  const std::vector<DataId> slots = EmbeddedSlots(kernel.graph);
+  out.Open("constexpr host::Binding kBindings[] =");
+  for (size_t k = 0; k < slots.size(); ++k) {
+    const Binding& binding = kernel.bindings[k];
+    out.Line("{host::Source(", static_cast<int>(binding.source), "), ",
+             binding.member, ", ", binding.index, ", ", binding.per_instance,
+             ", ", binding.is_written ? "true" : "false", "},  // ",
+             kernel.graph.data(slots[k]).name);
+  }
+  out.Close(";");
+  out.Open("constexpr host::Fault kFaults[] =");
+  for (const lowering::FailureSite& site : kernel.failure_sites) {
+    out.Line("{", kernel.SlotOf(site), ", ", site.diagnostic.location.line, ", ",
+             Quoted(WithFileNumbered(ToString(site.diagnostic), options.files)), "},");
+  }
+  out.Line("{},");
+  out.Close(";");
+  out.Open("constexpr host::Kernel kKernel =");
+  out.Line(
+      "[](void* const* data, const i64* integers, const void*) { Run(data, "
+      "integers); },");
+  out.Line("nullptr, kBindings, ", slots.size(), ", kFaults, ",
+           kernel.failure_sites.size(), ", ", kernel.is_dense ? Lanes(options.set) : 0, ",");
+  out.Close(";");
+}
+
+}  // namespace
+
+int KernelGraph::SlotOf(const lowering::FailureSite& site) const {
+  const std::vector<DataId> slots = EmbeddedSlots(graph);
+  return static_cast<int>(absl::c_find(slots, *graph.FindData(site.flag)) - slots.begin());
+}
+
+absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model, const Block& body, const std::map<DataId, Binding>& bindings,
+                                         const PassSettings& settings) {
+  Graph naive = model.graph;
+  naive.body() = body;
+  RemoveUnusedData(naive);
+  OptimizeOptions options;
+  options.settings = settings;
+  MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(naive, options));
+  KernelGraph kernel{std::move(best.graph)};
+  RemoveUnusedData(kernel.graph);
+  const absl::flat_hash_set<DataId> written = WrittenData(kernel.graph.body());
+  for (const DataId data : EmbeddedSlots(kernel.graph)) {
+    const Data& declared = kernel.graph.data(data);
+    bool is_transient = declared.storage == Storage::kTransient;
+    if (!is_transient && bindings.contains(data)) {
+      kernel.bindings.push_back(bindings.at(data));
+      kernel.bindings.back().is_written = written.contains(data);
+      continue;
+    }
+    for (const lowering::FailureSite& site : model.failure_sites) {
+      if (site.flag != declared.name) continue;
+      is_transient = true;
+      kernel.failure_sites.push_back(site);
+    }
+    MF_ASSIGN_OR_RETURN(
+        kernel.bindings.emplace_back(),
+        InThreadMemory(kernel.graph, data,
+                       is_transient ? Source::kTransient : Source::kTable));
+  }
+  return kernel;
+}
+
+std::string WithFileNamed(absl::string_view message,
+                          const std::vector<std::string>& files) {
+  for (size_t k = 0; k < files.size(); ++k) {
+    if (absl::ConsumePrefix(&message, absl::StrCat("#", k, ":"))) {
+      return absl::StrCat(files[k], ":", message);
+    }
+  }
+  return std::string(message);
+}
+
+absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
+                                          const SourceOptions& options) {
+  // Without linkage, no function for one instruction set can replace another's.
+  std::string text = absl::StrCat(
+      HostText({"mechanisms/fusion/host/kernel.h"}),
+      "namespace host = mechfuse::fusion;\n\nnamespace {\n", CpuPrelude(options.set));
+  CodeWriter definitions;
+  for (size_t k = 0; k < units.size(); ++k) {
+    definitions.Open(R"(extern "C" [[gnu::visibility(")",
+                     options.is_exported ? "default" : "hidden",
+                     R"x(")]] const host::Unit )x", options.stem, k, " = {");
+    for (int hook = 0; hook < kHooks; ++hook) {
+      if (!units[k][hook]) {
+        definitions.Line("{},");
+        continue;
+      }
+      const std::string scope = absl::StrCat(kHookNames[hook], "_", k);
+      MF_ASSIGN_OR_RETURN(const std::string code,
+                          GenerateEmbeddedCpu(units[k][hook]->graph, options.set,
+                                              {.interleave = options.interleave,
+                                               .runs_seldom = hook == kInit}));
+      CodeWriter tables;
+      WriteTables(*units[k][hook], options, tables);
+      absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code, "\n",
+                      tables.text(), "}  // namespace ", scope, "\n");
+      definitions.Line(scope, "::kKernel,");
+    }
+    definitions.Close("};");
+  }
+  return absl::StrCat(text, "\n}  // namespace\n\n", definitions.text());
+}
+
+}  // namespace mechfuse::fusion
