@@ -1,5 +1,5 @@
-// Which instruction sets this CPU has. Built catalogues carry a copy, so it uses
-// only the standard library. A level is a position in kInstructionSets
+// Which instruction sets this CPU has. Built catalogues carry a copy, so it
+// uses only the standard library. A level is a position in kInstructionSets
 // (instruction_set.h), and a CPU that has one level has all those below.
 #ifndef MECHFUSE_CODEGEN_CPU_DETECTION_H_
 #define MECHFUSE_CODEGEN_CPU_DETECTION_H_

@@ -23,7 +23,9 @@ const Description& Describe(InstructionSet set) {
 
 }  // namespace
 
-absl::string_view Name(InstructionSet set) { return kLevelNames[static_cast<size_t>(set)]; }
+absl::string_view Name(InstructionSet set) {
+  return kLevelNames[static_cast<size_t>(set)];
+}
 
 std::optional<InstructionSet> InstructionSetNamed(absl::string_view name) {
   const std::optional<size_t> level = LevelNamed(std::string(name));

@@ -60,7 +60,8 @@ absl::Status CompileForCuda(const CompileOptions& options,
   const Graph& graph = compiled.graph;
   cuda::Executable& executable = compiled.cuda;
   executable.tuning = cuda::TuningOf(options);
-  MF_ASSIGN_OR_RETURN(CudaSource source, GenerateCuda(graph, executable.tuning));
+  MF_ASSIGN_OR_RETURN(CudaSource source,
+                      GenerateCuda(graph, executable.tuning));
   executable.kernels = std::move(source.kernels);
   compiled.source = std::move(source);
   for (const Access& access : CollectAccesses(graph, graph.body())) {

@@ -16,14 +16,14 @@
 
 namespace mechfuse {
 
-// Text for a value that no later store changes. Within a vectorised map it is
-// uniform (a scalar), linear (the scalar `text` in the first lane, and `step`
-// more in each of the next) or a vector.
+// The text of a value that no later store changes. In a vectorised map it is
+// uniform (one scalar for all lanes), linear (`text` in the first lane, and
+// `step` more in each next one, as the iterator is) or a vector.
 struct Operand {
   std::string text;
   std::string step;
   bool is_vector = false;
-  bool is_pair = false;  // A vector that holds two parts (parts.h).
+  bool is_pair = false;  // Two interleaved float32 vectors in one register.
   // If the vector came straight from an array of indices, its simd::Places.
   std::string places;
 

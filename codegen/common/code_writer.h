@@ -41,7 +41,7 @@ class CodeWriter {
     return absl::StrCat(stem, names_++);
   }
 
-  // For how many parts a marked line is repeated (parts.h).
+  // How often a line with a part's mark is repeated (cpu/interleaving.h).
   int parts() const { return parts_; }
   void set_parts(int parts) { parts_ = parts; }
 

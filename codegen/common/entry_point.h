@@ -23,8 +23,8 @@ using ParallelFor = int(int threads, int64_t begin, int64_t end,
                         int64_t granule, double work, RangeBody* body,
                         void* closure);
 
-// Hears a kernel's position in GeneratedSource::kernel_names as it starts, and
-// -1 as it ends.
+// For traces: called with a kernel's position in GeneratedSource::kernel_names
+// as it starts, and with -1 as it ends.
 using Watch = void(void* watcher, int kernel);
 
 // What a CPU program exports. `watch` may be null. `data` and `symbols` are in

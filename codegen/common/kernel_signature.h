@@ -1,4 +1,4 @@
-// The parameters of the function that a state's node becomes.
+// The parameters of a kernel: the function for one map or tasklet of a state.
 #ifndef MECHFUSE_CODEGEN_COMMON_KERNEL_SIGNATURE_H_
 #define MECHFUSE_CODEGEN_COMMON_KERNEL_SIGNATURE_H_
 

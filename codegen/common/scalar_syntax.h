@@ -24,7 +24,7 @@ std::string Enclosed(absl::string_view text);
 // The C++ operator for `op`; empty if there is none.
 absl::string_view OperatorFor(Op op);
 
-// `op`, which is kCast or later, with a result of type `type`. On the CPU,
+// `op`, which is no leaf, with a result of type `type`. On the CPU,
 // signed integers wrap because of -fwrapv; NVRTC has no such flag.
 std::string ScalarOperation(Target target, Op op, DataType type,
                             absl::Span<const std::string> operands);

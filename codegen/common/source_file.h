@@ -35,6 +35,7 @@ class SourceFile {
 
   // The status with which code reports that `memlet` is out of bounds.
   int FaultFor(const Memlet& memlet, const SourceLocation& location);
+  bool can_fail() const { return !source_.faults.empty(); }
 
   // Names the next kernel: "map_0", "tasklet_1".
   std::string NewKernelName(const Node& node);

@@ -16,8 +16,8 @@ namespace mechfuse {
 using Evaluation = std::pair<const Tasklet*, ExprId>;
 
 // The kExp, kExpm1 and kExprelr in the tasklets of `body` whose argument is
-// always NaN or at most 705 in magnitude; 85 in float32. Also those
-// for which that holds unless a guard that follows discards their results.
+// always NaN or at most 705 in magnitude (85 in float32). That need not hold
+// where a guard (graph/analysis/guard.h) then fails and discards the result.
 absl::flat_hash_set<Evaluation> ModerateExponentials(const Graph& graph,
                                                      const Block& body);
 

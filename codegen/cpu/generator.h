@@ -1,4 +1,4 @@
-// Graph to C++ for the CPU (adr/0006).
+// Graph to C++ for the CPU (docs/code-generation.md).
 #ifndef MECHFUSE_CODEGEN_CPU_GENERATOR_H_
 #define MECHFUSE_CODEGEN_CPU_GENERATOR_H_
 
@@ -22,7 +22,7 @@ struct CpuOptions {
 };
 
 // A self-contained file that exports the EntryPoint of a valid graph. Its
-// caller zeroes the transients (initialization.h).
+// caller zeroes the transients (TransientsToZero).
 absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
                                             InstructionSet set,
                                             const CpuOptions& options = {});

@@ -18,7 +18,7 @@ struct Step {
   bool is_partial = false;  // A stage of `expr` before its last.
 };
 
-// The vector library's commonest functions can be interleaved with other work.
+// The vector exp and log come as this many calls, with room for work between.
 inline constexpr int kStages = 5;
 inline bool ComesInStages(Op op) { return IsExponential(op) || op == Op::kLog; }
 

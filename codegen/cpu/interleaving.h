@@ -1,6 +1,7 @@
-// Interleaved vectors. A loop that runs several vectors at once, its parts, is
-// written once, with marks where the parts' statements differ. CodeWriter then
-// repeats each marked line.
+// A loop may run several vectors in each trip, so that their instructions
+// overlap. Those vectors are its parts. The emitter writes the body once, with
+// a mark for the part's number, and CodeWriter repeats each marked line: with
+// two parts, "t_# = a_# + 1" becomes "t_0 = a_0 + 1" and "t_1 = a_1 + 1".
 #ifndef MECHFUSE_CODEGEN_CPU_INTERLEAVING_H_
 #define MECHFUSE_CODEGEN_CPU_INTERLEAVING_H_
 
@@ -21,7 +22,7 @@ inline constexpr absl::string_view kOddMark = "\3";
 // once, if it has none.
 std::vector<std::string> ForEachPart(absl::string_view text, int parts);
 
-// What tells apart the variables that hold the instances of `value`.
+// What a variable's name needs to hold `value`: a mark, if `value` has one.
 std::string PartSuffix(absl::string_view value);
 
 }  // namespace mechfuse

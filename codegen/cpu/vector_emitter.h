@@ -2,7 +2,7 @@
 // its last range. What is the same in all lanes is left to BlockEmitter.
 //
 // Where lanes disagree about control flow, code runs under a mask, and only if
-// some lane is on. So a uniform load never happens for no iteration's sake.
+// some lane is on. So a scalar load runs only if some iteration asks for it.
 //
 // vector_emitter.cc has the control flow, and vector_values.cc the rest.
 #ifndef MECHFUSE_CODEGEN_CPU_VECTOR_EMITTER_H_

@@ -3,8 +3,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "mechfuse/codegen/common/embedded_files.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
-#include "mechfuse/codegen/cpu/simd_library.h"
 
 namespace mechfuse {
 namespace {
@@ -94,7 +94,23 @@ MF_FUNCTION I64 Low32(I64 values) { return Convert<i64>(Convert<i32>(values)); }
 }  // namespace mf
 )";
 
+constexpr EmbeddedFile kSimdHeaders[] = {
+#include "simd_headers.inc"
+};
+
 }  // namespace
+
+std::string SimdLibraryText(InstructionSet set) {
+  // A set's own header is named after it, and no other set needs it.
+  std::vector<std::string> skipped;
+  for (const InstructionSet other : kInstructionSets) {
+    if (other == set) continue;
+    skipped.push_back(absl::StrCat("codegen/simd/", Name(other), ".h"));
+  }
+  return absl::StrCat(
+      "#define MECHFUSE_LANES ", Lanes(set), "\n",
+      ExpandIncludes(kSimdHeaders, {"codegen/simd/simd.h"}, skipped));
+}
 
 std::string VectorPrelude(InstructionSet set) {
   return absl::StrCat("\n", SimdLibraryText(set), kAccessFunctions);

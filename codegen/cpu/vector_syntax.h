@@ -13,8 +13,9 @@
 
 namespace mechfuse {
 
-// The vector library, and the forms of access that VectorEmitter adds to it.
-// Follows ScalarPrelude.
+// The text of simd/simd.h, for a file that is compiled with CompilerFlags(set).
+std::string SimdLibraryText(InstructionSet set);
+// That, and the forms of access that VectorEmitter adds. Follows ScalarPrelude.
 std::string VectorPrelude(InstructionSet set);
 
 absl::string_view VectorTypeName(DataType type, bool is_pair = false);
@@ -31,7 +32,7 @@ std::string CallText(absl::string_view function,
 std::string AsVector(const Operand& operand);
 std::string AsPair(const Operand& operand);
 
-// The library's function for `op`, kCast or later, with a result of `type`.
+// The library's function for `op`, no leaf, with a result of `type`.
 std::string VectorFunction(Op op, DataType type);
 
 }  // namespace mechfuse

@@ -64,8 +64,6 @@ class DeviceEmitter final : public BlockEmitter {
     EmitBlock(graph().body());
   }
 
-  bool can_fail() const { return can_fail_; }
-
  private:
   // Neighbouring threads take neighbouring points of the last range.
   void EmitGrid(const Map& map, absl::Span<const Limits> limits) {
@@ -213,7 +211,6 @@ class DeviceEmitter final : public BlockEmitter {
   std::string Partial(DataId id) const { return file().name(id) + "partial"; }
 
   std::string Leave(int status) const override {
-    can_fail_ = true;
     return absl::StrCat("return mf::fail(error, ", status, ");");
   }
 
@@ -222,7 +219,6 @@ class DeviceEmitter final : public BlockEmitter {
   absl::flat_hash_set<DataId> inputs_;  // What the kernel only reads.
   absl::flat_hash_set<DataId> reloaded_;
   uint64_t copies_ = 1;  // That the unrolled loops around this place make.
-  mutable bool can_fail_ = false;
 };
 
 // Writes a function for each node of each state.
@@ -235,9 +231,10 @@ class Generator {
     return Visit(file_.graph().body(), {});
   }
 
-  bool can_fail() const { return can_fail_; }
-
-  CudaSource Finish(absl::string_view prelude) && {
+  CudaSource Finish(const CudaTuning& tuning) && {
+    const std::string prelude =
+        absl::StrCat(CudaPrelude(tuning), "\n#define MF_CAN_FAIL ",
+                     file_.can_fail() ? "true" : "false", "\n");
     return {std::move(file_).Finish(prelude), std::move(kernels_)};
   }
 
@@ -273,14 +270,6 @@ class Generator {
                    signature.symbols, signature.parameters.size()});
     CodeWriter out;
     out.Comment(Caption(node));
-    WriteKernel(kernel, signature, scope, out);
-    out.Close();
-    file_.AddFunction(out);
-    return absl::OkStatus();
-  }
-
-  void WriteKernel(CudaKernel& kernel, const KernelSignature& signature,
-                   const Scope& scope, CodeWriter& out) {
     std::vector<std::string> parameters = signature.parameters;
     parameters.insert(parameters.begin(), "int* __restrict__ error");
     // Without the 1, ptxas spills a few values to fit one more block in.
@@ -288,14 +277,15 @@ class Generator {
              signature.limits.empty() ? "1" : "block_size_x", ", 1)");
     out.OpenFunction(kernel.name, parameters);
     out.Line("if (MF_CAN_FAIL && *error != 0) return;");
-    DeviceEmitter emitter(file_, out, scope);
-    kernel.reduces = emitter.EmitKernel(*kernel.node, signature);
-    can_fail_ = can_fail_ || emitter.can_fail();
+    kernel.reduces =
+        DeviceEmitter(file_, out, scope).EmitKernel(node, signature);
+    out.Close();
+    file_.AddFunction(out);
+    return absl::OkStatus();
   }
 
   SourceFile file_;
   std::vector<CudaKernel> kernels_;
-  bool can_fail_ = false;
 };
 
 }  // namespace
@@ -319,10 +309,7 @@ absl::StatusOr<CudaSource> GenerateCuda(const Graph& graph,
   MF_RETURN_IF_ERROR(CheckTuning(tuning));
   Generator generator(graph);
   MF_RETURN_IF_ERROR(generator.AddFunctions());
-  const std::string prelude =
-      absl::StrCat(CudaPrelude(tuning), "\n#define MF_CAN_FAIL ",
-                   generator.can_fail() ? "true" : "false", "\n");
-  return std::move(generator).Finish(prelude);
+  return std::move(generator).Finish(tuning);
 }
 
 absl::StatusOr<EmbeddedCuda> GenerateEmbeddedCuda(const Graph& graph) {

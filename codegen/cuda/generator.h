@@ -1,7 +1,7 @@
 // Graph to CUDA (docs/cuda.md), in two forms that share one emitter. In a
-// program, each node of a state is a kernel, and the runtime follows the control
-// flow. In the embedded form, the whole graph is one function for a host's own
-// kernels to call.
+// program, each node of a state is a kernel, and the runtime follows the
+// control flow. In the embedded form, the whole graph is one function for a
+// host's own kernels to call.
 #ifndef MECHFUSE_CODEGEN_CUDA_GENERATOR_H_
 #define MECHFUSE_CODEGEN_CUDA_GENERATOR_H_
 

@@ -29,8 +29,7 @@ bool FormsRuns(const Graph& graph, const Memlet& memlet, SymbolId iterator) {
 
 }  // namespace
 
-SumMethods ChooseSumMethods(const Graph& graph,
-                                                        const Map& map) {
+SumMethods ChooseSumMethods(const Graph& graph, const Map& map) {
   const absl::flat_hash_set<DataId> contended = ContendedData(graph, map);
   SumMethods methods;
   ForEachNode(map.body, [&](const Node& node) {

@@ -26,9 +26,10 @@ using SumMethods = absl::flat_hash_map<DataId, SumMethod>;
 // iteration has its own elements.
 SumMethods ChooseSumMethods(const Graph& graph, const Map& map);
 
-// The same for the array arguments of all maps, where each thread runs its slice
-// of one map after another. Nothing if the graph does more with a contended
-// array than add to it, since a thread would see the others' partial sums.
+// The same for the array arguments of all maps, where each thread runs its
+// slice of one map after another. Nothing if the graph does more with a
+// contended array than add to it, since a thread would see the others' partial
+// sums.
 std::optional<SumMethods> ChooseSumMethods(const Graph& graph);
 
 }  // namespace mechfuse

@@ -11,10 +11,10 @@
 #include "mechfuse/graph/output/output_status.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/build_gpu.h"
-#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/arbor/contents.h"
-#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
+#include "mechfuse/mechanisms/fusion/embedded_sources.h"
 #include "mechfuse/runtime/files.h"
 #include "mechfuse/runtime/host_compiler.h"
 
@@ -23,6 +23,10 @@ namespace {
 
 using fusion::Quoted;
 using Groups = std::vector<std::vector<int>>;
+
+constexpr EmbeddedFile kHostFiles[] = {
+#include "arbor_host.inc"
+};
 
 // In the order of BuiltStep::variants.
 constexpr InstructionSet kVariants[] = {
@@ -206,9 +210,10 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
   return absl::StrCat(
       fusion::HostText(
           {"mechanisms/arbor/host/built_library.h",
-           "mechanisms/arbor/host/gpu/gpu_hooks.h",
+
            "mechanisms/arbor/host/hooks.h", "mechanisms/arbor/host/record.h",
-           "graph/trace/shared_recorder.h", "mechanisms/arbor/host/version.h"}, HostFiles()),
+           "graph/trace/shared_recorder.h", "mechanisms/arbor/host/version.h"},
+          kHostFiles),
       out.text(), make.text(), kExports);
 }
 
@@ -243,8 +248,9 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   const auto add_units = [&](const auto& graphs, InstructionSet set,
                              absl::string_view stem,
                              int interleave) -> absl::Status {
-    MF_ASSIGN_OR_RETURN(std::string source,
-                        fusion::SourceOfUnits(graphs, {set, std::string(stem), interleave}));
+    MF_ASSIGN_OR_RETURN(
+        std::string source,
+        fusion::SourceOfUnits(graphs, {set, std::string(stem), interleave}));
     files.emplace_back(std::move(source), CpuFlags(set));
     return absl::OkStatus();
   };
@@ -255,25 +261,29 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   MF_RETURN_IF_ERROR(
       add_units(set_up_graphs, InstructionSet::kScalar, kSetUpStem, 0));
   if (!options.cuda_architectures.empty()) {
-    MF_ASSIGN_OR_RETURN(std::string source,
+    MF_ASSIGN_OR_RETURN(const std::string source,
                         GpuLibrarySource(contents, steps, options));
-    files.emplace_back(std::move(source),
-                       HostCompiler::Words{"-std=c++20", "-w"});
     files.push_back(
-        {fusion::HostSources(Target::kCuda, HostFiles()), {"-std=c++20", "-O1"}});
+        {fusion::HostText({"mechanisms/arbor/host/gpu/gpu_built_library.h"},
+                          kHostFiles) +
+             source,
+         {"-std=c++20", "-w"}});
+    files.push_back({fusion::HostSources(Target::kCuda, kHostFiles),
+                     {"-std=c++20", "-O1"}});
   }
   files.push_back(
-      {fusion::HostSources(Target::kCpu, HostFiles()), {"-std=c++20", "-O1"}});
+      {fusion::HostSources(Target::kCpu, kHostFiles), {"-std=c++20", "-O1"}});
   files.push_back(
       {CatalogueSource(contents, steps, options), {"-std=c++20", "-w"}});
 
   // Or else GCC exports some of the standard library's templates for our types.
   for (auto& file : files) file.second.push_back("-fvisibility-inlines-hidden");
 
-  MF_ASSIGN_OR_RETURN(
-      const auto objects, fusion::Collect<std::string>(files.size(), [&](size_t k) {
-        return compiler.Compile(files[k].first, files[k].second);
-      }));
+  MF_ASSIGN_OR_RETURN(const auto objects,
+                      fusion::Collect<std::string>(files.size(), [&](size_t k) {
+                        return compiler.Compile(files[k].first,
+                                                files[k].second);
+                      }));
   MF_ASSIGN_OR_RETURN(
       const std::string library,
       compiler.Link(objects, {"-pthread", "-ldl", "-Wl,--no-undefined"}));

@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/codegen/common/code_writer.h"
-#include "mechfuse/mechanisms/fusion/collect.h"
-#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/arbor/gpu_source.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
+#include "mechfuse/mechanisms/fusion/embedded_sources.h"
 #include "mechfuse/runtime/cuda/nvrtc.h"
 
 namespace mechfuse::arbor {
@@ -45,9 +45,7 @@ void WriteGpuUnit(const GpuUnit& unit, const std::vector<int>& group,
   for (const GpuKernel& kernel : unit.kernels) {
     std::string bindings;
     for (const Binding& binding : kernel.bindings) {
-      absl::StrAppend(&bindings, "{Source(", static_cast<int>(binding.source),
-                      "), ", binding.member, ", ", binding.index, ", ",
-                      binding.per_instance, "}, ");
+      absl::StrAppend(&bindings, fusion::InitializerOf(binding), ", ");
     }
     out.Line("{{", bindings, "}, ", int{kernel.can_fail}, ", ",
              int{kernel.has_table_sets}, ", ", int{kernel.takes_whole_cvs},
@@ -67,7 +65,8 @@ absl::StatusOr<std::string> GpuLibrarySource(
     const std::optional<cuda::Image> image = cuda::ImageNamed(name);
     if (!image) {
       return absl::InvalidArgumentError(absl::StrCat(
-      "'", name, "' is not a CUDA architecture such as sm_80 or compute_90"));
+          "'", name,
+          "' is not a CUDA architecture such as sm_80 or compute_90"));
     }
     images.push_back(*image);
   }
@@ -77,7 +76,8 @@ absl::StatusOr<std::string> GpuLibrarySource(
   }
   for (const auto& group : steps) units.push_back({group, UnitKind::kStep});
   MF_ASSIGN_OR_RETURN(
-      const auto graphs, fusion::Collect<GpuUnitGraphs>(units.size(), [&](size_t k) {
+      const auto graphs,
+      fusion::Collect<GpuUnitGraphs>(units.size(), [&](size_t k) {
         return OptimizeForGpu(contents.MembersOf(units[k].group), units[k].kind,
                               options.math, options.schedule);
       }));
@@ -93,14 +93,16 @@ absl::StatusOr<std::string> GpuLibrarySource(
   }
   MF_ASSIGN_OR_RETURN(
       const auto compiled,
-      fusion::Collect<std::string>(modules.size() * images.size(), [&](size_t k) {
-        const size_t image = k % images.size();
-        return (images[image].is_ptx ? CompileToPtx : CompileToCubin)(
-            sources[k / images.size()].text, architectures[image],
-            options.nvrtc_folders);
-      }));
+      fusion::Collect<std::string>(
+          modules.size() * images.size(), [&](size_t k) {
+            const size_t image = k % images.size();
+            return (images[image].is_ptx ? CompileToPtx : CompileToCubin)(
+                sources[k / images.size()].text, architectures[image],
+                options.nvrtc_folders);
+          }));
 
   CodeWriter out;
+  out.Line("namespace host = mechfuse::fusion;");
   out.Open("namespace mechfuse::arbor");
   for (size_t k = 0; k < compiled.size(); ++k) {
     out.Line("alignas(64) static const char kImage", k,
@@ -116,21 +118,22 @@ absl::StatusOr<std::string> GpuLibrarySource(
       WriteGpuUnit(module.units[k], units[modules[m][k]].group, out);
     }
     out.Line("}, {");
-    for (const std::string& fault : module.faults) out.Line(fusion::Quoted(fault), ",");
+    for (const std::string& fault : module.faults)
+      out.Line(fusion::Quoted(fault), ",");
     out.Line("}, {");
     for (size_t k = 0; k < images.size(); ++k) {
       const size_t at = m * images.size() + k;
       out.Line("{", images[k].architecture, ", ", int{images[k].is_ptx},
                ", {kImage", at, ", ", compiled[at].size(), "}},");
     }
-    out.Line("}, {", module.tuning.block_size_x, ", ", module.tuning.tiling_factor);
+    out.Line("}, {", module.tuning.block_size_x, ", ",
+             module.tuning.tiling_factor);
     out.Close("});");
   }
   out.Line("return library;");
   out.Close();
   out.Close();
-  return absl::StrCat(
-      fusion::HostText({"mechanisms/arbor/host/gpu/gpu_built_library.h"}, HostFiles()), out.text());
+  return out.text();
 }
 
 }  // namespace mechfuse::arbor

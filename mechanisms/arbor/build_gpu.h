@@ -9,8 +9,9 @@
 
 namespace mechfuse::arbor {
 
-// A C++ file that holds the compiled kernels of each mechanism's set-up and of
-// `steps`, and defines `GpuLibrary* MakeGpuLibrary(const Type* types)`.
+// C++ to follow host/gpu/gpu_built_library.h. It holds the compiled kernels of
+// each mechanism's set-up and of `steps`, and defines
+// `GpuLibrary* MakeGpuLibrary(const Type* types)`.
 absl::StatusOr<std::string> GpuLibrarySource(
     const Contents& contents, const std::vector<std::vector<int>>& steps,
     const CatalogueOptions& options);

@@ -7,9 +7,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "mechfuse/codegen/common/embedded_files.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
-#include "mechfuse/mechanisms/arbor/embedded_sources.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
 
 namespace mechfuse::arbor {
@@ -20,6 +20,24 @@ constexpr char kArborsDefaults[] =
     "decay exp2syn expsyn expsyn_curr expsyn_stdp gj hh inject "
     "inject_norm_amount inject_norm_concentration kamt kdrmt nax nernst pas "
     "v_clamp v_limit";
+
+constexpr EmbeddedFile kBuiltInFiles[] = {
+#include "arbor_builtin.inc"
+};
+
+// They stand in for Arbor's mechanisms of the same names.
+absl::StatusOr<std::vector<Mechanism>> BuiltInMechanisms() {
+  std::vector<Mechanism> mechanisms;
+  for (const EmbeddedFile& file : kBuiltInFiles) {
+    MF_ASSIGN_OR_RETURN(
+        mechanisms.emplace_back(),
+        ParseMechanism(
+            file.text,
+            absl::StrCat("<mechfuse>", file.name.substr(file.name.rfind('/'))),
+            {.semantics = Semantics::kArbor}));
+  }
+  return mechanisms;
+}
 
 // See host/checkpoint.h. Arbor would not merge the instances of a mechanism
 // that has a random variable, and on a GPU it would spend launches on one.

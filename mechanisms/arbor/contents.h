@@ -1,4 +1,4 @@
-// What goes into a catalogue, checked.
+// The mechanisms and groups of a catalogue, once the options have been checked.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_CONTENTS_H_
 #define MECHFUSE_MECHANISMS_ARBOR_CONTENTS_H_
 

@@ -267,10 +267,11 @@ bool NeedsFarKernel(const GpuUnitGraphs& unit, const GpuKernel& kernel,
 
 // A thread's instances lie a block apart, so that a warp's loads coalesce.
 std::string Dispatch(absl::string_view name, absl::string_view words,
-                   const std::vector<std::string>& cases, const CudaTuning& tuning) {
+                     const std::vector<std::string>& cases,
+                     const CudaTuning& tuning) {
   CodeWriter out;
-  out.Line(R"(extern "C" __global__ void __launch_bounds__()", tuning.block_size_x,
-           ", 1)");
+  out.Line(R"(extern "C" __global__ void __launch_bounds__()",
+           tuning.block_size_x, ", 1)");
   out.Open(name, "(const ", words, " w, const Call call)");
   out.Line("i64 thread;");
   out.Line("const unsigned at = find_job(w, thread);");

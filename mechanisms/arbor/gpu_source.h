@@ -1,6 +1,6 @@
-// The CUDA text of a module (host/gpu/gpu_code.h). Each thread runs a unit's
-// whole graph for one instance at a time, with every array moved to that
-// instance.
+// The CUDA text of a module (host/gpu/gpu_code.h). GenerateEmbeddedCuda writes
+// each hook's work for one instance. This adds the kernels that call it, with
+// each array moved to the thread's instance.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_GPU_SOURCE_H_
 #define MECHFUSE_MECHANISMS_ARBOR_GPU_SOURCE_H_
 

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
-#include "mechfuse/mechanisms/arbor/host/gpu/gpu_hooks.h"
 #include "mechfuse/mechanisms/arbor/host/hooks.h"
 #include "mechfuse/mechanisms/arbor/live_library.h"
 #include "mechfuse/runtime/cache.h"
@@ -20,7 +19,7 @@ namespace mechfuse::arbor {
 namespace {
 
 // Arbor passes a hook nothing that tells its mechanism, so each mechanism needs
-// a function of its own, and never gives it back.
+// an `init` function of its own. It takes a slot, and never gives that back.
 constexpr size_t kSeats = 4096;
 
 std::array<const LiveType*, kSeats> seated;
@@ -46,7 +45,7 @@ abi::Method* InitializerOf(size_t number) {
   return InitializerOf(number, std::make_index_sequence<2 * kSeats>());
 }
 
-// Catalogues with equal options share a library, and equal mechanisms a seat.
+// Catalogues with equal options share a library, and equal mechanisms a slot.
 struct Seating {
   std::mutex mutex;
   std::map<std::string, std::unique_ptr<LiveLibrary>> libraries;

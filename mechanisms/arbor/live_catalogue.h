@@ -1,4 +1,4 @@
-// A catalogue that Arbor loads from the very library that holds mechfuse. It
+// A live catalogue: one that Arbor loads from mechfuse's own Python module. It
 // needs no compiler to exist, and compiles only what simulations use.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_LIVE_CATALOGUE_H_
 #define MECHFUSE_MECHANISMS_ARBOR_LIVE_CATALOGUE_H_

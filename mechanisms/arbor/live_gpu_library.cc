@@ -8,8 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
-#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/arbor/live_library.h"
+#include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/runtime/cuda/nvrtc.h"
 
 namespace mechfuse::arbor {
@@ -27,10 +27,7 @@ const GpuModule& LiveGpuLibrary::Get(std::vector<Group> groups, UnitKind kind,
                                      int architecture) {
   // By name, so that each process asks the cache for the same text.
   absl::c_stable_sort(groups, [](const Group& a, const Group& b) {
-    return absl::c_lexicographical_compare(
-        a, b, [](const Type* x, const Type* y) {
-          return absl::string_view(x->abi.name) < y->abi.name;
-        });
+    return absl::c_lexicographical_compare(a, b, ByName);
   });
   const std::lock_guard lock(mutex_);
   Compiled& compiled = modules_[{groups, kind, architecture}];
@@ -53,7 +50,8 @@ absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
                                absl::StrJoin(names, ", ")),
                   {names.begin(), names.end()}, "GPU"));
   MF_ASSIGN_OR_RETURN(
-      const auto units, fusion::Collect<GpuUnitGraphs>(groups.size(), [&](size_t k) {
+      const auto units,
+      fusion::Collect<GpuUnitGraphs>(groups.size(), [&](size_t k) {
         return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_, schedule_);
       }));
   std::vector<const GpuUnitGraphs*> all;

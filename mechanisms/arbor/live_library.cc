@@ -230,14 +230,15 @@ absl::StatusOr<const Unit*> LiveLibrary::Get(const Group& group,
   if (slot.progress == Progress::kUntried) {
     MF_RETURN_IF_ERROR(Fill(slot, MechanismsOf(group), kind));
   }
-  if (slot.compiled) return &slot.compiled->unit();
-  return slot.interpreted ? &slot.interpreted->unit() : nullptr;
+  if (slot.compiled) return &slot.compiled->get();
+  return slot.interpreted ? &slot.interpreted->get() : nullptr;
 }
 
 absl::Status LiveLibrary::Fill(Slot& slot,
                                const std::vector<Mechanism>& members,
                                UnitKind kind) {
-  absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> compiled = Compile(members, kind);
+  absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> compiled =
+      Compile(members, kind);
   if (compiled.ok()) {
     slot.compiled = *std::move(compiled);
     slot.progress = Progress::kCompiled;
@@ -254,13 +255,13 @@ absl::Status LiveLibrary::Fill(Slot& slot,
     MF_ASSIGN_OR_RETURN(
         fusion::UnitGraphs graphs,
         OptimizeUnit(members, kind, {.math = MathMode::kStrict}));
-    slot.interpreted = std::make_unique<fusion::InterpretedUnit>(std::move(graphs));
+    slot.interpreted = std::make_unique<fusion::OwnedUnit>(std::move(graphs));
   }
   slot.progress = Progress::kFailed;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> LiveLibrary::Compile(
+absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> LiveLibrary::Compile(
     const std::vector<Mechanism>& members, UnitKind kind) {
   if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
   const bool is_step = kind == UnitKind::kStep;
@@ -280,7 +281,9 @@ absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> LiveLibrary::Compile(
     MF_ASSIGN_OR_RETURN(
         fusion::UnitGraphs graphs,
         OptimizeUnit(members, kind, Scheduled(schedule, {.math = math_})));
-    return fusion::SourceOfUnits({&graphs, 1}, {set, std::string(kUnitStem), schedule.interleave, /*is_exported=*/true, files});
+    return fusion::SourceOfUnits(
+        {&graphs, 1}, {set, std::string(kUnitStem), schedule.interleave,
+                       /*is_exported=*/true, files});
   };
   // With the build's id, a warm start needs neither lowering nor optimising.
   HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
@@ -302,7 +305,8 @@ absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> LiveLibrary::Compile(
              absl::StrCat("set MECHFUSE_CACHE_DIR to a folder other than '",
                           CacheFolder().string(), "'"));
   }
-  return std::make_unique<fusion::LoadedUnit>(std::move(loaded.library), symbol, files);
+  return std::make_unique<fusion::OwnedUnit>(std::move(loaded.library), symbol,
+                                             files);
 }
 
 // Arbor's threads cannot issue Python's warnings.

@@ -16,10 +16,9 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/contents.h"
-#include "mechfuse/mechanisms/fusion/interpreted_unit.h"
 #include "mechfuse/mechanisms/arbor/live_gpu_library.h"
-#include "mechfuse/mechanisms/fusion/loaded_unit.h"
 #include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/mechanisms/fusion/owned_unit.h"
 #include "mechfuse/runtime/host_compiler.h"
 
 namespace mechfuse::arbor {
@@ -74,8 +73,8 @@ class LiveLibrary final : public Library {
     std::mutex* mutex = nullptr;
     pid_t process = 0;
     std::atomic<Progress> progress = Progress::kUntried;
-    std::unique_ptr<fusion::LoadedUnit> compiled;
-    std::unique_ptr<fusion::InterpretedUnit> interpreted;
+    std::unique_ptr<fusion::OwnedUnit> compiled;
+    std::unique_ptr<fusion::OwnedUnit> interpreted;
   };
 
   Slot& SlotOf(const Group& group, UnitKind kind);
@@ -83,7 +82,7 @@ class LiveLibrary final : public Library {
   absl::StatusOr<const Unit*> Get(const Group& group, UnitKind kind);
   absl::Status Fill(Slot& slot, const std::vector<Mechanism>& members,
                     UnitKind kind);
-  absl::StatusOr<std::unique_ptr<fusion::LoadedUnit>> Compile(
+  absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> Compile(
       const std::vector<Mechanism>& members, UnitKind kind);
   void WarnOnce(const std::string& topic, absl::string_view details);
 

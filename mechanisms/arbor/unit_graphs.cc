@@ -28,9 +28,9 @@ void EvenOutWeights(AbiModel& abi) {
 
 }  // namespace
 
-absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(absl::Span<const Mechanism> members,
-                                        UnitKind kind,
-                                        const PassSettings& settings) {
+absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(
+    absl::Span<const Mechanism> members, UnitKind kind,
+    const PassSettings& settings) {
   const bool is_step = kind == UnitKind::kStep;
   const bool is_cpu_step = is_step && settings.target == Target::kCpu;
   MF_ASSIGN_OR_RETURN(AbiModel abi,
@@ -40,12 +40,14 @@ absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(absl::Span<const Mechanism> memb
     EvenOutWeights(abi);
   }
   fusion::UnitGraphs graphs;
-  for (const Hook hook : is_step ? std::vector{kWriteIons, kCurrents, kStates}
-                       : std::vector{kInit, kEvent, kPostEvent, kWriteIons}) {
+  for (const Hook hook :
+       is_step ? std::vector{kWriteIons, kCurrents, kStates}
+               : std::vector{kInit, kEvent, kPostEvent, kWriteIons}) {
     if (abi.hooks[hook].empty()) continue;
     MF_ASSIGN_OR_RETURN(
         graphs[hook],
-        fusion::OptimizeHook(abi.model, abi.hooks[hook], abi.bindings,
+        fusion::OptimizeHook(
+            abi.model, abi.hooks[hook], abi.bindings,
             is_step ? settings : PassSettings{.math = MathMode::kStrict}));
     graphs[hook]->is_dense = abi.is_dense;
     if (graphs[hook]->bindings.empty()) graphs[hook].reset();

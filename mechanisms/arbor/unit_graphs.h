@@ -12,9 +12,9 @@ namespace mechfuse::arbor {
 // and scalar, which compiles several times sooner.
 enum class UnitKind { kSetUp, kStep };
 
-absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(absl::Span<const Mechanism> members,
-                                        UnitKind kind,
-                                        const PassSettings& settings);
+absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(
+    absl::Span<const Mechanism> members, UnitKind kind,
+    const PassSettings& settings);
 
 }  // namespace mechfuse::arbor
 

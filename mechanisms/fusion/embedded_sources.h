@@ -17,8 +17,8 @@ namespace mechfuse::fusion {
 std::string HostText(absl::Span<const absl::string_view> names,
                      absl::Span<const EmbeddedFile> own = {});
 
-// Likewise all .cc files: for kCpu those that every library needs, and for kCuda
-// those that one for GPUs needs as well.
+// Likewise all .cc files: for kCpu those that every library needs, and for
+// kCuda those that one for GPUs needs as well.
 std::string HostSources(Target target, absl::Span<const EmbeddedFile> own);
 
 // A C++ literal.

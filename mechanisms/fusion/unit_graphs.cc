@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "mechfuse/codegen/common/code_writer.h"
 #include "mechfuse/codegen/cpu/generator.h"
@@ -61,17 +62,16 @@ void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
   const std::vector<DataId> slots = EmbeddedSlots(kernel.graph);
   out.Open("constexpr host::Binding kBindings[] =");
   for (size_t k = 0; k < slots.size(); ++k) {
-    const Binding& binding = kernel.bindings[k];
-    out.Line("{host::Source(", static_cast<int>(binding.source), "), ",
-             binding.member, ", ", binding.index, ", ", binding.per_instance,
-             ", ", binding.is_written ? "true" : "false", "},  // ",
+    out.Line(InitializerOf(kernel.bindings[k]), ",  // ",
              kernel.graph.data(slots[k]).name);
   }
   out.Close(";");
   out.Open("constexpr host::Fault kFaults[] =");
   for (const lowering::FailureSite& site : kernel.failure_sites) {
-    out.Line("{", kernel.SlotOf(site), ", ", site.diagnostic.location.line, ", ",
-             Quoted(WithFileNumbered(ToString(site.diagnostic), options.files)), "},");
+    out.Line("{", kernel.SlotOf(site), ", ", site.diagnostic.location.line,
+             ", ",
+             Quoted(WithFileNumbered(ToString(site.diagnostic), options.files)),
+             "},");
   }
   out.Line("{},");
   out.Close(";");
@@ -80,7 +80,8 @@ void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
       "[](void* const* data, const i64* integers, const void*) { Run(data, "
       "integers); },");
   out.Line("nullptr, kBindings, ", slots.size(), ", kFaults, ",
-           kernel.failure_sites.size(), ", ", kernel.is_dense ? Lanes(options.set) : 0, ",");
+           kernel.failure_sites.size(), ", ",
+           kernel.is_dense ? Lanes(options.set) : 0, ",");
   out.Close(";");
 }
 
@@ -88,11 +89,13 @@ void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
 
 int KernelGraph::SlotOf(const lowering::FailureSite& site) const {
   const std::vector<DataId> slots = EmbeddedSlots(graph);
-  return static_cast<int>(absl::c_find(slots, *graph.FindData(site.flag)) - slots.begin());
+  return static_cast<int>(absl::c_find(slots, *graph.FindData(site.flag)) -
+                          slots.begin());
 }
 
-absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model, const Block& body, const std::map<DataId, Binding>& bindings,
-                                         const PassSettings& settings) {
+absl::StatusOr<KernelGraph> OptimizeHook(
+    const lowering::Model& model, const Block& body,
+    const std::map<DataId, Binding>& bindings, const PassSettings& settings) {
   Graph naive = model.graph;
   naive.body() = body;
   RemoveUnusedData(naive);
@@ -123,6 +126,13 @@ absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model, const Blo
   return kernel;
 }
 
+std::string InitializerOf(const Binding& binding) {
+  return absl::StrFormat("{host::Source(%d), %d, %d, %d, %s}",
+                         static_cast<int>(binding.source), binding.member,
+                         binding.index, binding.per_instance,
+                         binding.is_written ? "true" : "false");
+}
+
 std::string WithFileNamed(absl::string_view message,
                           const std::vector<std::string>& files) {
   for (size_t k = 0; k < files.size(); ++k) {
@@ -136,9 +146,10 @@ std::string WithFileNamed(absl::string_view message,
 absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
                                           const SourceOptions& options) {
   // Without linkage, no function for one instruction set can replace another's.
-  std::string text = absl::StrCat(
-      HostText({"mechanisms/fusion/host/kernel.h"}),
-      "namespace host = mechfuse::fusion;\n\nnamespace {\n", CpuPrelude(options.set));
+  std::string text =
+      absl::StrCat(HostText({"mechanisms/fusion/host/kernel.h"}),
+                   "namespace host = mechfuse::fusion;\n\nnamespace {\n",
+                   CpuPrelude(options.set));
   CodeWriter definitions;
   for (size_t k = 0; k < units.size(); ++k) {
     definitions.Open(R"(extern "C" [[gnu::visibility(")",
@@ -150,10 +161,11 @@ absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
         continue;
       }
       const std::string scope = absl::StrCat(kHookNames[hook], "_", k);
-      MF_ASSIGN_OR_RETURN(const std::string code,
-                          GenerateEmbeddedCpu(units[k][hook]->graph, options.set,
-                                              {.interleave = options.interleave,
-                                               .runs_seldom = hook == kInit}));
+      MF_ASSIGN_OR_RETURN(
+          const std::string code,
+          GenerateEmbeddedCpu(units[k][hook]->graph, options.set,
+                              {.interleave = options.interleave,
+                               .runs_seldom = hook == kInit}));
       CodeWriter tables;
       WriteTables(*units[k][hook], options, tables);
       absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code, "\n",

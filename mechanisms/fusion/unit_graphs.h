@@ -50,6 +50,9 @@ struct SourceOptions {
 absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
                                           const SourceOptions& options);
 
+// As C++, where `host` is this namespace.
+std::string InitializerOf(const Binding& binding);
+
 // Undoes that numbering of `files`.
 std::string WithFileNamed(absl::string_view message,
                           const std::vector<std::string>& files);

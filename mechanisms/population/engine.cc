@@ -8,8 +8,8 @@
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
-#include "mechfuse/mechanisms/fusion/host/failure_flags.h"
 #include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
+#include "mechfuse/mechanisms/fusion/host/kernel.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/transforms/auto_optimize.h"
 
@@ -264,15 +264,16 @@ absl::Status Engine::Transfer(Archive& archive) {
 
 absl::Status Engine::FirstFailure() const {
   for (const std::string& flag : failure_flags_) {
-    const auto failed = fusion::FirstFailedInstance(Locate(flag));
-    if (!failed) continue;
+    const absl::Span<double> lines = Locate(flag);
+    const auto failed =
+        fusion::FirstFailedInstance(lines.data(), std::ssize(lines));
+    if (failed == std::ssize(lines)) continue;
     for (const lowering::FailureSite& site : model_.failure_sites) {
-      if (site.flag != flag || site.diagnostic.location.line != failed->line) {
+      if (site.flag != flag || site.diagnostic.location.line != lines[failed]) {
         continue;
       }
       Diagnostic diagnostic = site.diagnostic;
-      absl::StrAppend(&diagnostic.message, " (cell ", failed->instance,
-                      ")");
+      absl::StrAppend(&diagnostic.message, " (cell ", failed, ")");
       return absl::AbortedError(ToString(diagnostic));
     }
   }

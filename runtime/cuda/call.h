@@ -1,5 +1,5 @@
-// A CUDA program bound to its arguments. Arrays in device memory are used where
-// they lie; those on the host are copied in once for each run, and out once.
+// A CUDA program bound to its arguments. Arrays in device memory are used in
+// place. For each run, those on the host are copied in once and out once.
 #ifndef MECHFUSE_RUNTIME_CUDA_CALL_H_
 #define MECHFUSE_RUNTIME_CUDA_CALL_H_
 

@@ -93,7 +93,9 @@ class Walker {
     for (const SymbolId id : kernel.description->symbols) {
       launch.arguments.push_back(run_.symbols[Index(id)]);
     }
-    launch.shape = ShapeFor(extents, run_.program.cuda.tuning, run_.module.device().limits(), kernel.description->reduces);
+    launch.shape =
+        ShapeFor(extents, run_.program.cuda.tuning,
+                 run_.module.device().limits(), kernel.description->reduces);
     if (kinds_ != nullptr) {
       launch.kind =
           &kinds_

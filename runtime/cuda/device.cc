@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
-#include "mechfuse/runtime/cuda/gpu_timeline.h"
 
 namespace mechfuse::cuda {
 namespace {
@@ -68,8 +67,8 @@ absl::StatusOr<Memory> Memory::Allocate(const Device& device, size_t bytes) {
 Stream::Stream(const Device& device, Owned handle)
     : device_(device),
       handle_(std::move(handle)),
-      timeline_(std::make_shared<Timeline>(device.gpu().api(), device.gpu().context(),
-                                           handle_.get())) {}
+      timeline_(std::make_shared<Timeline>(
+          device.gpu().api(), device.gpu().context(), handle_.get())) {}
 
 absl::StatusOr<Stream> Stream::Create(const Device& device) {
   Handle handle = nullptr;
@@ -83,17 +82,13 @@ absl::StatusOr<Stream> Stream::Create(const Device& device) {
 absl::Status Stream::Upload(Address to, const void* from, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
   static const trace::Kind copy("copy", "host to GPU");
-  return Traced(copy, bytes, [&] {
-    return device_.Call(&DriverApi::upload, to, from, bytes, handle());
-  });
+  return Send(&copy, bytes, &DriverApi::upload, to, from, bytes, handle());
 }
 
 absl::Status Stream::Download(void* to, Address from, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
   static const trace::Kind copy("copy", "GPU to host");
-  return Traced(copy, bytes, [&] {
-    return device_.Call(&DriverApi::download, to, from, bytes, handle());
-  });
+  return Send(&copy, bytes, &DriverApi::download, to, from, bytes, handle());
 }
 
 absl::Status Stream::Zero(Address address, size_t bytes) const {
@@ -109,19 +104,6 @@ absl::Status Stream::Finish() const {
     status.Update(device_.Call(&DriverApi::synchronize, handle()));
   }
   status.Update(device_.StatusOf(timeline_->Collect()));
-  return status;
-}
-
-absl::Status Stream::Traced(const trace::Kind& kind, size_t amount,
-                            absl::FunctionRef<absl::Status()> enqueue) const {
-  if (!kind.is_on()) return enqueue();
-  absl::Status status;
-  const Outcome timed =
-      timeline_->Time(kind, static_cast<int64_t>(amount), [&] {
-        status = enqueue();
-        return status.ok();
-      });
-  status.Update(device_.StatusOf(timed));
   return status;
 }
 

@@ -9,10 +9,10 @@
 #include <optional>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/runtime/cuda/gpu.h"
+#include "mechfuse/runtime/cuda/gpu_timeline.h"
 #include "mechfuse/runtime/cuda/release.h"
 
 namespace mechfuse::cuda {
@@ -63,8 +63,6 @@ class Memory {
   size_t bytes_ = 0;
 };
 
-class Timeline;
-
 // Work in order, apart from all other streams. Host memory that a copy uses
 // must stay until Finish has returned.
 class Stream {
@@ -78,9 +76,18 @@ class Stream {
   absl::Status Finish() const;
   // Download, and then Finish.
   absl::Status Fetch(void* to, Address from, size_t bytes) const;
-  // Calls `enqueue`, whose work is one run of `kind` in traces.
-  absl::Status Traced(const trace::Kind& kind, size_t amount,
-                      absl::FunctionRef<absl::Status()> enqueue) const;
+  // As Device::Call, for a function that gives this stream work. In traces that
+  // is one run of `kind`, unless it is null.
+  template <typename Function, typename... Arguments>
+  absl::Status Send(const trace::Kind* kind, size_t amount,
+                    Function DriverApi::* function,
+                    Arguments... arguments) const {
+    const auto call = [&] { return device_.gpu().Try(function, arguments...); };
+    return device_.StatusOf(
+        kind != nullptr && kind->is_on()
+            ? timeline_->Time(*kind, static_cast<int64_t>(amount), call)
+            : call());
+  }
 
   const Device& device() const { return device_; }
   Handle handle() const { return handle_.get(); }

@@ -1,5 +1,5 @@
-// The part of CUDA's driver API that mechfuse calls, without cuda.h. Generated
-// files may embed this text, so it uses only the standard library.
+// The part of CUDA's driver API that mechfuse calls, without cuda.h. Built
+// catalogues carry a copy, so it uses only the standard library.
 //
 // Each symbol is the one that cuda.h makes of the documented name; the plain
 // names of those that end in _v2 are older functions with other parameters.
@@ -156,8 +156,9 @@ inline std::string FailureText(const DriverApi& api, Outcome outcome) {
                ? std::string(text)
                : "error " + std::to_string(outcome.result);
   };
-  return std::string("the CUDA driver's ") + outcome.function + " failed with " +
-         describe(api.error_name) + ": " + describe(api.error_text);
+  return std::string("the CUDA driver's ") + outcome.function +
+         " failed with " + describe(api.error_name) + ": " +
+         describe(api.error_text);
 }
 
 // Calls `entry` in `context`, and leaves the thread's own context as it was.

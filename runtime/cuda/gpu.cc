@@ -24,9 +24,10 @@ void CallDirectly(const DriverApi& api, const Function& entry,
 
 Error NoGpu(const std::string& reason) {
   return {Error::kNoGpu,
-          "the target 'cuda' needs an NVIDIA GPU and its driver, but " + reason +
-          ". See what nvidia-smi and CUDA_VISIBLE_DEVICES say, or use the "
-          "target 'cpu'."};
+          "the target 'cuda' needs an NVIDIA GPU and its driver, but " +
+              reason +
+              ". See what nvidia-smi and CUDA_VISIBLE_DEVICES say, or use the "
+              "target 'cpu'."};
 }
 
 // The driver that the environment names now. It may not be initialised. Neither
@@ -191,7 +192,7 @@ Handle Gpu::Kernel(const Image& image, const std::string& name) const {
 }
 
 Owned Gpu::Zeros(size_t bytes) const {
-  Owned memory = Allocate(bytes, true);
+  Owned memory = Allocate(bytes, /*in_default_stream=*/true);
   Clear(memory, bytes);
   return memory;
 }

@@ -1,6 +1,6 @@
-// The one device layer: it loads the driver, opens a GPU, allocates on it, picks
-// its machine code and words its errors. The driver is loaded on first use, from
-// $MECHFUSE_CUDA_DRIVER or else as libcuda.so.1.
+// The one device layer: it loads the driver, opens a GPU, allocates on it,
+// picks its machine code and words its errors. The driver is loaded on first
+// use, from $MECHFUSE_CUDA_DRIVER or else as libcuda.so.1.
 //
 // Built catalogues carry a copy, so it uses only the standard library, and
 // throws cuda::Error. device.h wraps it for code that returns absl::Status.
@@ -61,6 +61,13 @@ struct DeviceLimits {
 // Device memory, or a module, stream or graph, that goes with its last owner.
 using Owned = std::shared_ptr<void>;
 
+inline Address AddressOf(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+inline void* AsPointer(uintptr_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // Cheap to copy, and for any thread: each call enters the GPU's context, and
 // leaves the thread's current one as it was.
 class Gpu {
@@ -86,22 +93,35 @@ class Gpu {
   }
   void Check(Outcome outcome) const;
 
-  // Not zeroed. With no bytes, it is null.
-  Owned Allocate(size_t bytes) const { return Allocate(bytes, false); }
+  // Not zeroed. With no bytes, it is null. Memory `in_default_stream` is freed
+  // only once that stream has finished.
+  Owned Allocate(size_t bytes, bool in_default_stream = false) const;
 
   // The one that suits this GPU best; null if it can run none.
   const Image* BestImage(const std::vector<Image>& images) const;
   // Loads `image`, which must live for ever, once for each context.
   Handle Kernel(const Image& image, const std::string& name) const;
 
-  // The rest works in the default stream, as a simulator does. Memory from here
-  // is freed only once that stream has finished.
+  // The rest works in the default stream, as a simulator does.
   Owned Zeros(size_t bytes) const;
   template <typename T>
-  Owned Upload(const std::vector<T>& values) const;
+  Owned Upload(const std::vector<T>& values) const {
+    const size_t bytes = values.size() * sizeof(T);
+    Owned memory = Allocate(bytes, /*in_default_stream=*/true);
+    if (bytes == 0) return memory;
+    Call(&DriverApi::upload_now, AddressOf(memory.get()),
+         static_cast<const void*>(values.data()), bytes);
+    return memory;
+  }
   // Waits for all earlier work.
   template <typename T>
-  std::vector<T> Download(const T* from, size_t count) const;
+  std::vector<T> Download(const T* from, size_t count) const {
+    std::vector<T> values(count);
+    if (count == 0) return values;
+    Call(&DriverApi::download_now, static_cast<void*>(values.data()),
+         AddressOf(static_cast<const void*>(from)), count * sizeof(T));
+    return values;
+  }
   void Clear(const Owned& memory, size_t bytes) const;
   // In traces it is one run of `kind`, which handles `amount`.
   void Launch(Handle kernel, int64_t blocks, unsigned block_size,
@@ -110,39 +130,12 @@ class Gpu {
 
  private:
   Gpu(const DriverApi& api, Handle context, int device);
-  Owned Allocate(size_t bytes, bool in_default_stream) const;
 
   const DriverApi* api_;
   Handle context_;
   int architecture_ = 0;
   DeviceLimits limits_;
 };
-
-inline Address AddressOf(const void* pointer) {
-  return reinterpret_cast<uintptr_t>(pointer);
-}
-inline void* AsPointer(uintptr_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-template <typename T>
-Owned Gpu::Upload(const std::vector<T>& values) const {
-  const size_t bytes = values.size() * sizeof(T);
-  Owned memory = Allocate(bytes, true);
-  if (bytes == 0) return memory;
-  Call(&DriverApi::upload_now, AddressOf(memory.get()),
-       static_cast<const void*>(values.data()), bytes);
-  return memory;
-}
-
-template <typename T>
-std::vector<T> Gpu::Download(const T* from, size_t count) const {
-  std::vector<T> values(count);
-  if (count == 0) return values;
-  Call(&DriverApi::download_now, static_cast<void*>(values.data()),
-       AddressOf(static_cast<const void*>(from)), count * sizeof(T));
-  return values;
-}
 
 }  // namespace mechfuse::cuda
 

@@ -108,7 +108,8 @@ Outcome Timeline::Mark(size_t event) {
   return CallIn(api_, context_, api_.record_event, events_[event], stream_);
 }
 
-Outcome Timeline::Begin(const trace::Kind& kind, int64_t amount) {
+Outcome Timeline::Time(const trace::Kind& kind, int64_t amount,
+                       const Enqueue& enqueue) {
   if (nvtx_ == nullptr) {
     nvtx_ = &LoadedNvtx();
     track_ = trace::TheRecorder().NewStream();
@@ -117,19 +118,14 @@ Outcome Timeline::Begin(const trace::Kind& kind, int64_t amount) {
     if (const Outcome collected = Collect(); !collected.ok()) return collected;
   }
   const uint64_t now = trace::Ticks();
-  const Outcome marked = Mark(2 * pending_.size());
-  if (!marked.ok()) return marked;
-  pending_.push_back({kind.index(), amount, now});
+  Outcome outcome = Mark(2 * pending_.size());
+  if (!outcome.ok()) return outcome;
   nvtx_->push(kind.name().c_str());
-  return {};
-}
-
-Outcome Timeline::End(bool was_enqueued) {
+  outcome = enqueue();
   nvtx_->pop();
-  const Outcome marked =
-      was_enqueued ? Mark(2 * pending_.size() - 1) : Outcome();
-  if (!was_enqueued || !marked.ok()) pending_.pop_back();
-  return marked;
+  if (outcome.ok()) outcome = Mark(2 * pending_.size() + 1);
+  if (outcome.ok()) pending_.push_back({kind.index(), amount, now});
+  return outcome;
 }
 
 // Events tell only the time between them. One more, for which the host waits,
@@ -169,15 +165,10 @@ Outcome Timeline::Collect() {
 
 Outcome TimeInDefaultStream(const DriverApi& api, Handle context,
                             const trace::Kind& kind, int64_t amount,
-                            const std::function<Outcome()>& launch) {
+                            const Enqueue& launch) {
   DefaultStream& stream = DefaultStreamOf(api, context);
   const std::lock_guard lock(stream.mutex);
-  Outcome launched;
-  const Outcome timed = stream.timeline.Time(kind, amount, [&] {
-    launched = launch();
-    return launched.ok();
-  });
-  return launched.ok() ? timed : launched;
+  return stream.timeline.Time(kind, amount, launch);
 }
 
 }  // namespace mechfuse::cuda

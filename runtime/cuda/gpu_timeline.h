@@ -15,6 +15,7 @@
 namespace mechfuse::cuda {
 
 struct Nvtx;
+using Enqueue = std::function<Outcome()>;
 
 // For one thread at a time.
 class Timeline {
@@ -25,14 +26,10 @@ class Timeline {
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
 
-  // Calls `enqueue`, which gives the stream one run of work, returns whether it
-  // did, and does not throw. The run is held back until Collect. It waits for
-  // the GPU only if it must collect to make room.
-  template <typename Enqueue>
-  Outcome Time(const trace::Kind& kind, int64_t amount, Enqueue enqueue) {
-    if (const Outcome begun = Begin(kind, amount); !begun.ok()) return begun;
-    return End(enqueue());
-  }
+  // Calls `enqueue`, which gives the stream one run of work and does not throw.
+  // The run is held back until Collect. It waits for the GPU only if it must
+  // collect to make room.
+  Outcome Time(const trace::Kind& kind, int64_t amount, const Enqueue& enqueue);
 
   // Waits for the runs so far, and hands them to the traces. If it fails, they
   // are lost.
@@ -47,8 +44,6 @@ class Timeline {
     uint64_t enqueued;  // In trace::Ticks.
   };
 
-  Outcome Begin(const trace::Kind& kind, int64_t amount);
-  Outcome End(bool was_enqueued);
   Outcome Mark(size_t event);
 
   const DriverApi& api_;
@@ -66,7 +61,7 @@ class Timeline {
 // each trace collects its runs as it ends. Any thread may call it.
 Outcome TimeInDefaultStream(const DriverApi& api, Handle context,
                             const trace::Kind& kind, int64_t amount,
-                            const std::function<Outcome()>& launch);
+                            const Enqueue& launch);
 
 }  // namespace mechfuse::cuda
 

@@ -66,7 +66,8 @@ CudaTuning TuningOf(const CompileOptions& options) {
 }
 
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
-                     const CudaTuning& tuning, const DeviceLimits& limits, bool reduces) {
+                     const CudaTuning& tuning, const DeviceLimits& limits,
+                     bool reduces) {
   std::array<uint64_t, 3> points = {1, 1, 1};
   for (size_t i = 0; i < extents.size(); ++i) {
     uint64_t& axis = points[std::min<size_t>(extents.size() - 1 - i, 2)];
@@ -117,16 +118,11 @@ absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
 absl::Status LaunchQueue::LaunchEach(std::vector<Launch>& batch) const {
   for (Launch& launch : batch) {
     std::vector<void*> pointers = PointersTo(launch.arguments);
-    const auto enqueue = [&] {
-      const auto& [grid, block] = launch.shape;
-      return stream_.device().Call(&DriverApi::launch, launch.function, grid[0],
-                                   grid[1], grid[2], block[0], block[1],
-                                   block[2], 0U, stream_.handle(),
-                                   pointers.data(), nullptr);
-    };
-    MF_RETURN_IF_ERROR(launch.kind == nullptr
-                           ? enqueue()
-                           : stream_.Traced(*launch.kind, 0, enqueue));
+    const auto& [grid, block] = launch.shape;
+    MF_RETURN_IF_ERROR(
+        stream_.Send(launch.kind, 0, &DriverApi::launch, launch.function,
+                     grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                     0U, stream_.handle(), pointers.data(), nullptr));
   }
   return absl::OkStatus();
 }

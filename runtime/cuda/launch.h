@@ -1,4 +1,4 @@
-// Launches as values, and the queue that sends them to a stream.
+// How a program launches kernels: the shape of a grid, and a queue of launches.
 #ifndef MECHFUSE_RUNTIME_CUDA_LAUNCH_H_
 #define MECHFUSE_RUNTIME_CUDA_LAUNCH_H_
 

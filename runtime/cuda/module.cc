@@ -70,12 +70,13 @@ void Module::Give(std::unique_ptr<Workspace> workspace) {
 absl::StatusOr<std::shared_ptr<Module>> ModuleOn(const Device& device,
                                                  const CompiledGraph& program) {
   const std::lock_guard lock(program.cuda.mutex);
-  std::shared_ptr<Module>& module = program.cuda.modules[device.gpu().context()];
+  std::shared_ptr<Module>& module =
+      program.cuda.modules[device.gpu().context()];
   if (module == nullptr) {
     if (const std::optional<Release> release = DriverRelease()) {
-      MF_RETURN_IF_ERROR(
-          CheckRoomForParameters(program.cuda.kernels, "the driver", *release,
-                                 device.gpu().architecture()));
+      MF_RETURN_IF_ERROR(CheckRoomForParameters(program.cuda.kernels,
+                                                "the driver", *release,
+                                                device.gpu().architecture()));
     }
     MF_ASSIGN_OR_RETURN(const std::string cubin, CubinFor(program, device));
     MF_ASSIGN_OR_RETURN(module,

@@ -1,5 +1,5 @@
-// A CUDA program's kernels on one device, and the resources that its calls
-// take in turn.
+// A CUDA program's kernels, loaded on one GPU, with the stream and memory that
+// one call leaves for the next.
 #ifndef MECHFUSE_RUNTIME_CUDA_MODULE_H_
 #define MECHFUSE_RUNTIME_CUDA_MODULE_H_
 

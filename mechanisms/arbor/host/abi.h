@@ -40,7 +40,7 @@ struct EventStream {
   const Event* end;
 };
 
-// One mechanism's view of one cell group.
+// One mechanism's arrays in one cell group: Arbor's `arb_mechanism_ppack`.
 struct Pack {
   uint32_t width;
   int n_detectors;

@@ -1,4 +1,5 @@
-// What the host does to Arbor's arrays itself, on a CPU or on a GPU.
+// What our own code, and not a kernel, does to Arbor's arrays on a CPU or a
+// GPU.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_BACK_END_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_BACK_END_H_
 

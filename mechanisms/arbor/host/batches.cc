@@ -11,9 +11,9 @@ namespace {
 
 // The weight of a wholly covered CV is a quotient of two sums.
 constexpr double kWeightWobble = 2e-14;
-// A longer stretch runs sooner in place than it is copied.
+// A longer run is quicker in place than copied.
 constexpr int64_t kMaxShortStretch = 3;
-// All arrays of short stretches are copied, and should stay in the first cache.
+// All arrays of short runs are copied, and should stay in the first cache.
 constexpr int64_t kMaxShortBatch = 64;
 constexpr size_t kMaxOpenBatches = 8;
 
@@ -110,6 +110,24 @@ class Batcher {
 };
 
 }  // namespace
+
+int64_t CountOf(const std::vector<Stretch>& stretches) {
+  int64_t count = 0;
+  for (const Stretch& stretch : stretches) count += stretch.count;
+  return count;
+}
+
+std::vector<int> PositionsOf(const std::vector<Stretch>& stretches, int member,
+                             const int* indices) {
+  std::vector<int> positions;
+  for (const Stretch& stretch : stretches) {
+    const auto first = static_cast<int>(stretch.firsts[member]);
+    for (int k = first; k < first + stretch.count; ++k) {
+      positions.push_back(indices == nullptr ? k : indices[k]);
+    }
+  }
+  return positions;
+}
 
 std::vector<Batch> BatchesOf(const Kernel& kernel, const Packs& members,
                              const std::vector<Stretch>& stretches,

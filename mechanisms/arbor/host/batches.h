@@ -1,12 +1,12 @@
-// Decides which instances each call of a kernel takes (adr/0008).
+// Decides which instances each call of a kernel takes
+// (docs/arbor-internals.md).
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_BATCHES_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_BATCHES_H_
 
 #include <cstdint>
 #include <vector>
 
-#include "mechfuse/mechanisms/arbor/host/abi.h"
-#include "mechfuse/mechanisms/arbor/host/kernel.h"
+#include "mechfuse/mechanisms/arbor/host/library.h"
 
 namespace mechfuse::arbor {
 
@@ -14,20 +14,26 @@ namespace mechfuse::arbor {
 // last bits: four of them, in kelvin.
 inline constexpr double kTemperatureWobble = 2.3e-13;
 
-// Keeps what a call copies in the caches.
+// The most instances in one call, so that their copies stay in the caches.
 inline constexpr int64_t kMaxBatch = 1024;
 
 // In the order of a kernel's group.
 using Packs = std::vector<const abi::Pack*>;
 
-// CVs whose instances follow each other in every member of a group.
+// CVs whose instances are consecutive in every member of a group. With `hh` on
+// CVs 2 and 3 and `pas` on 0 to 3, the group has the run {{0, 2}, 2}.
 struct Stretch {
   std::vector<int64_t> firsts;  // By member.
   int64_t count;
 };
 
-// Instances that agree on the kernel's scalars, in rising order. Only a dense
-// kernel's have several stretches: short ones, which then share vectors.
+int64_t CountOf(const std::vector<Stretch>& stretches);
+// The member's instances in those runs, or else the `indices` that they have.
+std::vector<int> PositionsOf(const std::vector<Stretch>& stretches, int member,
+                             const int* indices = nullptr);
+
+// The instances of one call, in rising order. They agree on the kernel's
+// scalars. Only a dense kernel's batch has several runs, which are short.
 using Batch = std::vector<Stretch>;
 
 std::vector<Batch> BatchesOf(const Kernel& kernel, const Packs& members,

@@ -32,9 +32,7 @@ void BuiltLibrary::Add(const Type& type, const Unit& set_up) {
 }
 
 void BuiltLibrary::Add(const BuiltStep& step) {
-  int variant = best_variant_;
-  while (step.variants[variant] == nullptr) --variant;
-  steps_[step.group] = step.variants[variant];
+  steps_[step.group] = step.variants[best_variant_];
   if (step.group.size() > 1) groups_.push_back(step.group);
 }
 

@@ -14,7 +14,7 @@ inline constexpr int kBuiltVariants = 3;
 
 struct BuiltStep {
   Group group;
-  const Unit* variants[kBuiltVariants];  // Null for those left out.
+  const Unit* variants[kBuiltVariants];  // Only the first, but on x86.
 };
 
 class BuiltLibrary final : public Library {

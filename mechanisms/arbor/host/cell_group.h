@@ -1,5 +1,5 @@
-// The mechanisms that Arbor runs together on one thread, and the jobs that each
-// one's hooks run for all of them (adr/0008).
+// A cell group is the cells that Arbor steps together on one thread. This holds
+// our mechanisms in it, and the jobs that each one's hooks run.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_CELL_GROUP_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_CELL_GROUP_H_
 
@@ -18,7 +18,7 @@ namespace mechfuse::arbor {
 class CellGroup;
 struct GpuLink;
 
-// What a pack's `link` points to.
+// All that a hook needs to know. The pack's `link` points to it.
 struct Link {
   CellGroup* cell_group;
   Member member;

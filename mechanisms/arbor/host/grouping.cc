@@ -1,7 +1,6 @@
 #include "mechfuse/mechanisms/arbor/host/grouping.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <numeric>
 #include <set>
@@ -25,6 +24,16 @@ void Append(std::vector<Stretch>& stretches, const Stretch& next) {
   } else {
     stretches.push_back(next);
   }
+}
+
+// The positions in `group` of the members of `part`; none unless all are there.
+std::vector<int> Locate(const Group& part, const Group& group) {
+  std::vector<int> places;
+  for (size_t k = 0; k < group.size() && places.size() < part.size(); ++k) {
+    if (group[k] == part[places.size()]) places.push_back(static_cast<int>(k));
+  }
+  if (places.size() < part.size()) places.clear();
+  return places;
 }
 
 class Grouper {
@@ -69,8 +78,7 @@ class Grouper {
     Team all(members_.size());
     std::iota(all.begin(), all.end(), 0);
     std::stable_sort(all.begin(), all.end(), [&](int a, int b) {
-      return std::strcmp(members_[a].type->abi.name,
-                         members_[b].type->abi.name) < 0;
+      return ByName(members_[a].type, members_[b].type);
     });
     Team admitted;
     for (const int k : all) {
@@ -107,7 +115,7 @@ class Grouper {
     return true;
   }
 
-  // Walks the CVs in order, and notes who is on each.
+  // Walks the CVs in order, and notes which members are on each.
   Stretches Sweep(const Team& admitted) const {
     constexpr int kNone = std::numeric_limits<int>::max();
     std::vector<int64_t> next(members_.size());
@@ -134,8 +142,8 @@ class Grouper {
   }
 
   // Arbor calls the mechanisms in the order of their ids. A user of ions must
-  // not be moved past one that may notice: one that says so, or a stranger,
-  // which shows only as a gap in the ids. These divide the order into spans.
+  // not be moved past one that may notice: one that says so, or one of another
+  // catalogue, which shows only as a gap in the ids. Each starts a new segment.
   void NumberSpans() {
     Team order(members_.size());
     std::iota(order.begin(), order.end(), 0);
@@ -175,7 +183,7 @@ class Grouper {
     return parts;
   }
 
-  // A member without ions can go with any span.
+  // A member without ions can go with any segment.
   int SpanWithin(const Team& team, int member) const {
     if (UsesIons(members_[member])) return spans_[member];
     for (const int k : team) {
@@ -192,9 +200,8 @@ class Grouper {
     std::vector<std::pair<int64_t, Group>> by_work;
     for (const auto& [team, stretches] : legal) {
       if (team.size() == 1) continue;
-      int64_t work = 0;
-      for (const Stretch& stretch : stretches) work += stretch.count;
-      by_work.emplace_back(work * std::ssize(team), GroupOf(team, members_));
+      by_work.emplace_back(CountOf(stretches) * std::ssize(team),
+                           GroupOf(team, members_));
     }
     std::stable_sort(
         by_work.begin(), by_work.end(),
@@ -270,15 +277,6 @@ int LeaderOf(const Team& team, const std::vector<Member>& members) {
   const auto found = std::find_if(team.begin(), team.end(),
                                   [&](int k) { return UsesIons(members[k]); });
   return found == team.end() ? team.front() : *found;
-}
-
-std::vector<int> Locate(const Group& part, const Group& group) {
-  std::vector<int> places;
-  for (size_t k = 0; k < group.size() && places.size() < part.size(); ++k) {
-    if (group[k] == part[places.size()]) places.push_back(static_cast<int>(k));
-  }
-  if (places.size() < part.size()) places.clear();
-  return places;
 }
 
 }  // namespace mechfuse::arbor

@@ -1,5 +1,5 @@
 // Finds which mechanisms of a cell group share which CVs, and may therefore run
-// as one kernel (adr/0008).
+// as one kernel (docs/arbor-internals.md).
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GROUPING_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_GROUPING_H_
 
@@ -16,11 +16,12 @@ namespace mechfuse::arbor {
 using Team = std::vector<int>;
 
 struct Grouping {
-  // Every instance of every member is in exactly one stretch.
+  // Every instance of every member is in exactly one run.
   std::map<Team, std::vector<Stretch>> stretches;
-  // By position: why it runs alone, anywhere that it has company.
+  // By position: why it runs alone, though others share its CVs.
   std::map<int, std::string> reasons;
-  // By position. Users of ions may change places only within one span.
+  // By position: its segment of Arbor's order of calls. Each order-sensitive
+  // mechanism starts one, and users of ions may be reordered only within one.
   std::vector<int> spans;
 };
 
@@ -33,11 +34,8 @@ using Offer =
 
 Grouping FindGroups(const std::vector<Member>& members, const Offer& offer);
 
-// The member from whose hooks the team may run.
+// The member from whose hooks the fused kernels of the set may run.
 int LeaderOf(const Team& team, const std::vector<Member>& members);
-
-// The positions in `group` of the members of `part`; none unless all are there.
-std::vector<int> Locate(const Group& part, const Group& group);
 
 }  // namespace mechfuse::arbor
 

@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "mechfuse/mechanisms/fusion/host/failure_flags.h"
 #include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
 
 namespace mechfuse::arbor {
@@ -102,7 +101,7 @@ void Job::Add(const Packs& members, const std::vector<Stretch>& stretches) {
   for (const Batch& batch :
        BatchesOf(*kernel_, members, stretches, is_strict_)) {
     Call& call = calls_.emplace_back();
-    for (const Stretch& stretch : batch) call.count += stretch.count;
+    call.count = CountOf(batch);
     instances_ += call.count;
     Bind(members.data(), batch.front().firsts.data(), call);
     if (kernel_->dense_lanes > 0) {
@@ -179,8 +178,8 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
   for (int k = 0; k < kernel_->fault_count; ++k) {
     const fusion::Fault& fault = kernel_->faults[k];
     const auto* flags = static_cast<double*>(call.data[fault.slot]);
-    const auto failed = fusion::FirstFailedInstance({flags, flags + call.count});
-    if (failed && failed->line == fault.line) {
+    const int64_t failed = fusion::FirstFailedInstance(flags, call.count);
+    if (failed < call.count && flags[failed] == fault.line) {
       throw std::runtime_error(fault.message);
     }
   }

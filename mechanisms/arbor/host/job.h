@@ -1,4 +1,4 @@
-// A kernel, bound to the instances on which it is to run.
+// A CPU kernel, bound to the arrays and instances on which it is to run.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_JOB_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_JOB_H_
 

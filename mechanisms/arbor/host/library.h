@@ -1,13 +1,14 @@
-// The mechanisms of a catalogue, and where their kernels come from.
+// The mechanisms of a catalogue, and the Library that has their kernels.
 //
-// This folder is all that runs inside Arbor. It uses only the standard library,
-// because a built catalogue carries a copy of it.
+// This folder is the code behind Arbor's hooks (docs/arbor-internals.md). It
+// uses only the standard library, because a built catalogue carries a copy.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_LIBRARY_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_LIBRARY_H_
 
 #include <atomic>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -45,7 +46,12 @@ struct Member {
   const abi::Pack* pack;
 };
 
-// Sorted by name. A mechanism that is there twice is listed twice.
+inline bool ByName(const Type* a, const Type* b) {
+  return std::string_view(a->abi.name) < b->abi.name;
+}
+
+// Mechanisms that run as one kernel, sorted by name. One that is painted twice,
+// as `pas` and `pas/e=-60`, is listed twice.
 using Group = std::vector<const Type*>;
 
 // What traces call a hook of these: "states hh, pas".

@@ -10,7 +10,7 @@
 
 namespace mechfuse::arbor {
 
-// That the instances of a mechanism agree on what NEURON has only once.
+// That all instances hold the same value of a written GLOBAL, or the like.
 class SharingCheck {
  public:
   void Clear() { watches_.clear(); }
@@ -18,7 +18,6 @@ class SharingCheck {
   void Add(const Member& member, const BackEnd& back_end);
   // `checks` are SharedValue::Check.
   void Require(int checks, const BackEnd& back_end);
-  bool empty() const { return watches_.empty(); }
 
  private:
   struct Watch {

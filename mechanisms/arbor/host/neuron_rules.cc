@@ -35,13 +35,11 @@ void NeuronRules::BeforeCurrents() {
     stage_ = Stage::kSteps;
   }
   reversals_.Advance();
-  if (sharing_.empty()) return;
   sharing_.Require(SharedValue::kEqualForCurrents | SharedValue::kKeptBySteps,
                    *back_end_);
 }
 
 void NeuronRules::BeforeStates() {
-  if (sharing_.empty()) return;
   sharing_.Require(SharedValue::kEqualForStates | SharedValue::kKeptBySteps,
                    *back_end_);
 }

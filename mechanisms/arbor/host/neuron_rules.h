@@ -1,4 +1,5 @@
-// What NEURON does around its mechanisms, at the moments that Arbor offers.
+// Applies reversals.h and neuron_checks.h at the right moments in Arbor's
+// hooks.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_NEURON_RULES_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_NEURON_RULES_H_
 

@@ -39,8 +39,7 @@ void Record(const Grouping& grouping, const std::vector<Member>& members) {
       names.append("\t").append(members[k].type->abi.name);
       list.append(list.empty() ? "" : ",").append(members[k].type->abi.name);
     }
-    int64_t sites = 0;
-    for (const Stretch& stretch : stretches) sites += stretch.count;
+    const int64_t sites = CountOf(stretches);
     if (!notes.sites.contains(names)) {
       Announce(list + (team.size() > 1 ? " run fused on " : " runs on ") +
                std::to_string(sites) + " CVs of a cell group");

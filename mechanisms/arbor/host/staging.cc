@@ -17,10 +17,11 @@ struct alignas(64) CacheLine {
 
 using fusion::Indexing;
 
-// Random numbers are not: they move, so their calls keep to one stretch.
+// Not the random numbers: they move, so each call of theirs takes a single run.
 bool IsStaged(Source source) {
   const auto [indexing, moves] = TraitsOf(source);
-  return !moves && indexing != Indexing::kIsIndex && indexing != Indexing::kNone;
+  return !moves && indexing != Indexing::kIsIndex &&
+         indexing != Indexing::kNone;
 }
 
 // Null for a member's own array.
@@ -30,24 +31,11 @@ const int* IndicesOf(const Binding& binding, const abi::Pack& pack) {
   return indexing == Indexing::kByNode ? pack.node_index : nullptr;
 }
 
-std::vector<int> PositionsOf(const Batch& batch, int member,
-                             const int* indices) {
-  std::vector<int> positions;
-  for (const Stretch& stretch : batch) {
-    const auto first = static_cast<int>(stretch.firsts[member]);
-    for (int k = first; k < first + stretch.count; ++k) {
-      positions.push_back(indices == nullptr ? k : indices[k]);
-    }
-  }
-  return positions;
-}
-
 }  // namespace
 
 Staging::Staging(const Kernel& kernel, const Packs& members, const Batch& batch,
                  void** data) {
-  int64_t count = 0;
-  for (const Stretch& stretch : batch) count += stretch.count;
+  const int64_t count = CountOf(batch);
   stride_ = (count + fusion::Route::kSlack - 1) / CacheLine::kValues + 1;
 
   std::map<std::pair<int, const int*>, int> routes;

@@ -1,5 +1,6 @@
-// Gives a dense kernel each array with one element per instance: in place if
-// they follow each other there, and otherwise as a copy in the thread's memory.
+// A dense kernel wants one element for each instance, also of the voltage.
+// Where Arbor's are not consecutive, this copies them in before a call and out
+// after.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_STAGING_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_STAGING_H_
 
@@ -15,7 +16,7 @@ class Staging {
  public:
   Staging() = default;
   // `data` has each array as a kernel with indices would take it for the
-  // batch's first stretch. Those that need no copy get their final address.
+  // batch's first run. Those that need no copy get their final address.
   Staging(const Kernel& kernel, const Packs& members, const Batch& batch,
           void** data);
 

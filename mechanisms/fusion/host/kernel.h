@@ -97,8 +97,17 @@ struct Binding {
   bool is_written = false;
 };
 
-// A lowering::FailureSite, compiled. Its flags (failure_flags.h) are the
-// argument at `slot`.
+// How a kernel reports that a solver or loop failed. It has an array of flags,
+// one double for each instance, which start as 0. An instance that fails leaves
+// the source line in its flag. Returns the first that has, or else `count`.
+inline int64_t FirstFailedInstance(const double* flags, int64_t count) {
+  int64_t instance = 0;
+  while (instance < count && flags[instance] == 0) ++instance;
+  return instance;
+}
+
+// A lowering::FailureSite, compiled: the message for `line` in the flags that
+// are the argument at `slot`.
 struct Fault {
   int slot;
   int line;
@@ -116,9 +125,9 @@ struct Kernel {
   int binding_count;
   const Fault* faults;
   int fault_count;
-  // If not 0, the kernel is dense, and its vectors have this many lanes. A dense
-  // kernel takes no indices: even an array that the simulator has by node, such
-  // as the voltage, must come with one element for each instance.
+  // If not 0, the kernel is dense, and its vectors have this many lanes. A
+  // dense kernel takes no indices: even an array that the simulator has by
+  // node, such as the voltage, must come with one element for each instance.
   int dense_lanes = 0;
 };
 
@@ -127,8 +136,8 @@ enum Hook { kInit, kEvent, kPostEvent, kWriteIons, kCurrents, kStates, kHooks };
 inline constexpr const char* kHookNames[kHooks] = {
     "init", "event", "post_event", "write_ions", "currents", "states"};
 
-// The kernels that are compiled together. A mechanism's set-up has kInit, kEvent,
-// kPostEvent and kWriteIons. The step of a mechanism or of a group has
+// The kernels that are compiled together. A mechanism's set-up has kInit,
+// kEvent, kPostEvent and kWriteIons. The step of a mechanism or of a group has
 // kWriteIons, kCurrents and kStates.
 struct Unit {
   Kernel kernels[kHooks];

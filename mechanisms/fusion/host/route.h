@@ -1,5 +1,5 @@
-// Moves chosen elements of an array to consecutive places, and back. What a
-// kernel would find out about its indices in each step is found here once.
+// Gathers chosen elements of an array into consecutive places, and scatters
+// them back. The vector moves are planned once, since the indices never change.
 #ifndef MECHFUSE_MECHANISMS_FUSION_HOST_ROUTE_H_
 #define MECHFUSE_MECHANISMS_FUSION_HOST_ROUTE_H_
 

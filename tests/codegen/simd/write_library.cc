@@ -3,7 +3,7 @@
 #include <fstream>
 #include <string>
 
-#include "mechfuse/codegen/cpu/simd_library.h"
+#include "mechfuse/codegen/cpu/vector_syntax.h"
 #include "mechfuse/codegen/instruction_set.h"
 
 int main() {

@@ -1,9 +1,9 @@
-// Compiled GPU kernels, and what they expect of a launch (adr/0008).
+// Compiled GPU kernels, and what they expect of a launch.
 //
-// A module has one kernel for each hook, which serves all of its units. A
-// launch runs any number of jobs, each on blocks of its own. It describes them
-// in 64-bit words: their number; for each, its first block and the position of
-// its record; and the records.
+// A module has one CUDA kernel for each hook, which serves all of its groups. A
+// launch runs several jobs (gpu_launch.h), each on its own blocks. Its argument
+// is 64-bit words: the number of jobs; for each job, its first block and where
+// its record starts; and then the records.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_
 
@@ -13,9 +13,9 @@
 #include <string>
 #include <vector>
 
+#include "mechfuse/codegen/cuda/tuning.h"
 #include "mechfuse/mechanisms/arbor/host/library.h"
 #include "mechfuse/runtime/cuda/gpu.h"
-#include "mechfuse/codegen/cuda/tuning.h"
 
 namespace mechfuse::arbor {
 
@@ -80,7 +80,7 @@ inline bool SharesLaunches(abi::Kind kind, bool stays_out) {
   return kind == abi::Kind::kDensity && !stays_out;
 }
 
-// As for Library. These throw std::runtime_error.
+// The GPU's counterpart of Library. These throw std::runtime_error.
 class GpuLibrary {
  public:
   virtual ~GpuLibrary() = default;

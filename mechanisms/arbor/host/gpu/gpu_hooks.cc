@@ -1,10 +1,10 @@
-#include "mechfuse/mechanisms/arbor/host/gpu/gpu_hooks.h"
-
+// The functions of hooks.h that Arbor's GPU back end calls.
 #include <deque>
 #include <memory>
 #include <utility>
 
 #include "mechfuse/mechanisms/arbor/host/gpu/gpu_plan.h"
+#include "mechfuse/mechanisms/arbor/host/hooks.h"
 #include "mechfuse/mechanisms/arbor/host/record.h"
 #include "mechfuse/mechanisms/arbor/host/registry.h"
 
@@ -24,6 +24,24 @@ struct GpuLink {
 
 namespace {
 
+// The module of each set-up has the host's own kernels too (gpu_source.cc).
+cuda::Handle SetUpKernel(const cuda::Gpu& gpu, const Type& type,
+                         const char* name) {
+  return type.library->gpu()
+      ->SetUp(type, gpu.architecture())
+      .KernelOn(gpu, name);
+}
+
+// Launches one of those on `count` threads, which is also its last argument.
+template <typename... Arguments>
+void LaunchOver(const cuda::Gpu& gpu, cuda::Handle kernel, unsigned count,
+                const trace::Kind& kind, Arguments... arguments) {
+  void* pointers[] = {static_cast<void*>(&arguments)..., &count};
+  const CudaTuning tuning;
+  gpu.Launch(kernel, tuning.BlocksFor(count), tuning.block_size_x, pointers,
+             kind, count);
+}
+
 class GpuBackEnd final : public BackEnd {
  public:
   explicit GpuBackEnd(const cuda::Gpu& device) : device_(device) {}
@@ -36,30 +54,19 @@ class GpuBackEnd final : public BackEnd {
   }
 
   std::function<void()> Nernst(NernstSites sites) const override {
-    const Type& type = *sites.user.type;
-    const cuda::Handle function = type.library->gpu()->SetUp(type, device_.architecture()).KernelOn(device_, "nernst");
+    const cuda::Handle function =
+        SetUpKernel(device_, *sites.user.type, "nernst");
     return [device = device_, function, ion = sites.ion,
             celsius = sites.user.pack->temperature,
             indices = device_.Upload(sites.indices),
             cvs = device_.Upload(sites.cvs),
             count = static_cast<unsigned>(sites.cvs.size()),
             kind = trace::Kind(trace::kKernel, "reversal potentials", {},
-                               "GPU")]() mutable {
-      void* at = indices.get();
-      void* on = cvs.get();
-      double slope = kThermalSlope;
-      void* arguments[] = {static_cast<void*>(&ion.reversal_potential),
-                           static_cast<void*>(&ion.internal_concentration),
-                           static_cast<void*>(&ion.external_concentration),
-                           static_cast<void*>(&ion.ionic_charge),
-                           static_cast<void*>(&celsius),
-                           static_cast<void*>(&at),
-                           static_cast<void*>(&on),
-                           &slope,
-                           &count};
-      const CudaTuning tuning;
-      device.Launch(function, tuning.BlocksFor(count), tuning.block_size_x,
-                    arguments, kind, count);
+                               "GPU")]() {
+      LaunchOver(device, function, count, kind, ion.reversal_potential,
+                 ion.internal_concentration, ion.external_concentration,
+                 ion.ionic_charge, celsius, indices.get(), cvs.get(),
+                 kThermalSlope);
     };
   }
 
@@ -67,28 +74,22 @@ class GpuBackEnd final : public BackEnd {
   cuda::Gpu device_;
 };
 
-void SetUpOnGpu(const Type& type, GpuLink& gpu) {
-  gpu.launches = PlanSetUp(gpu.device, type, gpu.pack);
-  gpu.multiply = type.library->gpu()->SetUp(type, gpu.device.architecture()).KernelOn(gpu.device, "multiply");
-}
-
 void InitializeLink(Link& link, abi::Pack& pack) {
   link.cell_group->Restart();
   if (pack.width == 0) return;
   RequireDistinctIons(link.member);
   GpuLink& gpu = *link.gpu;
-  if (gpu.multiply == nullptr) SetUpOnGpu(*link.member.type, gpu);
+  const Type& type = *link.member.type;
+  if (gpu.multiply == nullptr) {
+    gpu.launches = PlanSetUp(gpu.device, type, gpu.pack);
+    gpu.multiply = SetUpKernel(gpu.device, type, "multiply");
+  }
   const bool is_first = link.cell_group->BeginInit(link);
   for (GpuLaunch& launch : gpu.launches[kInit]) launch.Run(pack, is_first);
   if (pack.multiplicity == nullptr) return;
-  int states = link.member.type->state_count;
-  void* arguments[] = {static_cast<void*>(&pack.state_vars), &states,
-                       static_cast<void*>(&pack.multiplicity), &pack.width};
-  const CudaTuning tuning;
-  gpu.device.Launch(
-      gpu.multiply, tuning.BlocksFor(pack.width), tuning.block_size_x, arguments,
-      TraceKindOf(kInit, {link.member.type}, "GPU, multiplicities"),
-      pack.width);
+  LaunchOver(gpu.device, gpu.multiply, pack.width,
+             TraceKindOf(kInit, {&type}, "GPU, multiplicities"),
+             pack.state_vars, type.state_count, pack.multiplicity);
 }
 
 // Changes nothing unless it succeeds.

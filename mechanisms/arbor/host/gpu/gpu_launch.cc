@@ -5,7 +5,6 @@
 #include <map>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <utility>
 
 namespace mechfuse::arbor {
@@ -26,10 +25,7 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
     if (unit.kernels[hook].bindings.empty()) continue;
     const Group before = std::exchange(all, {});
     std::set_union(before.begin(), before.end(), job->group.begin(),
-                   job->group.end(), std::back_inserter(all),
-                   [](const Type* a, const Type* b) {
-                     return std::string_view(a->abi.name) < b->abi.name;
-                   });
+                   job->group.end(), std::back_inserter(all), ByName);
   }
   return all;
 }
@@ -38,10 +34,12 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
 
 cuda::Handle GpuModule::KernelOn(const cuda::Gpu& gpu,
                                  const std::string& name) const {
-  if (const auto* image = gpu.BestImage(images)) return gpu.Kernel(*image, name);
+  if (const auto* image = gpu.BestImage(images))
+    return gpu.Kernel(*image, name);
   throw std::runtime_error(
       "mechfuse: the catalogue has no code for this GPU; build it with "
-      "--cuda-architectures sm_" + std::to_string(gpu.architecture()));
+      "--cuda-architectures sm_" +
+      std::to_string(gpu.architecture()));
 }
 
 PackOnGpu::PackOnGpu(const cuda::Gpu& device, const Type& type,
@@ -66,18 +64,13 @@ GpuJob::GpuJob(const cuda::Gpu& device, Group types,
                const std::vector<Stretch>& stretches)
     : group(std::move(types)),
       packs(std::move(members)),
+      cvs(PositionsOf(stretches, 0, packs[0]->nodes.data())),
       firsts(stretches.front().firsts) {
   // Members that lie alike share their offsets, which then stay in the cache.
   std::map<std::vector<int>, cuda::Owned> uploaded;
-  for (size_t k = 0; k < packs.size(); ++k) {
-    std::vector<int> from_first;
-    for (const Stretch& stretch : stretches) {
-      for (int64_t i = 0; i < stretch.count; ++i) {
-        const int64_t instance = stretch.firsts[k] + i;
-        from_first.push_back(static_cast<int>(instance - firsts[k]));
-        if (k == 0) cvs.push_back(packs[0]->nodes[instance]);
-      }
-    }
+  for (int k = 0; k < std::ssize(packs); ++k) {
+    std::vector<int> from_first = PositionsOf(stretches, k);
+    for (int& instance : from_first) instance -= static_cast<int>(firsts[k]);
     if (from_first.back() + 1 == std::ssize(from_first)) {
       offsets.emplace_back();
       continue;
@@ -137,7 +130,8 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
   record[kUnitWord] = unit;
   record[kCountWord] = job.cvs.size();
   const size_t sets = kernel.has_table_sets ? AddTableSets(job, record) : 1;
-  for (const cuda::Owned& offsets : job.offsets) record.push_back(Keep(offsets));
+  for (const cuda::Owned& offsets : job.offsets)
+    record.push_back(Keep(offsets));
   const auto zeros = [&](size_t count) {
     return Keep(device_.Zeros(count * sizeof(double)));
   };
@@ -157,7 +151,8 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
       case Source::kTimeStep:
         return 0;  // They come with each call.
       default:
-        return cuda::AddressOf(AddressOf(binding, pack, job.firsts[binding.member]));
+        return cuda::AddressOf(
+            AddressOf(binding, pack, job.firsts[binding.member]));
     }
   };
   for (const Binding& binding : kernel.bindings) {
@@ -201,7 +196,8 @@ void GpuLaunch::Run(const abi::Pack& owner, bool is_first_init,
                static_cast<int*>(fault_.get())};
   const bool is_event = hook_ == kEvent;
   const CudaTuning& tuning = module_->tuning;
-  const int64_t blocks = is_event ? tuning.BlocksFor(call.event_count) : blocks_;
+  const int64_t blocks =
+      is_event ? tuning.BlocksFor(call.event_count) : blocks_;
   if (blocks == 0) return;
   void* arguments[] = {argument_.data(), &call};
   device_.Launch(function_, blocks, tuning.block_size_x, arguments, kind_,

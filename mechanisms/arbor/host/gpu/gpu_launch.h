@@ -1,4 +1,4 @@
-// One kernel, bound to all the instances on which it is to run.
+// One launch of a hook's kernel, bound to all the instances that it runs.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_LAUNCH_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_LAUNCH_H_
 

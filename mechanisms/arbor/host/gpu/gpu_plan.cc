@@ -1,13 +1,64 @@
 #include "mechfuse/mechanisms/arbor/host/gpu/gpu_plan.h"
 
+#include <algorithm>
 #include <deque>
 #include <set>
 #include <utility>
 
-#include "mechfuse/mechanisms/arbor/host/gpu/gpu_rounds.h"
-
 namespace mechfuse::arbor {
 namespace {
+
+// Teams of one library that can run in one launch. No two share a CV, and no
+// order-sensitive mechanism runs between those that use ions.
+struct Round {
+  int runner;  // The member from whose hooks they all may run.
+  std::vector<Team> teams;
+};
+
+std::vector<Round> FindRounds(const Grouping& grouping,
+                              const std::vector<Member>& members) {
+  const auto uses_ions = [&](const Team& team) {
+    return members[LeaderOf(team, members)].type->abi.n_ions > 0;
+  };
+  const auto shares = [&](int k) {
+    const Type& type = *members[k].type;
+    return SharesLaunches(type.abi.kind, type.stays_out != nullptr);
+  };
+  // Users of ions choose the runners, since the others can go with any.
+  std::vector<Team> teams;
+  for (const auto& entry : grouping.stretches) teams.push_back(entry.first);
+  std::stable_partition(teams.begin(), teams.end(), uses_ions);
+
+  std::vector<Round> rounds;
+  std::vector<std::vector<bool>> taken;  // By round and CV.
+  for (const Team& team : teams) {
+    const int leader = LeaderOf(team, members);
+    const std::vector<int> cvs = PositionsOf(grouping.stretches.at(team), 0,
+                                             members[team[0]].pack->node_index);
+    const auto fits = [&](size_t round) {
+      const int runner = rounds[round].runner;
+      return shares(leader) && shares(runner) &&
+             members[leader].type->library == members[runner].type->library &&
+             (!uses_ions(team) ||
+              grouping.spans[leader] == grouping.spans[runner]) &&
+             std::none_of(cvs.begin(), cvs.end(), [&](size_t cv) {
+               return cv < taken[round].size() && taken[round][cv];
+             });
+    };
+    size_t round = 0;
+    while (round < rounds.size() && !fits(round)) ++round;
+    if (round == rounds.size()) {
+      rounds.push_back({leader, {}});
+      taken.emplace_back();
+    }
+    rounds[round].teams.push_back(team);
+    for (const size_t cv : cvs) {
+      if (cv >= taken[round].size()) taken[round].resize(2 * cv + 1);
+      taken[round][cv] = true;
+    }
+  }
+  return rounds;
+}
 
 void AddLaunches(const cuda::Gpu& device, const GpuModule& module,
                  std::initializer_list<Hook> hooks,

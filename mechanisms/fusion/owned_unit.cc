@@ -1,10 +1,9 @@
-#include "mechfuse/mechanisms/fusion/interpreted_unit.h"
+#include "mechfuse/mechanisms/fusion/owned_unit.h"
 
 #include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 
@@ -42,21 +41,41 @@ void RunOrThrow(void* const* data, const int64_t* integers, const void* graph) {
 
 }  // namespace
 
-InterpretedUnit::InterpretedUnit(UnitGraphs graphs)
-    : graphs_(std::move(graphs)) {
+OwnedUnit::OwnedUnit(SharedLibrary library, const std::string& symbol,
+                     const std::vector<std::string>& files)
+    : library_(std::move(library)),
+      unit_(*library_->Find<Unit>(symbol.c_str())) {
+  for (int hook = 0; hook < kHooks; ++hook) {
+    const Kernel& kernel = unit_.kernels[hook];
+    for (const auto& [slot, line, message] :
+         absl::MakeSpan(kernel.faults, kernel.fault_count)) {
+      AddFault(hook, slot, line, WithFileNamed(message, files));
+    }
+  }
+}
+
+OwnedUnit::OwnedUnit(UnitGraphs graphs) : graphs_(std::move(graphs)) {
   for (int hook = 0; hook < kHooks; ++hook) {
     if (!graphs_[hook]) continue;
-    const auto& [graph, bindings, sites, is_dense] = *graphs_[hook];
-    for (const lowering::FailureSite& site : sites) {
-      messages_.push_back(ToString(site.diagnostic));
-      faults_[hook].push_back({graphs_[hook]->SlotOf(site), site.diagnostic.location.line, messages_.back().c_str()});
-    }
+    const KernelGraph& kernel = *graphs_[hook];
     unit_.kernels[hook] = {
-        RunOrThrow,           &graph,
-        bindings.data(),      static_cast<int>(bindings.size()),
-        faults_[hook].data(), static_cast<int>(sites.size()),
-        is_dense ? 1 : 0};
+        .run = RunOrThrow,
+        .context = &kernel.graph,
+        .bindings = kernel.bindings.data(),
+        .binding_count = static_cast<int>(kernel.bindings.size()),
+        .dense_lanes = kernel.is_dense ? 1 : 0};
+    for (const lowering::FailureSite& site : kernel.failure_sites) {
+      AddFault(hook, kernel.SlotOf(site), site.diagnostic.location.line,
+               ToString(site.diagnostic));
+    }
   }
+}
+
+void OwnedUnit::AddFault(int hook, int slot, int line, std::string message) {
+  messages_.push_back(std::move(message));
+  faults_[hook].push_back({slot, line, messages_.back().c_str()});
+  unit_.kernels[hook].faults = faults_[hook].data();
+  unit_.kernels[hook].fault_count = static_cast<int>(faults_[hook].size());
 }
 
 }  // namespace mechfuse::fusion
