@@ -8,13 +8,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_coupling.h"
 #include "mechfuse/mechanisms/arbor/member_hooks.h"
 #include "mechfuse/mechanisms/arbor/syntax_queries.h"
 #include "mechfuse/mechanisms/arbor/traits.h"
-#include "mechfuse/mechanisms/lowering/storage.h"
-#include "mechfuse/transforms/rewrite.h"
+#include "mechfuse/mechanisms/lowering/driver.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -57,34 +57,33 @@ class Lowerer {
           AbiModel& result)
       : result_(result),
         graph_(result.model.graph),
-        compartment_(result.model),
+        driver_(result.model, {}),
+        compartment_(driver_.compartment()),
+        instances_(driver_.instances()),
         ports_(compartment_,
                mechanisms[0].kind == MechanismKind::kPoint ||
                    mechanisms[0].kind == MechanismKind::kJunction,
-               wants_dense),
-        ions_(lowering::Ions::DeclareForeign(compartment_, mechanisms)) {
-    for (const Mechanism& mechanism : mechanisms) {
-      couplings_.emplace_back(ports_, static_cast<int>(instances_.size()));
-      instances_.emplace_back(mechanism, compartment_, ions_, options_)
-          .set_coupling(couplings_.back());
-    }
-  }
+               wants_dense) {}
 
-  absl::Status Run() {
+  absl::Status Run(absl::Span<const Mechanism> mechanisms) {
+    MF_RETURN_IF_ERROR(
+        driver_.Start(mechanisms, lowering::IonKeeper::kHost,
+                      std::vector(mechanisms.size(), &ports_.sites())));
     for (Instance& instance : instances_) {
+      instance.set_coupling(
+          couplings_.emplace_back(ports_, static_cast<int>(couplings_.size())));
       RefuseInexpressible(instance.mechanism(), instance.diagnostics());
     }
-    MF_RETURN_IF_ERROR(lowering::ErrorsOf(instances_));
+    MF_RETURN_IF_ERROR(driver_.Errors());
     std::vector<HookBlocks> by_member;
+    Block all;
     for (Instance& instance : instances_) {
-      for (const Block& block : by_member.emplace_back(LowerHooks(instance))) {
-        Extend(graph_.body(), block);
-      }
-      Extend(graph_.body(), instance.table_states);
+      for (const Block& block : by_member.emplace_back(LowerHooks(instance)))
+        Extend(all, block);
+      Extend(all, instance.table_states);
     }
-    MF_RETURN_IF_ERROR(lowering::ErrorsOf(instances_));
-    lowering::SettleStorage(compartment_, instances_);
-    graph_.body().clear();
+    MF_RETURN_IF_ERROR(driver_.Errors());
+    driver_.Settle(all);
 
     std::vector<std::vector<lowering::Sharing>> shared;
     for (int k = 0; k < std::ssize(instances_); ++k) {
@@ -102,14 +101,13 @@ class Lowerer {
       result_.members[k].minds_zero = MindsZero(k, by_member[k]);
       for (int hook = 0; hook < kHooks; ++hook) {
         Block& block = by_member[k][hook];
-        ports_.RedirectShared(block);
-        if (ports_.may_repeat()) ReadBeforeWriting(block);
+        ports_.sites().Connect(graph_, block);
         Extend(result_.hooks[hook], std::move(block));
       }
     }
     result_.bindings = ports_.bindings();
     result_.is_dense = ports_.is_dense();
-    return lowering::ErrorsOf(instances_);
+    return driver_.Errors();
   }
 
  private:
@@ -132,7 +130,7 @@ class Lowerer {
         const int64_t number = IonNumber(instance.module(), variable);
         if (variable.ion->quantity == IonQuantity::kValence) {
           const Term valence =
-              ions_.Valence(instance.mechanism(), variable.ion->ion);
+              driver_.ions().Valence(instance.mechanism(), variable.ion->ion);
           ports_.Bind(graph_.exprs()[valence.id()].data(),
                       {Source::kIonValence, k, number});
           continue;
@@ -181,7 +179,7 @@ class Lowerer {
   bool IsUnboundArray(DataId id) const {
     const Data& data = graph_.data(id);
     return data.storage == Storage::kArgument &&
-           data.shape == ExprList{compartment_.cells().end} &&
+           ports_.sites().IsPerInstance(graph_, id) &&
            !ports_.bindings().contains(id) &&
            absl::c_none_of(result_.model.failure_sites, [&](const auto& site) {
              return site.flag == data.name;
@@ -242,47 +240,13 @@ class Lowerer {
     }
   }
 
-  // Instances on one CV all see what was there before any of them added to it.
-  void ReadBeforeWriting(Block& block) {
-    ForEachNode(block, [&](Node& node) {
-      auto* state = node.As<State>();
-      if (state == nullptr) return;
-      const lowering::DataSet written = WrittenData(state->body);
-      Tasklet copies;
-      std::map<ExprId, ExprId> copy_of;
-      RewriteExprs(graph_, absl::MakeSpan(state->body), [&](ExprId, ExprId id) {
-        const Expr& load = graph_.exprs()[id];
-        if (load.op != Op::kLoad || !written.contains(load.data()) ||
-            graph_.data(load.data()).shape !=
-                ExprList{ports_.integer(kExtent).id()}) {
-          return id;
-        }
-        if (!copy_of.contains(id)) {
-          const Memlet copy{
-              graph_.AddData({.name = graph_.data(load.data()).name + ".before",
-                              .storage = Storage::kTransient,
-                              .shape = {compartment_.cells().end}}),
-              {compartment_.cell().id()}};
-          copies.stores.push_back({copy, id});
-          copy_of[id] = graph_.Load(copy);
-        }
-        return copy_of[id];
-      });
-      if (copies.stores.empty()) return;
-      Map map{{compartment_.cells()}};
-      map.body.push_back({std::move(copies)});
-      state->body.insert(state->body.begin(), {std::move(map)});
-    });
-  }
-
   AbiModel& result_;
   Graph& graph_;
-  Compartment compartment_;
+  lowering::Driver driver_;
+  Compartment& compartment_;
+  std::deque<Instance>& instances_;
   Ports ports_;
-  const lowering::Ions ions_;
-  const LowerOptions options_;
   std::deque<AbiCoupling> couplings_;
-  std::deque<Instance> instances_;
 };
 
 }  // namespace
@@ -291,7 +255,7 @@ absl::StatusOr<AbiModel> LowerForAbi(absl::Span<const Mechanism> mechanisms,
                                      bool wants_dense) {
   const std::vector<Mechanism> members = WithDistinctNames(mechanisms);
   AbiModel result{{Graph("arbor")}};
-  MF_RETURN_IF_ERROR(Lowerer(members, wants_dense, result).Run());
+  MF_RETURN_IF_ERROR(Lowerer(members, wants_dense, result).Run(members));
   return result;
 }
 

@@ -117,7 +117,9 @@ Description Describe(const Instance& instance, int member, Ports& ports) {
                                   : variable.name,
                   variable.unit, data.default_value.value_or(0)};
       // Padding keeps the default, and a checkpoint cannot hold a NaN.
-      if (std::isnan(field.default_value)) field.default_value = 0;
+      if (variable.kind != VariableKind::kParameter &&
+          std::isnan(field.default_value))
+        field.default_value = 0;
       // In NEURON they only guide the panels.
       if (instance.is_arbor() && variable.bounds) {
         field.bounds = *variable.bounds;

@@ -25,15 +25,6 @@ using lowering::Instance;
 // Arbor initialises before it knows dt. No result may depend on this stand-in.
 constexpr double kNominalTimeStep = 0.025;
 
-Block Update(Instance& instance, absl::string_view name,
-             absl::FunctionRef<void(lowering::MapBuilder&)> emit) {
-  return instance.compartment().MapOverCells(
-      instance.mechanism().name, name, [&](lowering::MapBuilder& builder) {
-        builder.set_location(instance.module().program.interface.name.location);
-        emit(builder);
-      });
-}
-
 void Prepend(Block& block, Block first) {
   Extend(first, std::move(block));
   block = std::move(first);
@@ -75,8 +66,7 @@ void RefuseTimeStepAtStart(Instance& instance, const HookBlocks& hooks) {
     flow.inputs.merge(AnalyzeFlow(graph, hooks[hook]).inputs);
   }
   for (const auto& [data, location] : tainted) {
-    if (!flow.inputs.contains(data) ||
-        graph.data(data).shape != ExprList{compartment.cells().end}) {
+    if (!flow.inputs.contains(data) || !instance.IsPerInstance(data)) {
       continue;
     }
     instance.diagnostics().Refuse(
@@ -156,7 +146,8 @@ std::vector<Memlet> UnsetVariables(const Instance& instance,
   std::vector<Memlet> unset;
   for (const nmodl::Variable& variable : instance.module().variables) {
     const lowering::Slot* slot = instance.Find(variable.name);
-    if (slot == nullptr) continue;
+    if (slot == nullptr || variable.kind == nmodl::VariableKind::kParameter)
+      continue;
     for (const Memlet& element : slot->elements) {
       if (flow.inputs.contains(element.data) &&
           std::isnan(graph.data(element.data).default_value.value_or(0))) {
@@ -202,10 +193,10 @@ HookBlocks LowerHooks(Instance& instance) {
         return AnalyzeFlow(graph, block).inputs.contains(clock.data);
       })) {
     const auto set_clock = [&](Hook hook, Term value) {
-      Prepend(hooks[hook],
-              Update(instance, "clock", [&](lowering::MapBuilder& builder) {
-                builder.Set(clock, value);
-              }));
+      Prepend(hooks[hook], instance.MapOverSites(
+                               "clock", [&](lowering::MapBuilder& builder) {
+                                 builder.Set(clock, value);
+                               }));
     };
     set_clock(kInit, t.Like(0));
     set_clock(kStates, t + dt);
@@ -226,22 +217,22 @@ void CompleteHooks(Instance& instance, int member,
   ReplaceTimeStep(compartment, hooks[kInit],
                   compartment.LoadShared("dt").Like(kNominalTimeStep));
   const std::vector<Memlet> unset = UnsetVariables(instance, hooks);
-  Prepend(hooks[kInit],
-          When(is_first,
-               Update(instance, "start", [&](lowering::MapBuilder& builder) {
-                 for (const Memlet& variable : unset) {
-                   builder.Set(variable, builder.Real(NAN));
-                 }
-                 StartWrittenGlobals(instance, member, description, ports,
-                                     builder);
-                 for (const auto& variable : instance.module().variables) {
-                   if (!KeepsConcentration(instance.mechanism(), variable)) {
-                     continue;
-                   }
-                   builder.Set(instance.ElementOf(variable),
-                               builder.Load(instance.IonArray(variable)));
-                 }
-               })));
+  Prepend(
+      hooks[kInit],
+      When(is_first,
+           instance.MapOverSites("start", [&](lowering::MapBuilder& builder) {
+             for (const Memlet& variable : unset) {
+               builder.Set(variable, builder.Real(NAN));
+             }
+             StartWrittenGlobals(instance, member, description, ports, builder);
+             for (const auto& variable : instance.module().variables) {
+               if (!KeepsConcentration(instance.mechanism(), variable)) {
+                 continue;
+               }
+               builder.Set(instance.ElementOf(variable),
+                           builder.Load(instance.IonArray(variable)));
+             }
+           })));
 }
 
 }  // namespace mechfuse::arbor

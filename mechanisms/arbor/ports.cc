@@ -3,15 +3,13 @@
 #include <string>
 #include <utility>
 
-#include "mechfuse/transforms/rewrite.h"
-
 namespace mechfuse::arbor {
 
 Ports::Ports(lowering::Compartment& compartment, bool may_repeat,
              bool wants_dense)
     : compartment_(compartment),
       graph_(compartment.graph()),
-      may_repeat_(may_repeat),
+      sites_(compartment.cells(), may_repeat),
       is_dense_(wants_dense && !may_repeat) {
   for (const char* name : {"is_first_init", "detectors", "extent"}) {
     graph_.AddSymbol(name, SymbolKind::kArgument);
@@ -49,7 +47,7 @@ Term Ports::Index(absl::string_view name, const Binding& binding) {
   const DataId data = Declare({.name = std::string(name),
                                .type = DataType::kInt32,
                                .shape = {integer(kCount).id()},
-                               .unique = is_sorted && !may_repeat_,
+                               .unique = is_sorted && !sites_.may_repeat(),
                                .sorted = is_sorted},
                               binding);
   return {graph_.exprs(), graph_.Load(data, {compartment_.cell().id()})};
@@ -68,19 +66,7 @@ void Ports::BindShared(DataId data, const Binding& binding, Term index) {
   Bind(data, binding);
   if (is_dense_) return;
   graph_.data(data).shape = {integer(kExtent).id()};
-  shared_indices_[data] = index.id();
-}
-
-void Ports::RedirectShared(Block& block) const {
-  const ExprList own = {compartment_.cell().id()};
-  Redirect(graph_, absl::MakeSpan(block),
-           [&](const Memlet& memlet) -> std::optional<Memlet> {
-             const auto index = shared_indices_.find(memlet.data);
-             if (index == shared_indices_.end() || memlet.indices != own) {
-               return std::nullopt;
-             }
-             return Memlet{memlet.data, {index->second}};
-           });
+  sites_.AddPort(data, index.id());
 }
 
 }  // namespace mechfuse::arbor

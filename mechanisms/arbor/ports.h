@@ -7,6 +7,7 @@
 
 #include "mechfuse/mechanisms/arbor/host/kernel.h"
 #include "mechfuse/mechanisms/lowering/compartment.h"
+#include "mechfuse/mechanisms/lowering/sites.h"
 
 namespace mechfuse::arbor {
 
@@ -17,7 +18,7 @@ class Ports {
   Ports(lowering::Compartment& compartment, bool may_repeat, bool wants_dense);
 
   Term integer(Integer which) const;
-  bool may_repeat() const { return may_repeat_; }
+  const lowering::Sites& sites() const { return sites_; }
   bool is_dense() const { return is_dense_; }
 
   // Each declares its container when first asked for that binding.
@@ -32,8 +33,6 @@ class Ports {
   // For an array that lowering has declared with one element per instance,
   // whereas Arbor has one per CV.
   void BindShared(DataId data, const Binding& binding, Term index);
-  // Makes `block` reach those arrays through their indices.
-  void RedirectShared(Block& block) const;
 
   const std::map<DataId, Binding>& bindings() const { return bindings_; }
 
@@ -42,11 +41,10 @@ class Ports {
 
   lowering::Compartment& compartment_;
   Graph& graph_;
-  bool may_repeat_;
+  lowering::Sites sites_;
   bool is_dense_;
   std::map<DataId, Binding> bindings_;
   std::map<std::tuple<Source, int, int64_t>, DataId> declared_;
-  std::map<DataId, ExprId> shared_indices_;
 };
 
 }  // namespace mechfuse::arbor

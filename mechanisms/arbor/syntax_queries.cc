@@ -16,15 +16,6 @@ using nmodl::ExpressionKind;
 using nmodl::Statement;
 using nmodl::Variable;
 
-void ForEachExpression(const nmodl::Body& body,
-                       absl::FunctionRef<void(const Expression&)> visit) {
-  nmodl::ForEachStatement(body, [&](const Statement& statement) {
-    for (const Expression* root : nmodl::ExpressionsOf(statement)) {
-      nmodl::ForEachSubexpression(*root, visit);
-    }
-  });
-}
-
 void RefuseCall(const nmodl::Module& module, const Expression& call,
                 Diagnostics& diagnostics) {
   if (const nmodl::Block* callee = module.FindBlock(call.name)) {
@@ -219,7 +210,7 @@ class LinearityCheck {
 std::optional<SourceLocation> FindUse(const nmodl::Body& body,
                                       const std::string& name) {
   std::optional<SourceLocation> found;
-  ForEachExpression(body, [&](const Expression& part) {
+  nmodl::ForEachSubexpression(body, [&](const Expression& part) {
     if (!found && part.kind == ExpressionKind::kVariable && part.name == name) {
       found = part.location;
     }
@@ -233,7 +224,7 @@ void RefuseInexpressible(const Mechanism& mechanism, Diagnostics& diagnostics) {
     RefuseVariable(mechanism, variable, diagnostics);
   }
   for (const nmodl::Block& block : module.program.blocks) {
-    ForEachExpression(block.body, [&](const Expression& call) {
+    nmodl::ForEachSubexpression(block.body, [&](const Expression& call) {
       if (call.kind == ExpressionKind::kCall) {
         RefuseCall(module, call, diagnostics);
       }

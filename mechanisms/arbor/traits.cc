@@ -18,7 +18,7 @@ std::vector<IonTraits> TraitsOfIons(const Mechanism& mechanism) {
       absl::c_any_of(module.variables, [&](const nmodl::Variable& variable) {
         return KeepsConcentration(mechanism, variable);
       })) {
-    at_start = lowering::BlocksReachedFrom(module, *initial);
+    at_start = nmodl::BlocksReachedFrom(module, {initial});
   }
   std::vector<IonTraits> ions(mechanism.ions.size());
   for (const nmodl::Variable& variable : module.variables) {
@@ -26,7 +26,7 @@ std::vector<IonTraits> TraitsOfIons(const Mechanism& mechanism) {
     IonTraits& ion = ions[IonNumber(module, variable)];
     const IonQuantity quantity = variable.ion->quantity;
     ion.uses_concentration |= lowering::IsConcentration(quantity);
-    const SourceLocation read = lowering::FirstMention(at_start, variable.name);
+    const SourceLocation read = nmodl::FirstMention(at_start, variable.name);
     if (!read.known()) continue;
     const auto note = [&](IonQuantity side, const char* suffix,
                           std::string& place) {

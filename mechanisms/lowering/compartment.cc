@@ -48,18 +48,15 @@ Term Compartment::cell() const {
   return {graph().exprs(), graph().exprs().Symbol(cells_.iterator)};
 }
 
-Memlet Compartment::AddArray(absl::string_view name, double default_value,
-                             const SourceLocation& location) {
-  const DataId data = AddScalar(name, default_value, location).data;
+Memlet Compartment::AddArray(absl::string_view name, double default_value) {
+  const DataId data = AddScalar(name, default_value).data;
   graph().data(data).shape = {cells_.end};
   return {data, {cell().id()}};
 }
 
-Memlet Compartment::AddScalar(absl::string_view name, double default_value,
-                              const SourceLocation& location) {
-  return {graph().AddData({.name = std::string(name),
-                           .default_value = default_value,
-                           .location = location})};
+Memlet Compartment::AddScalar(absl::string_view name, double default_value) {
+  return {graph().AddData(
+      {.name = std::string(name), .default_value = default_value})};
 }
 
 ModelVariable& Compartment::Publish(const Memlet& memlet,
@@ -68,7 +65,8 @@ ModelVariable& Compartment::Publish(const Memlet& memlet,
   model_.variables.push_back(
       {.name = name.empty() ? NameOf(memlet) : std::string(name),
        .data = NameOf(memlet),
-       .unit = std::string(unit)});
+       .unit = std::string(unit),
+       .is_shared = graph().data(memlet.data).owner.empty()});
   return model_.variables.back();
 }
 
@@ -101,9 +99,9 @@ Term Compartment::LoadShared(absl::string_view name) {
   return {graph().exprs(), graph().Load(Shared(name))};
 }
 
-Block Compartment::MapOverCells(absl::string_view label, absl::string_view name,
+Block Compartment::MapOverCells(absl::string_view name,
                                 absl::FunctionRef<void(MapBuilder&)> emit) {
-  MapBuilder builder(graph(), std::string(label));
+  MapBuilder builder(graph(), "membrane");
   emit(builder);
   return std::move(builder).Finish(cells_, name);
 }

@@ -25,11 +25,10 @@ class Compartment {
     return graph().data(memlet.data).name;
   }
 
-  // New arguments: this cell's element of an array, or a scalar.
-  Memlet AddArray(absl::string_view name, double default_value = 0,
-                  const SourceLocation& location = {});
-  Memlet AddScalar(absl::string_view name, double default_value = 0,
-                   const SourceLocation& location = {});
+  // New arguments that no mechanism owns: this cell's element of an array, or a
+  // scalar.
+  Memlet AddArray(absl::string_view name, double default_value = 0);
+  Memlet AddScalar(absl::string_view name, double default_value = 0);
   // Shows an argument to users, by default under its own name.
   ModelVariable& Publish(const Memlet& memlet, absl::string_view unit,
                          absl::string_view name = "");
@@ -43,8 +42,8 @@ class Compartment {
     return shared_.contains(std::string(name));
   }
 
-  // A state with a map over the cells, whose body `emit` emits.
-  Block MapOverCells(absl::string_view label, absl::string_view name,
+  // A state with a map over all compartments, for the simulator's own work.
+  Block MapOverCells(absl::string_view name,
                      absl::FunctionRef<void(MapBuilder&)> emit);
 
  private:

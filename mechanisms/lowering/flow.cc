@@ -84,8 +84,9 @@ bool MindsZero(const Graph& graph, const Block& block, DataSet states,
   const auto is_state = [&](DataId data) { return states.contains(data); };
   VisitStoresUntilStable(
       exprs, block, [&](const Store& store, absl::Span<const ExprId>) {
+        const Data& target = graph.data(store.target.data);
         const bool is_mechanisms =
-            graph.data(store.target.data).name.find('.') != std::string::npos;
+            target.storage == Storage::kLocal || !target.owner.empty();
         return is_mechanisms && LoadsAny(exprs, store.value, is_state) &&
                states.insert(store.target.data).second;
       });

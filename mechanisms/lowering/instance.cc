@@ -1,6 +1,8 @@
 #include "mechfuse/mechanisms/lowering/instance.h"
 
+#include <cmath>
 #include <limits>
+#include <utility>
 #include <variant>
 
 #include "absl/algorithm/container.h"
@@ -8,7 +10,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/coupling.h"
 
@@ -28,14 +29,12 @@ std::vector<std::string> IndirectTargets(const nmodl::Statement& statement) {
       names.push_back(name.text);
     }
   }
-  for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
-    nmodl::ForEachSubexpression(*root, [&](const nmodl::Expression& call) {
-      if (call.kind == nmodl::ExpressionKind::kCall &&
-          call.name == "state_discontinuity" && !call.operands.empty()) {
-        names.push_back(call.operands[0].name);
-      }
-    });
-  }
+  nmodl::ForEachSubexpression(statement, [&](const nmodl::Expression& call) {
+    if (call.kind == nmodl::ExpressionKind::kCall &&
+        call.name == "state_discontinuity" && !call.operands.empty()) {
+      names.push_back(call.operands[0].name);
+    }
+  });
   return names;
 }
 
@@ -66,9 +65,17 @@ double DefaultValue(const Variable& variable, Semantics semantics) {
              : exact;
 }
 
-Instance::Instance(const Mechanism& mechanism, Compartment& compartment,
-                   const Ions& ions, const LowerOptions& options)
+double DefaultValue(const Variable& variable, const Mechanism& mechanism) {
+  return !variable.value && variable.used && FollowsModcc(mechanism)
+             ? NAN
+             : DefaultValue(variable, mechanism.semantics);
+}
+
+Instance::Instance(const Mechanism& mechanism, const Sites& sites,
+                   Compartment& compartment, const Ions& ions,
+                   const LowerOptions& options)
     : mechanism_(mechanism),
+      sites_(sites),
       compartment_(compartment),
       ions_(ions),
       options_(options),
@@ -128,7 +135,7 @@ void Instance::DeclareElements(const Variable& variable) {
   const bool is_public = is_parameter || is_state || is_pointer || is_scalar ||
                          variable.visibility == Visibility::kRange;
   double value = 0;
-  if (is_parameter) value = DefaultValue(variable, mechanism_.semantics);
+  if (is_parameter) value = DefaultValue(variable, mechanism_);
   // Arbor fills a mechanism's own variables with NaN before INITIAL runs.
   const bool starts_unset =
       follows_modcc() && variable.current == nmodl::CurrentRole::kNone &&
@@ -145,14 +152,17 @@ void Instance::DeclareElements(const Variable& variable) {
       absl::StrAppend(&name, ".", k);
       absl::StrAppend(&spelling, "[", k, "]");
     }
-    const Memlet element =
-        is_scalar ? compartment_.AddScalar(name, value, variable.location)
-                  : compartment_.AddArray(name, value, variable.location);
+    const Data data{
+        .name = name, .default_value = value, .location = variable.location};
+    const Memlet element = is_scalar ? Memlet{AddData(data)} : AddArray(data);
     slot.elements.push_back(element);
     ModelVariable& published =
         compartment_.Publish(element, variable.unit, spelling);
     if (is_pointer && variable.used) {
       published.missing = "it is a POINTER that is bound to no variable";
+    } else if (is_parameter && std::isnan(value) && variable.used) {
+      published.missing =
+          "it is a PARAMETER with no default, which in Arbor is NaN";
     }
     if (is_state) compartment_.model().columns.push_back(spelling);
     if (!is_public) private_arrays_.push_back(element.data);
@@ -187,10 +197,29 @@ std::string Instance::Qualify(absl::string_view name) const {
   return absl::StrCat(mechanism_.name, ".", name);
 }
 
+DataId Instance::AddData(Data data) {
+  data.owner = mechanism_.name;
+  return compartment_.graph().AddData(std::move(data));
+}
+
+Memlet Instance::AddArray(Data data) {
+  data.owner = mechanism_.name;
+  return sites_.AddArray(compartment_.graph(), std::move(data));
+}
+
+Block Instance::MapOverSites(absl::string_view name,
+                             absl::FunctionRef<void(MapBuilder&)> emit) {
+  MapBuilder builder(compartment_.graph(), mechanism_.name);
+  builder.set_location(module().program.interface.name.location);
+  emit(builder);
+  return std::move(builder).Finish(sites_.range(), name);
+}
+
 Memlet Instance::Auxiliary(const std::string& name, double default_value) {
   const auto [entry, is_new] = auxiliaries_.try_emplace(name);
   if (is_new) {
-    entry->second = compartment_.AddArray(Qualify(name), default_value);
+    entry->second =
+        AddArray({.name = Qualify(name), .default_value = default_value});
   }
   return entry->second;
 }
@@ -198,7 +227,8 @@ Memlet Instance::Auxiliary(const std::string& name, double default_value) {
 Memlet Instance::RateOf(const Memlet& state) {
   const auto [entry, is_new] = rates_.try_emplace(state.data);
   if (is_new) {
-    entry->second = compartment_.AddArray(compartment_.NameOf(state) + ".rate");
+    entry->second = AddArray(
+        {.name = compartment_.NameOf(state) + ".rate", .default_value = 0});
     private_arrays_.push_back(entry->second.data);
   }
   return entry->second;
@@ -259,22 +289,6 @@ EventPort& Instance::event_port() {
     ports.push_back({mechanism_.name, mechanism_.semantics});
   }
   return ports[*event_port_];
-}
-
-absl::Status ErrorsOf(std::deque<Instance>& instances,
-                      std::vector<Diagnostic>* diagnostics) {
-  std::vector<std::string> errors;
-  for (Instance& instance : instances) {
-    for (const Diagnostic& diagnostic : instance.diagnostics().all()) {
-      if (diagnostics != nullptr) diagnostics->push_back(diagnostic);
-      if (diagnostic.severity == Severity::kError) {
-        errors.push_back(ToString(diagnostic));
-      }
-    }
-  }
-  return errors.empty()
-             ? absl::OkStatus()
-             : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
 }
 
 }  // namespace mechfuse::lowering

@@ -1,9 +1,8 @@
-// One mechanism in the graph: where its variables live, and what else its maps
-// have declared so far.
+// One mechanism in the graph, with all its instances: where its variables live,
+// and what else its maps have declared so far.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 #define MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -15,6 +14,7 @@
 #include "mechfuse/mechanisms/lowering/diagnostics.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/mechanisms/lowering/ions.h"
+#include "mechfuse/mechanisms/lowering/sites.h"
 #include "mechfuse/mechanisms/nmodl/effects.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
 
@@ -55,6 +55,10 @@ struct LoweredTable {
 
 // A PARAMETER's default or a STATE's START, as the simulator takes it.
 double DefaultValue(const nmodl::Variable& variable, Semantics semantics);
+// The same, but NaN where modcc leaves a PARAMETER that is used without a
+// value.
+double DefaultValue(const nmodl::Variable& variable,
+                    const Mechanism& mechanism);
 
 // Whether the mechanism has Arbor's semantics and is a file that Arbor's own
 // compiler takes, so that modcc's code defines its numbers.
@@ -66,10 +70,12 @@ inline bool FollowsModcc(const Mechanism& mechanism) {
 class Instance {
  public:
   // Declares every variable as an argument. Which of them can be transient is
-  // known only when all maps exist (storage.h).
-  Instance(const Mechanism& mechanism, Compartment& compartment,
-           const Ions& ions, const LowerOptions& options);
+  // known only when all maps exist (Driver::Settle).
+  Instance(const Mechanism& mechanism, const Sites& sites,
+           Compartment& compartment, const Ions& ions,
+           const LowerOptions& options);
 
+  const Sites& sites() const { return sites_; }
   const Mechanism& mechanism() const { return mechanism_; }
   const nmodl::Module& module() const { return *mechanism_.module; }
   bool is_arbor() const { return mechanism_.semantics == Semantics::kArbor; }
@@ -105,6 +111,15 @@ class Instance {
 
   // `<mechanism>.<name>`.
   std::string Qualify(absl::string_view name) const;
+  // Declares a container that this mechanism owns; `data` has its whole name.
+  DataId AddData(Data data);
+  // Whether the container has one element for each instance.
+  bool IsPerInstance(DataId data) const {
+    return sites_.IsPerInstance(compartment_.graph(), data);
+  }
+  // A state with a map over the instances, whose body `emit` emits.
+  Block MapOverSites(absl::string_view name,
+                     absl::FunctionRef<void(MapBuilder&)> emit);
   // An array that lowering itself needs; the same one for the same name.
   Memlet Auxiliary(const std::string& name, double default_value = 0);
   // Holds `state'`.
@@ -143,8 +158,10 @@ class Instance {
   void Declare(const nmodl::Variable& variable);
   void DeclareBuiltin(const nmodl::Variable& variable);
   void DeclareElements(const nmodl::Variable& variable);
+  Memlet AddArray(Data data);
 
   const Mechanism& mechanism_;
+  const Sites& sites_;
   Compartment& compartment_;
   const Ions& ions_;
   const LowerOptions& options_;
@@ -160,11 +177,6 @@ class Instance {
   std::map<const nmodl::Expression*, size_t> print_sites_;
   std::optional<size_t> event_port_;
 };
-
-// The errors found so far. Adds them and the warnings to `diagnostics`, if
-// given.
-absl::Status ErrorsOf(std::deque<Instance>& instances,
-                      std::vector<Diagnostic>* diagnostics = nullptr);
 
 }  // namespace mechfuse::lowering
 

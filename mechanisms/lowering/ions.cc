@@ -150,6 +150,7 @@ absl::Status Ions::AddArrays(const std::string& name, Ion& ion,
   }
   if (add_if_used(IonQuantity::kReversal, "e" + name, defaults.reversal,
                   "mV")) {
+    compartment_->model().variables.back().is_reversal = true;
     ion.follows_nernst = ion.used_by_neuron && ion.concentration_used &&
                          ion.quantities[IonQuantity::kReversal].writers.empty();
   }

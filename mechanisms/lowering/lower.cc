@@ -24,32 +24,16 @@ namespace mechfuse {
 namespace lowering {
 namespace {
 
-absl::Status CheckNames(absl::Span<const Mechanism> mechanisms) {
-  std::map<std::string, const Mechanism*> by_name;
-  for (const Mechanism& mechanism : mechanisms) {
-    if (mechanism.module == nullptr) {
-      return absl::InvalidArgumentError("a mechanism has not been loaded");
-    }
-    const auto [other, is_new] = by_name.emplace(mechanism.name, &mechanism);
-    if (!is_new) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("'", mechanism.name, "' is defined by both ",
-                       other->second->file, " and ", mechanism.file));
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status BindPointer(const std::string& pointer, const std::string& target,
-                         Compartment& compartment,
-                         std::deque<Instance>& instances) {
+                         Driver& driver) {
   const auto refuse = [&](absl::string_view why) {
     return absl::InvalidArgumentError(
         absl::StrCat("cannot bind '", pointer, "' to '", target, "': ", why));
   };
-  const std::optional<Memlet> place = compartment.FindPublished(target);
+  const std::optional<Memlet> place =
+      driver.compartment().FindPublished(target);
   if (!place) return refuse("there is no such variable");
-  for (Instance& instance : instances) {
+  for (Instance& instance : driver.instances()) {
     for (const std::string& name : instance.mechanism().pointers) {
       if (instance.Qualify(name) != pointer) continue;
       const nmodl::Variable& variable = *instance.module().FindVariable(name);
@@ -67,19 +51,18 @@ absl::Status BindPointer(const std::string& pointer, const std::string& target,
 // Puts the phases together in one of the two forms.
 class Assembler {
  public:
-  Assembler(Compartment& compartment, const Ions& ions,
-            std::deque<Instance>& instances)
-      : compartment_(compartment),
-        graph_(compartment.graph()),
-        instances_(instances),
-        phases_(compartment, ions, instances),
+  explicit Assembler(Driver& driver)
+      : compartment_(driver.compartment()),
+        graph_(compartment_.graph()),
+        instances_(driver.instances()),
+        phases_(driver),
         phase_(Symbol("phase")),
-        t_(compartment.LoadShared("t")) {}
+        t_(compartment_.LoadShared("t")) {}
 
   void HostDriven() {
-    cases_.push_back(phases_.Initialization(t_));
-    cases_.push_back(phases_.Currents(t_));
-    cases_.push_back(phases_.States(t_));
+    cases_.push_back(Joined(phases_.Initialization(t_)));
+    cases_.push_back(Joined(phases_.Currents(t_)));
+    cases_.push_back(Joined(phases_.States(t_)));
     Finish();
   }
 
@@ -87,9 +70,9 @@ class Assembler {
     compartment_.Shared("diam");
     Block start = Scalars("start", {{compartment_.Shared("t"), t_.Like(0)}});
     Extend(start, SetVoltage("start", [&](Term) { return Load("v_init"); }));
-    Extend(start, phases_.InitialValues(t_));
+    Extend(start, Joined(phases_.InitialValues(t_)));
     initial_values_ = std::ssize(start);
-    Extend(start, phases_.InitialCurrents(t_));
+    Extend(start, Joined(phases_.InitialCurrents(t_)));
     cases_.push_back(std::move(start));
 
     const Range steps{graph_.Iterator("step"), graph_.exprs().Int(0),
@@ -124,10 +107,9 @@ class Assembler {
 
   Block SetVoltage(absl::string_view name,
                    absl::FunctionRef<Term(Term)> from_old) {
-    return compartment_.MapOverCells(
-        "membrane", name, [&](MapBuilder& builder) {
-          builder.Set(compartment_.Shared("v"), from_old(Load("v")));
-        });
+    return compartment_.MapOverCells(name, [&](MapBuilder& builder) {
+      builder.Set(compartment_.Shared("v"), from_old(Load("v")));
+    });
   }
 
   Term BackwardEuler(Term v) {
@@ -152,16 +134,17 @@ class Assembler {
     Extend(step, SetVoltage("clamp", [&](Term v) {
              return Select(clamped, Load("clamp"), v);
            }));
-    Extend(step, phases_.Currents({graph_.exprs(), graph_.Load(midpoint)}));
+    Extend(step,
+           Joined(phases_.Currents({graph_.exprs(), graph_.Load(midpoint)})));
     Extend(step, SetVoltage("voltage", [&](Term v) {
              return Select(clamped, v, BackwardEuler(v));
            }));
-    Extend(step, phases_.States(t_));
+    Extend(step, Joined(phases_.States(t_)));
     return step;
   }
 
   void Finish() {
-    cases_.push_back(phases_.Events(t_));
+    cases_.push_back(Joined(phases_.Events(t_)));
     const Term initializes =
         Equal(phase_, static_cast<int>(Phase::kInitialize));
     Block fills;
@@ -261,36 +244,29 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
   MF_RETURN_IF_ERROR(CheckBudget(
       "lowering", WorkOfLowering(mechanisms, options), options.limits));
   Model model{Graph(form == Form::kStandAlone ? "population" : "mechanisms")};
-  Compartment compartment(model);
-  MF_ASSIGN_OR_RETURN(const Ions ions, Ions::Declare(compartment, mechanisms,
-                                                     options.ion_conductances));
-  const auto concentrations = std::ssize(model.columns);
-  std::deque<Instance> instances;
-  for (const Mechanism& mechanism : mechanisms) {
-    ReportOddities(
-        instances.emplace_back(mechanism, compartment, ions, options));
+  Driver driver(model, options);
+  MF_RETURN_IF_ERROR(driver.Start(mechanisms, IonKeeper::kGraph));
+  for (Instance& instance : driver.instances()) {
+    Lint(instance);
+    DeclareFunctionTables(instance);
   }
-  // Ions are declared first, but their columns follow the states'.
-  std::rotate(model.columns.begin(), model.columns.begin() + concentrations,
-              model.columns.end());
-  for (Instance& instance : instances) DeclareFunctionTables(instance);
   for (const auto& [pointer, target] : options.pointers) {
     if (options.pointers.contains(target)) {
       return absl::InvalidArgumentError(
           absl::StrCat("cannot bind '", pointer, "' to '", target,
                        "', which is itself bound"));
     }
-    MF_RETURN_IF_ERROR(BindPointer(pointer, target, compartment, instances));
+    MF_RETURN_IF_ERROR(BindPointer(pointer, target, driver));
   }
 
-  Assembler assembler(compartment, ions, instances);
+  Assembler assembler(driver);
   if (form == Form::kStandAlone) {
     assembler.StandAlone();
   } else {
     assembler.HostDriven();
   }
-  if (ErrorsOf(instances).ok()) SettleStorage(compartment, instances);
-  MF_RETURN_IF_ERROR(ErrorsOf(instances, diagnostics));
+  MF_RETURN_IF_ERROR(driver.Errors(diagnostics));
+  driver.Settle(model.graph.body());
   if (form == Form::kStandAlone) KeepPrintedValues(model);
   RemoveUnusedData(model);
   return model;

@@ -23,6 +23,8 @@ struct ModelVariable {
   // What to tell a user who leaves it NaN, if it has no default.
   std::string missing;
   bool is_cell_number = false;
+  bool is_shared = false;  // The simulator's or an ion's, and no mechanism's.
+  bool is_reversal = false;
 
   bool read_by_initialization = false;
   bool read_by_steps = false;

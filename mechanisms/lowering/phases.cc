@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/lowering/phases.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mechfuse::lowering {
 namespace {
@@ -16,10 +17,15 @@ bool WritesConcentration(const Instance* instance) {
 
 }  // namespace
 
-Phases::Phases(Compartment& compartment, const Ions& ions,
-               std::deque<Instance>& instances)
-    : compartment_(compartment), ions_(ions) {
-  for (Instance& instance : instances) {
+Block Joined(const Pieces& pieces) {
+  Block block;
+  for (const Piece& piece : pieces) Extend(block, piece.code);
+  return block;
+}
+
+Phases::Phases(Driver& driver)
+    : compartment_(driver.compartment()), ions_(driver.ions()) {
+  for (Instance& instance : driver.instances()) {
     const MechanismKind kind = instance.mechanism().kind;
     if (!instance.is_arbor()) {
       neuron_.push_back(&instance);
@@ -30,7 +36,7 @@ Phases::Phases(Compartment& compartment, const Ions& ions,
           .push_back(&instance);
     }
     if (!instance.module().program.interface.electrode_currents.empty()) {
-      compartment.Shared("i_electrode");
+      compartment_.Shared("i_electrode");
     }
   }
   // NEURON puts the writers of concentrations first, the last loaded foremost.
@@ -47,95 +53,99 @@ Phases::Phases(Compartment& compartment, const Ions& ions,
   }
 }
 
-Block Phases::InitialValues(Term t) {
-  Block block;
-  Call(all_, EntryPoint::kStartTables, t, block);
-  Call(all_, EntryPoint::kBeforeInitial, t, block);
+Pieces Phases::InitialValues(Term t) {
+  Pieces pieces;
+  Call(all_, EntryPoint::kStartTables, t, pieces);
+  Call(all_, EntryPoint::kBeforeInitial, t, pieces);
   Update(
       "reset",
       [&](MapBuilder& builder) {
         ions_.ResetConcentrations(builder);
         ions_.ClearCurrents(builder);
       },
-      block);
+      pieces);
   // Arbor initialises twice, so that readers see what the writers produced.
   for (const Group* group : {&voltage_, &reversal_, &arbor_}) {
-    Call(*group, EntryPoint::kFirstInitial, t, block);
+    Call(*group, EntryPoint::kFirstInitial, t, pieces);
   }
-  WriteArborIons(t, block);
+  WriteArborIons(t, pieces);
   Update(
       "nernst",
-      [&](MapBuilder& builder) { ions_.InitializeReversals(builder); }, block);
+      [&](MapBuilder& builder) { ions_.InitializeReversals(builder); }, pieces);
   for (const Group* group : {&neuron_, &reversal_, &arbor_, &voltage_}) {
-    Call(*group, EntryPoint::kInitial, t, block);
+    Call(*group, EntryPoint::kInitial, t, pieces);
   }
-  Call(all_, EntryPoint::kAfterInitial, t, block);
-  return block;
+  Call(all_, EntryPoint::kAfterInitial, t, pieces);
+  return pieces;
 }
 
-Block Phases::InitialCurrents(Term t) {
-  Block block;
+Pieces Phases::InitialCurrents(Term t) {
+  Pieces pieces;
   may_jump_states_ = false;
-  Call(all_, EntryPoint::kBeforeBreakpoint, t, block);
-  ClearSums(block);
-  Call(neuron_, EntryPoint::kCurrents, t, block);
+  Call(all_, EntryPoint::kBeforeBreakpoint, t, pieces);
+  ClearSums(pieces);
+  Call(neuron_, EntryPoint::kCurrents, t, pieces);
   may_jump_states_ = true;
-  Call(all_, EntryPoint::kBeforeStep, t, block);
-  return block;
+  Call(all_, EntryPoint::kBeforeStep, t, pieces);
+  return pieces;
 }
 
-Block Phases::Initialization(Term t) {
-  Block block = InitialValues(t);
-  Extend(block, InitialCurrents(t));
-  return block;
+Pieces Phases::Initialization(Term t) {
+  Pieces pieces = InitialValues(t);
+  for (Piece& piece : InitialCurrents(t)) pieces.push_back(std::move(piece));
+  return pieces;
 }
 
-Block Phases::Currents(Term t) {
-  Block block;
-  Call(all_, EntryPoint::kCheckTables, t, block);
-  Call(all_, EntryPoint::kBeforeBreakpoint, t, block);
-  Call(reversal_, EntryPoint::kCurrents, t, block);
-  ClearSums(block);
-  Call(neuron_, EntryPoint::kCurrents, t, block);
-  Call(arbor_, EntryPoint::kCurrents, t, block);
-  return block;
+Pieces Phases::Currents(Term t) {
+  Pieces pieces;
+  Call(all_, EntryPoint::kCheckTables, t, pieces);
+  Call(all_, EntryPoint::kBeforeBreakpoint, t, pieces);
+  Call(reversal_, EntryPoint::kCurrents, t, pieces);
+  ClearSums(pieces);
+  Call(neuron_, EntryPoint::kCurrents, t, pieces);
+  Call(arbor_, EntryPoint::kCurrents, t, pieces);
+  return pieces;
 }
 
-Block Phases::States(Term t) {
-  Block block;
+Pieces Phases::States(Term t) {
+  Pieces pieces;
   // Arbor's readers expect the old concentrations, and NEURON's the new ones.
-  Call(arbor_, EntryPoint::kStates, t, block);
-  WriteArborIons(t, block);
-  Call(neuron_, EntryPoint::kStates, t, block);
-  Call(voltage_, EntryPoint::kCurrents, t, block);
-  Call(voltage_, EntryPoint::kStates, t, block);
-  Call(arbor_, EntryPoint::kPostEvent, t, block);
-  Call(all_, EntryPoint::kAfterSolve, t, block);
-  Call(all_, EntryPoint::kBeforeStep, t, block);
-  return block;
+  Call(arbor_, EntryPoint::kStates, t, pieces);
+  WriteArborIons(t, pieces);
+  Call(neuron_, EntryPoint::kStates, t, pieces);
+  Call(voltage_, EntryPoint::kCurrents, t, pieces);
+  Call(voltage_, EntryPoint::kStates, t, pieces);
+  Call(arbor_, EntryPoint::kPostEvent, t, pieces);
+  Call(all_, EntryPoint::kAfterSolve, t, pieces);
+  Call(all_, EntryPoint::kBeforeStep, t, pieces);
+  return pieces;
 }
 
-Block Phases::Events(Term t) {
-  Block block;
-  Call(all_, EntryPoint::kEvent, t, block);
-  return block;
+Pieces Phases::Events(Term t) {
+  Pieces pieces;
+  Call(all_, EntryPoint::kEvent, t, pieces);
+  return pieces;
 }
 
-void Phases::Call(const Group& group, EntryPoint entry, Term t, Block& block) {
+void Phases::Call(const Group& group, EntryPoint entry, Term t,
+                  Pieces& pieces) {
   const Occasion occasion{.t = t,
                           .dt = compartment_.LoadShared("dt"),
                           .may_jump_states = may_jump_states_};
   for (Instance* instance : group) {
-    Extend(block, LowerEntryPoint(*instance, entry, occasion));
+    Block code = LowerEntryPoint(*instance, entry, occasion);
+    if (code.empty()) continue;
+    instance->sites().Connect(compartment_.graph(), code);
+    pieces.push_back({std::move(code), instance, entry});
   }
 }
 
 void Phases::Update(absl::string_view name,
-                    absl::FunctionRef<void(MapBuilder&)> emit, Block& block) {
-  Extend(block, compartment_.MapOverCells("membrane", name, emit));
+                    absl::FunctionRef<void(MapBuilder&)> emit, Pieces& pieces) {
+  pieces.push_back({compartment_.MapOverCells(name, emit)});
 }
 
-void Phases::ClearSums(Block& block) {
+void Phases::ClearSums(Pieces& pieces) {
   Update(
       "clear",
       [&](MapBuilder& builder) {
@@ -147,14 +157,14 @@ void Phases::ClearSums(Block& block) {
         ions_.ClearCurrents(builder);
         ions_.AdvanceReversals(builder);
       },
-      block);
+      pieces);
 }
 
-void Phases::WriteArborIons(Term t, Block& block) {
+void Phases::WriteArborIons(Term t, Pieces& pieces) {
   Update(
       "base", [&](MapBuilder& builder) { ions_.ClearForArborWriters(builder); },
-      block);
-  Call(arbor_, EntryPoint::kWriteIons, t, block);
+      pieces);
+  Call(arbor_, EntryPoint::kWriteIons, t, pieces);
 }
 
 }  // namespace mechfuse::lowering

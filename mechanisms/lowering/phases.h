@@ -3,36 +3,45 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_PHASES_H_
 #define MECHFUSE_MECHANISMS_LOWERING_PHASES_H_
 
-#include <deque>
 #include <vector>
 
+#include "mechfuse/mechanisms/lowering/driver.h"
 #include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
 
 namespace mechfuse::lowering {
 
+// One map of a phase: a mechanism's entry point or, with no instance, the
+// simulator's own work, such as clearing the sums.
+struct Piece {
+  Block code;
+  Instance* instance = nullptr;
+  EntryPoint entry = EntryPoint::kInitial;
+};
+using Pieces = std::vector<Piece>;
+
+Block Joined(const Pieces& pieces);
+
 class Phases {
  public:
-  // `instances` are in the order of loading.
-  Phases(Compartment& compartment, const Ions& ions,
-         std::deque<Instance>& instances);
+  explicit Phases(Driver& driver);
 
   // The INITIAL blocks, and then NEURON's one evaluation of the currents.
   // NEURON delivers the events that are due at once between the two.
-  Block InitialValues(Term t);
-  Block InitialCurrents(Term t);
-  Block Initialization(Term t);  // Both.
-  Block Currents(Term t);
-  Block States(Term t);
-  Block Events(Term t);
+  Pieces InitialValues(Term t);
+  Pieces InitialCurrents(Term t);
+  Pieces Initialization(Term t);  // Both.
+  Pieces Currents(Term t);
+  Pieces States(Term t);
+  Pieces Events(Term t);
 
  private:
   using Group = std::vector<Instance*>;
 
-  void Call(const Group& group, EntryPoint entry, Term t, Block& block);
+  void Call(const Group& group, EntryPoint entry, Term t, Pieces& pieces);
   void Update(absl::string_view name, absl::FunctionRef<void(MapBuilder&)> emit,
-              Block& block);
-  void ClearSums(Block& block);
-  void WriteArborIons(Term t, Block& block);
+              Pieces& pieces);
+  void ClearSums(Pieces& pieces);
+  void WriteArborIons(Term t, Pieces& pieces);
 
   Compartment& compartment_;
   const Ions& ions_;

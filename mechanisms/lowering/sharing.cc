@@ -11,66 +11,24 @@
 namespace mechfuse::lowering {
 namespace {
 
-void ForEachPart(const nmodl::Statement& statement,
-                 absl::FunctionRef<void(const nmodl::Expression&)> visit) {
-  for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
-    nmodl::ForEachSubexpression(*root, visit);
-  }
-}
-
 bool HasName(absl::Span<const nmodl::Identifier> names,
              const std::string& name) {
   return absl::c_any_of(
       names, [&](const nmodl::Identifier& one) { return one.text == name; });
 }
 
-// Throughout the block.
-bool Hides(const nmodl::Block& block, const std::string& name) {
-  return HasName(block.arguments, name) ||
-         absl::c_any_of(block.body, [&](const nmodl::Statement& statement) {
-           const auto* local = std::get_if<nmodl::Local>(&statement.node);
-           return local != nullptr &&
-                  absl::c_any_of(local->names, [&](const auto& one) {
-                    return one.name.text == name;
-                  });
-         });
-}
-
 bool Assigns(absl::Span<const nmodl::Block* const> blocks,
              const std::string& name) {
   bool found = false;
   for (const nmodl::Block* block : blocks) {
-    if (Hides(*block, name)) continue;
-    nmodl::ForEachStatement(block->body, [&](const nmodl::Statement& line) {
+    ForEachStatement(*block, [&](const nmodl::Statement& line,
+                                 const nmodl::BoundNames& bound) {
       const auto* assignment = std::get_if<nmodl::Assignment>(&line.node);
-      found |= assignment != nullptr && assignment->target.name == name;
+      found |= assignment != nullptr && assignment->target.name == name &&
+               !bound.Has(name);
     });
   }
   return found;
-}
-
-std::vector<const nmodl::Block*> Reach(
-    const nmodl::Module& module, std::vector<const nmodl::Block*> blocks,
-    absl::FunctionRef<bool(const std::string&)> enters) {
-  const auto add = [&](const std::string& name) {
-    const nmodl::Block* block = module.FindBlock(name);
-    if (block != nullptr && enters(name) &&
-        !absl::c_linear_search(blocks, block)) {
-      blocks.push_back(block);
-    }
-  };
-  for (size_t done = 0; done < blocks.size();) {
-    nmodl::ForEachStatement(
-        blocks[done++]->body, [&](const nmodl::Statement& line) {
-          if (const auto* solve = std::get_if<nmodl::Solve>(&line.node)) {
-            add(solve->block.text);
-          }
-          ForEachPart(line, [&](const nmodl::Expression& part) {
-            if (part.kind == nmodl::ExpressionKind::kCall) add(part.name);
-          });
-        });
-  }
-  return blocks;
 }
 
 class SharingFinder {
@@ -109,8 +67,7 @@ class SharingFinder {
 
   bool IsOwn(DataId data) const {
     return graph_.data(data).storage == Storage::kArgument &&
-           graph_.data(data).shape ==
-               ExprList{instance_.compartment().cells().end} &&
+           instance_.IsPerInstance(data) &&
            !instance_.shared_in_neuron().contains(data);
   }
 
@@ -128,7 +85,7 @@ class SharingFinder {
   // What lowering keeps for itself, such as the inputs of a filled TABLE.
   bool IsAuxiliary(DataId data) const {
     return graph_.data(data).storage == Storage::kArgument &&
-           graph_.data(data).name.starts_with(instance_.Qualify("")) &&
+           graph_.data(data).owner == instance_.mechanism().name &&
            !variables_.contains(data);
   }
 
@@ -221,7 +178,7 @@ class SharingFinder {
   void AddTable(const nmodl::Block& block) {
     const nmodl::Table& table = *nmodl::TableOf(block);
     const std::vector<const nmodl::Block*> reached =
-        BlocksReachedFrom(instance_.module(), block);
+        BlocksReachedFrom(instance_.module(), {&block});
     const auto add_input = [&](DataId data, const std::string& name) {
       // Only a thread-safe file looks at DEPEND less often than at each call.
       if (HasName(table.depends, name) && !instance_.module().is_thread_safe) {
@@ -274,10 +231,10 @@ class SharingFinder {
         entries.push_back(&block);
       }
     }
-    return Reach(instance_.module(), std::move(entries),
-                 [&](const std::string& name) {
-                   return !instance_.tables.contains(name);
-                 });
+    return BlocksReachedFrom(instance_.module(), std::move(entries),
+                             [&](const std::string& name) {
+                               return !instance_.tables.contains(name);
+                             });
   }
 
   // What only the filling of a TABLE sets.
@@ -310,28 +267,6 @@ std::vector<Sharing> FindSharing(const Instance& instance, const Block& initial,
                                  const Block& currents, const Block& states) {
   if (instance.shared_in_neuron().empty() && instance.tables.empty()) return {};
   return SharingFinder(instance, initial, currents, states).Run();
-}
-
-std::vector<const nmodl::Block*> BlocksReachedFrom(const nmodl::Module& module,
-                                                   const nmodl::Block& first) {
-  return Reach(module, {&first}, [](const std::string&) { return true; });
-}
-
-SourceLocation FirstMention(absl::Span<const nmodl::Block* const> blocks,
-                            const std::string& name) {
-  SourceLocation first;
-  for (const nmodl::Block* block : blocks) {
-    if (Hides(*block, name)) continue;
-    nmodl::ForEachStatement(block->body, [&](const nmodl::Statement& line) {
-      ForEachPart(line, [&](const nmodl::Expression& part) {
-        if (!first.known() && part.kind == nmodl::ExpressionKind::kVariable &&
-            part.name == name) {
-          first = part.location;
-        }
-      });
-    });
-  }
-  return first;
 }
 
 }  // namespace mechfuse::lowering

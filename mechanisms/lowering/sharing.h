@@ -32,14 +32,6 @@ struct Sharing {
 std::vector<Sharing> FindSharing(const Instance& instance, const Block& initial,
                                  const Block& currents, const Block& states);
 
-// `first`, and the blocks that it calls or solves, directly or not.
-std::vector<const nmodl::Block*> BlocksReachedFrom(const nmodl::Module& module,
-                                                   const nmodl::Block& first);
-
-// Where these blocks first name the file's variable, if they do.
-SourceLocation FirstMention(absl::Span<const nmodl::Block* const> blocks,
-                            const std::string& name);
-
 }  // namespace mechfuse::lowering
 
 #endif  // MECHFUSE_MECHANISMS_LOWERING_SHARING_H_

@@ -1,39 +1,11 @@
 #include "mechfuse/mechanisms/lowering/storage.h"
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "mechfuse/graph/accesses.h"
 
 namespace mechfuse::lowering {
-namespace {
-
-// What some map reads before writing it, and where.
-std::map<DataId, SourceLocation> CarriedData(const Graph& graph) {
-  std::map<DataId, SourceLocation> carried;
-  ForEachNode(graph.body(), [&](const Node& node) {
-    if (const auto* map = node.As<Map>()) {
-      carried.merge(AnalyzeFlow(graph, map->body).inputs);
-    }
-  });
-  return carried;
-}
-
-}  // namespace
-
-void SettleStorage(Compartment& compartment, std::deque<Instance>& instances) {
-  Graph& graph = compartment.graph();
-  const std::map<DataId, SourceLocation> carried = CarriedData(graph);
-  for (const Instance& instance : instances) {
-    for (const DataId data : instance.private_arrays()) {
-      if (carried.contains(data)) continue;
-      graph.data(data).storage = Storage::kTransient;
-      graph.data(data).default_value.reset();
-    }
-  }
-}
-
 void RemoveUnusedData(Model& model) {
   Graph& graph = model.graph;
   DataSet used;

@@ -2,14 +2,9 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_
 #define MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_
 
-#include <deque>
-
 #include "mechfuse/mechanisms/lowering/instance.h"
 
 namespace mechfuse::lowering {
-
-// Makes transient the private arrays that no map reads before it writes them.
-void SettleStorage(Compartment& compartment, std::deque<Instance>& instances);
 
 // Drops the transients and locals that nothing uses, and leaves in the model's
 // list of variables only the arguments.

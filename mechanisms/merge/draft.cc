@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/merge/draft.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <utility>
 
@@ -10,7 +11,6 @@
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/phases.h"
 #include "mechfuse/mechanisms/lowering/sharing.h"
-#include "mechfuse/mechanisms/lowering/storage.h"
 #include "mechfuse/mechanisms/merge/current_sums.h"
 #include "mechfuse/mechanisms/merge/declarations.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
@@ -21,24 +21,28 @@
 namespace mechfuse::merge {
 namespace {
 
+using lowering::EntryPoint;
 using lowering::Extend;
 using lowering::Instance;
+using lowering::Piece;
+using lowering::Pieces;
 using nmodl::IonQuantity;
 
 constexpr double kSamePotential = 1e-9;  // mV
 
 class Drafter {
  public:
-  Drafter(lowering::Compartment& compartment, std::deque<Instance>& members,
-          Draft& draft, std::vector<Diagnostic>& diagnostics)
-      : compartment_(compartment),
-        graph_(compartment.graph()),
-        members_(members),
+  Drafter(lowering::Driver& driver, Draft& draft,
+          std::vector<Diagnostic>& diagnostics)
+      : driver_(driver),
+        compartment_(driver.compartment()),
+        graph_(compartment_.graph()),
+        members_(driver.instances()),
         draft_(draft),
         diagnostics_(diagnostics),
         table_calls_(diagnostics) {}
 
-  void Run(const lowering::Ions& ions) {
+  void Run() {
     draft_.cells = compartment_.cells();
     draft_.names.Reserve(draft_.options.name);
     for (Instance& member : members_) {
@@ -53,11 +57,11 @@ class Drafter {
         member.has_started = member.Auxiliary("has.started");
       }
     }
-    lowering::Phases phases(compartment_, ions, members_);
+    lowering::Phases phases(driver_);
     const Term t = compartment_.LoadShared("t");
-    Block initialization = phases.Initialization(t);
-    Block currents = phases.Currents(t);
-    Block states = phases.States(t);
+    Pieces initialization = phases.Initialization(t);
+    Pieces currents = phases.Currents(t);
+    Pieces states = phases.States(t);
     for (Instance& member : members_) {
       for (const Diagnostic& finding : member.diagnostics().all()) {
         if (finding.severity == Severity::kError) {
@@ -68,11 +72,12 @@ class Drafter {
         draft_.tables.push_back(std::move(table));
       }
     }
-    for (const Block* phase : {&initialization, &currents, &states}) {
-      Extend(graph_.body(), *phase);
-    }
-    Declare();
-    if (draft_.for_arbor()) RefuseSharing(initialization, currents, states);
+    const std::array whole = {Joined(initialization), Joined(currents),
+                              Joined(states)};
+    Block run;
+    for (const Block& phase : whole) Extend(run, phase);
+    Declare(run);
+    if (draft_.for_arbor()) RefuseSharing(whole[0], whole[1], whole[2]);
     JoinInitial(std::move(initialization));
     JoinCurrents(std::move(currents));
     for (const Instance& member : members_) {
@@ -81,12 +86,11 @@ class Drafter {
       draft_.initial.push_back(StoreNode({flag, graph_.exprs().Real(0)}));
       draft_.currents.push_back(StoreNode({flag, graph_.exprs().Real(1)}));
     }
-    ForEachHook(states,
-                [&](Instance& member, absl::string_view hook, Block& code) {
-                  if (hook != "states") return;
-                  GuardReads(member, code, /*sums_currents=*/false);
-                  Extend(draft_.states, std::move(code));
-                });
+    ForEachPiece(states, {EntryPoint::kStates},
+                 [&](const Piece& piece, Block& code) {
+                   GuardReads(*piece.instance, code, /*sums_currents=*/false);
+                   Extend(draft_.states, std::move(code));
+                 });
     SpellTheRest();
     DeclareCacheCheck();
   }
@@ -99,24 +103,23 @@ class Drafter {
            member.effects().Of(*step).calls.contains("state_discontinuity");
   }
 
-  // Visits the members' maps, but not those that stand for the simulator.
-  void ForEachHook(
-      Block& phase,
-      absl::FunctionRef<void(Instance&, absl::string_view, Block&)> visit) {
-    for (Node& node : phase) {
-      auto& state = *node.As<State>();
-      auto& map = *state.body.front().As<Map>();
-      for (Instance& member : members_) {
-        if (member.mechanism().name != map.labels.front()) continue;
-        visit(member, state.name.substr(state.name.rfind('.') + 1), map.body);
-      }
+  // Visits the bodies of the members' maps for these entry points.
+  static void ForEachPiece(
+      Pieces& phase, absl::Span<const EntryPoint> entries,
+      absl::FunctionRef<void(const Piece&, Block&)> visit) {
+    for (Piece& piece : phase) {
+      if (piece.instance == nullptr ||
+          !absl::c_linear_search(entries, piece.entry))
+        continue;
+      visit(piece,
+            piece.code.front().As<State>()->body.front().As<Map>()->body);
     }
   }
 
-  void Declare() {
-    table_calls_.CheckIntact(graph_, graph_.body());
-    lowering::SettleStorage(compartment_, members_);
-    const Block run = std::exchange(graph_.body(), {});
+  // `run` is all phases, in order.
+  void Declare(const Block& run) {
+    table_calls_.CheckIntact(graph_, run);
+    driver_.Settle(run);
     for (const DataId data : table_calls_.shared()) {
       graph_.data(data).storage = Storage::kArgument;
     }
@@ -167,17 +170,10 @@ class Drafter {
   // Where the member first uses `name`.
   static SourceLocation FirstUse(const Instance& member,
                                  const std::string& name) {
-    SourceLocation first;
-    for (const nmodl::Block& block : member.module().program.blocks) {
-      nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& line) {
-        for (const nmodl::Expression* root : nmodl::ExpressionsOf(line)) {
-          nmodl::ForEachSubexpression(*root, [&](const nmodl::Expression& x) {
-            if (!first.known() && x.name == name) first = x.location;
-          });
-        }
-      });
-    }
-    return first;
+    std::vector<const nmodl::Block*> blocks;
+    for (const nmodl::Block& block : member.module().program.blocks)
+      blocks.push_back(&block);
+    return nmodl::FirstMention(blocks, name);
   }
 
   void ForbidName(const Instance& member, Block& code, DataId data,
@@ -264,16 +260,17 @@ class Drafter {
 
   // Each simulator repeats some hooks by itself: Arbor INITIAL, and NEURON the
   // currents. The other's members need the repetition written out.
-  void JoinInitial(Block phase) {
+  void JoinInitial(Pieces phase) {
     const bool for_arbor = draft_.for_arbor();
-    ForEachHook(
-        phase, [&](Instance& member, absl::string_view hook, Block& code) {
-          if (hook != "initial" &&
-              hook != (for_arbor ? "currents" : "first_initial")) {
-            return;
-          }
+    const EntryPoint repeated =
+        for_arbor ? EntryPoint::kCurrents : EntryPoint::kFirstInitial;
+    ForEachPiece(
+        phase, {EntryPoint::kInitial, repeated},
+        [&](const Piece& piece, Block& code) {
+          const Instance& member = *piece.instance;
           TakeAdditions(code);
-          GuardReads(member, code, /*sums_currents=*/hook == "currents");
+          GuardReads(member, code,
+                     /*sums_currents=*/piece.entry == EntryPoint::kCurrents);
           if (for_arbor) {
             ForbidName(member, code, compartment_.Shared("dt").data, "dt",
                        " while initialising, when Arbor has no time step");
@@ -346,17 +343,17 @@ class Drafter {
     return {graph_.exprs(), graph_.Load(memlet)};
   }
 
-  void JoinCurrents(Block phase) {
+  void JoinCurrents(Pieces phase) {
     CurrentSums sums(compartment_, draft_);
-    ForEachHook(phase,
-                [&](Instance& member, absl::string_view hook, Block& code) {
-                  if (hook != "currents") return;
-                  const std::vector<Store> additions = TakeAdditions(code);
-                  if (!draft_.for_arbor()) CheckRepetition(member, code);
-                  GuardReads(member, code, /*sums_currents=*/true);
-                  Extend(draft_.currents, std::move(code));
-                  sums.AddMember(additions);
-                });
+    ForEachPiece(phase, {EntryPoint::kCurrents},
+                 [&](const Piece& piece, Block& code) {
+                   const Instance& member = *piece.instance;
+                   const std::vector<Store> additions = TakeAdditions(code);
+                   if (!draft_.for_arbor()) CheckRepetition(member, code);
+                   GuardReads(member, code, /*sums_currents=*/true);
+                   Extend(draft_.currents, std::move(code));
+                   sums.AddMember(additions);
+                 });
     sums.Finish();
   }
 
@@ -420,8 +417,7 @@ class Drafter {
       draft_.AddBlockResult({flag}, WantedNameOf(flag));
     }
     for (const DataId data : graph_.DataIds(Storage::kArgument)) {
-      if (draft_.spellings.contains(data) ||
-          graph_.data(data).name.find('.') == std::string::npos) {
+      if (draft_.spellings.contains(data) || graph_.data(data).owner.empty()) {
         continue;
       }
       draft_.spellings[data] = draft_.names.Take(WantedNameOf(data));
@@ -438,6 +434,7 @@ class Drafter {
         .visibility = nmodl::Visibility::kGlobal};
   }
 
+  lowering::Driver& driver_;
   lowering::Compartment& compartment_;
   Graph& graph_;
   std::deque<Instance>& members_;
@@ -453,17 +450,10 @@ absl::StatusOr<Draft> MakeDraft(absl::Span<const Mechanism> members,
                                 std::vector<Diagnostic>& diagnostics) {
   Draft draft;
   draft.options = options;
-  const LowerOptions lower_options{.ion_conductances = !draft.for_arbor()};
   lowering::Model model{Graph("merged")};
-  lowering::Compartment compartment(model);
-  MF_ASSIGN_OR_RETURN(const lowering::Ions ions,
-                      lowering::Ions::Declare(compartment, members,
-                                              lower_options.ion_conductances));
-  std::deque<Instance> instances;
-  for (const Mechanism& member : members) {
-    instances.emplace_back(member, compartment, ions, lower_options);
-  }
-  Drafter(compartment, instances, draft, diagnostics).Run(ions);
+  lowering::Driver driver(model, {.ion_conductances = !draft.for_arbor()});
+  MF_RETURN_IF_ERROR(driver.Start(members, lowering::IonKeeper::kGraph));
+  Drafter(driver, draft, diagnostics).Run();
   draft.graph = std::move(model.graph);
   return draft;
 }

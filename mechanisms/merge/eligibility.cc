@@ -1,12 +1,15 @@
 #include "mechfuse/mechanisms/merge/eligibility.h"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 #include <string>
 #include <variant>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/lowering/instance.h"
+#include "mechfuse/mechanisms/lowering/mod_files.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
 
 namespace mechfuse::merge {
@@ -80,6 +83,9 @@ class Judge {
     } else if (is_parameter && variable.assigned && for_arbor()) {
       refuse("is a PARAMETER that is assigned to, which modcc does not allow",
              "declare it in ASSIGNED");
+    } else if (is_parameter &&
+               std::isnan(lowering::DefaultValue(variable, member_))) {
+      refuse("is a PARAMETER with no default", "give it one");
     } else if (is_parameter && !for_arbor() &&
                lowering::DefaultValue(variable, member_.semantics) !=
                    lowering::DefaultValue(variable, simulator_)) {
@@ -112,8 +118,7 @@ class Judge {
     } else if (block.kind == BlockKind::kNetReceive ||
                block.kind == BlockKind::kPostEvent) {
       refuse(" belongs to a point process");
-    } else if (block.kind >= BlockKind::kBeforeInitial &&
-               block.kind <= BlockKind::kBeforeStep) {
+    } else if (IsBeforeOrAfter(block.kind)) {
       refuse(for_arbor() ? " does not exist in Arbor"
                          : " makes NEURON add the ion currents of the whole "
                            "merged mechanism once more");
@@ -123,10 +128,8 @@ class Judge {
         Refuse(statement.location, "modcc cannot express a TABLE",
                "delete the TABLE statement, to have the exact function");
       }
-      for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
-        nmodl::ForEachSubexpression(
-            *root, [&](const nmodl::Expression& part) { Check(part); });
-      }
+      nmodl::ForEachSubexpression(
+          statement, [&](const nmodl::Expression& part) { Check(part); });
     });
   }
 
@@ -171,8 +174,7 @@ void WarnOfUnsortedWriters(absl::Span<const Mechanism> members,
   const Mechanism* last = nullptr;
   for (const Mechanism& member : members) {
     if (!WritesMoreThanCurrents(member)) continue;
-    if (last != nullptr && std::filesystem::path(member.file).filename() <
-                               std::filesystem::path(last->file).filename()) {
+    if (last != nullptr && SortsBefore(member.file, last->file)) {
       verdicts.push_back(member.module->Diagnose(
           Severity::kWarning, member.module->program.interface.name.location,
           absl::StrCat("'", member.name, "' counts as loaded after '",
@@ -182,6 +184,34 @@ void WarnOfUnsortedWriters(absl::Span<const Mechanism> members,
           "name the files in the order in which NEURON loads them"));
     }
     last = &member;
+  }
+}
+
+// NEURON derives a reversal potential wherever a concentration is used, and
+// Arbor only where the model names a method.
+void RefuseDerivedPotentials(absl::Span<const Mechanism> members,
+                             std::vector<Diagnostic>& verdicts) {
+  std::set<std::string> with_concentration;
+  for (const Mechanism& member : members) {
+    for (const nmodl::Variable& variable : member.module->variables) {
+      if (variable.ion && lowering::IsConcentration(variable.ion->quantity))
+        with_concentration.insert(variable.ion->ion);
+    }
+  }
+  for (const Mechanism& member : members) {
+    if (member.semantics != Semantics::kNeuron) continue;
+    for (const nmodl::Variable& variable : member.module->variables) {
+      if (variable.ion && variable.ion->quantity == IonQuantity::kReversal &&
+          with_concentration.contains(variable.ion->ion)) {
+        verdicts.push_back(Refusal(
+            member, variable.location,
+            absl::StrCat(
+                "NEURON derives '", variable.name,
+                "' from the concentrations, which a file cannot ask of Arbor"),
+            "use mf.arbor.catalogue; or name the ion's method in the model, "
+            "and merge with the semantics 'arbor'"));
+      }
+    }
   }
 }
 
@@ -204,7 +234,11 @@ std::vector<Diagnostic> JudgeMembers(absl::Span<const Mechanism> members,
   for (const Mechanism& member : members) {
     Judge(member, simulator, verdicts).Run();
   }
-  if (simulator == Semantics::kNeuron) WarnOfUnsortedWriters(members, verdicts);
+  if (simulator == Semantics::kNeuron) {
+    WarnOfUnsortedWriters(members, verdicts);
+  } else {
+    RefuseDerivedPotentials(members, verdicts);
+  }
   return verdicts;
 }
 

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/merge/statement_writer.h"
+#include "mechfuse/mechanisms/nmodl/methods.h"
 
 namespace mechfuse::merge {
 namespace {
@@ -17,7 +18,7 @@ SourceLocation FirstOrderSolve(const Mechanism& member) {
     nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& line) {
       const auto* solve = std::get_if<nmodl::Solve>(&line.node);
       if (solve == nullptr || first.known() ||
-          (solve->method && solve->method->text == "cnexp")) {
+          MethodOf(*solve) == nmodl::Method::kCnexp) {
         return;
       }
       const nmodl::BlockKind kind = module.FindBlock(solve->block.text)->kind;

@@ -5,8 +5,9 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "mechfuse/mechanisms/lowering/sharing.h"
+#include "mechfuse/mechanisms/lowering/mod_files.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
+#include "mechfuse/mechanisms/nmodl/effects.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
 
 namespace mechfuse {
@@ -21,7 +22,8 @@ struct Turn {
 
   bool Precedes(const Turn& other) const {
     if (leads != other.leads) return leads;
-    return leads ? file > other.file : file < other.file;
+    return leads ? SortsBefore(other.file, file)
+                 : SortsBefore(file, other.file);
   }
 };
 
@@ -53,15 +55,25 @@ struct Party {
   bool MentionsInInitial(const std::string& name) const {
     const nmodl::Block* block = module.FindBlock(nmodl::BlockKind::kInitial);
     return block != nullptr &&
-           lowering::FirstMention(lowering::BlocksReachedFrom(module, *block),
-                                  name)
+           nmodl::FirstMention(nmodl::BlocksReachedFrom(module, {block}), name)
                .known();
   }
 
   bool MentionsWithCurrents(const std::string& name) const {
     const nmodl::Block* block = module.FindBlock(nmodl::BlockKind::kBreakpoint);
-    return has_currents && block != nullptr &&
-           lowering::FirstMention({block}, name).known();
+    if (!has_currents || block == nullptr) return false;
+    std::set<std::string> called;
+    ForEachSubexpression(block->body, [&](const nmodl::Expression& part) {
+      called.insert(part.name);
+    });
+    // What BREAKPOINT only solves runs later, with the states.
+    std::vector<const nmodl::Block*> callees;
+    for (const std::string& callee : called) {
+      if (const auto* found = module.FindBlock(callee))
+        callees.push_back(found);
+    }
+    return nmodl::FirstMention({block}, name).known() ||
+           FirstMention(BlocksReachedFrom(module, callees), name).known();
   }
 
   const nmodl::Module& module;

@@ -67,6 +67,33 @@ void ForEachSubexpression(const Expression& expression,
   }
 }
 
+void ForEachSubexpression(const Statement& statement,
+                          absl::FunctionRef<void(const Expression&)> visit) {
+  for (const Expression* whole : ExpressionsOf(statement))
+    ForEachSubexpression(*whole, visit);
+}
+
+void ForEachSubexpression(const Body& body,
+                          absl::FunctionRef<void(const Expression&)> visit) {
+  ForEachStatement(body, [&](const Statement& statement) {
+    ForEachSubexpression(statement, visit);
+  });
+}
+
+bool IsRelation(ExpressionKind kind) {
+  using enum ExpressionKind;
+  return kind == kLess || kind == kLessEqual || kind == kGreater ||
+         kind == kGreaterEqual || kind == kEqual || kind == kNotEqual ||
+         kind == kAnd || kind == kOr;
+}
+
+bool IsBeforeOrAfter(BlockKind kind) {
+  using enum BlockKind;
+  return kind == kBeforeInitial || kind == kAfterInitial ||
+         kind == kBeforeBreakpoint || kind == kAfterSolve ||
+         kind == kBeforeStep;
+}
+
 std::vector<const Expression*> ExpressionsOf(const Statement& statement) {
   ExpressionCollector collector;
   std::visit(collector, statement.node);

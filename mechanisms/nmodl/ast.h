@@ -296,7 +296,6 @@ struct Interface {
 
 // Every list is in the order of the text.
 struct Program {
-  std::string title;
   Interface interface;
   std::vector<Declaration> declarations;
   std::vector<Block> blocks;
@@ -309,6 +308,17 @@ void ForEachStatement(const Body& body,
 // Visits `expression` and everything in it, parents first.
 void ForEachSubexpression(const Expression& expression,
                           absl::FunctionRef<void(const Expression&)> visit);
+
+// The same for each expression of one statement, or of all statements of a
+// body.
+void ForEachSubexpression(const Statement& statement,
+                          absl::FunctionRef<void(const Expression&)> visit);
+void ForEachSubexpression(const Body& body,
+                          absl::FunctionRef<void(const Expression&)> visit);
+
+// Whether it is a comparison, && or ||.
+bool IsRelation(ExpressionKind kind);
+bool IsBeforeOrAfter(BlockKind kind);
 
 // The whole expressions of one statement, targets included, but not those of
 // the statements nested in it.

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
 #include "mechfuse/mechanisms/nmodl/effects.h"
+#include "mechfuse/mechanisms/nmodl/methods.h"
 
 namespace mechfuse::nmodl {
 namespace {
@@ -98,7 +99,7 @@ void JudgeVariable(const Variable& variable, Reporter& reporter) {
 }
 
 bool IsCondition(const Expression& expression) {
-  return expression.kind >= ExpressionKind::kLess;
+  return IsRelation(expression.kind);
 }
 
 class StatementJudge {
@@ -257,14 +258,27 @@ void JudgeBlock(const Block& block, Reporter& reporter) {
   }
   ForEachStatement(block.body, [&](const Statement& statement) {
     std::visit(StatementJudge(statement.location, reporter), statement.node);
-    for (const Expression* whole : ExpressionsOf(statement)) {
-      ForEachSubexpression(*whole, [&](const Expression& part) {
-        if (part.kind == ExpressionKind::kNot) {
-          reporter.NotInArbor(part.location, "'!'");
-        }
-      });
-    }
+    ForEachSubexpression(statement, [&](const Expression& part) {
+      if (part.kind == ExpressionKind::kNot) {
+        reporter.NotInArbor(part.location, "'!'");
+      }
+    });
   });
+}
+
+// NEURON fills a TABLE even if nothing calls its block, which may set
+// variables.
+bool FillingActs(const Block& block) {
+  if (TableOf(block) == nullptr) return false;
+  bool acts = false;
+  ForEachStatement(
+      block, [&](const Statement& statement, const BoundNames& bound) {
+        const auto* assignment = std::get_if<Assignment>(&statement.node);
+        acts |= assignment != nullptr
+                    ? !bound.Has(assignment->target.name)
+                    : std::holds_alternative<CallStatement>(statement.node);
+      });
+  return acts;
 }
 
 absl::flat_hash_set<std::string> SolvedByCnexp(const Program& program) {
@@ -272,7 +286,7 @@ absl::flat_hash_set<std::string> SolvedByCnexp(const Program& program) {
   for (const Block& block : program.blocks) {
     for (const Statement& statement : block.body) {
       const auto* solve = std::get_if<Solve>(&statement.node);
-      if (solve != nullptr && solve->method && solve->method->text == "cnexp") {
+      if (solve != nullptr && MethodOf(*solve) == Method::kCnexp) {
         names.insert(solve->block.text);
       }
     }
@@ -311,7 +325,7 @@ void JudgeDialects(const Program& program, const VariableTable& variables,
   const Effects effects(program);
   std::vector<const Block*> idle;
   for (const Block& block : program.blocks) {
-    if (!effects.IsUsed(block) && TableOf(block) == nullptr) {
+    if (!effects.IsUsed(block) && !FillingActs(block)) {
       idle.push_back(&block);
     }
   }

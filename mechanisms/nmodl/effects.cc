@@ -3,6 +3,8 @@
 #include <utility>
 #include <variant>
 
+#include "absl/algorithm/container.h"
+
 namespace mechfuse::nmodl {
 namespace {
 
@@ -40,11 +42,9 @@ std::vector<std::string> CallsOf(const Block& block) {
     if (const auto* solve = std::get_if<Solve>(&statement.node)) {
       names.push_back(solve->block.text);
     }
-    for (const Expression* whole : ExpressionsOf(statement)) {
-      ForEachSubexpression(*whole, [&](const Expression& part) {
-        if (part.kind == ExpressionKind::kCall) names.push_back(part.name);
-      });
-    }
+    ForEachSubexpression(statement, [&](const Expression& part) {
+      if (part.kind == ExpressionKind::kCall) names.push_back(part.name);
+    });
   });
   return names;
 }
@@ -77,6 +77,36 @@ void ForEachStatement(
     bound.Bind(argument.text, Role::kArgument);
   }
   VisitInScope(block.body, bound, visit);
+}
+
+std::vector<const Block*> BlocksReachedFrom(
+    const Module& module, std::vector<const Block*> blocks,
+    absl::FunctionRef<bool(const std::string&)> enters) {
+  for (size_t done = 0; done < blocks.size(); ++done) {
+    for (const std::string& name : CallsOf(*blocks[done])) {
+      const Block* callee = module.FindBlock(name);
+      if (callee != nullptr && enters(name) &&
+          !absl::c_linear_search(blocks, callee))
+        blocks.push_back(callee);
+    }
+  }
+  return blocks;
+}
+
+SourceLocation FirstMention(absl::Span<const Block* const> blocks,
+                            const std::string& name) {
+  SourceLocation first;
+  for (const Block* block : blocks) {
+    ForEachStatement(
+        *block, [&](const Statement& statement, const BoundNames& bound) {
+          ForEachSubexpression(statement, [&](const Expression& part) {
+            if (!first.known() && part.kind == ExpressionKind::kVariable &&
+                part.name == name && !bound.Has(name))
+              first = part.location;
+          });
+        });
+  }
+  return first;
 }
 
 void Effects::Summary::Add(const Summary& more) {

@@ -11,7 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "mechfuse/mechanisms/nmodl/ast.h"
+#include "absl/types/span.h"
+#include "mechfuse/mechanisms/nmodl/module.h"
 
 namespace mechfuse::nmodl {
 
@@ -40,6 +41,17 @@ class BoundNames {
 void ForEachStatement(
     const Block& block,
     absl::FunctionRef<void(const Statement&, const BoundNames&)> visit);
+
+// `blocks`, and those that they call or solve, directly or not. Only those
+// whose name `enters` accepts are followed. The module may have errors.
+std::vector<const Block*> BlocksReachedFrom(
+    const Module& module, std::vector<const Block*> blocks,
+    absl::FunctionRef<bool(const std::string&)> enters =
+        [](const std::string&) { return true; });
+
+// Where these blocks first name the file's variable, if they do.
+SourceLocation FirstMention(absl::Span<const Block* const> blocks,
+                            const std::string& name);
 
 class Effects {
  public:

@@ -13,23 +13,45 @@ namespace {
 constexpr char kUnsupportedMethods[] =
     "adams adeuler adrunge clsoda gear heun matexp seidel simplex";
 
-absl::string_view MethodsFor(BlockKind kind, bool steady_state) {
-  switch (kind) {
-    case BlockKind::kDerivative:
-      return steady_state ? "derivimplicit sparse"
-                          : "cnexp derivimplicit euler runge sparse stochastic "
-                            "after_cvode cvode_t cvode_t_v";
-    case BlockKind::kKinetic:
-      return steady_state ? "sparse" : "sparse euler runge";
-    case BlockKind::kLinear:
-      return steady_state ? "" : "simeq sparse";
-    case BlockKind::kNonlinear:
-      return steady_state ? "" : "newton";
-    case BlockKind::kProcedure:
-      return steady_state ? "" : "after_cvode cvode_t cvode_t_v";
-    default:
-      return "";
+// The kinds of block are given by their keywords.
+struct MethodTraits {
+  absl::string_view name;
+  Method method;
+  absl::string_view steps;    // The blocks that it solves after METHOD.
+  absl::string_view settles;  // And after STEADYSTATE.
+  bool is_in_arbor = false;
+};
+
+constexpr MethodTraits kMethods[] = {
+    {"cnexp", Method::kCnexp, "DERIVATIVE", "", true},
+    {"derivimplicit", Method::kDerivimplicit, "DERIVATIVE", "DERIVATIVE"},
+    {"simeq", Method::kSimeq, "LINEAR"},
+    {"sparse", Method::kSparse, "DERIVATIVE KINETIC LINEAR",
+     "DERIVATIVE KINETIC", true},
+    {"euler", Method::kEuler, "DERIVATIVE KINETIC"},
+    {"runge", Method::kRunge, "DERIVATIVE KINETIC"},
+    {"stochastic", Method::kStochastic, "DERIVATIVE", "", true},
+    {"newton", Method::kNewton, "NONLINEAR"},
+    {"after_cvode", Method::kCvode, "DERIVATIVE PROCEDURE"},
+    {"cvode_t", Method::kCvode, "DERIVATIVE PROCEDURE"},
+    {"cvode_t_v", Method::kCvode, "DERIVATIVE PROCEDURE"},
+};
+
+MethodTraits TraitsOf(const Solve& solve) {
+  for (const MethodTraits& row : kMethods) {
+    if (solve.method && row.name == solve.method->text) return row;
   }
+  return {"", Method::kNone};
+}
+
+// Their names, with spaces between.
+std::string MethodsFor(BlockKind kind, bool steady_state) {
+  std::string names;
+  for (const MethodTraits& row : kMethods) {
+    if (IsOneOf(Keyword(kind), steady_state ? row.settles : row.steps))
+      absl::StrAppend(&names, names.empty() ? "" : " ", row.name);
+  }
+  return names;
 }
 
 bool HasDifferentialEquations(const Block& block) {
@@ -45,6 +67,8 @@ bool HasDifferentialEquations(const Block& block) {
 }
 
 }  // namespace
+
+Method MethodOf(const Solve& solve) { return TraitsOf(solve).method; }
 
 void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
   if (MethodsFor(target.kind, false).empty() || !target.arguments.empty()) {
@@ -62,7 +86,7 @@ void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
     return;
   }
   const auto& [method, location] = *solve.method;
-  const absl::string_view methods = MethodsFor(target.kind, solve.steady_state);
+  const std::string methods = MethodsFor(target.kind, solve.steady_state);
   const std::string choices =
       methods.empty()
           ? "write SOLVE and the name alone"
@@ -78,11 +102,12 @@ void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter) {
                                 Keyword(target.kind), " block"),
                    SuggestWord(method, methods, choices));
   }
-  if (!IsOneOf(method, "cnexp sparse stochastic")) {
+  if (!TraitsOf(solve).is_in_arbor) {
     reporter.NotInArbor(location, written);
   }
-  if (method == "stochastic" ||
-      (method == "sparse" && target.kind != BlockKind::kKinetic)) {
+  if (MethodOf(solve) == Method::kStochastic ||
+      (MethodOf(solve) == Method::kSparse &&
+       target.kind != BlockKind::kKinetic)) {
     reporter.NotInNeuron(
         location,
         absl::StrCat(written, " for a ", Keyword(target.kind), " block"));

@@ -7,6 +7,23 @@
 
 namespace mechfuse::nmodl {
 
+// To add a METHOD, give it a row in methods.cc and a case in lowering's
+// solvers/solvers.cc.
+enum class Method {
+  kNone,  // The SOLVE names none, or one that we do not have.
+  kCnexp,
+  kDerivimplicit,
+  kEuler,
+  kRunge,
+  kSparse,
+  kStochastic,
+  kCvode,  // after_cvode and its kin, which matter only to a variable step.
+  kSimeq,
+  kNewton,
+};
+
+Method MethodOf(const Solve& solve);
+
 // Checks that `solve` suits `target`, the block that it names.
 void CheckMethod(const Solve& solve, const Block& target, Reporter& reporter);
 

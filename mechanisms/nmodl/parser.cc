@@ -127,7 +127,6 @@ void Parser::ParseItem(Cursor& cursor, Includer include) {
     if (absl::StrContains(title, "..")) {
       reporter_.NotInArbor(start, "'..' in TITLE", Bearing::kCosmetic);
     }
-    if (program_.title.empty()) program_.title = std::string(title);
   } else if (cursor.Accept("DEFINE")) {
     reporter_.NotInArbor(start, "DEFINE", Bearing::kCosmetic);
     ParseDefine(cursor);

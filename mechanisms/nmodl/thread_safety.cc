@@ -5,6 +5,7 @@
 
 #include "mechfuse/mechanisms/nmodl/builtins.h"
 #include "mechfuse/mechanisms/nmodl/effects.h"
+#include "mechfuse/mechanisms/nmodl/methods.h"
 
 namespace mechfuse::nmodl {
 namespace {
@@ -15,8 +16,8 @@ bool HasStaticSolver(const Solve& solve, BlockKind caller, BlockKind solved) {
     return true;
   }
   if (caller != BlockKind::kBreakpoint || !solve.method) return false;
-  return solved == BlockKind::kKinetic ? solve.method->text != "sparse"
-                                       : solve.method->text == "runge";
+  return solved == BlockKind::kKinetic ? MethodOf(solve) != Method::kSparse
+                                       : MethodOf(solve) == Method::kRunge;
 }
 
 bool IsUnsafeCall(const Expression& call, BlockKind caller, bool is_vouched) {
@@ -37,13 +38,10 @@ bool HasUnsafeStatement(const Program& program) {
         found |= HasStaticSolver(*solve, block.kind,
                                  effects.Callee(solve->block.text)->kind);
       }
-      for (const Expression* whole : ExpressionsOf(statement)) {
-        ForEachSubexpression(*whole, [&](const Expression& part) {
-          found |=
-              part.kind == ExpressionKind::kCall &&
-              IsUnsafeCall(part, block.kind, program.interface.thread_safe);
-        });
-      }
+      ForEachSubexpression(statement, [&](const Expression& part) {
+        found |= part.kind == ExpressionKind::kCall &&
+                 IsUnsafeCall(part, block.kind, program.interface.thread_safe);
+      });
     });
   }
   return found;

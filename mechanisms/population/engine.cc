@@ -27,7 +27,7 @@ bool NeedsSubnormals(const lowering::Model& model) {
   for (const lowering::ModelVariable& variable : model.variables) {
     if (!columns.contains(variable.name)) continue;
     const DataId data = *graph.FindData(variable.data);
-    if (variable.name.find('.') != std::string::npos) {
+    if (!graph.data(data).owner.empty()) {
       states.insert(data);
     } else if (lowering::MindsZero(graph, graph.body(), {data},
                                    lowering::Poles::kIgnore)) {

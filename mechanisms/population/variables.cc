@@ -135,7 +135,7 @@ std::string Variables::WhyNotSettable(const ModelVariable& variable) const {
   if (!variable.computed || IsState(variable)) return "";
   std::string why = "the simulation computes it anew before every use";
   const std::string ion = variable.name.substr(1);
-  if (variable.name[0] == 'e' && starts_.contains(ion + "i")) {
+  if (variable.is_reversal && starts_.contains(ion + "i")) {
     absl::StrAppend(&why, "; set '", ion, "i' or '", ion, "o' instead");
   }
   return why;
@@ -181,10 +181,14 @@ void Variables::KeepForNextInitialization(const ModelVariable& variable,
     given.resize(values.size(), DefaultOf(variable.data));
     CopyCells(values, absl::MakeSpan(given), cells);
   }
-  const bool is_reversal =
-      variable.name[0] == 'e' && !absl::StrContains(variable.name, ".");
+  // A concentration that nothing writes is a setting, like a parameter.
+  if (const auto start = starts_.find(variable.name);
+      start != starts_.end() && variable.name != "v" &&
+      !written_concentrations_.contains(variable.name)) {
+    CopyCells(values, engine_[start->second], cells);
+  }
   if (initialized && IsHoldable(variable) &&
-      (is_reversal || held_.contains(variable.data))) {
+      (variable.is_reversal || held_.contains(variable.data))) {
     const auto [held, is_new] =
         held_.try_emplace(variable.data, values.begin(), values.end());
     CopyCells(values, absl::MakeSpan(held->second), cells);
@@ -221,7 +225,7 @@ std::string Variables::WhyNotAllowed(const ModelVariable& variable,
                ? ""
                : "the number of a cell, or -1 for none";
   }
-  if (!absl::StrContains(name, ".")) {
+  if (variable.is_shared) {
     return std::isfinite(value) ? "" : "finite";
   }
   return std::isnan(value) ? "a number" : "";
@@ -272,7 +276,7 @@ absl::Status Variables::Set(absl::string_view name,
     }
     if (!per_cell && value != values[0]) {
       return CannotSet(name, "all cells share one value",
-                       absl::StrContains(name, ".")
+                       !variable.is_shared
                            ? "; list it under RANGE to give each its own"
                            : "");
     }

@@ -123,3 +123,16 @@ def test_an_unset_variable_is_nan_and_dt_starts_at_0_in_a_catalogue_too(tmp_path
     assert np.isnan(theirs[1, "v"][-1, 1])
     for cell in (0, 1):
         np.testing.assert_allclose(ours[cell, "v"], theirs[cell, "v"], rtol=1e-9)
+
+
+def test_a_parameter_with_no_default_must_be_set(tmp_path):
+    text = (
+        "NEURON { SUFFIX m NONSPECIFIC_CURRENT i RANGE g }\nPARAMETER { g }\nBREAKPOINT { i = g*v }"
+    )
+    folder = write_files(tmp_path, m=text)
+    assert np.isnan(mf.arbor.catalogue(folder)["m"].parameters["g"].default)
+    cells = mf.Population(mf.load(folder, semantics="arbor"), backend="interpreter")
+    with pytest.raises(mf.Error, match="no default"):
+        cells.run(steps=1)
+    cells["m.g"] = 1e-3
+    assert cells.run(steps=1, record="v")["v"][1, 0] > -65

@@ -52,6 +52,8 @@ NEURON = {
     "two_starts": file(DECAY, "PARAMETER { c0 = 1 }\nSTATE { [[c START 2|c]] }", "r = c"),
     "early_volume": sparse("r = 3\nCOMPARTMENT [[r|3]] { a }\n~ a <-> b (1, 1)"),
     "two_schemes": sparse("~ a <-> b (1, 1)", more=OTHER, step="[[SOLVE other METHOD sparse|]]"),
+    "later_scheme": sparse("~ a <-> b (1, 1)", initial="[[SOLVE other STEADYSTATE sparse|]]")
+    + "KINETIC other { ~ a <-> b (1, 2) CONSERVE a + b = 1 }",
     "no_method": file(DECAY, method="").replace("SOLVE move", "SOLVE move [[|METHOD cnexp]]"),
     "unset_local": file("LOCAL x, y\ny = 2*x\nr = [[y|k]]\n" + DECAY),
     "call_order": file(DECAY, "FUNCTION f() { r = 2 f = 1 }", "[[a = r + f()|a = f() a = a + r]]"),

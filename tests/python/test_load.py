@@ -1,12 +1,14 @@
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import mechfuse as mf
 from arbor_models import write_files
-from support import BROKEN, EXAMPLES, LEAK, SUSPECT, output_of
+from support import BROKEN, EXAMPLES, LEAK, SUSPECT, output_of, run_process
 
 
 def test_loads_a_folder_in_order(examples):
@@ -197,3 +199,38 @@ def test_exclude_must_name_a_file():
         mf.load(EXAMPLES, exclude="laek")
     with pytest.raises(mf.InputError, match="every file is excluded"):
         mf.load(LEAK, exclude=LEAK)
+
+
+def test_a_table_that_nothing_calls_and_that_sets_nothing_chooses_no_solver(tmp_path):
+    idle = "FUNCTION idle(x) { TABLE FROM 0 TO 1 WITH 3 idle = x }"
+    write_files(tmp_path, either=f"{EITHER}\n{idle}", arbors=ARBORS)
+    assert mf.load(tmp_path)["either"].semantics == "arbor"
+
+
+def test_a_refused_file_that_reads_a_concentration_is_not_left_out(tmp_path):
+    text = (
+        "NEURON { SUFFIX monitor USEION k READ ko }\nINITIAL {\nVERBATIM\nlog_it();\nENDVERBATIM\n}"
+    )
+    with pytest.raises(mf.InputError, match=r"monitor\.mod:\d"):
+        mf.load(write_files(tmp_path, monitor=text), EXAMPLES / "potassium.mod")
+
+
+def test_a_folder_has_the_shells_order_where_that_changes_a_result(tmp_path):
+    compile_locale = ["localedef", "-i", "en_US", "-f", "UTF-8", tmp_path / "en_US.UTF-8"]
+    if not shutil.which("localedef") or subprocess.run(compile_locale, check=False).returncode:
+        pytest.skip("the sources of the locale en_US are not installed")
+    folder = write_files(
+        tmp_path / "mod",
+        cal="NEURON { SUFFIX cal USEION ca WRITE ica } ASSIGNED { v ica } BREAKPOINT { ica = v }",
+        Kc="NEURON { SUFFIX Kc USEION ca READ ica NONSPECIFIC_CURRENT i }\n"
+        "ASSIGNED { i ica } BREAKPOINT { i = ica }",
+    )
+    script = "import sys, mechfuse as mf; print(*mf.load(sys.argv[1:]))"
+
+    def order(locale, *paths):
+        settings = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": locale}
+        return run_process(sys.executable, "-c", script, *paths, env=settings).split()
+
+    assert order("C", folder) == ["Kc", "cal"]
+    assert order("en_US.UTF-8", folder) == ["cal", "Kc"]
+    assert order("en_US.UTF-8", folder / "Kc.mod", folder / "cal.mod") == ["Kc", "cal"]

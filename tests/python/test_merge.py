@@ -259,3 +259,21 @@ def test_a_global_that_passes_between_instances_is_refused_for_arbor(tmp_path):
         outcome = merge(file, simulator="arbor", more=["--semantics", "neuron"])
         assert outcome.status == status
     assert re.search(r"x\.mod:4.*NEURON has one 'q'", outcome.stderr)
+
+
+def test_a_neighbour_that_reads_a_current_through_a_call_keeps_its_turn(tmp_path):
+    member = write(
+        tmp_path, "cal", "USEION ca WRITE ica", "ASSIGNED { v ica }\nBREAKPOINT { ica = v }"
+    )
+    blocks = "ASSIGNED { i ica }\nBREAKPOINT { i = f() }\nFUNCTION f() { f = ica }"
+    write(tmp_path, "kca", "USEION ca READ ica NONSPECIFIC_CURRENT i", blocks)
+    assert "it shares 'ica'" in merge(member, name="soma").stderr
+    assert merge(member, name="axon").status == 0
+
+
+def test_a_potential_that_neuron_derives_is_not_merged_for_arbor(tmp_path):
+    blocks = "ASSIGNED { v ik ek ko }\nBREAKPOINT { ik = pow(ko, 2)*(v - ek) }"
+    outcome = merge(
+        write(tmp_path, "k", "USEION k READ ek, ko WRITE ik", blocks), simulator="arbor"
+    )
+    assert re.search(r"k\.mod:\d.*NEURON derives 'ek'", outcome.stderr)

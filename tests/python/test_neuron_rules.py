@@ -6,7 +6,7 @@ import pytest
 
 import mechfuse as mf
 from arbor_models import Network, Simulation, compartment, write_files
-from support import command
+from support import EXAMPLES, command
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 
@@ -107,6 +107,7 @@ FILES = {
         + "\nASSIGNED { on }",
         method="derivimplicit",
     ),
+    "steep_start": channel("DERIVATIVE move { x' = 1 - sqrt(fabs(x)) }", method="derivimplicit"),
     "kept_rate": channel(
         "DERIVATIVE move { if (t < 1.01) { x' = 1 - x } }", method="derivimplicit"
     ),
@@ -257,3 +258,55 @@ def test_each_initialisation_starts_from_the_values_that_were_given():
     assert run() == run() == pytest.approx((2e-3 * 1.01**10, 20))
     cells["learner.w"] = cells["learner.w"]
     assert run() == pytest.approx((2e-3 * 1.01**20, 20))
+
+
+def test_a_concentration_that_nothing_writes_keeps_its_new_value():
+    def potential(*values):
+        cells = mf.Population(mf.load(EXAMPLES), backend="interpreter")
+        for value in values:
+            cells["cao"] = value
+            cells.initialize()
+            cells.run(steps=2)
+        return cells["cao"][0], cells["v"][0]
+
+    assert potential(2, 0.5) == potential(0.5)
+
+
+def test_an_infinite_slope_is_not_taken_for_a_solution():
+    text = channel(
+        "PARAMETER { n = 0.5 }\nDERIVATIVE move { x' = 1 - x^n }", method="derivimplicit"
+    )
+    cells = mf.Population(mf.Mechanism.parse(text.replace("@", "hill")), backend="interpreter")
+    with pytest.raises(mf.Error, match="did not converge"):
+        cells.run(steps=1)
+
+
+def test_an_after_block_adds_the_ions_current_again(neuron_with, tmp_path):
+    text = """NEURON { SUFFIX twice USEION ca WRITE ica RANGE r }
+    ASSIGNED { v ica r } BREAKPOINT { ica = 0.001*(v - 100) } AFTER SOLVE { r = v }"""
+    file = write_files(tmp_path, twice=text) / "twice.mod"
+    right = neuron_with([file]).simulate(["twice"], steps=3, record=["ica"], as_vectors=True)
+    got = mf.Population(mf.load(file), backend="interpreter").run(steps=3, record="ica")
+    np.testing.assert_allclose(got["ica"][:, 0], right["ica"], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            tabled("y = goal goal = u/100 speed = 1", "DEPEND goal", interface=UNSAFE),
+            "may keep its value",
+        ),
+        (
+            synapse(
+                "NET_RECEIVE(w) { x = x + w }\n"
+                "FUNCTION f(u) { TABLE DEPEND y FROM 0 TO 1 WITH 2 x = 1 f = u }",
+                step="y = f(t)",
+            ),
+            "between the events",
+        ),
+    ],
+)
+def test_a_table_that_is_filled_again_at_a_moment_that_shows_is_refused(text, message):
+    with pytest.raises(mf.InputError, match=message):
+        mf.Mechanism.parse(text.replace("@", "again"))

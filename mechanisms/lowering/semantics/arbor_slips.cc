@@ -10,6 +10,7 @@
 #include "mechfuse/mechanisms/lowering/semantics/lint.h"
 #include "mechfuse/mechanisms/lowering/semantics/slips.h"
 #include "mechfuse/mechanisms/lowering/solvers/dynamics.h"
+#include "mechfuse/mechanisms/nmodl/methods.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -40,10 +41,8 @@ class ArborSlips {
         } else if (const auto* solve = std::get_if<nmodl::Solve>(&node)) {
           CheckSolve(*solve);
         }
-        for (const Expression* whole : ExpressionsOf(statement)) {
-          ForEachSubexpression(
-              *whole, [&](const Expression& part) { CheckPart(part, bound); });
-        }
+        ForEachSubexpression(
+            statement, [&](const Expression& part) { CheckPart(part, bound); });
       });
     }
     CheckStatesAreSet();
@@ -217,7 +216,7 @@ class ArborSlips {
   }
 
   void CheckSolve(const nmodl::Solve& solve) {
-    if (!solve.method || solve.method->text != "sparse") return;
+    if (MethodOf(solve) != nmodl::Method::kSparse) return;
     const nmodl::Body& body = effects_.Callee(solve.block.text)->body;
     for (const Statement& statement : body) {
       for (const nmodl::Body* nested : BodiesOf(statement)) {

@@ -5,17 +5,37 @@
 #include <utility>
 #include <variant>
 
+#include "absl/algorithm/container.h"
 #include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/translate/unset_locals.h"
 
 namespace mechfuse::lowering {
 namespace {
 
-constexpr auto kEntryPointNames = std::to_array<absl::string_view>(
-    {"initial", "currents", "states", "event", "before_initial",
-     "after_initial", "before_breakpoint", "after_solve", "before_step",
-     "start_tables", "check_tables", "refill_tables", "first_initial",
-     "write_ions", "post_event"});
+struct EntryPointTraits {
+  EntryPoint entry;
+  absl::string_view name;
+  // Whose meaning it has in every file; otherwise that of the mechanism.
+  std::optional<Semantics> semantics;
+};
+
+constexpr auto kEntryPoints = std::to_array<EntryPointTraits>({
+    {EntryPoint::kInitial, "initial"},
+    {EntryPoint::kCurrents, "currents"},
+    {EntryPoint::kStates, "states"},
+    {EntryPoint::kEvent, "event"},
+    {EntryPoint::kBeforeInitial, "before_initial", Semantics::kNeuron},
+    {EntryPoint::kAfterInitial, "after_initial", Semantics::kNeuron},
+    {EntryPoint::kBeforeBreakpoint, "before_breakpoint", Semantics::kNeuron},
+    {EntryPoint::kAfterSolve, "after_solve", Semantics::kNeuron},
+    {EntryPoint::kBeforeStep, "before_step", Semantics::kNeuron},
+    {EntryPoint::kStartTables, "start_tables", Semantics::kNeuron},
+    {EntryPoint::kCheckTables, "check_tables", Semantics::kNeuron},
+    {EntryPoint::kRefillTables, "refill_tables", Semantics::kNeuron},
+    {EntryPoint::kFirstInitial, "first_initial"},
+    {EntryPoint::kWriteIons, "write_ions", Semantics::kArbor},
+    {EntryPoint::kPostEvent, "post_event"},
+});
 
 bool IsSolve(const nmodl::Statement& statement) {
   return std::holds_alternative<nmodl::Solve>(statement.node);
@@ -40,24 +60,20 @@ nmodl::Body SolvesOf(const nmodl::Module& module) {
 Block LowerEntryPoint(Instance& instance, EntryPoint entry,
                       const Occasion& occasion) {
   if (instance.diagnostics().halted()) return {};
-  // BEFORE and AFTER blocks, TABLEs and the writing of ions have one meaning.
-  const bool is_neurons =
-      entry >= EntryPoint::kBeforeInitial && entry <= EntryPoint::kRefillTables;
-  const bool is_arbors =
-      entry == EntryPoint::kWriteIons || (instance.is_arbor() && !is_neurons);
-  const auto emit = is_arbors ? EmitArborEntryPoint : EmitNeuronEntryPoint;
-  return instance.compartment().MapOverCells(
-      instance.mechanism().name, kEntryPointNames[static_cast<size_t>(entry)],
-      [&](MapBuilder& builder) {
-        builder.set_location(instance.module().program.interface.name.location);
-        bool has_work = false;
-        std::optional<Translator> translator;
-        Block code = builder.Capture([&] {
-          has_work =
-              emit(translator.emplace(instance, builder, occasion), entry);
-        });
-        if (has_work) AppendGuarded(*translator, std::move(code));
-      });
+  const EntryPointTraits& traits = *absl::c_find_if(
+      kEntryPoints, [&](const auto& row) { return row.entry == entry; });
+  const auto emit = traits.semantics.value_or(instance.mechanism().semantics) ==
+                            Semantics::kArbor
+                        ? EmitArborEntryPoint
+                        : EmitNeuronEntryPoint;
+  return instance.MapOverSites(traits.name, [&](MapBuilder& builder) {
+    bool has_work = false;
+    std::optional<Translator> translator;
+    Block code = builder.Capture([&] {
+      has_work = emit(translator.emplace(instance, builder, occasion), entry);
+    });
+    if (has_work) AppendGuarded(*translator, std::move(code));
+  });
 }
 
 std::vector<const nmodl::Variable*> CurrentsOf(const nmodl::Module& module) {

@@ -1,6 +1,6 @@
-// The entry points that a simulator calls in a mechanism. Each becomes one map,
-// and each simulator wraps its own exchange with the compartment around the
-// file's block.
+// The entry points of a mechanism: the pieces of it that a simulator calls,
+// such as its currents or its states. neuron.cc and arbor.cc give each its
+// meaning.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_
 
@@ -29,7 +29,8 @@ enum class EntryPoint {
   kPostEvent,
 };
 
-// A state with the hook's map; nothing if the mechanism has no such work.
+// A state with the entry point's map; nothing if the mechanism has no such
+// work.
 Block LowerEntryPoint(Instance& instance, EntryPoint entry,
                       const Occasion& occasion);
 

@@ -141,7 +141,7 @@ void CheckBreakpoint(Instance& instance) {
 
 bool HasUnknownDerivative(const nmodl::Module& module,
                           const nmodl::Expression& expression) {
-  if (expression.kind >= nmodl::ExpressionKind::kLess) return true;
+  if (IsRelation(expression.kind)) return true;
   if (expression.kind == nmodl::ExpressionKind::kCall) {
     // By then a call of the file's own function has become a LOCAL.
     if (module.FindBlock(expression.name) != nullptr) return false;
@@ -154,7 +154,7 @@ bool HasUnknownDerivative(const nmodl::Module& module,
   });
 }
 
-void ReportOddities(Instance& instance) {
+void Lint(Instance& instance) {
   RefuseForeignFeatures(instance);
   RefuseExcessiveRoles(instance);
   WarnOfDefaults(instance);

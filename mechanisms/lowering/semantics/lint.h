@@ -6,7 +6,7 @@
 
 namespace mechfuse::lowering {
 
-void ReportOddities(Instance& instance);
+void Lint(Instance& instance);
 
 // Whether modcc fails to differentiate this text, by any variable.
 bool HasUnknownDerivative(const nmodl::Module& module,

@@ -27,13 +27,8 @@ constexpr double kProbe = 0.001;
 // Whether a statement of `body` itself, not of a callee, names the variable.
 bool Names(const nmodl::Body& body, const std::string& name) {
   bool found = false;
-  nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
-    for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
-      nmodl::ForEachSubexpression(*root, [&](const nmodl::Expression& part) {
-        found |=
-            part.kind == nmodl::ExpressionKind::kVariable && part.name == name;
-      });
-    }
+  nmodl::ForEachSubexpression(body, [&](const nmodl::Expression& part) {
+    found |= part.kind == nmodl::ExpressionKind::kVariable && part.name == name;
   });
   return found;
 }
@@ -145,6 +140,13 @@ class NeuronSemantics {
     LoadIons();
     RunBlocks(translator_, kind);
     StoreIons();
+    // NEURON adds the ions' currents once more. That shows only in a recording,
+    // and in another host later mechanisms would see it too.
+    if (&instance_.coupling() != &OwnCoupling()) return true;
+    for (const Variable* current : currents_) {
+      if (current->ion)
+        AddToSum(translator_, instance_.IonArray(*current), Load(*current));
+    }
     return true;
   }
 

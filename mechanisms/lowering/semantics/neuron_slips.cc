@@ -91,7 +91,7 @@ class NeuronSlips {
                           "integers, and drops the remainder",
                           "multiply the numerator by 1, or use floor()");
     }
-    return expression.kind >= Kind::kLess || expression.kind == Kind::kNot ||
+    return IsRelation(expression.kind) || expression.kind == Kind::kNot ||
            (all && expression.kind != Kind::kPower);
   }
 
@@ -136,7 +136,7 @@ class NeuronSlips {
                  const std::vector<nmodl::Reactant>& side) {
     if (side.empty() || rate.parenthesized ||
         (rate.kind != Kind::kAdd && rate.kind != Kind::kSubtract &&
-         rate.kind < Kind::kLess)) {
+         !IsRelation(rate.kind))) {
       return;
     }
     diagnostics_.Refuse(
@@ -182,35 +182,39 @@ class NeuronSlips {
   }
 
   void CheckSolves(const nmodl::Block& breakpoint) {
-    int schemes = 0;
-    ForEachStatement(breakpoint.body, [&](const Statement& statement) {
-      const auto* solve = std::get_if<nmodl::Solve>(&statement.node);
-      if (solve != nullptr &&
-          effects_.Callee(solve->block.text)->kind ==
-              nmodl::BlockKind::kKinetic &&
-          ++schemes > 1) {
-        diagnostics_.Refuse(statement.location,
-                            "with a second KINETIC block to solve, NEURON gets "
-                            "the first one wrong",
-                            "put all reactions in one KINETIC block");
-      }
-    });
+    const nmodl::Block* stepped = nullptr;
+    for (const nmodl::Block* caller :
+         {&breakpoint, module_.FindBlock(nmodl::BlockKind::kInitial)}) {
+      if (caller == nullptr) continue;
+      ForEachStatement(caller->body, [&](const Statement& statement) {
+        const auto* solve = std::get_if<nmodl::Solve>(&statement.node);
+        if (solve == nullptr) return;
+        const nmodl::Block* scheme = effects_.Callee(solve->block.text);
+        if (scheme->kind != nmodl::BlockKind::kKinetic) return;
+        const bool steps = caller == &breakpoint;
+        if (stepped != nullptr && (steps || scheme > stepped)) {
+          diagnostics_.Refuse(statement.location,
+                              "with a second KINETIC block to solve, NEURON "
+                              "gets the first one wrong",
+                              steps ? "put all reactions in one KINETIC block"
+                                    : "move this KINETIC block above the one "
+                                      "that BREAKPOINT solves");
+        }
+        if (steps) stepped = scheme;
+      });
+    }
   }
 
   // The mechanism's copy of v is renewed only if NET_RECEIVE itself names v.
   void CheckVoltage(const nmodl::Block& receiver) {
     bool names_v = false;
     std::vector<const Expression*> readers;
-    ForEachStatement(receiver.body, [&](const Statement& statement) {
-      for (const Expression* whole : ExpressionsOf(statement)) {
-        ForEachSubexpression(*whole, [&](const Expression& part) {
-          names_v |= part.kind == Kind::kVariable && part.name == "v";
-          const nmodl::Block* callee =
-              part.kind == Kind::kCall ? effects_.Callee(part.name) : nullptr;
-          if (callee != nullptr && effects_.Of(*callee).reads.contains("v")) {
-            readers.push_back(&part);
-          }
-        });
+    ForEachSubexpression(receiver.body, [&](const Expression& part) {
+      names_v |= part.kind == Kind::kVariable && part.name == "v";
+      const nmodl::Block* callee =
+          part.kind == Kind::kCall ? effects_.Callee(part.name) : nullptr;
+      if (callee != nullptr && effects_.Of(*callee).reads.contains("v")) {
+        readers.push_back(&part);
       }
     });
     if (names_v || readers.empty()) return;

@@ -161,6 +161,31 @@ bool CarriesValues(const Translator& translator, const Block& evaluation) {
   return carries;
 }
 
+bool HasInfiniteSlopes(const Graph& graph, const System& system) {
+  const ExprPool& exprs = graph.exprs();
+  DataSet dependent;
+  for (const Memlet& unknown : system.unknowns) dependent.insert(unknown.data);
+  const auto depends = [&](ExprId id) {
+    return LoadsAny(exprs, id,
+                    [&](DataId data) { return dependent.contains(data); });
+  };
+  const auto is_root = [&](const Expr& expr) {
+    if (expr.op != Op::kSqrt && expr.op != Op::kPow) return false;
+    const std::optional<Value> power = exprs.AsConstant(expr.operands.back());
+    return (expr.op == Op::kSqrt ||
+            (power && power->real() > 0 && power->real() < 1)) &&
+           depends(expr.operands[0]);
+  };
+  bool found = false;
+  VisitStoresUntilStable(exprs, system.evaluation,
+                         [&](const Store& store, absl::Span<const ExprId>) {
+                           found |= exprs.Contains(store.value, is_root);
+                           return depends(store.value) &&
+                                  dependent.insert(store.target.data).second;
+                         });
+  return found;
+}
+
 void SolveByDifferences(Translator& translator, const System& system) {
   DifferencedNewton(translator, system).Solve();
 }
@@ -178,7 +203,8 @@ void Iterate(Translator& translator, int limit,
   builder.If(unfinished, [&] {
     translator.instance().Fail(
         builder,
-        absl::StrCat("this SOLVE did not converge in ", limit, " iterations"));
+        absl::StrCat("this SOLVE did not converge in ", limit,
+                     " iterations; try a smaller dt, or rates without jumps"));
   });
 }
 

@@ -21,6 +21,10 @@ inline constexpr int kMaxNewtonIterations = 50;
 // Whether one run of `evaluation` may leave a value that the next one reads.
 bool CarriesValues(const Translator& translator, const Block& evaluation);
 
+// Whether the system takes a root of something that depends on its unknowns. At
+// 0 the exact slope is infinite, whereas the differenced one is not.
+bool HasInfiniteSlopes(const Graph& graph, const System& system);
+
 void SolveByDifferences(Translator& translator, const System& system);
 
 // Repeats `pass`, which returns whether the work is done. The instance fails if

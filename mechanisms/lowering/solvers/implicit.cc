@@ -60,21 +60,28 @@ class Newton {
     Move();
   }
 
-  // Ends with an evaluation at the solution.
-  void Converge() {
+  // Ends with an evaluation at the solution. `has_own_equations` says whether
+  // each residual belongs to the unknown of its number.
+  void Converge(bool has_own_equations = false) {
     const Memlet small = builder_.Local("small", builder_.Bool(false));
     const Memlet stalled = builder_.Local("stalled", builder_.Bool(false));
     Iterate(translator_, kMaxNewtonIterations, [&] {
       EvaluateWithJacobian();
       Term solved = builder_.Load(small);
       for (const Memlet& residual : system_.residuals) {
-        solved = And(solved, AtMost(Abs(builder_.Load(residual)), kNegligible));
+        solved = And(solved, IsNegligible(residual));
       }
       solved = builder_.Pin("solved", Or(solved, builder_.Load(stalled)));
       builder_.If(Not(solved), [&] {
         const std::vector<Term> moves = Move();
         builder_.Set(small, AreWithin(moves, kConverged, kNegligible));
-        builder_.Set(stalled, AreWithin(moves, kRounding, 0));
+        Term is_stalled = AreWithin(moves, kRounding, 0);
+        // An infinite slope also gives no move, and that is no solution.
+        for (size_t j = 0; has_own_equations && j < moves.size(); ++j) {
+          is_stalled = And(is_stalled, Or(Unequal(moves[j], 0),
+                                          IsNegligible(system_.residuals[j])));
+        }
+        builder_.Set(stalled, is_stalled);
       });
       return solved;
     });
@@ -92,6 +99,10 @@ class Newton {
   }
 
  private:
+  Term IsNegligible(const Memlet& residual) const {
+    return AtMost(Abs(builder_.Load(residual)), kNegligible);
+  }
+
   // Unknowns no larger than `floor` are exempt.
   Term AreWithin(const std::vector<Term>& moves, double share,
                  double floor) const {
@@ -194,7 +205,8 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
   const BackwardEuler step =
       Discretize(builder, dynamics, translator.occasion().dt);
   translator.Repeat(step.start);
-  if (CarriesValues(translator, step.system.evaluation)) {
+  if (CarriesValues(translator, step.system.evaluation) ||
+      HasInfiniteSlopes(builder.graph(), step.system)) {
     return SolveByDifferences(translator, step.system);
   }
   Newton newton(translator, step.system, Pivoting::kDiagonal);
@@ -202,7 +214,7 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
     newton.Step();
     newton.Evaluate();
   } else {
-    newton.Converge();
+    newton.Converge(/*has_own_equations=*/true);
   }
 }
 

@@ -10,9 +10,12 @@
 #include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/solvers/cnexp.h"
 #include "mechfuse/mechanisms/lowering/solvers/implicit.h"
+#include "mechfuse/mechanisms/nmodl/methods.h"
 
 namespace mechfuse::lowering {
 namespace {
+
+using nmodl::Method;
 
 using nmodl::BlockKind;
 
@@ -113,16 +116,15 @@ void StepStochastic(Translator& translator, const nmodl::Block& block) {
   builder.Append(std::move(code));
 }
 
-bool Settle(Translator& translator, const nmodl::Block& block,
-            const std::string& method) {
+bool Settle(Translator& translator, const nmodl::Block& block, Method method) {
   MapBuilder& builder = translator.builder();
-  if (method == "sparse" && translator.instance().is_arbor()) {
+  if (method == Method::kSparse && translator.instance().is_arbor()) {
     StepArborSparse(translator, block, true);
     return true;
   }
   const bool is_sparse =
-      method == "sparse" && block.kind == BlockKind::kKinetic;
-  if (!is_sparse && method != "derivimplicit") return false;
+      method == Method::kSparse && block.kind == BlockKind::kKinetic;
+  if (!is_sparse && method != Method::kDerivimplicit) return false;
   double length = kSettlingTime;
   if (!is_sparse && translator.instance().module().is_thread_safe) {
     length = 1 / kSettlingTime;
@@ -160,49 +162,50 @@ bool HasEquations(const nmodl::Block& block) {
   return found;
 }
 
-bool Step(Translator& translator, const nmodl::Block& block,
-          std::string method) {
+bool Step(Translator& translator, const nmodl::Block& block, Method method) {
   const bool is_arbor = translator.instance().is_arbor();
   const bool is_kinetic = block.kind == BlockKind::kKinetic;
   // With no equations there is nothing to solve, and the block runs once.
-  if (method.empty() && !is_kinetic && !HasEquations(block)) method = "cnexp";
-  if (method.empty() && !is_kinetic) {
+  if (method == Method::kNone && !is_kinetic && !HasEquations(block))
+    method = Method::kCnexp;
+  if (method == Method::kNone && !is_kinetic) {
     translator.diagnostics().Refuse(
         translator.builder().location(),
         "with no METHOD, NEURON 9 leaves the states as they are",
         "add METHOD derivimplicit, which earlier releases took by default");
     return true;
   }
-  if (method == "sparse" && !is_kinetic && !is_arbor) method = "derivimplicit";
-  if (method == "cnexp" && !is_arbor) {
+  if (method == Method::kSparse && !is_kinetic && !is_arbor)
+    method = Method::kDerivimplicit;
+  if (method == Method::kCnexp && !is_arbor) {
     if (const nmodl::Statement* obstacle = FindObstacleToCnexp(block)) {
       translator.diagnostics().Warn(
           obstacle->location,
           "cnexp cannot take this equation, so as in "
           "NEURON the block is solved by derivimplicit");
-      method = "derivimplicit";
+      method = Method::kDerivimplicit;
     }
   }
 
-  if ((method == "sparse" || method == "derivimplicit") &&
+  if ((method == Method::kSparse || method == Method::kDerivimplicit) &&
       ConstantValue(translator.occasion().dt) == 0) {
     translator.diagnostics().Refuse(
         translator.builder().location(),
         "under Arbor's semantics dt is 0 in INITIAL, so no step can be taken",
         "solve for the STEADYSTATE, or use NEURON's semantics for this file");
-  } else if (method == "cnexp" && !is_kinetic) {
+  } else if (method == Method::kCnexp && !is_kinetic) {
     StepCnexp(translator, block);
-  } else if (method == "stochastic" && !is_kinetic) {
+  } else if (method == Method::kStochastic && !is_kinetic) {
     StepStochastic(translator, block);
-  } else if (method == "euler") {
+  } else if (method == Method::kEuler) {
     StepEuler(translator, RatesAlone(translator, block));
-  } else if (method == "runge") {
+  } else if (method == Method::kRunge) {
     StepRungeKutta(translator, RatesAlone(translator, block));
-  } else if (method == "derivimplicit") {
+  } else if (method == Method::kDerivimplicit) {
     StepDerivimplicit(translator, RatesAlone(translator, block));
-  } else if (method == "sparse" && is_arbor) {
+  } else if (method == Method::kSparse && is_arbor) {
     StepArborSparse(translator, block, false);
-  } else if (method == "sparse") {
+  } else if (method == Method::kSparse) {
     StepSparse(translator, ReadDynamics(translator, block));
   } else {
     return false;
@@ -212,7 +215,7 @@ bool Step(Translator& translator, const nmodl::Block& block,
 
 bool SolveBlock(Translator& translator, const nmodl::Block& block,
                 const nmodl::Solve& solve) {
-  const std::string method = solve.method ? solve.method->text : "";
+  const Method method = MethodOf(solve);
   if (block.kind == BlockKind::kProcedure) {
     if (!block.arguments.empty()) return false;
     translator.Inline(block, {});

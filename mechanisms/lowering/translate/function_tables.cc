@@ -24,10 +24,10 @@ FunctionTablePort& PortOf(Instance& instance, const nmodl::Block& table) {
   }
   Graph& graph = model.graph;
   const auto add = [&](const std::string& name, const ExprList& shape) {
-    const DataId data = graph.AddData({.name = name,
-                                       .shape = shape,
-                                       .default_value = 0,
-                                       .location = table.location});
+    const DataId data = instance.AddData({.name = name,
+                                          .shape = shape,
+                                          .default_value = 0,
+                                          .location = table.location});
     return graph.data(data).name;
   };
   ExprList shape;

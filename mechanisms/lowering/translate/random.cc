@@ -92,11 +92,7 @@ bool DrawsNumbers(const nmodl::Module& module) {
              builtin->kind == nmodl::BuiltinKind::kRandom;
   };
   for (const nmodl::Block& block : module.program.blocks) {
-    nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
-      for (const nmodl::Expression* root : nmodl::ExpressionsOf(statement)) {
-        nmodl::ForEachSubexpression(*root, note_call);
-      }
-    });
+    nmodl::ForEachSubexpression(block.body, note_call);
   }
   return draws;
 }

@@ -111,7 +111,8 @@ void FillForInstance(Translator& translator, const nmodl::Block& block) {
   }
 }
 
-// Whether NET_RECEIVE uses the table, or sets what decides it.
+// Whether NET_RECEIVE uses the table or what its filling sets, or sets what
+// decides it.
 bool MeetsEvents(Instance& instance, const nmodl::Block& block) {
   const nmodl::Block* receiver =
       instance.module().FindBlock(nmodl::BlockKind::kNetReceive);
@@ -122,6 +123,9 @@ bool MeetsEvents(Instance& instance, const nmodl::Block& block) {
   };
   const LoweredTable& table = LowerTable(instance, block);
   return events.calls.contains(block.name.text) ||
+         absl::c_any_of(
+             instance.effects().Of(block).writes,
+             [&](const std::string& name) { return events.Names(name); }) ||
          absl::c_any_of(table.inputs, is_set) ||
          absl::c_any_of(table.depends, is_set);
 }

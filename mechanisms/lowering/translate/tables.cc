@@ -172,7 +172,9 @@ bool Survey(Instance& instance, const nmodl::Block& callee,
   }
   lowered.leftovers_need_all_nodes |= lowered.has_leftovers && !carried.empty();
   for (const Translator::Sandbox::Copy* copy : carried) {
-    if (is_shared && IsZeroAtFill(instance, callee, *copy->variable)) continue;
+    if (is_shared && !IsRefilled(instance, callee) &&
+        IsZeroAtFill(instance, callee, *copy->variable))
+      continue;
     instance.diagnostics().Refuse(
         flow.inputs.at(copy->local.data),
         absl::StrCat("while NEURON fills this TABLE, '", copy->variable->name,
@@ -214,7 +216,7 @@ LoweredTable Fill(Instance& instance, const nmodl::Block& callee) {
   const Range nodes{graph.Iterator("node"), builder.Int(0).id(),
                     builder.Int(table.intervals + 1).id()};
   const auto add_column = [&](absl::string_view name, Term value) {
-    const DataId data = graph.AddData(
+    const DataId data = instance.AddData(
         {.name = instance.Qualify(absl::StrCat(callee.name.text, ".", name)),
          .shape = {row.end, nodes.end},
          .default_value = 0,
@@ -307,6 +309,13 @@ LoweredTable& LowerTable(Instance& instance, const nmodl::Block& callee) {
   return instance.tables[callee.name.text];
 }
 
+bool IsRefilled(const Instance& instance, const nmodl::Block& block) {
+  return absl::c_any_of(TableOf(block)->depends, [&](const auto& name) {
+    const nmodl::Variable* variable = instance.module().FindVariable(name.text);
+    return variable != nullptr && ChangesDuringRun(instance, *variable);
+  });
+}
+
 Term NodeAt(const MapBuilder& builder, const LoweredTable& table, Term node) {
   return Entry(builder, table.nodes, node);
 }
@@ -358,8 +367,9 @@ Block RefreshTables(Instance& instance, Term forced, Block refills) {
   Term stale = forced;
   State remember{instance.Qualify("tables_built")};
   const auto watch = [&](absl::string_view name, Term value) {
-    const Memlet saved =
-        compartment.AddScalar(instance.Qualify(absl::StrCat("tables.", name)));
+    const Memlet saved{instance.AddData(
+        {.name = instance.Qualify(absl::StrCat("tables.", name)),
+         .default_value = 0})};
     stale =
         Or(stale, Call(Op::kNe, Term(graph.exprs(), graph.Load(saved)), value));
     remember.body.push_back(StoreNode({saved, value.id()}));

@@ -16,6 +16,9 @@ bool HasTable(const nmodl::Block& block);
 bool ChangesDuringRun(const Instance& instance,
                       const nmodl::Variable& variable);
 
+// Whether a variable under the DEPEND of the block's TABLE changes so.
+bool IsRefilled(const Instance& instance, const nmodl::Block& block);
+
 // Lowers the table of `callee`, the first time that it is asked for.
 LoweredTable& LowerTable(Instance& instance, const nmodl::Block& callee);
 

@@ -192,7 +192,8 @@ Term Translator::CallValue(const Expression& call) {
 // Indices and loop bounds are computed as C computes with ints.
 Term Translator::Integer(const Expression& expression) {
   const ExpressionKind kind = expression.kind;
-  if (kind < ExpressionKind::kAdd || kind > ExpressionKind::kDivide) {
+  if (kind != ExpressionKind::kAdd && kind != ExpressionKind::kSubtract &&
+      kind != ExpressionKind::kMultiply && kind != ExpressionKind::kDivide) {
     return Truncate(Value(expression));
   }
   if (!Enter(expression.location)) return builder_.Real(0);

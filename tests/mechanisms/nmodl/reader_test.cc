@@ -128,7 +128,6 @@ TEST(Reader, ResolvesEachVariable) {
   const auto variable = [&](const char* name) {
     return *module.FindVariable(name);
   };
-  EXPECT_EQ(module.program.title, "it's a {title}");
   EXPECT_EQ(module.program.interface.ions.at(0).valence, 2);
   EXPECT_EQ(variable("g").value, -1.23456789);
   EXPECT_EQ(variable("g").unit, "uS");

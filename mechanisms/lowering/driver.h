@@ -1,0 +1,70 @@
+// The one way from mechanisms to lowered code, for every host. A host
+//
+//   1. calls Start, which declares the ions and each mechanism's variables;
+//   2. lowers the entry points that it needs, one by one (LowerEntryPoint) or
+//   in
+//      the simulators' order (Phases);
+//   3. calls Settle with all that code, and then asks for the Errors.
+//
+// Hosts differ in the Sites and the Coupling that they give each Instance.
+// Today they are lower.cc for populations, arbor/abi_model.cc and
+// merge/draft.cc.
+#ifndef MECHFUSE_MECHANISMS_LOWERING_DRIVER_H_
+#define MECHFUSE_MECHANISMS_LOWERING_DRIVER_H_
+
+#include <deque>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "mechfuse/mechanisms/lowering/instance.h"
+
+namespace mechfuse::lowering {
+
+// Who applies the rules for concentrations and reversal potentials.
+enum class IonKeeper { kGraph, kHost };
+
+// Fails if a mechanism is not loaded, or two have one name.
+absl::Status CheckNames(absl::Span<const Mechanism> mechanisms);
+
+class Driver {
+ public:
+  Driver(Model& model, LowerOptions options)
+      : options_(std::move(options)),
+        compartment_(model),
+        everywhere_(compartment_.cells()) {}
+  // Instances point into the driver.
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+
+  // `mechanisms` are in the order of loading. Each sits at its entry of `sites`
+  // or, if there are none, once on every compartment. Both must outlive the
+  // driver.
+  absl::Status Start(absl::Span<const Mechanism> mechanisms, IonKeeper keeper,
+                     absl::Span<const Sites* const> sites = {});
+
+  // Makes transient each private variable that no map of `code` reads before
+  // writing it.
+  void Settle(const Block& code);
+
+  // The errors found so far. Adds them and the warnings to `diagnostics`, if
+  // given.
+  absl::Status Errors(std::vector<Diagnostic>* diagnostics = nullptr);
+
+  Compartment& compartment() { return compartment_; }
+  const Ions& ions() const { return *ions_; }
+  std::deque<Instance>& instances() { return instances_; }
+
+ private:
+  const LowerOptions options_;
+  Compartment compartment_;
+  const Sites everywhere_;
+  std::optional<Ions> ions_;
+  std::deque<Instance> instances_;
+};
+
+}  // namespace mechfuse::lowering
+
+#endif  // MECHFUSE_MECHANISMS_LOWERING_DRIVER_H_
