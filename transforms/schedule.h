@@ -3,7 +3,7 @@
 //
 //   MF_ASSIGN_OR_RETURN(const Schedule schedule, ParseSchedule(text, file));
 //   options.settings = Scheduled(schedule, options.settings);
-//   Compile(best.graph, {.interleave = schedule.interleave});
+//   Compile(best.graph, CompileOptionsFor(schedule));
 #ifndef MECHFUSE_TRANSFORMS_SCHEDULE_H_
 #define MECHFUSE_TRANSFORMS_SCHEDULE_H_
 

@@ -105,6 +105,15 @@ def test_a_built_catalogue_needs_no_compiler_cache_or_mechfuse(built, finish, tm
     assert not cache.exists()
 
 
+def test_a_built_catalogue_refuses_a_misspelt_instruction_set(built):
+    script = "import arbor, sys; arbor.load_catalogue(sys.argv[1])"
+    environment = os.environ | {"MECHFUSE_ISA": "avx-2"}
+    outcome = subprocess.run(
+        [sys.executable, "-c", script, built], env=environment, capture_output=True, text=True
+    )
+    assert "MECHFUSE_ISA is 'avx-2', which is not one of: scalar portable" in outcome.stderr
+
+
 def test_a_built_catalogue_exports_nothing_that_another_could_replace(built):
     lines = run_process("nm", "-DC", "--defined-only", built).splitlines()
     ours = [line.split(maxsplit=2)[2] for line in lines if "mechfuse" in line or "mf::" in line]

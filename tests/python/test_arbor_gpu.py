@@ -18,6 +18,7 @@ LIVE = Path(_core.__file__)
 REGIONS = MODELS / "regions.cell"
 KINDS = MODELS / "kinds.cell"
 IONS = "ion na 1 50 10 140\nion k 1 -77 54.4 2.5\n"
+FAILED = "failed with CUDA_ERROR_719: an error of the test double"
 MANY_JOBS = f"cvs 70\n{IONS}add tabled 0 70 1\n" + "".join(
     f"add pas {k} {k + 1} 1 e {-60 - k}\n" for k in range(70)
 )
@@ -84,7 +85,7 @@ def test_what_is_not_fused_never_shares_a_cv_in_one_launch(double, agree):
     )
 
 
-def test_users_of_ions_are_not_moved_past_a_stranger(double, agree):
+def test_users_of_ions_are_not_moved_past_a_mechanism_of_another_catalogue(double, agree):
     mf.arbor.catalogue(MODELS)
     assert launches_per_step(double, agree, f"cvs 2\n{IONS}add hh 0 1 1\nadd hh 1 2 1") == 2
     assert (
@@ -131,7 +132,7 @@ def test_a_failure_of_the_driver_is_reported_and_spoils_no_later_run(double, agr
     for skipped in range(0, calls, 1 + calls // 13):
         double.fail(function, skipped)
         complaint = agree(REGIONS, steps=1)
-        ours += f"mechfuse: the CUDA driver's {function} failed with code 719" in complaint
+        ours += complaint.startswith("mechfuse: ") and f"{function} {FAILED}" in complaint
         # Only a release has nobody to tell.
         assert function in complaint or (function, complaint) == ("cuCtxPushCurrent_v2", "")
     double.fail("none")
@@ -140,14 +141,17 @@ def test_a_failure_of_the_driver_is_reported_and_spoils_no_later_run(double, agr
 
 
 def test_device_memory_goes_with_its_cell_group(double, agree):
+    """A cell group is freed only once its addresses are used again, so the last ones stay."""
     mf.arbor.catalogue(MODELS)
-    runs = 16
-    assert agree(REGIONS, steps=1) == ""
-    allocated = double.count("cuMemAlloc_v2") - double.count("cuMemFree_v2")
-    assert allocated > 0
-    for _ in range(runs):
+    held = []
+    for _ in range(16):
         assert agree(REGIONS, steps=1) == ""
-    assert double.count("cuMemAlloc_v2") - double.count("cuMemFree_v2") < allocated * runs / 2
+        held.append(double.count("cuMemAlloc_v2") - double.count("cuMemFree_v2"))
+    per_cell_group = held[0]
+    assert per_cell_group > 0
+    # One allocation that outlived its cell group would leave a remainder.
+    assert [count % per_cell_group for count in held] == [0] * len(held)
+    assert max(held) <= 4 * per_cell_group
 
 
 def test_nothing_of_cuda_is_loaded_for_a_cpu():
@@ -221,9 +225,9 @@ def test_a_failure_to_time_a_launch_is_reported(double, agree, tmp_path, capfd):
     with mf.trace(tmp_path / "run.json"):
         for skipped in (2, 3):
             double.fail("cuEventRecord", skipped)
-            assert "cuEventRecord failed with code 719" in agree(REGIONS)
+            assert f"cuEventRecord {FAILED}" in agree(REGIONS)
         double.fail("cuLaunchKernel", 1)
-        assert "cuLaunchKernel failed with code 719" in agree(REGIONS)
+        assert f"cuLaunchKernel {FAILED}" in agree(REGIONS)
     assert len(gpu_runs(tmp_path / "run.json")) == 3
     with mf.trace(tmp_path / "run.json"):
         assert agree(REGIONS) == ""

@@ -22,7 +22,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")
 
 EVERYTHING = os.environ.get("MECHFUSE_CUDA_CORPUS") == "all"
 SAMPLED_FOLDERS = ["arbor/default", "neuron/mainen1996"]
-SAMPLED_REGIONS = [("hay2011_l5pc", "soma")]
+SAMPLED_REGIONS = [("hay2011_l5pc", "soma"), ("allen_488683425", "soma")]
+# A kinetic scheme's matrix does not fit in registers. The most bytes that a region with one
+# may spill, by cell, with room for other releases of ptxas.
+KINETIC_SPILLS = {"allen_488683425": 1024, "masoli2015_purkinje": 12_000}
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +46,19 @@ def test_the_corpus_agrees_with_the_interpreter(data, on_gpu, folder):
     assert summary.startswith(f"{len(files)} files agree")
 
 
-def regions_without_kinetic_schemes(data):
-    """Each distinct set of files once."""
+def regions_of(data):
+    """Each distinct set of files once, with the bytes that it may spill."""
     regions = {}
     for name, cell in json.loads((data / "corpus/cells.json").read_text())["cells"].items():
         for part, region in cell["regions"].items():
             files = sorted(data / "corpus" / cell["files"][each] for each in region["mechanisms"])
             kinetic = any(re.search(rb"(?m)^\s*KINETIC\b", file.read_bytes()) for file in files)
-            if not kinetic and (EVERYTHING or (name, part) in SAMPLED_REGIONS):
-                regions.setdefault((*files, cell["dialect"]), f"{name}.{part}")
+            if EVERYTHING or (name, part) in SAMPLED_REGIONS:
+                allowed = KINETIC_SPILLS[name] if kinetic else 0
+                regions.setdefault((*files, cell["dialect"]), (f"{name}.{part}", allowed))
     return {
-        label: mf.load(files, semantics=dialect) for (*files, dialect), label in regions.items()
+        label: (mf.load(files, semantics=dialect), allowed)
+        for (*files, dialect), (label, allowed) in regions.items()
     }
 
 
@@ -98,20 +103,20 @@ def estimated_registers(graph):
 
 
 @pytest.mark.parametrize("log_of", [log_of_nvrtc, log_of_nvcc])
-def test_no_region_spills(data, nvcc, log_of, tmp_path):
+def test_only_kinetic_regions_spill_and_within_a_limit(data, nvcc, log_of, tmp_path):
     known = run_process(nvcc, "--list-gpu-code").split()
     architectures = ["sm_80", "sm_90", max(known, key=lambda name: int(name[3:]))]
-    regions = regions_without_kinetic_schemes(data)
+    regions = regions_of(data)
     assert regions
     spilled = {}
-    for label, mechanisms in regions.items():
+    for label, (mechanisms, allowed) in regions.items():
         for stand_alone in [False, True] if EVERYTHING else [True]:
             best = mf.auto_optimize(mf.lower(mechanisms, stand_alone=stand_alone), target="cuda")
             for architecture in architectures:
                 registers, spills = resources(log_of, nvcc, best, architecture, tmp_path)
                 form = "blocked" if stand_alone else f"estimate {estimated_registers(best)},"
-                print(label, architecture, form, registers, "registers")
-                if spills:
+                print(label, architecture, form, registers, "registers", spills, "bytes spilled")
+                if spills > allowed:
                     spilled[label, stand_alone, architecture] = spills
     assert spilled == {}
 
