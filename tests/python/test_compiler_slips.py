@@ -42,7 +42,7 @@ def sparse(block, **options):
 
 
 DECAY = "a' = -r*a\nb' = -b"
-OTHER = "STATE { c d }\nKINETIC other { ~ c <-> d (1, 2) }"
+OTHER = "KINETIC other { ~ a <-> b (1, 2) CONSERVE a + b = 1 }"
 NEURON = {
     "summed_rate": sparse("~ a <-> b (0.1, [[k - 0.2|(k - 0.2)]])"),
     "truth_ratio": file(DECAY, initial="r = [[(a > 0)/|1*(a > 0)/]]((a > 0) + (b > 0))"),
@@ -51,9 +51,9 @@ NEURON = {
     "long_integer": file(DECAY, "CONSTANT { [[c = 30000000000000000000|c = 3e19]] }", "r = c/1e19"),
     "two_starts": file(DECAY, "PARAMETER { c0 = 1 }\nSTATE { [[c START 2|c]] }", "r = c"),
     "early_volume": sparse("r = 3\nCOMPARTMENT [[r|3]] { a }\n~ a <-> b (1, 1)"),
-    "two_schemes": sparse("~ a <-> b (1, 1)", more=OTHER, step="[[SOLVE other METHOD sparse|]]"),
-    "later_scheme": sparse("~ a <-> b (1, 1)", initial="[[SOLVE other STEADYSTATE sparse|]]")
-    + "KINETIC other { ~ a <-> b (1, 2) CONSERVE a + b = 1 }",
+    "two_schemes": sparse("~ a <-> b (1, 1)", step="[[SOLVE other METHOD sparse|]]")
+    + f"[[{OTHER}|]]",
+    "later_scheme": sparse("~ a <-> b (1, 1)", more=f"[[|{OTHER}]]") + f"[[{OTHER}|]]",
     "no_method": file(DECAY, method="").replace("SOLVE move", "SOLVE move [[|METHOD cnexp]]"),
     "unset_local": file("LOCAL x, y\ny = 2*x\nr = [[y|k]]\n" + DECAY),
     "call_order": file(DECAY, "FUNCTION f() { r = 2 f = 1 }", "[[a = r + f()|a = f() a = a + r]]"),

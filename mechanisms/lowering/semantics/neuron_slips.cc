@@ -182,27 +182,23 @@ class NeuronSlips {
   }
 
   void CheckSolves(const nmodl::Block& breakpoint) {
-    const nmodl::Block* stepped = nullptr;
-    for (const nmodl::Block* caller :
-         {&breakpoint, module_.FindBlock(nmodl::BlockKind::kInitial)}) {
-      if (caller == nullptr) continue;
-      ForEachStatement(caller->body, [&](const Statement& statement) {
-        const auto* solve = std::get_if<nmodl::Solve>(&statement.node);
-        if (solve == nullptr) return;
-        const nmodl::Block* scheme = effects_.Callee(solve->block.text);
-        if (scheme->kind != nmodl::BlockKind::kKinetic) return;
-        const bool steps = caller == &breakpoint;
-        if (stepped != nullptr && (steps || scheme > stepped)) {
-          diagnostics_.Refuse(statement.location,
-                              "with a second KINETIC block to solve, NEURON "
-                              "gets the first one wrong",
-                              steps ? "put all reactions in one KINETIC block"
-                                    : "move this KINETIC block above the one "
-                                      "that BREAKPOINT solves");
-        }
-        if (steps) stepped = scheme;
-      });
-    }
+    ForEachStatement(breakpoint.body, [&](const Statement& statement) {
+      const auto* solve = std::get_if<nmodl::Solve>(&statement.node);
+      if (solve == nullptr) return;
+      const nmodl::Block* scheme = effects_.Callee(solve->block.text);
+      for (const nmodl::Block& later : module_.program.blocks) {
+        if (scheme->kind != nmodl::BlockKind::kKinetic ||
+            later.kind != scheme->kind || &later <= scheme)
+          continue;
+        diagnostics_.Refuse(
+            later.location,
+            absl::StrCat(
+                "with this later KINETIC block in the file, NEURON gets '",
+                scheme->name.text, "' wrong"),
+            "put all reactions in one block; or, if BREAKPOINT does not solve "
+            "this one, move it above the other");
+      }
+    });
   }
 
   // The mechanism's copy of v is renewed only if NET_RECEIVE itself names v.

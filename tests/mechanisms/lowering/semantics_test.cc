@@ -199,7 +199,8 @@ TEST(Solvers, FailureToConvergeNamesMechanismLineAndCell) {
   ASSERT_OK(cells->Set("m.p", {1, 1, 1000}));
   EXPECT_THAT(MessageOf(cells->Run(1)),
               HasSubstr("m.mod:7:1: error: in 'm', this SOLVE did not converge "
-                        "in 50 iterations (cell 2)"));
+                        "in 50 iterations; try a smaller dt, or rates without "
+                        "jumps (cell 2)"));
   EXPECT_THAT(MessageOf(cells->Run(1)), HasSubstr("initialise again"));
   ASSERT_OK(cells->Set("m.p", 1));
   ASSERT_OK(cells->Initialize());
