@@ -98,14 +98,14 @@ class Lowerer {
         result_.members[k].neuron = TraitsOf(instances_[k], shared[k], ports_);
       }
       JudgeOrder(by_member[k], result_.members[k]);
-      result_.members[k].minds_zero = MindsZero(k, by_member[k]);
+      result_.members[k].needs_subnormals = NeedsSubnormals(k, by_member[k]);
       for (int hook = 0; hook < kHooks; ++hook) {
         Block& block = by_member[k][hook];
         ports_.sites().Connect(graph_, block);
         Extend(result_.hooks[hook], std::move(block));
       }
     }
-    result_.bindings = ports_.bindings();
+    result_.ports = ports_.by_data();
     result_.is_dense = ports_.is_dense();
     return driver_.Errors();
   }
@@ -180,17 +180,17 @@ class Lowerer {
     const Data& data = graph_.data(id);
     return data.storage == Storage::kArgument &&
            ports_.sites().IsPerInstance(graph_, id) &&
-           !ports_.bindings().contains(id) &&
+           !ports_.by_data().contains(id) &&
            absl::c_none_of(result_.model.failure_sites, [&](const auto& site) {
              return site.flag == data.name;
            });
   }
 
-  bool MindsZero(int member, const HookBlocks& hooks) const {
+  bool NeedsSubnormals(int member, const HookBlocks& hooks) const {
     lowering::DataSet states;
-    for (const auto& [data, binding] : ports_.bindings()) {
-      if (binding.source == Source::kState && binding.member == member &&
-          binding.index < result_.members[member].state_count) {
+    for (const auto& [data, port] : ports_.by_data()) {
+      if (port.source == Source::kState && port.member == member &&
+          port.index < result_.members[member].state_count) {
         states.insert(data);
       }
     }
@@ -198,8 +198,8 @@ class Lowerer {
     for (int hook = kEvent; hook < kHooks; ++hook) Extend(steps, hooks[hook]);
     // What other mechanisms make of a concentration is not known here.
     for (const Access& access : CollectAccesses(graph_, steps)) {
-      const auto bound = ports_.bindings().find(access.memlet.data);
-      if (bound != ports_.bindings().end() &&
+      const auto bound = ports_.by_data().find(access.memlet.data);
+      if (bound != ports_.by_data().end() &&
           (bound->second.source == Source::kIonInside ||
            bound->second.source == Source::kIonOutside ||
            bound->second.source == Source::kIonDiffusive)) {
@@ -211,30 +211,32 @@ class Lowerer {
 
   void JudgeOrder(const HookBlocks& hooks, Description& description) const {
     if (!description.noises.empty()) {
-      description.stays_out =
+      description.unfusable_reason =
           "Arbor draws its random numbers just before its own turn";
     }
     for (const Hook hook : {kEvent, kCurrents, kStates}) {
       for (const Access& access : CollectAccesses(graph_, hooks[hook])) {
-        const auto binding = ports_.bindings().find(access.memlet.data);
-        if (binding == ports_.bindings().end()) continue;
-        const Source source = binding->second.source;
-        const auto stay_out = [&](absl::string_view verb,
-                                  absl::string_view why) {
-          description.stays_out =
-              absl::StrCat("it ", verb, " '", graph_.data(binding->first).name,
+        const auto port = ports_.by_data().find(access.memlet.data);
+        if (port == ports_.by_data().end()) continue;
+        const Source source = port->second.source;
+        const auto keep_alone = [&](absl::string_view verb,
+                                    absl::string_view why) {
+          description.unfusable_reason =
+              absl::StrCat("it ", verb, " '", graph_.data(port->first).name,
                            "', ", why, " (", ToString(access.location), ")");
           description.orders_ions |= source != Source::kIonDiffusive;
         };
         if (source == Source::kIonDiffusive) {
-          stay_out("uses", "which its neighbours in the order change at once");
+          keep_alone("uses",
+                     "which its neighbours in the order change at once");
         } else if (source == Source::kIonCurrent && hook != kStates &&
                    !access.writes()) {
-          stay_out("reads", "while that is still a partial sum");
+          keep_alone("reads", "while that is still a partial sum");
         } else if ((source == Source::kIonInside ||
                     source == Source::kIonOutside) &&
                    access.writes()) {
-          stay_out("writes", "which is no STATE, so that later readers see it");
+          keep_alone("writes",
+                     "which is no STATE, so that later readers see it");
         }
       }
     }

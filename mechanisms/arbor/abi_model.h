@@ -18,7 +18,7 @@ struct AbiModel {
   lowering::Model model;
   std::array<Block, kHooks> hooks;
   // Arguments that are not here are the thread's tables and failure flags.
-  std::map<DataId, Binding> bindings;
+  std::map<DataId, Port> ports;
   std::vector<Description> members;
   bool is_dense = false;  // See Kernel::dense_lanes.
 };

@@ -12,7 +12,7 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/build_gpu.h"
 #include "mechfuse/mechanisms/arbor/contents.h"
-#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/mechanisms/arbor/kernel_graphs.h"
 #include "mechfuse/mechanisms/fusion/collect.h"
 #include "mechfuse/mechanisms/fusion/embedded_sources.h"
 #include "mechfuse/runtime/files.h"
@@ -156,13 +156,12 @@ std::string TypeInitializer(const Description& type, CodeWriter& out) {
       FieldTable(type.parameters, out), Table("Ion", ions, out),
       Table("RandomVariable", noises, out)};
   return absl::StrFormat(
-      R"({{abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}, %d, %s, %d, %d, nullptr, %d, %d, %d, %s})",
-      Quoted(type.name), static_cast<int>(type.kind), type.is_linear,
-      type.has_post_events, absl::StrJoin(tables, ", "), type.state_count,
-      type.stays_out.empty() ? "nullptr" : Quoted(type.stays_out),
-      type.orders_ions, type.minds_zero, type.modcc_state_count,
-      type.stored_state_count, type.has_idle_noise,
-      TraitsInitializer(type.neuron));
+      R"({{%d, %s, %d, %d, %d, %d, %d, %s}, {abi::kVersion, "mechfuse", %s, abi::Kind(%d), %d, %d, %s}})",
+      type.state_count, Quoted(type.unfusable_reason), type.orders_ions,
+      type.needs_subnormals, type.modcc_state_count, type.stored_state_count,
+      type.has_idle_noise, TraitsInitializer(type.neuron), Quoted(type.name),
+      static_cast<int>(type.kind), type.is_linear, type.has_post_events,
+      absl::StrJoin(tables, ", "));
 }
 
 std::string CatalogueSource(const Contents& contents, const Groups& steps,
@@ -181,17 +180,17 @@ std::string CatalogueSource(const Contents& contents, const Groups& steps,
             has_gpu_code ? "MakeGpuLibrary(types)" : "nullptr", ");");
   make.Line("library->set_tuned_for(", Quoted(TunedTarget(options)), ");");
   make.Line("for (Type& type : types) type.library = library;");
-  const auto unit = [&](absl::string_view stem, size_t k) {
-    out.Line(R"(extern "C" const Unit )", stem, k, ";");
+  const auto kernel_set = [&](absl::string_view stem, size_t k) {
+    out.Line(R"(extern "C" const KernelSet )", stem, k, ";");
     return absl::StrCat(stem, k);
   };
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
-    make.Line("library->Add(types[", k, "], ", unit(kSetUpStem, k), ");");
+    make.Line("library->Add(types[", k, "], ", kernel_set(kSetUpStem, k), ");");
   }
   for (size_t k = 0; k < steps.size(); ++k) {
     std::string variants;
     for (const InstructionSet set : kVariants) {
-      absl::StrAppend(&variants, "&", unit(StepStem(set), k), ", ");
+      absl::StrAppend(&variants, "&", kernel_set(StepStem(set), k), ", ");
     }
     make.Line("library->Add({{types + ", absl::StrJoin(steps[k], ", types + "),
               "}, {", variants, "}});");
@@ -234,32 +233,34 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
   Groups steps = contents.groups.value_or(Groups());
   steps.insert(steps.end(), singles.begin(), singles.end());
 
-  const auto optimize = [&](const Groups& groups, UnitKind kind) {
-    return fusion::Collect<fusion::UnitGraphs>(groups.size(), [&](size_t k) {
-      return OptimizeUnit(contents.MembersOf(groups[k]), kind,
-                          Scheduled(options.schedule, {.math = options.math}));
+  const auto optimize = [&](const Groups& groups, KernelSetKind kind) {
+    return fusion::Collect<fusion::KernelGraphs>(groups.size(), [&](size_t k) {
+      return OptimizeKernels(
+          contents.MembersOf(groups[k]), kind,
+          Scheduled(options.schedule, {.math = options.math}));
     });
   };
-  MF_ASSIGN_OR_RETURN(const auto step_graphs, optimize(steps, UnitKind::kStep));
+  MF_ASSIGN_OR_RETURN(const auto step_graphs,
+                      optimize(steps, KernelSetKind::kStep));
   MF_ASSIGN_OR_RETURN(const auto set_up_graphs,
-                      optimize(singles, UnitKind::kSetUp));
+                      optimize(singles, KernelSetKind::kSetUp));
 
   std::vector<std::pair<std::string, HostCompiler::Words>> files;
-  const auto add_units = [&](const auto& graphs, InstructionSet set,
-                             absl::string_view stem,
-                             int interleave) -> absl::Status {
+  const auto add_kernels = [&](const auto& graphs, InstructionSet set,
+                               absl::string_view stem,
+                               int interleave) -> absl::Status {
     MF_ASSIGN_OR_RETURN(
         std::string source,
-        fusion::SourceOfUnits(graphs, {set, std::string(stem), interleave}));
+        fusion::SourceOfKernels(graphs, {set, std::string(stem), interleave}));
     files.emplace_back(std::move(source), CpuFlags(set));
     return absl::OkStatus();
   };
   for (const InstructionSet set : kVariants) {
-    MF_RETURN_IF_ERROR(add_units(step_graphs, set, StepStem(set),
-                                 options.schedule.interleave));
+    MF_RETURN_IF_ERROR(add_kernels(step_graphs, set, StepStem(set),
+                                   options.schedule.interleave));
   }
   MF_RETURN_IF_ERROR(
-      add_units(set_up_graphs, InstructionSet::kScalar, kSetUpStem, 0));
+      add_kernels(set_up_graphs, InstructionSet::kScalar, kSetUpStem, 0));
   if (!options.cuda_architectures.empty()) {
     MF_ASSIGN_OR_RETURN(const std::string source,
                         GpuLibrarySource(contents, steps, options));

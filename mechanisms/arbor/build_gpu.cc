@@ -13,25 +13,25 @@
 namespace mechfuse::arbor {
 namespace {
 
-struct PlannedUnit {
+struct PlannedSet {
   std::vector<int> group;
-  UnitKind kind;
+  KernelSetKind kind;
 };
 
-// Positions among the planned units.
+// Positions among the planned kernel sets.
 using PlannedModule = std::vector<size_t>;
 
-// Each unit has a module of its own, where it takes only the registers that it
-// needs. The last module has all that can share a launch.
-std::vector<PlannedModule> PlanModules(const Contents& contents,
-                                       const std::vector<PlannedUnit>& units) {
+// Each kernel set has a module of its own, where it takes only the registers
+// that it needs. The last module has all that can share a launch.
+std::vector<PlannedModule> PlanModules(
+    const Contents& contents, const std::vector<PlannedSet>& kernel_sets) {
   std::vector<PlannedModule> modules;
   PlannedModule sharing;
-  for (size_t k = 0; k < units.size(); ++k) {
+  for (size_t k = 0; k < kernel_sets.size(); ++k) {
     modules.push_back({k});
-    const Description& first = contents.descriptions[units[k].group[0]];
-    if (units[k].kind == UnitKind::kStep &&
-        SharesLaunches(first.kind, !first.stays_out.empty())) {
+    const Description& first = contents.descriptions[kernel_sets[k].group[0]];
+    if (kernel_sets[k].kind == KernelSetKind::kStep &&
+        SharesLaunches(first.kind, first)) {
       sharing.push_back(k);
     }
   }
@@ -39,15 +39,15 @@ std::vector<PlannedModule> PlanModules(const Contents& contents,
   return modules;
 }
 
-void WriteGpuUnit(const GpuUnit& unit, const std::vector<int>& group,
-                  CodeWriter& out) {
+void WriteKernelSet(const GpuKernelSet& kernel_set,
+                    const std::vector<int>& group, CodeWriter& out) {
   out.Open("{{types + ", absl::StrJoin(group, ", types + "), "}, {");
-  for (const GpuKernel& kernel : unit.kernels) {
-    std::string bindings;
-    for (const Binding& binding : kernel.bindings) {
-      absl::StrAppend(&bindings, fusion::InitializerOf(binding), ", ");
+  for (const GpuKernel& kernel : kernel_set.kernels) {
+    std::string ports;
+    for (const Port& port : kernel.ports) {
+      absl::StrAppend(&ports, fusion::InitializerOf(port), ", ");
     }
-    out.Line("{{", bindings, "}, ", int{kernel.can_fail}, ", ",
+    out.Line("{{", ports, "}, ", int{kernel.can_fail}, ", ",
              int{kernel.has_table_sets}, ", ", int{kernel.takes_whole_cvs},
              "},");
   }
@@ -70,26 +70,28 @@ absl::StatusOr<std::string> GpuLibrarySource(
     }
     images.push_back(*image);
   }
-  std::vector<PlannedUnit> units;
+  std::vector<PlannedSet> kernel_sets;
   for (int k = 0; k < std::ssize(contents.mechanisms); ++k) {
-    units.push_back({{k}, UnitKind::kSetUp});
+    kernel_sets.push_back({{k}, KernelSetKind::kSetUp});
   }
-  for (const auto& group : steps) units.push_back({group, UnitKind::kStep});
+  for (const auto& group : steps)
+    kernel_sets.push_back({group, KernelSetKind::kStep});
   MF_ASSIGN_OR_RETURN(
       const auto graphs,
-      fusion::Collect<GpuUnitGraphs>(units.size(), [&](size_t k) {
-        return OptimizeForGpu(contents.MembersOf(units[k].group), units[k].kind,
-                              options.math, options.schedule);
+      fusion::Collect<GpuKernelGraphs>(kernel_sets.size(), [&](size_t k) {
+        return OptimizeForGpu(contents.MembersOf(kernel_sets[k].group),
+                              kernel_sets[k].kind, options.math,
+                              options.schedule);
       }));
 
-  const std::vector<PlannedModule> modules = PlanModules(contents, units);
+  const std::vector<PlannedModule> modules = PlanModules(contents, kernel_sets);
   std::vector<GpuSource> sources;
   for (const PlannedModule& module : modules) {
-    std::vector<const GpuUnitGraphs*> parts;
+    std::vector<const GpuKernelGraphs*> parts;
     for (const size_t k : module) parts.push_back(&graphs[k]);
-    MF_ASSIGN_OR_RETURN(
-        sources.emplace_back(),
-        GenerateGpuModule(parts, units[module[0]].kind, options.schedule));
+    MF_ASSIGN_OR_RETURN(sources.emplace_back(),
+                        GenerateGpuModule(parts, kernel_sets[module[0]].kind,
+                                          options.schedule));
   }
   MF_ASSIGN_OR_RETURN(
       const auto compiled,
@@ -112,10 +114,12 @@ absl::StatusOr<std::string> GpuLibrarySource(
   out.Line("auto* library = new BuiltGpuLibrary;");
   for (size_t m = 0; m < modules.size(); ++m) {
     const GpuModule& module = sources[m].module;
-    const bool is_step = units[modules[m][0]].kind == UnitKind::kStep;
+    const bool is_step =
+        kernel_sets[modules[m][0]].kind == KernelSetKind::kStep;
     out.Open("library->", is_step ? "steps" : "set_ups", ".push_back({");
-    for (size_t k = 0; k < module.units.size(); ++k) {
-      WriteGpuUnit(module.units[k], units[modules[m][k]].group, out);
+    for (size_t k = 0; k < module.kernel_sets.size(); ++k) {
+      WriteKernelSet(module.kernel_sets[k], kernel_sets[modules[m][k]].group,
+                     out);
     }
     out.Line("}, {");
     for (const std::string& fault : module.faults)

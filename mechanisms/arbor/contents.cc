@@ -74,9 +74,9 @@ absl::StatusOr<std::vector<int>> Resolve(const std::vector<std::string>& group,
       return refuse("'", name, "' is a ", Name(contents.mechanisms[k].kind),
                     " mechanism, and only density mechanisms are fused");
     }
-    if (!contents.descriptions[k].stays_out.empty()) {
-      return refuse("'", name,
-                    "' must run alone: ", contents.descriptions[k].stays_out);
+    if (!contents.descriptions[k].unfusable_reason.empty()) {
+      return refuse("'", name, "' must run alone: ",
+                    contents.descriptions[k].unfusable_reason);
     }
   }
   absl::c_sort(positions);

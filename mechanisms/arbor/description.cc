@@ -92,13 +92,13 @@ Description Describe(const Instance& instance, int member, Ports& ports) {
   const Mechanism& mechanism = instance.mechanism();
   const nmodl::Module& module = instance.module();
   Graph& graph = instance.compartment().graph();
-  Description description{
-      .name = mechanism.name,
-      .kind = KindOf(mechanism.kind),
-      .is_linear = IsLinear(mechanism),
-      .has_post_events =
-          module.FindBlock(nmodl::BlockKind::kPostEvent) != nullptr,
-      .noises = NoisesOf(module)};
+  Description description;
+  description.name = mechanism.name;
+  description.kind = KindOf(mechanism.kind);
+  description.is_linear = IsLinear(mechanism);
+  description.has_post_events =
+      module.FindBlock(nmodl::BlockKind::kPostEvent) != nullptr;
+  description.noises = NoisesOf(module);
   DescribeIons(mechanism, description);
 
   const auto add = [&](const Variable& variable) {

@@ -3,7 +3,6 @@
 #define MECHFUSE_MECHANISMS_ARBOR_DESCRIPTION_H_
 
 #include <limits>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,7 +21,7 @@ struct Field {
                           std::numeric_limits<double>::max()};
 };
 
-struct Description {
+struct Description : TypeTraits {
   std::string name;
   abi::Kind kind = abi::Kind::kDensity;
   bool is_linear = false;
@@ -31,17 +30,9 @@ struct Description {
   std::vector<Field> parameters;
   // The STATEs, the ASSIGNED variables, and what else must last between calls.
   std::vector<Field> state_vars;
-  int state_count = 0;
   std::vector<std::string> ion_names;
   std::vector<abi::Ion> ions;  // Without their names.
   std::vector<std::string> noises;
-  std::string stays_out;
-  bool orders_ions = false;
-  bool minds_zero = false;
-  int modcc_state_count = 0;
-  int stored_state_count = 0;
-  bool has_idle_noise = false;
-  std::optional<NeuronTraits> neuron;
 };
 
 // Describes `instance`, whose storage is settled, and binds its variables.

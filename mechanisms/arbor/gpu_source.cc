@@ -87,18 +87,18 @@ extern "C" __global__ void nernst(double* reversal, const double* inside,
 // the embedded `compute` of one hook with them.
 class HookWriter {
  public:
-  HookWriter(const GpuUnitGraphs& unit, Hook hook, CodeWriter& out)
-      : unit_(unit),
+  HookWriter(const GpuKernelGraphs& kernel_set, Hook hook, CodeWriter& out)
+      : set_(kernel_set),
         hook_(hook),
-        source_(*unit.graphs[hook]),
+        source_(*kernel_set.graphs[hook]),
         graph_(source_.graph),
         slots_(EmbeddedSlots(graph_)),
         out_(out) {}
 
   GpuKernel Write(bool takes_whole_cvs, std::vector<std::string>& faults) && {
-    kernel_.bindings = source_.bindings;
-    if (SlotOf(Source::kNodeIndex) == kernel_.bindings.size()) {
-      kernel_.bindings.push_back({Source::kNodeIndex});
+    kernel_.ports = source_.ports;
+    if (SlotOf(Source::kNodeIndex) == kernel_.ports.size()) {
+      kernel_.ports.push_back({Source::kNodeIndex});
     }
     kernel_.can_fail = !source_.failure_sites.empty();
     kernel_.has_table_sets = SlotOf(Source::kTable) < slots_.size() &&
@@ -111,9 +111,9 @@ class HookWriter {
  private:
   size_t SlotOf(Source source) const {
     return absl::c_find_if(
-               kernel_.bindings,
-               [&](const Binding& bound) { return bound.source == source; }) -
-           kernel_.bindings.begin();
+               kernel_.ports,
+               [&](const Port& bound) { return bound.source == source; }) -
+           kernel_.ports.begin();
   }
 
   std::string TypeOf(size_t slot) const {
@@ -126,7 +126,7 @@ class HookWriter {
 
   std::string Array(absl::string_view type, size_t slot) const {
     return absl::StrCat("array<", type, ">(",
-                        Word(kMemberWords + unit_.members + slot), ")");
+                        Word(kMemberWords + set_.members + slot), ")");
   }
 
   // The first thread of a run of equal keys takes all `n` of it.
@@ -168,7 +168,7 @@ class HookWriter {
 
   void WriteCall(absl::string_view position, absl::string_view count,
                  std::vector<std::string>& faults) {
-    for (size_t k = 0; k < unit_.members; ++k) {
+    for (size_t k = 0; k < set_.members; ++k) {
       out_.Line("const i64 member", k, " = offset(", Word(kMemberWords + k),
                 ", ", position, ");");
     }
@@ -198,7 +198,7 @@ class HookWriter {
 
   void WriteSlot(size_t slot, const std::string& name,
                  std::vector<std::string>& afterwards) {
-    const Binding& binding = source_.bindings[slot];
+    const Port& port = source_.ports[slot];
     const std::string type = TypeOf(slot);
     const std::string array = Array(type, slot);
     const auto point_to = [&](const auto&... place) {
@@ -209,10 +209,10 @@ class HookWriter {
       out_.Line(type, " ", name, "[", size, "] = {", value, "};  // ",
                 graph_.data(slots_[slot]).name);
     };
-    const int64_t size = binding.index + binding.per_instance;
-    switch (binding.source) {
+    const int64_t size = port.index + port.per_instance;
+    switch (port.source) {
       case Source::kNoise:
-        return point_to("call.noise[", binding.index, "] + member0");
+        return point_to("call.noise[", port.index, "] + member0");
       case Source::kTimeStep:
         return hold("call.dt");
       case Source::kSteadyTimeStep:
@@ -231,7 +231,7 @@ class HookWriter {
                          "[k] = 0;");
       case Source::kTable: {
         const std::string table =
-            absl::StrCat(array, " + set * ", RoomOfTable(binding));
+            absl::StrCat(array, " + set * ", RoomOfTable(port));
         if (!graph_.data(slots_[slot]).shape.empty()) return point_to(table);
         out_.Line("const ", type, " ", name, "_before = *(", table, ");");
         afterwards.push_back(absl::StrCat("publish(", table, ", ", name,
@@ -239,13 +239,13 @@ class HookWriter {
         return hold(name + "_before");
       }
       default:
-        return point_to(array, TraitsOf(binding.source).is_per_instance()
-                                   ? absl::StrCat(" + member", binding.member)
+        return point_to(array, TraitsOf(port.source).is_per_instance()
+                                   ? absl::StrCat(" + member", port.member)
                                    : "");
     }
   }
 
-  const GpuUnitGraphs& unit_;
+  const GpuKernelGraphs& set_;
   const Hook hook_;
   const fusion::KernelGraph& source_;
   const Graph& graph_;
@@ -255,13 +255,13 @@ class HookWriter {
 };
 
 // Whether a launch can have more words than go with it. Any number of jobs can
-// be of one unit, unless it is a set-up or is never fused.
-bool NeedsFarKernel(const GpuUnitGraphs& unit, const GpuKernel& kernel,
-                    UnitKind kind) {
+// be of one kernel set, unless it is a set-up or is never fused.
+bool NeedsFarKernel(const GpuKernelGraphs& kernel_set, const GpuKernel& kernel,
+                    KernelSetKind kind) {
   constexpr size_t kDirectoryOfOneJob = 3;
-  return (kind == UnitKind::kStep && !unit.may_repeat) ||
-         kDirectoryOfOneJob + kMemberWords + unit.members +
-                 kernel.bindings.size() >
+  return (kind == KernelSetKind::kStep && !kernel_set.may_repeat) ||
+         kDirectoryOfOneJob + kMemberWords + kernel_set.members +
+                 kernel.ports.size() >
              kNearWords;
 }
 
@@ -279,7 +279,7 @@ std::string Dispatch(absl::string_view name, absl::string_view words,
     out.Line("#pragma unroll 1");
     out.Open("for (int k = 0; k < tiling_factor; ++k, thread += blockDim.x)");
   }
-  out.Open("switch (w.word[at + ", size_t{kUnitWord}, "])");
+  out.Open("switch (w.word[at + ", size_t{kKernelSetWord}, "])");
   for (const std::string& line : cases) out.Line(line);
   out.Close();
   if (tuning.tiling_factor > 1) out.Close();
@@ -289,49 +289,51 @@ std::string Dispatch(absl::string_view name, absl::string_view words,
 
 }  // namespace
 
-absl::StatusOr<GpuUnitGraphs> OptimizeForGpu(
-    absl::Span<const Mechanism> members, UnitKind kind, MathMode math,
+absl::StatusOr<GpuKernelGraphs> OptimizeForGpu(
+    absl::Span<const Mechanism> members, KernelSetKind kind, MathMode math,
     const Schedule& schedule) {
   if (members.empty()) return absl::InvalidArgumentError("the group is empty");
-  MF_ASSIGN_OR_RETURN(fusion::UnitGraphs graphs,
-                      OptimizeUnit(members, kind,
-                                   Scheduled(schedule, {.target = Target::kCuda,
-                                                        .math = math})));
-  return GpuUnitGraphs{std::move(graphs), members.size(),
-                       members[0].kind == MechanismKind::kPoint ||
-                           members[0].kind == MechanismKind::kJunction};
+  MF_ASSIGN_OR_RETURN(
+      fusion::KernelGraphs graphs,
+      OptimizeKernels(
+          members, kind,
+          Scheduled(schedule, {.target = Target::kCuda, .math = math})));
+  return GpuKernelGraphs{std::move(graphs), members.size(),
+                         members[0].kind == MechanismKind::kPoint ||
+                             members[0].kind == MechanismKind::kJunction};
 }
 
 absl::StatusOr<GpuSource> GenerateGpuModule(
-    const std::vector<const GpuUnitGraphs*>& units, UnitKind kind,
+    const std::vector<const GpuKernelGraphs*>& kernel_sets, KernelSetKind kind,
     const Schedule& schedule) {
   GpuModule module;
-  if (kind == UnitKind::kStep) {
+  if (kind == KernelSetKind::kStep) {
     module.tuning = cuda::TuningOf(CompileOptionsFor(schedule));
   }
   const CudaTuning tuning = module.tuning;
   MF_RETURN_IF_ERROR(CheckTuning(tuning));
-  module.units.resize(units.size());
+  module.kernel_sets.resize(kernel_sets.size());
   std::string text = absl::StrCat(
       CudaPrelude(tuning), absl::Substitute(kGpuPrelude, kNearWords),
-      kind == UnitKind::kSetUp ? kHostsKernels : "", "\n");
+      kind == KernelSetKind::kSetUp ? kHostsKernels : "", "\n");
   for (int hook = 0; hook < kHooks; ++hook) {
     const std::string name = fusion::kHookNames[hook];
     std::vector<std::string> cases;
     bool needs_far_kernel = false;
-    for (size_t k = 0; k < units.size(); ++k) {
-      if (!units[k]->graphs[hook]) continue;
-      MF_ASSIGN_OR_RETURN(const EmbeddedCuda compute,
-                          GenerateEmbeddedCuda(units[k]->graphs[hook]->graph));
-      GpuKernel& kernel = module.units[k].kernels[hook];
+    for (size_t k = 0; k < kernel_sets.size(); ++k) {
+      if (!kernel_sets[k]->graphs[hook]) continue;
+      MF_ASSIGN_OR_RETURN(
+          const EmbeddedCuda compute,
+          GenerateEmbeddedCuda(kernel_sets[k]->graphs[hook]->graph));
+      GpuKernel& kernel = module.kernel_sets[k].kernels[hook];
       CodeWriter run;
-      kernel = HookWriter(*units[k], static_cast<Hook>(hook), run)
+      kernel = HookWriter(*kernel_sets[k], static_cast<Hook>(hook), run)
                    .Write(compute.needs_exclusive_elements, module.faults);
       absl::StrAppend(&text, "namespace ", name, "_", k, " {\n", compute.text,
                       run.text(), "}\n");
       cases.push_back(absl::StrCat("case ", k, ": ", name, "_", k,
                                    "::run(w, at, thread, call); break;"));
-      needs_far_kernel |= NeedsFarKernel(*units[k], kernel, kind);
+      needs_far_kernel |= NeedsFarKernel(*kernel_sets[k], kernel, kind);
     }
     if (!cases.empty()) text += Dispatch(name, "Near", cases, tuning);
     if (needs_far_kernel) text += Dispatch(name + "_far", "Far", cases, tuning);

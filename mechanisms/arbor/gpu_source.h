@@ -10,20 +10,20 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "mechfuse/mechanisms/arbor/host/gpu/gpu_code.h"
-#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/mechanisms/arbor/kernel_graphs.h"
 #include "mechfuse/transforms/schedule.h"
 
 namespace mechfuse::arbor {
 
-struct GpuUnitGraphs {
-  fusion::UnitGraphs graphs;
+struct GpuKernelGraphs {
+  fusion::KernelGraphs graphs;
   size_t members = 0;
   bool may_repeat = false;  // Whether a CV can have several instances.
 };
 
 // Here and below, only a step follows the schedule.
-absl::StatusOr<GpuUnitGraphs> OptimizeForGpu(
-    absl::Span<const Mechanism> members, UnitKind kind, MathMode math,
+absl::StatusOr<GpuKernelGraphs> OptimizeForGpu(
+    absl::Span<const Mechanism> members, KernelSetKind kind, MathMode math,
     const Schedule& schedule = {});
 
 struct GpuSource {
@@ -32,7 +32,7 @@ struct GpuSource {
 };
 
 absl::StatusOr<GpuSource> GenerateGpuModule(
-    const std::vector<const GpuUnitGraphs*>& units, UnitKind kind,
+    const std::vector<const GpuKernelGraphs*>& kernel_sets, KernelSetKind kind,
     const Schedule& schedule = {});
 
 }  // namespace mechfuse::arbor

@@ -20,40 +20,40 @@ namespace {
 
 // Arbor passes a hook nothing that tells its mechanism, so each mechanism needs
 // an `init` function of its own. It takes a slot, and never gives that back.
-constexpr size_t kSeats = 4096;
+constexpr size_t kInitSlots = 4096;
 
-std::array<const LiveType*, kSeats> seated;
+std::array<const LiveType*, kInitSlots> type_in_slot;
 
 // The first half of the numbers is for the CPU, and the second for GPUs.
-[[gnu::noinline]] void InitializeSeat(abi::Pack* pack, size_t number) {
-  (number < kSeats ? Initialize : InitializeOnGpu)(*seated[number % kSeats],
-                                                   pack);
+[[gnu::noinline]] void InitializeSlot(abi::Pack* pack, size_t number) {
+  (number < kInitSlots ? Initialize : InitializeOnGpu)(
+      *type_in_slot[number % kInitSlots], pack);
 }
 
 template <size_t kNumber>
-void InitializeSeat(abi::Pack* pack) {
-  InitializeSeat(pack, kNumber);
+void InitializeSlot(abi::Pack* pack) {
+  InitializeSlot(pack, kNumber);
 }
 
 template <size_t... kNumber>
 abi::Method* InitializerOf(size_t number, std::index_sequence<kNumber...>) {
-  static constexpr abi::Method* kAll[] = {InitializeSeat<kNumber>...};
+  static constexpr abi::Method* kAll[] = {InitializeSlot<kNumber>...};
   return kAll[number];
 }
 
 abi::Method* InitializerOf(size_t number) {
-  return InitializerOf(number, std::make_index_sequence<2 * kSeats>());
+  return InitializerOf(number, std::make_index_sequence<2 * kInitSlots>());
 }
 
 // Catalogues with equal options share a library, and equal mechanisms a slot.
-struct Seating {
+struct InitSlots {
   std::mutex mutex;
   std::map<std::string, std::unique_ptr<LiveLibrary>> libraries;
-  std::map<std::pair<Library*, std::string>, size_t> seats;
+  std::map<std::pair<Library*, std::string>, size_t> slots;
 };
 
-struct Stage {
-  std::vector<size_t> seats;
+struct PendingCatalogue {
+  std::vector<size_t> slots;
   std::vector<abi::Entry> entries;
   size_t types_given = 0;
   size_t cpus_given = 0;
@@ -62,19 +62,19 @@ struct Stage {
   std::optional<abi::Interface> gpu;
 };
 
-thread_local Stage stage;
+thread_local PendingCatalogue pending;
 
 constexpr abi::Entry kNextEntry = {
-    [] { return seated[stage.seats.at(stage.types_given++)]->abi; },
+    [] { return type_in_slot[pending.slots.at(pending.types_given++)]->abi; },
     [] {
-      stage.cpu =
-          CpuInterface(InitializerOf(stage.seats.at(stage.cpus_given++)));
-      return &*stage.cpu;
+      pending.cpu =
+          CpuInterface(InitializerOf(pending.slots.at(pending.cpus_given++)));
+      return &*pending.cpu;
     },
     [] {
-      stage.gpu = GpuInterface(
-          InitializerOf(kSeats + stage.seats.at(stage.gpus_given++)));
-      return &*stage.gpu;
+      pending.gpu = GpuInterface(
+          InitializerOf(kInitSlots + pending.slots.at(pending.gpus_given++)));
+      return &*pending.gpu;
     },
 };
 
@@ -109,7 +109,7 @@ std::optional<GroupList> NamesOfGroups(const Contents& contents) {
 
 absl::StatusOr<std::vector<std::string>> StageCatalogue(
     absl::Span<const Mechanism> mechanisms, const CatalogueOptions& options) {
-  stage = {};
+  pending = {};
   MF_ASSIGN_OR_RETURN(const Contents contents,
                       GatherContents(mechanisms, options));
   MF_ASSIGN_OR_RETURN(const InstructionSet set, InstructionSetToRun());
@@ -130,42 +130,41 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
     absl::StrAppend(&key, "\n", absl::StrJoin(names, ","));
   }
 
-  static auto* const seating = new Seating;
-  const std::lock_guard lock(seating->mutex);
-  std::unique_ptr<LiveLibrary>& library = seating->libraries[key];
+  static auto* const taken = new InitSlots;
+  const std::lock_guard lock(taken->mutex);
+  std::unique_ptr<LiveLibrary>& library = taken->libraries[key];
   if (library == nullptr) {
     library = std::make_unique<LiveLibrary>(options.math, set, compiler, groups,
                                             schedule, options.nvrtc_folders);
     library->set_tuned_for(TunedTarget(options));
   }
   library->ForgetFailures();
-  std::vector<size_t> seats;
+  std::vector<size_t> slots;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {
-    const auto [seat, is_new] = seating->seats.try_emplace(
-        {library.get(), RecipeOf(contents.mechanisms[k])},
-        seating->seats.size());
-    if (seat->second >= kSeats) {
-      seating->seats.erase(seat);
+    const auto [slot, is_new] = taken->slots.try_emplace(
+        {library.get(), RecipeOf(contents.mechanisms[k])}, taken->slots.size());
+    if (slot->second >= kInitSlots) {
+      taken->slots.erase(slot);
       return absl::ResourceExhaustedError(absl::StrCat(
-          "one process can give Arbor ", kSeats,
+          "one process can give Arbor ", kInitSlots,
           " different mechanisms; vary parameters instead of files, or start a "
           "new process"));
     }
     if (is_new) {
-      seated[seat->second] = new LiveType(contents.mechanisms[k],
-                                          contents.descriptions[k], *library);
+      type_in_slot[slot->second] = new LiveType(
+          contents.mechanisms[k], contents.descriptions[k], *library);
     }
-    seats.push_back(seat->second);
+    slots.push_back(slot->second);
   }
-  stage = {seats, std::vector(seats.size(), kNextEntry)};
+  pending = {slots, std::vector(slots.size(), kNextEntry)};
   return warnings;
 }
 
 absl::Span<const abi::Entry> StagedEntries() {
-  stage.types_given = 0;
-  stage.cpus_given = 0;
-  stage.gpus_given = 0;
-  return stage.entries;
+  pending.types_given = 0;
+  pending.cpus_given = 0;
+  pending.gpus_given = 0;
+  return pending.entries;
 }
 
 }  // namespace mechfuse::arbor

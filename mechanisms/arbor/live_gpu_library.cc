@@ -15,16 +15,16 @@
 namespace mechfuse::arbor {
 
 const GpuModule& LiveGpuLibrary::SetUp(const Type& type, int architecture) {
-  return Get({{&type}}, UnitKind::kSetUp, architecture);
+  return Get({{&type}}, KernelSetKind::kSetUp, architecture);
 }
 
 const GpuModule& LiveGpuLibrary::Steps(const std::vector<Group>& groups,
                                        int architecture) {
-  return Get(groups, UnitKind::kStep, architecture);
+  return Get(groups, KernelSetKind::kStep, architecture);
 }
 
-const GpuModule& LiveGpuLibrary::Get(std::vector<Group> groups, UnitKind kind,
-                                     int architecture) {
+const GpuModule& LiveGpuLibrary::Get(std::vector<Group> groups,
+                                     KernelSetKind kind, int architecture) {
   // By name, so that each process asks the cache for the same text.
   absl::c_stable_sort(groups, [](const Group& a, const Group& b) {
     return absl::c_lexicographical_compare(a, b, ByName);
@@ -38,24 +38,25 @@ const GpuModule& LiveGpuLibrary::Get(std::vector<Group> groups, UnitKind kind,
 }
 
 absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
-                                     UnitKind kind, int architecture,
+                                     KernelSetKind kind, int architecture,
                                      Compiled& compiled) const {
   std::set<std::string> names;
   for (const Group& group : groups) {
     for (const Type* type : group) names.insert(type->abi.name);
   }
-  const trace::Scope traced(
-      trace::Kind("prepare",
-                  absl::StrCat(kind == UnitKind::kStep ? "step " : "set-up ",
-                               absl::StrJoin(names, ", ")),
-                  {names.begin(), names.end()}, "GPU"));
+  const trace::Scope traced(trace::Kind(
+      "prepare",
+      absl::StrCat(kind == KernelSetKind::kStep ? "step " : "set-up ",
+                   absl::StrJoin(names, ", ")),
+      {names.begin(), names.end()}, "GPU"));
   MF_ASSIGN_OR_RETURN(
-      const auto units,
-      fusion::Collect<GpuUnitGraphs>(groups.size(), [&](size_t k) {
+      const auto kernel_sets,
+      fusion::Collect<GpuKernelGraphs>(groups.size(), [&](size_t k) {
         return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_, schedule_);
       }));
-  std::vector<const GpuUnitGraphs*> all;
-  for (const GpuUnitGraphs& unit : units) all.push_back(&unit);
+  std::vector<const GpuKernelGraphs*> all;
+  for (const GpuKernelGraphs& kernel_set : kernel_sets)
+    all.push_back(&kernel_set);
   MF_ASSIGN_OR_RETURN(GpuSource source,
                       GenerateGpuModule(all, kind, schedule_));
   MF_ASSIGN_OR_RETURN(
@@ -64,7 +65,7 @@ absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
                      nvrtc_folders_));
   compiled.module = std::move(source.module);
   for (size_t k = 0; k < groups.size(); ++k) {
-    compiled.module.units[k].group = groups[k];
+    compiled.module.kernel_sets[k].group = groups[k];
   }
   compiled.module.images = {{architecture, false, compiled.cubin}};
   return absl::OkStatus();

@@ -33,16 +33,17 @@ class LiveGpuLibrary final : public GpuLibrary {
     std::string cubin;
   };
 
-  const GpuModule& Get(std::vector<Group> groups, UnitKind kind,
+  const GpuModule& Get(std::vector<Group> groups, KernelSetKind kind,
                        int architecture);
-  absl::Status Compile(const std::vector<Group>& groups, UnitKind kind,
+  absl::Status Compile(const std::vector<Group>& groups, KernelSetKind kind,
                        int architecture, Compiled& compiled) const;
 
   const MathMode math_;
   const Schedule schedule_;
   const std::vector<std::string> nvrtc_folders_;
   std::mutex mutex_;
-  std::map<std::tuple<std::vector<Group>, UnitKind, int>, Compiled> modules_;
+  std::map<std::tuple<std::vector<Group>, KernelSetKind, int>, Compiled>
+      modules_;
 };
 
 }  // namespace mechfuse::arbor

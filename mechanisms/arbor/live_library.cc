@@ -26,7 +26,7 @@ namespace {
 // Regions that overlap at will can give a cell a group for each CV. Beyond this
 // many, the smaller ones make do with the kernels of the others.
 constexpr size_t kMaxGroupsPerCellGroup = 24;
-constexpr absl::string_view kUnitStem = "mechfuse_unit_";
+constexpr absl::string_view kSymbolStem = "mechfuse_kernels_";
 
 std::vector<abi::Field> FieldsOf(const std::vector<Field>& fields) {
   std::vector<abi::Field> result;
@@ -91,7 +91,7 @@ std::string CodeRecipeOf(const Mechanism& mechanism) {
 }  // namespace
 
 LiveType::LiveType(Mechanism source, Description described, Library& owner)
-    : Type(),
+    : Type{described, {}, &owner},
       mechanism(std::move(source)),
       description(std::move(described)),
       globals_(FieldsOf(description.globals)),
@@ -120,16 +120,6 @@ LiveType::LiveType(Mechanism source, Description described, Library& owner)
          Count(ions_),
          noises_.data(),
          Count(noises_)};
-  state_count = description.state_count;
-  stays_out =
-      description.stays_out.empty() ? nullptr : description.stays_out.c_str();
-  orders_ions = description.orders_ions;
-  minds_zero = description.minds_zero;
-  library = &owner;
-  modcc_state_count = description.modcc_state_count;
-  stored_state_count = description.stored_state_count;
-  has_idle_noise = description.has_idle_noise;
-  neuron = description.neuron;
 }
 
 std::vector<Mechanism> MechanismsOf(const Group& group) {
@@ -177,31 +167,32 @@ std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {
   return offered;
 }
 
-const Unit& LiveLibrary::SetUp(const Type& type) {
-  return *ValueOrThrow(Get({&type}, UnitKind::kSetUp));
+const KernelSet& LiveLibrary::SetUp(const Type& type) {
+  return *ValueOrThrow(Get({&type}, KernelSetKind::kSetUp));
 }
 
-std::vector<const Unit*> LiveLibrary::Steps(const std::vector<Group>& groups) {
+std::vector<const KernelSet*> LiveLibrary::Steps(
+    const std::vector<Group>& groups) {
   std::vector<Group> missing = groups;
   std::erase_if(missing, [&](const Group& group) {
-    return SlotOf(group, UnitKind::kStep).progress != Progress::kUntried;
+    return SlotOf(group, KernelSetKind::kStep).progress != Progress::kUntried;
   });
   absl::c_stable_sort(missing, [](const Group& a, const Group& b) {
     return a.size() > b.size();
   });
   if (missing.size() > 1) {
     const CtrlCWatch ctrl_c;
-    const auto get = [&](size_t k) -> absl::StatusOr<const Unit*> {
+    const auto get = [&](size_t k) -> absl::StatusOr<const KernelSet*> {
       MF_RETURN_IF_ERROR(ctrl_c.status());
-      return Get(missing[k], UnitKind::kStep);
+      return Get(missing[k], KernelSetKind::kStep);
     };
-    ValueOrThrow(fusion::Collect<const Unit*>(missing.size(), get));
+    ValueOrThrow(fusion::Collect<const KernelSet*>(missing.size(), get));
   }
-  std::vector<const Unit*> units;
+  std::vector<const KernelSet*> kernel_sets;
   for (const Group& group : groups) {
-    units.push_back(ValueOrThrow(Get(group, UnitKind::kStep)));
+    kernel_sets.push_back(ValueOrThrow(Get(group, KernelSetKind::kStep)));
   }
-  return units;
+  return kernel_sets;
 }
 
 void LiveLibrary::ForgetFailures() {
@@ -212,7 +203,7 @@ void LiveLibrary::ForgetFailures() {
   }
 }
 
-LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, UnitKind kind) {
+LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, KernelSetKind kind) {
   const std::lock_guard lock(mutex_);
   Slot& slot = slots_[{group, kind}];
   if (std::exchange(slot.process, getpid()) != getpid()) {
@@ -221,8 +212,8 @@ LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, UnitKind kind) {
   return slot;
 }
 
-absl::StatusOr<const Unit*> LiveLibrary::Get(const Group& group,
-                                             UnitKind kind) {
+absl::StatusOr<const KernelSet*> LiveLibrary::Get(const Group& group,
+                                                  KernelSetKind kind) {
   Slot& slot = SlotOf(group, kind);
   // Before the lock, so that the threads behind an interrupted one give up too.
   const CtrlCWatch ctrl_c;
@@ -236,8 +227,8 @@ absl::StatusOr<const Unit*> LiveLibrary::Get(const Group& group,
 
 absl::Status LiveLibrary::Fill(Slot& slot,
                                const std::vector<Mechanism>& members,
-                               UnitKind kind) {
-  absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> compiled =
+                               KernelSetKind kind) {
+  absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> compiled =
       Compile(members, kind);
   if (compiled.ok()) {
     slot.compiled = *std::move(compiled);
@@ -253,18 +244,19 @@ absl::Status LiveLibrary::Fill(Slot& slot,
            compiled.status().message());
   if (members.size() == 1 && !slot.interpreted) {
     MF_ASSIGN_OR_RETURN(
-        fusion::UnitGraphs graphs,
-        OptimizeUnit(members, kind, {.math = MathMode::kStrict}));
-    slot.interpreted = std::make_unique<fusion::OwnedUnit>(std::move(graphs));
+        fusion::KernelGraphs graphs,
+        OptimizeKernels(members, kind, {.math = MathMode::kStrict}));
+    slot.interpreted =
+        std::make_unique<fusion::OwnedKernelSet>(std::move(graphs));
   }
   slot.progress = Progress::kFailed;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> LiveLibrary::Compile(
-    const std::vector<Mechanism>& members, UnitKind kind) {
+absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
+    const std::vector<Mechanism>& members, KernelSetKind kind) {
   if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
-  const bool is_step = kind == UnitKind::kStep;
+  const bool is_step = kind == KernelSetKind::kStep;
   std::vector<std::string> names;
   std::vector<std::string> files;
   for (const Mechanism& member : members) {
@@ -279,10 +271,10 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> LiveLibrary::Compile(
   const Schedule schedule = is_step ? schedule_ : Schedule();
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
     MF_ASSIGN_OR_RETURN(
-        fusion::UnitGraphs graphs,
-        OptimizeUnit(members, kind, Scheduled(schedule, {.math = math_})));
-    return fusion::SourceOfUnits(
-        {&graphs, 1}, {set, std::string(kUnitStem), schedule.interleave,
+        fusion::KernelGraphs graphs,
+        OptimizeKernels(members, kind, Scheduled(schedule, {.math = math_})));
+    return fusion::SourceOfKernels(
+        {&graphs, 1}, {set, std::string(kSymbolStem), schedule.interleave,
                        /*is_exported=*/true, files});
   };
   // With the build's id, a warm start needs neither lowering nor optimising.
@@ -296,7 +288,7 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> LiveLibrary::Compile(
     MF_ASSIGN_OR_RETURN(const std::string source, make_source());
     recipe.front() = WithoutCommentLines(source);
   }
-  const std::string symbol = absl::StrCat(kUnitStem, 0);
+  const std::string symbol = absl::StrCat(kSymbolStem, 0);
   MF_ASSIGN_OR_RETURN(
       HostCompiler::Loaded loaded,
       compiler_->Load(recipe, CpuFlags(set), make_source, symbol));
@@ -305,8 +297,8 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> LiveLibrary::Compile(
              absl::StrCat("set MECHFUSE_CACHE_DIR to a folder other than '",
                           CacheFolder().string(), "'"));
   }
-  return std::make_unique<fusion::OwnedUnit>(std::move(loaded.library), symbol,
-                                             files);
+  return std::make_unique<fusion::OwnedKernelSet>(std::move(loaded.library),
+                                                  symbol, files);
 }
 
 // Arbor's threads cannot issue Python's warnings.

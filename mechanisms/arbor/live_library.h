@@ -16,9 +16,9 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/contents.h"
+#include "mechfuse/mechanisms/arbor/kernel_graphs.h"
 #include "mechfuse/mechanisms/arbor/live_gpu_library.h"
-#include "mechfuse/mechanisms/arbor/unit_graphs.h"
-#include "mechfuse/mechanisms/fusion/owned_unit.h"
+#include "mechfuse/mechanisms/fusion/owned_kernel_set.h"
 #include "mechfuse/runtime/host_compiler.h"
 
 namespace mechfuse::arbor {
@@ -57,8 +57,9 @@ class LiveLibrary final : public Library {
 
   bool is_strict() const override { return math_ == MathMode::kStrict; }
   std::vector<Group> Offer(const std::vector<Group>& occurring) override;
-  const Unit& SetUp(const Type& type) override;
-  std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
+  const KernelSet& SetUp(const Type& type) override;
+  std::vector<const KernelSet*> Steps(
+      const std::vector<Group>& groups) override;
   GpuLibrary* gpu() override { return &gpu_; }
 
   // What has failed to compile is tried again when it is next needed.
@@ -73,17 +74,17 @@ class LiveLibrary final : public Library {
     std::mutex* mutex = nullptr;
     pid_t process = 0;
     std::atomic<Progress> progress = Progress::kUntried;
-    std::unique_ptr<fusion::OwnedUnit> compiled;
-    std::unique_ptr<fusion::OwnedUnit> interpreted;
+    std::unique_ptr<fusion::OwnedKernelSet> compiled;
+    std::unique_ptr<fusion::OwnedKernelSet> interpreted;
   };
 
-  Slot& SlotOf(const Group& group, UnitKind kind);
+  Slot& SlotOf(const Group& group, KernelSetKind kind);
   // Null for a group that cannot be compiled. Ctrl-C is an error.
-  absl::StatusOr<const Unit*> Get(const Group& group, UnitKind kind);
+  absl::StatusOr<const KernelSet*> Get(const Group& group, KernelSetKind kind);
   absl::Status Fill(Slot& slot, const std::vector<Mechanism>& members,
-                    UnitKind kind);
-  absl::StatusOr<std::unique_ptr<fusion::OwnedUnit>> Compile(
-      const std::vector<Mechanism>& members, UnitKind kind);
+                    KernelSetKind kind);
+  absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> Compile(
+      const std::vector<Mechanism>& members, KernelSetKind kind);
   void WarnOnce(const std::string& topic, absl::string_view details);
 
   const MathMode math_;
@@ -93,7 +94,7 @@ class LiveLibrary final : public Library {
   const Schedule schedule_;
   LiveGpuLibrary gpu_;
   std::mutex mutex_;
-  std::map<std::pair<Group, UnitKind>, Slot> slots_;
+  std::map<std::pair<Group, KernelSetKind>, Slot> slots_;
   std::deque<std::mutex> slot_mutexes_;
   std::set<std::string> warned_;
 };

@@ -120,7 +120,7 @@ void StartWrittenGlobals(Instance& instance, int member,
     if (!IsWrittenGlobal(instance, variable)) continue;
     for (const Memlet& element : instance.Find(variable.name)->elements) {
       const std::string& name =
-          description.state_vars[ports.bindings().at(element.data).index].name;
+          description.state_vars[ports.by_data().at(element.data).index].name;
       const auto global = absl::c_find_if(
           description.globals,
           [&](const Field& field) { return field.name == name; });

@@ -21,49 +21,49 @@ Term Ports::integer(Integer which) const {
                               graph_.SymbolIds(SymbolKind::kArgument)[which])};
 }
 
-DataId Ports::Declare(Data data, const Binding& binding) {
+DataId Ports::Declare(Data data, const Port& port) {
   const auto [entry, is_new] =
-      declared_.try_emplace({binding.source, binding.member, binding.index});
+      declared_.try_emplace({port.source, port.member, port.index});
   if (is_new) {
     entry->second = graph_.AddData(std::move(data));
-    Bind(entry->second, binding);
+    Bind(entry->second, port);
   }
   return entry->second;
 }
 
-Term Ports::Scalar(absl::string_view name, const Binding& binding) {
+Term Ports::Scalar(absl::string_view name, const Port& port) {
   return {graph_.exprs(),
-          graph_.Load(Declare({.name = std::string(name)}, binding))};
+          graph_.Load(Declare({.name = std::string(name)}, port))};
 }
 
-Term Ports::PerInstance(absl::string_view name, const Binding& binding) {
+Term Ports::PerInstance(absl::string_view name, const Port& port) {
   const DataId data = Declare(
-      {.name = std::string(name), .shape = {integer(kCount).id()}}, binding);
+      {.name = std::string(name), .shape = {integer(kCount).id()}}, port);
   return {graph_.exprs(), graph_.Load(data, {compartment_.cell().id()})};
 }
 
-Term Ports::Index(absl::string_view name, const Binding& binding) {
-  const bool is_sorted = binding.source != Source::kPeerIndex;
+Term Ports::Index(absl::string_view name, const Port& port) {
+  const bool is_sorted = port.source != Source::kPeerIndex;
   const DataId data = Declare({.name = std::string(name),
                                .type = DataType::kInt32,
                                .shape = {integer(kCount).id()},
                                .unique = is_sorted && !sites_.may_repeat(),
                                .sorted = is_sorted},
-                              binding);
+                              port);
   return {graph_.exprs(), graph_.Load(data, {compartment_.cell().id()})};
 }
 
-Term Ports::Element(absl::string_view name, const Binding& binding, Term index,
+Term Ports::Element(absl::string_view name, const Port& port, Term index,
                     DataType type) {
   const DataId data = Declare({.name = std::string(name),
                                .type = type,
                                .shape = {integer(kExtent).id()}},
-                              binding);
+                              port);
   return {graph_.exprs(), graph_.Load(data, {index.id()})};
 }
 
-void Ports::BindShared(DataId data, const Binding& binding, Term index) {
-  Bind(data, binding);
+void Ports::BindShared(DataId data, const Port& port, Term index) {
+  Bind(data, port);
   if (is_dense_) return;
   graph_.data(data).shape = {integer(kExtent).id()};
   sites_.AddPort(data, index.id());

@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "mechfuse/mechanisms/arbor/host/kernel.h"
+#include "mechfuse/mechanisms/arbor/host/library.h"
 #include "mechfuse/mechanisms/lowering/compartment.h"
 #include "mechfuse/mechanisms/lowering/sites.h"
 
@@ -21,29 +21,29 @@ class Ports {
   const lowering::Sites& sites() const { return sites_; }
   bool is_dense() const { return is_dense_; }
 
-  // Each declares its container when first asked for that binding.
-  Term Scalar(absl::string_view name, const Binding& binding);
-  Term PerInstance(absl::string_view name, const Binding& binding);
-  Term Index(absl::string_view name, const Binding& binding);
-  Term Element(absl::string_view name, const Binding& binding, Term index,
+  // Each declares its container when first asked for that port.
+  Term Scalar(absl::string_view name, const Port& port);
+  Term PerInstance(absl::string_view name, const Port& port);
+  Term Index(absl::string_view name, const Port& port);
+  Term Element(absl::string_view name, const Port& port, Term index,
                DataType type = DataType::kFloat64);
   Term Node() { return Index("node", {Source::kNodeIndex}); }
 
-  void Bind(DataId data, const Binding& binding) { bindings_[data] = binding; }
+  void Bind(DataId data, const Port& port) { by_data_[data] = port; }
   // For an array that lowering has declared with one element per instance,
   // whereas Arbor has one per CV.
-  void BindShared(DataId data, const Binding& binding, Term index);
+  void BindShared(DataId data, const Port& port, Term index);
 
-  const std::map<DataId, Binding>& bindings() const { return bindings_; }
+  const std::map<DataId, Port>& by_data() const { return by_data_; }
 
  private:
-  DataId Declare(Data data, const Binding& binding);
+  DataId Declare(Data data, const Port& port);
 
   lowering::Compartment& compartment_;
   Graph& graph_;
   lowering::Sites sites_;
   bool is_dense_;
-  std::map<DataId, Binding> bindings_;
+  std::map<DataId, Port> by_data_;
   std::map<std::tuple<Source, int, int64_t>, DataId> declared_;
 };
 

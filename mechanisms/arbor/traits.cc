@@ -70,9 +70,9 @@ NeuronTraits TraitsOf(const lowering::Instance& instance,
   NeuronTraits traits{std::filesystem::path(mechanism.file).filename(),
                       TraitsOfIons(mechanism)};
   for (const lowering::Sharing& sharing : shared) {
-    const Binding& binding = ports.bindings().at(sharing.data);
+    const Port& port = ports.by_data().at(sharing.data);
     traits.shared.push_back(
-        {binding.source == Source::kParameter, static_cast<int>(binding.index),
+        {port.source == Source::kParameter, static_cast<int>(port.index),
          ChecksOf(sharing),
          ToString(instance.module().Diagnose(
              Severity::kError, sharing.location,

@@ -85,10 +85,11 @@ void BindArbor(py::module_& module) {
              });
   module.def("arbor_cuda_source", [](const Mechanisms& group,
                                      const Text& math) {
-    const arbor::GpuUnitGraphs unit = Check(arbor::OptimizeForGpu(
-        group, arbor::UnitKind::kStep, Check(MathModeNamed(math))));
+    const arbor::GpuKernelGraphs graphs = Check(arbor::OptimizeForGpu(
+        group, arbor::KernelSetKind::kStep, Check(MathModeNamed(math))));
     return Text(
-        Check(arbor::GenerateGpuModule({&unit}, arbor::UnitKind::kStep)).text);
+        Check(arbor::GenerateGpuModule({&graphs}, arbor::KernelSetKind::kStep))
+            .text);
   });
   module.def("read_groups", [](const Path& path) {
     return Check(arbor::ReadGroupList(path));

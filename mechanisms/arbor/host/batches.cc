@@ -12,7 +12,7 @@ namespace {
 // The weight of a wholly covered CV is a quotient of two sums.
 constexpr double kWeightWobble = 2e-14;
 // A longer run is quicker in place than copied.
-constexpr int64_t kMaxShortStretch = 3;
+constexpr int64_t kMaxShortRun = 3;
 // All arrays of short runs are copied, and should stay in the first cache.
 constexpr int64_t kMaxShortBatch = 64;
 constexpr size_t kMaxOpenBatches = 8;
@@ -23,27 +23,27 @@ class Batcher {
       : members_(members),
         is_strict_(is_strict),
         joins_(kernel.dense_lanes > 1) {
-    for (int slot = 0; slot < kernel.binding_count; ++slot) {
-      const Binding& binding = kernel.bindings[slot];
-      if (binding.source == Source::kEvenWeight ||
-          binding.source == Source::kCelsius) {
-        scalars_.push_back(binding);
+    for (int slot = 0; slot < kernel.port_count; ++slot) {
+      const Port& port = kernel.ports[slot];
+      if (port.source == Source::kEvenWeight ||
+          port.source == Source::kCelsius) {
+        scalars_.push_back(port);
       }
       // Arbor moves these between steps.
-      if (binding.source == Source::kNoise) joins_ = false;
+      if (port.source == Source::kNoise) joins_ = false;
     }
   }
 
-  void Add(Stretch rest) {
+  void Add(InstanceRun rest) {
     while (rest.count > 0) {
-      Stretch piece{rest.firsts, 1};
+      InstanceRun piece{rest.firsts, 1};
       while (piece.count < std::min(rest.count, kMaxBatch) &&
              HasScalarsOf(piece, rest, piece.count)) {
         ++piece.count;
       }
       rest.count -= piece.count;
       for (int64_t& first : rest.firsts) first += piece.count;
-      if (joins_ && piece.count <= kMaxShortStretch) {
+      if (joins_ && piece.count <= kMaxShortRun) {
         Join(std::move(piece));
       } else {
         batches_.push_back({std::move(piece)});
@@ -59,20 +59,20 @@ class Batcher {
     int64_t count;
   };
 
-  double ScalarAt(const Binding& scalar, const Stretch& stretch,
+  double ScalarAt(const Port& scalar, const InstanceRun& run,
                   int64_t instance) const {
     const abi::Pack& pack = *members_[scalar.member];
-    instance += stretch.firsts[scalar.member];
+    instance += run.firsts[scalar.member];
     return scalar.source == Source::kCelsius
                ? pack.temperature[pack.node_index[instance]]
                : pack.weight[instance];
   }
 
   // Whether that instance of `other` may take those of the first of `leader`.
-  bool HasScalarsOf(const Stretch& leader, const Stretch& other,
+  bool HasScalarsOf(const InstanceRun& leader, const InstanceRun& other,
                     int64_t instance) const {
     return std::none_of(
-        scalars_.begin(), scalars_.end(), [&](const Binding& scalar) {
+        scalars_.begin(), scalars_.end(), [&](const Port& scalar) {
           const double value = ScalarAt(scalar, leader, 0);
           const double wobble = scalar.source == Source::kCelsius
                                     ? kTemperatureWobble
@@ -82,7 +82,7 @@ class Batcher {
         });
   }
 
-  bool Fits(const Stretch& piece, const Open& open) const {
+  bool Fits(const InstanceRun& piece, const Open& open) const {
     bool fits = open.count + piece.count <= kMaxShortBatch;
     for (int64_t k = 0; fits && k < piece.count; ++k) {
       fits = HasScalarsOf(batches_[open.batch].front(), piece, k);
@@ -90,7 +90,7 @@ class Batcher {
     return fits;
   }
 
-  void Join(Stretch piece) {
+  void Join(InstanceRun piece) {
     for (Open& open : open_) {
       if (!Fits(piece, open)) continue;
       open.count += piece.count;
@@ -104,25 +104,25 @@ class Batcher {
   const Packs& members_;
   bool is_strict_;
   bool joins_;
-  std::vector<Binding> scalars_;
+  std::vector<Port> scalars_;
   std::vector<Batch> batches_;
   std::deque<Open> open_;  // The latest first.
 };
 
 }  // namespace
 
-int64_t CountOf(const std::vector<Stretch>& stretches) {
+int64_t CountOf(const std::vector<InstanceRun>& runs) {
   int64_t count = 0;
-  for (const Stretch& stretch : stretches) count += stretch.count;
+  for (const InstanceRun& run : runs) count += run.count;
   return count;
 }
 
-std::vector<int> PositionsOf(const std::vector<Stretch>& stretches, int member,
+std::vector<int> PositionsOf(const std::vector<InstanceRun>& runs, int member,
                              const int* indices) {
   std::vector<int> positions;
-  for (const Stretch& stretch : stretches) {
-    const auto first = static_cast<int>(stretch.firsts[member]);
-    for (int k = first; k < first + stretch.count; ++k) {
+  for (const InstanceRun& run : runs) {
+    const auto first = static_cast<int>(run.firsts[member]);
+    for (int k = first; k < first + run.count; ++k) {
       positions.push_back(indices == nullptr ? k : indices[k]);
     }
   }
@@ -130,10 +130,10 @@ std::vector<int> PositionsOf(const std::vector<Stretch>& stretches, int member,
 }
 
 std::vector<Batch> BatchesOf(const Kernel& kernel, const Packs& members,
-                             const std::vector<Stretch>& stretches,
+                             const std::vector<InstanceRun>& runs,
                              bool is_strict) {
   Batcher batcher(kernel, members, is_strict);
-  for (const Stretch& stretch : stretches) batcher.Add(stretch);
+  for (const InstanceRun& run : runs) batcher.Add(run);
   return std::move(batcher).batches();
 }
 

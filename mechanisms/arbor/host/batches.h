@@ -22,22 +22,22 @@ using Packs = std::vector<const abi::Pack*>;
 
 // CVs whose instances are consecutive in every member of a group. With `hh` on
 // CVs 2 and 3 and `pas` on 0 to 3, the group has the run {{0, 2}, 2}.
-struct Stretch {
+struct InstanceRun {
   std::vector<int64_t> firsts;  // By member.
   int64_t count;
 };
 
-int64_t CountOf(const std::vector<Stretch>& stretches);
+int64_t CountOf(const std::vector<InstanceRun>& runs);
 // The member's instances in those runs, or else the `indices` that they have.
-std::vector<int> PositionsOf(const std::vector<Stretch>& stretches, int member,
+std::vector<int> PositionsOf(const std::vector<InstanceRun>& runs, int member,
                              const int* indices = nullptr);
 
 // The instances of one call, in rising order. They agree on the kernel's
 // scalars. Only a dense kernel's batch has several runs, which are short.
-using Batch = std::vector<Stretch>;
+using Batch = std::vector<InstanceRun>;
 
 std::vector<Batch> BatchesOf(const Kernel& kernel, const Packs& members,
-                             const std::vector<Stretch>& stretches,
+                             const std::vector<InstanceRun>& runs,
                              bool is_strict);
 
 }  // namespace mechfuse::arbor

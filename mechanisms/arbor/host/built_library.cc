@@ -27,7 +27,7 @@ int BestVariant() {
 BuiltLibrary::BuiltLibrary(bool is_strict, GpuLibrary* gpu)
     : is_strict_(is_strict), gpu_(gpu), best_variant_(BestVariant()) {}
 
-void BuiltLibrary::Add(const Type& type, const Unit& set_up) {
+void BuiltLibrary::Add(const Type& type, const KernelSet& set_up) {
   set_ups_[&type] = &set_up;
 }
 
@@ -40,10 +40,11 @@ std::vector<Group> BuiltLibrary::Offer(const std::vector<Group>&) {
   return groups_;
 }
 
-std::vector<const Unit*> BuiltLibrary::Steps(const std::vector<Group>& groups) {
-  std::vector<const Unit*> units;
-  for (const Group& group : groups) units.push_back(steps_.at(group));
-  return units;
+std::vector<const KernelSet*> BuiltLibrary::Steps(
+    const std::vector<Group>& groups) {
+  std::vector<const KernelSet*> kernel_sets;
+  for (const Group& group : groups) kernel_sets.push_back(steps_.at(group));
+  return kernel_sets;
 }
 
 }  // namespace mechfuse::arbor

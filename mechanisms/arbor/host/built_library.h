@@ -14,28 +14,31 @@ inline constexpr int kBuiltVariants = 3;
 
 struct BuiltStep {
   Group group;
-  const Unit* variants[kBuiltVariants];  // Only the first, but on x86.
+  const KernelSet* variants[kBuiltVariants];  // Only the first, but on x86.
 };
 
 class BuiltLibrary final : public Library {
  public:
   BuiltLibrary(bool is_strict, GpuLibrary* gpu);
 
-  void Add(const Type& type, const Unit& set_up);
+  void Add(const Type& type, const KernelSet& set_up);
   void Add(const BuiltStep& step);
 
   bool is_strict() const override { return is_strict_; }
   std::vector<Group> Offer(const std::vector<Group>& occurring) override;
-  const Unit& SetUp(const Type& type) override { return *set_ups_.at(&type); }
-  std::vector<const Unit*> Steps(const std::vector<Group>& groups) override;
+  const KernelSet& SetUp(const Type& type) override {
+    return *set_ups_.at(&type);
+  }
+  std::vector<const KernelSet*> Steps(
+      const std::vector<Group>& groups) override;
   GpuLibrary* gpu() override { return gpu_; }
 
  private:
   bool is_strict_;
   GpuLibrary* gpu_;
   int best_variant_;
-  std::map<const Type*, const Unit*> set_ups_;
-  std::map<Group, const Unit*> steps_;
+  std::map<const Type*, const KernelSet*> set_ups_;
+  std::map<Group, const KernelSet*> steps_;
   std::vector<Group> groups_;
 };
 

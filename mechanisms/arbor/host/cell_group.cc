@@ -13,10 +13,10 @@ namespace {
 std::vector<Group> OfferCompiled(Library& library,
                                  const std::vector<Group>& occurring) {
   const std::vector<Group> offered = library.Offer(occurring);
-  const std::vector<const Unit*> units = library.Steps(offered);
+  const std::vector<const KernelSet*> kernel_sets = library.Steps(offered);
   std::vector<Group> compiled;
   for (size_t k = 0; k < offered.size(); ++k) {
-    if (units[k] != nullptr) compiled.push_back(offered[k]);
+    if (kernel_sets[k] != nullptr) compiled.push_back(offered[k]);
   }
   return compiled;
 }
@@ -79,18 +79,18 @@ void CellGroup::BeginStates() {
 }
 
 void CellGroup::Initialize(Link& link) {
-  // Before Clang 16, a lambda cannot capture a structured binding.
+  // Before Clang 16, a lambda cannot capture a structured port.
   const Type* const type = link.member.type;
   const abi::Pack* const pack = link.member.pack;
   link.cell_group->Restart();
   if (pack->width == 0) return;
   RequireDistinctIons(link.member);
-  const Unit& unit = type->library->SetUp(*type);
+  const KernelSet& kernel_set = type->library->SetUp(*type);
   const auto job_for = [&](Hook hook) {
     std::vector<Job> jobs;
-    if (unit.kernels[hook].run == nullptr) return jobs;
-    jobs.emplace_back(unit.kernels[hook], *pack, type->library->is_strict(),
-                      TraceKindOf(hook, {type}));
+    if (kernel_set.kernels[hook].run == nullptr) return jobs;
+    jobs.emplace_back(kernel_set.kernels[hook], *pack,
+                      type->library->is_strict(), TraceKindOf(hook, {type}));
     jobs.back().KeepSubnormals();
     if (hook != kEvent) jobs.back().Add({pack}, {{{0}, pack->width}});
     return jobs;
@@ -131,8 +131,9 @@ void CellGroup::Plan() {
 
   // Asks for all at once, so that they can be compiled side by side.
   std::map<Library*, std::vector<Group>> needed;
-  for (const auto& [team, stretches] : grouping.stretches) {
-    needed[members[team[0]].type->library].push_back(GroupOf(team, members));
+  for (const auto& [member_set, runs] : grouping.runs) {
+    needed[members[member_set[0]].type->library].push_back(
+        GroupOf(member_set, members));
   }
   for (const auto& [library, groups] : needed) {
     library->NoticeTarget("cpu");
@@ -144,21 +145,22 @@ void CellGroup::Plan() {
       link.jobs[hook].clear();
     }
   }
-  for (const auto& [team, stretches] : grouping.stretches) {
-    Link& leader = links_[LeaderOf(team, members)];
+  for (const auto& [member_set, runs] : grouping.runs) {
+    Link& leader = links_[LeaderOf(member_set, members)];
     Library& library = *leader.member.type->library;
-    const Unit& unit = *library.Steps({GroupOf(team, members)}).front();
+    const KernelSet& kernel_set =
+        *library.Steps({GroupOf(member_set, members)}).front();
     Packs packs;
-    for (const int k : team) packs.push_back(members[k].pack);
+    for (const int k : member_set) packs.push_back(members[k].pack);
     for (const Hook hook : {kWriteIons, kCurrents, kStates}) {
-      if (unit.kernels[hook].run == nullptr) continue;
+      if (kernel_set.kernels[hook].run == nullptr) continue;
       Job& job = leader.jobs[hook].emplace_back(
-          unit.kernels[hook], *leader.member.pack, library.is_strict(),
-          TraceKindOf(hook, GroupOf(team, members)));
-      for (const int k : team) {
-        if (members[k].type->minds_zero) job.KeepSubnormals();
+          kernel_set.kernels[hook], *leader.member.pack, library.is_strict(),
+          TraceKindOf(hook, GroupOf(member_set, members)));
+      for (const int k : member_set) {
+        if (members[k].type->needs_subnormals) job.KeepSubnormals();
       }
-      job.Add(packs, stretches);
+      job.Add(packs, runs);
     }
   }
   Record(grouping, members);

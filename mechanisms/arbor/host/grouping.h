@@ -13,19 +13,19 @@
 namespace mechfuse::arbor {
 
 // Positions in the list of members, in the order of their Group.
-using Team = std::vector<int>;
+using MemberSet = std::vector<int>;
 
 struct Grouping {
   // Every instance of every member is in exactly one run.
-  std::map<Team, std::vector<Stretch>> stretches;
+  std::map<MemberSet, std::vector<InstanceRun>> runs;
   // By position: why it runs alone, though others share its CVs.
   std::map<int, std::string> reasons;
   // By position: its segment of Arbor's order of calls. Each order-sensitive
   // mechanism starts one, and users of ions may be reordered only within one.
-  std::vector<int> spans;
+  std::vector<int> order_segments;
 };
 
-Group GroupOf(const Team& team, const std::vector<Member>& members);
+Group GroupOf(const MemberSet& member_set, const std::vector<Member>& members);
 
 // Gives the groups that a library has kernels for, given those that occur, most
 // work first.
@@ -35,7 +35,7 @@ using Offer =
 Grouping FindGroups(const std::vector<Member>& members, const Offer& offer);
 
 // The member from whose hooks the fused kernels of the set may run.
-int LeaderOf(const Team& team, const std::vector<Member>& members);
+int LeaderOf(const MemberSet& member_set, const std::vector<Member>& members);
 
 }  // namespace mechfuse::arbor
 

@@ -32,9 +32,9 @@ double SteadyTimeStep(double dt) {
   return std::round(dt * kTimeResolution) / kTimeResolution;
 }
 
-void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first) {
-  const int64_t k = binding.index;
-  switch (binding.source) {
+void* AddressOf(const Port& port, const abi::Pack& pack, int64_t first) {
+  const int64_t k = port.index;
+  switch (port.source) {
     case Source::kParameter:
       return pack.parameters[k] + first;
     case Source::kState:
@@ -90,16 +90,15 @@ void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first) {
 Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
          trace::Kind kind)
     : kernel_(&kernel), owner_(&owner), is_strict_(is_strict), kind_(kind) {
-  for (int slot = 0; slot < kernel.binding_count; ++slot) {
-    if (TraitsOf(kernel.bindings[slot].source).moves) {
+  for (int slot = 0; slot < kernel.port_count; ++slot) {
+    if (TraitsOf(kernel.ports[slot].source).moves) {
       changing_slots_.push_back(slot);
     }
   }
 }
 
-void Job::Add(const Packs& members, const std::vector<Stretch>& stretches) {
-  for (const Batch& batch :
-       BatchesOf(*kernel_, members, stretches, is_strict_)) {
+void Job::Add(const Packs& members, const std::vector<InstanceRun>& runs) {
+  for (const Batch& batch : BatchesOf(*kernel_, members, runs, is_strict_)) {
     Call& call = calls_.emplace_back();
     call.count = CountOf(batch);
     instances_ += call.count;
@@ -114,13 +113,12 @@ void Job::Bind(const abi::Pack* const* members, const int64_t* firsts,
                Call& call) const {
   call.first = firsts[0];
   call.table_key = 0;
-  call.data.resize(kernel_->binding_count);
-  for (int slot = 0; slot < kernel_->binding_count; ++slot) {
-    const Binding& binding = kernel_->bindings[slot];
+  call.data.resize(kernel_->port_count);
+  for (int slot = 0; slot < kernel_->port_count; ++slot) {
+    const Port& port = kernel_->ports[slot];
     call.data[slot] =
-        AddressOf(binding, *members[binding.member], firsts[binding.member]);
-    if (binding.source == Source::kGlobal ||
-        binding.source == Source::kCelsius) {
+        AddressOf(port, *members[port.member], firsts[port.member]);
+    if (port.source == Source::kGlobal || port.source == Source::kCelsius) {
       const double value = *static_cast<double*>(call.data[slot]);
       call.table_key = 31 * call.table_key + std::hash<double>()(value);
     }
@@ -131,10 +129,9 @@ void Job::BindChanging(Call& call, double* scalars) const {
   thread_local std::vector<double> transients;
   const auto carve = [&](Source source, auto&& allocate) {
     const auto size_of = [&](int slot) {
-      const Binding& binding = kernel_->bindings[slot];
-      return binding.source == source
-                 ? binding.index + call.count * binding.per_instance
-                 : 0;
+      const Port& port = kernel_->ports[slot];
+      return port.source == source ? port.index + call.count * port.per_instance
+                                   : 0;
     };
     size_t total = 0;
     for (const int slot : changing_slots_) total += size_of(slot);
@@ -155,12 +152,12 @@ void Job::BindChanging(Call& call, double* scalars) const {
     return tables.data();
   });
   for (const int slot : changing_slots_) {
-    const Binding& binding = kernel_->bindings[slot];
-    if (binding.source == Source::kNoise) {
-      call.data[slot] = AddressOf(binding, *owner_, call.first);
-    } else if (binding.source == Source::kEventWeight) {
+    const Port& port = kernel_->ports[slot];
+    if (port.source == Source::kNoise) {
+      call.data[slot] = AddressOf(port, *owner_, call.first);
+    } else if (port.source == Source::kEventWeight) {
       call.data[slot] = &scalars[0];
-    } else if (binding.source == Source::kSteadyTimeStep) {
+    } else if (port.source == Source::kSteadyTimeStep) {
       scalars[1] = SteadyTimeStep(owner_->dt);
       call.data[slot] = &scalars[1];
     }

@@ -17,7 +17,7 @@ namespace mechfuse::arbor {
 double SteadyTimeStep(double dt);
 
 // For a call that starts at instance `first`. Null if it is not in the pack.
-void* AddressOf(const Binding& binding, const abi::Pack& pack, int64_t first);
+void* AddressOf(const Port& port, const abi::Pack& pack, int64_t first);
 
 class Job {
  public:
@@ -29,7 +29,7 @@ class Job {
   // Unless it is strict, a job would flush them to zero.
   void KeepSubnormals() { flushes_ = false; }
 
-  void Add(const Packs& members, const std::vector<Stretch>& stretches);
+  void Add(const Packs& members, const std::vector<InstanceRun>& runs);
 
   // These throw std::runtime_error if an instance fails, as Arbor's hooks have
   // no other way to end a run.

@@ -14,30 +14,45 @@
 
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/arbor/host/abi.h"
-#include "mechfuse/mechanisms/arbor/host/kernel.h"
 #include "mechfuse/mechanisms/arbor/host/neuron_traits.h"
+#include "mechfuse/mechanisms/fusion/host/kernel.h"
 
 namespace mechfuse::arbor {
+
+using fusion::Hook;
+using fusion::Integer;
+using fusion::Kernel;
+using fusion::KernelSet;
+using fusion::Port;
+using fusion::Source;
+using enum fusion::Hook;
+using enum fusion::Integer;
 
 class GpuLibrary;
 class Library;
 
-struct Type {
-  abi::Type abi;
-  int state_count;  // The first `state_vars`, which a multiplicity scales.
-  // Why a density mechanism cannot be fused; null if it can.
-  const char* stays_out;
-  // Whether it sees, or makes others see, the order in which ions are used.
-  bool orders_ions;
-  bool minds_zero;  // Whether its subnormal states must not be flushed.
-  Library* library;
-  // The first `state_vars`, which modcc's build of the file has too, and those
-  // which the checkpoints of earlier releases have. Any next one is unused.
+// What the hooks must know of a mechanism, beyond what Arbor's ABI says.
+struct TypeTraits {
+  int state_count = 0;  // The first `state_vars`, which a multiplicity scales.
+  std::string
+      unfusable_reason;  // Empty unless a density mechanism must run alone.
+  // Whether it is order-sensitive: it sees, or makes others see, the order in
+  // which mechanisms use ions.
+  bool orders_ions = false;
+  bool needs_subnormals =
+      false;  // Whether a result depends on a subnormal state.
+  // How many of the first `state_vars` modcc's build of the file has too, and
+  // how many the checkpoints of earlier releases have. Any next one is unused.
   int modcc_state_count = 0;
   int stored_state_count = 0;
   // Whether its random variable only sets its checkpoints apart (checkpoint.h).
   bool has_idle_noise = false;
   std::optional<NeuronTraits> neuron;  // If it has NEURON's meaning.
+};
+
+struct Type : TypeTraits {
+  abi::Type abi;
+  Library* library;
 };
 
 // A mechanism in one cell group.
@@ -65,9 +80,10 @@ class Library {
   virtual bool is_strict() const = 0;
   // The groups that may be fused, given those that occur.
   virtual std::vector<Group> Offer(const std::vector<Group>& occurring) = 0;
-  virtual const Unit& SetUp(const Type& type) = 0;
+  virtual const KernelSet& SetUp(const Type& type) = 0;
   // Null for a group that cannot be compiled; never for a single mechanism.
-  virtual std::vector<const Unit*> Steps(const std::vector<Group>& groups) = 0;
+  virtual std::vector<const KernelSet*> Steps(
+      const std::vector<Group>& groups) = 0;
   // Null if it has no code for GPUs.
   virtual GpuLibrary* gpu() { return nullptr; }
 

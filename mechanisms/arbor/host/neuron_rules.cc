@@ -6,12 +6,14 @@ namespace mechfuse::arbor {
 
 void NeuronRules::BeforeInit(const Member& member, bool is_first) {
   if (!is_first) {
-    if (std::exchange(stage_, Stage::kSecondInit) == Stage::kSecondInit) return;
+    if (std::exchange(progress_, Progress::kSecondInit) ==
+        Progress::kSecondInit)
+      return;
     writer_order_.Require(members_, *back_end_);
     reversals_.Start(members_, *back_end_);
     return;
   }
-  if (std::exchange(stage_, Stage::kFirstInit) != Stage::kFirstInit) {
+  if (std::exchange(progress_, Progress::kFirstInit) != Progress::kFirstInit) {
     sharing_.Clear();
     writer_order_.Clear();
   }
@@ -28,11 +30,11 @@ void NeuronRules::BeforeInit(const Member& member, bool is_first) {
 }
 
 void NeuronRules::BeforeCurrents() {
-  if (stage_ != Stage::kSteps) {
+  if (progress_ != Progress::kSteps) {
     sharing_.Require(SharedValue::kEqualAtStart | SharedValue::kKeptByInitial,
                      *back_end_);
     reversals_.Settle(*back_end_);
-    stage_ = Stage::kSteps;
+    progress_ = Progress::kSteps;
   }
   reversals_.Advance();
   sharing_.Require(SharedValue::kEqualForCurrents | SharedValue::kKeptBySteps,

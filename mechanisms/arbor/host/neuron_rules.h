@@ -26,11 +26,11 @@ class NeuronRules {
   void BeforeStates();
 
  private:
-  enum class Stage { kFirstInit, kSecondInit, kSteps };
+  enum class Progress { kFirstInit, kSecondInit, kSteps };
 
   std::unique_ptr<const BackEnd> back_end_ = std::make_unique<CpuBackEnd>();
   std::vector<Member> members_;
-  Stage stage_ = Stage::kSteps;
+  Progress progress_ = Progress::kSteps;
   Reversals reversals_;
   SharingCheck sharing_;
   WriterOrderCheck writer_order_;

@@ -32,16 +32,16 @@ void Announce(const std::string& line) {
 void Record(const Grouping& grouping, const std::vector<Member>& members) {
   Notes& notes = TheNotes();
   const std::lock_guard lock(notes.mutex);
-  for (const auto& [team, stretches] : grouping.stretches) {
+  for (const auto& [member_set, runs] : grouping.runs) {
     std::string names;
     std::string list;
-    for (const int k : team) {
+    for (const int k : member_set) {
       names.append("\t").append(members[k].type->abi.name);
       list.append(list.empty() ? "" : ",").append(members[k].type->abi.name);
     }
-    const int64_t sites = CountOf(stretches);
+    const int64_t sites = CountOf(runs);
     if (!notes.sites.contains(names)) {
-      Announce(list + (team.size() > 1 ? " run fused on " : " runs on ") +
+      Announce(list + (member_set.size() > 1 ? " run fused on " : " runs on ") +
                std::to_string(sites) + " CVs of a cell group");
     }
     notes.sites[names] += sites;

@@ -25,9 +25,9 @@ bool IsStaged(Source source) {
 }
 
 // Null for a member's own array.
-const int* IndicesOf(const Binding& binding, const abi::Pack& pack) {
-  const Indexing indexing = TraitsOf(binding.source).indexing;
-  if (indexing == Indexing::kByIon) return pack.ion_states[binding.index].index;
+const int* IndicesOf(const Port& port, const abi::Pack& pack) {
+  const Indexing indexing = TraitsOf(port.source).indexing;
+  if (indexing == Indexing::kByIon) return pack.ion_states[port.index].index;
   return indexing == Indexing::kByNode ? pack.node_index : nullptr;
 }
 
@@ -39,11 +39,11 @@ Staging::Staging(const Kernel& kernel, const Packs& members, const Batch& batch,
   stride_ = (count + fusion::Route::kSlack - 1) / CacheLine::kValues + 1;
 
   std::map<std::pair<int, const int*>, int> routes;
-  for (int slot = 0; slot < kernel.binding_count; ++slot) {
-    const Binding& binding = kernel.bindings[slot];
-    if (!IsStaged(binding.source)) continue;
-    const int member = binding.member;
-    const int* indices = IndicesOf(binding, *members[member]);
+  for (int slot = 0; slot < kernel.port_count; ++slot) {
+    const Port& port = kernel.ports[slot];
+    if (!IsStaged(port.source)) continue;
+    const int member = port.member;
+    const int* indices = IndicesOf(port, *members[member]);
     const int64_t first = batch.front().firsts[member];
     const int64_t last = batch.back().firsts[member] + batch.back().count - 1;
     auto* home = static_cast<double*>(data[slot]);
@@ -61,7 +61,7 @@ Staging::Staging(const Kernel& kernel, const Packs& members, const Batch& batch,
       routes_.emplace_back(PositionsOf(batch, member, indices),
                            kernel.dense_lanes);
     }
-    copies_.push_back({slot, route->second, home, binding.is_written});
+    copies_.push_back({slot, route->second, home, port.is_written});
   }
 }
 

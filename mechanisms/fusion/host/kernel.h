@@ -87,7 +87,7 @@ constexpr SourceTraits TraitsOf(Source source) {
 }
 
 // One argument of a kernel.
-struct Binding {
+struct Port {
   Source source;
   int member = 0;  // Whose it is: a position in the kernel's group.
   // Which parameter, state, ion and so on. For the thread's memory, the size is
@@ -121,8 +121,8 @@ struct Kernel {
   // Null if the hook has nothing to do.
   void (*run)(void* const* data, const int64_t* integers, const void* context);
   const void* context;
-  const Binding* bindings;
-  int binding_count;
+  const Port* ports;
+  int port_count;
   const Fault* faults;
   int fault_count;
   // If not 0, the kernel is dense, and its vectors have this many lanes. A
@@ -139,7 +139,7 @@ inline constexpr const char* kHookNames[kHooks] = {
 // The kernels that are compiled together. A mechanism's set-up has kInit,
 // kEvent, kPostEvent and kWriteIons. The step of a mechanism or of a group has
 // kWriteIons, kCurrents and kStates.
-struct Unit {
+struct KernelSet {
   Kernel kernels[kHooks];
 };
 

@@ -37,10 +37,10 @@ void Require(bool holds, const char* claim) {
 // weight to its one state, and to the CV's current.
 void AddVoltages(void* const* data, const int64_t* integers,
                  const void* context) {
-  const auto& bindings = *static_cast<const std::vector<Binding>*>(context);
+  const auto& ports = *static_cast<const std::vector<Port>*>(context);
   const auto at = [&](size_t slot) { return static_cast<double*>(data[slot]); };
   const auto* nodes = static_cast<int*>(data[3]);
-  for (size_t slot = 4; slot < bindings.size(); slot += 2) {
+  for (size_t slot = 4; slot < ports.size(); slot += 2) {
     for (int64_t k = 0; k < integers[kCount]; ++k) {
       const double share = at(0)[nodes[k]] * *at(1) * at(slot + 1)[k];
       at(slot)[k] += share;
@@ -51,9 +51,9 @@ void AddVoltages(void* const* data, const int64_t* integers,
 
 void AddDenseVoltages(void* const* data, const int64_t* integers,
                       const void* context) {
-  const auto& bindings = *static_cast<const std::vector<Binding>*>(context);
+  const auto& ports = *static_cast<const std::vector<Port>*>(context);
   const auto at = [&](size_t slot) { return static_cast<double*>(data[slot]); };
-  for (size_t slot = 3; slot < bindings.size(); slot += 2) {
+  for (size_t slot = 3; slot < ports.size(); slot += 2) {
     for (int64_t k = 0; k < integers[kCount]; ++k) {
       const double share = at(0)[k] * *at(1) * *at(slot + 1);
       at(slot)[k] += share;
@@ -76,23 +76,22 @@ class FakeLibrary final : public Library {
  public:
   FakeLibrary() {
     for (int size = 1; size <= 2 * kTypes; ++size) {
-      std::vector<Binding>& bindings = bindings_[size];
+      std::vector<Port>& ports = ports_[size];
       const bool is_dense = size % 5 != 0;
-      bindings = {{Source::kVoltage},
-                  {Source::kCelsius},
-                  {.source = Source::kCurrent, .is_written = true}};
-      if (!is_dense) bindings.push_back({Source::kNodeIndex});
+      ports = {{Source::kVoltage},
+               {Source::kCelsius},
+               {.source = Source::kCurrent, .is_written = true}};
+      if (!is_dense) ports.push_back({Source::kNodeIndex});
       for (int k = 0; k < size; ++k) {
-        bindings.push_back(
+        ports.push_back(
             {.source = Source::kState, .member = k, .is_written = true});
-        bindings.push_back(
-            {is_dense ? Source::kEvenWeight : Source::kWeight, k});
+        ports.push_back({is_dense ? Source::kEvenWeight : Source::kWeight, k});
       }
-      units_[size].kernels[kStates] = {
+      sets_[size].kernels[kStates] = {
           .run = is_dense ? AddDenseVoltages : AddVoltages,
-          .context = &bindings,
-          .bindings = bindings.data(),
-          .binding_count = static_cast<int>(bindings.size()),
+          .context = &ports,
+          .ports = ports.data(),
+          .port_count = static_cast<int>(ports.size()),
           .dense_lanes = is_dense ? LanesUpTo(8 / size) : 0};
     }
   }
@@ -102,19 +101,21 @@ class FakeLibrary final : public Library {
     return {occurring.begin(),
             occurring.begin() + (std::ssize(occurring) + 1) / 2};
   }
-  const Unit& SetUp(const Type&) override { return nothing_; }
-  std::vector<const Unit*> Steps(const std::vector<Group>& groups) override {
-    std::vector<const Unit*> units;
+  const KernelSet& SetUp(const Type&) override { return nothing_; }
+  std::vector<const KernelSet*> Steps(
+      const std::vector<Group>& groups) override {
+    std::vector<const KernelSet*> kernel_sets;
     for (const Group& group : groups) {
-      units.push_back(group.size() == 3 ? nullptr : &units_.at(group.size()));
+      kernel_sets.push_back(group.size() == 3 ? nullptr
+                                              : &sets_.at(group.size()));
     }
-    return units;
+    return kernel_sets;
   }
 
  private:
-  Unit nothing_{};
-  std::map<size_t, std::vector<Binding>> bindings_;
-  std::map<size_t, Unit> units_;
+  KernelSet nothing_{};
+  std::map<size_t, std::vector<Port>> ports_;
+  std::map<size_t, KernelSet> sets_;
 };
 
 class FakeCellGroup {
@@ -204,9 +205,9 @@ void Run() {
   static std::vector<Type> types;
   for (const char* name : {"a", "b", "c", "d", "e"}) {
     types.push_back(
-        {.abi = {.name = name, .kind = abi::Kind::kDensity, .n_state_vars = 1},
-         .stays_out = *name == 'c' ? "it says so" : nullptr,
-         .library = &library});
+        {{.unfusable_reason = *name == 'c' ? "it says so" : ""},
+         {.name = name, .kind = abi::Kind::kDensity, .n_state_vars = 1},
+         &library});
   }
   std::mutex mutex;
   std::vector<std::unique_ptr<FakeCellGroup>> parked(8);

@@ -27,9 +27,10 @@ class BuiltGpuLibrary final : public GpuLibrary {
                                     const std::vector<GpuModule>& modules) {
     for (const GpuModule& module : modules) {
       const auto is_there = [&](const Group& group) {
-        return std::any_of(
-            module.units.begin(), module.units.end(),
-            [&](const GpuUnit& unit) { return unit.group == group; });
+        return std::any_of(module.kernel_sets.begin(), module.kernel_sets.end(),
+                           [&](const GpuKernelSet& kernel_set) {
+                             return kernel_set.group == group;
+                           });
       };
       if (std::all_of(groups.begin(), groups.end(), is_there)) return module;
     }

@@ -24,9 +24,9 @@ namespace mechfuse::arbor {
 inline constexpr size_t kNearWords = 496;
 
 // The start of a record. A word for each member follows: the instance of each
-// thread, or null for consecutive ones. Then comes an address for each binding.
+// thread, or null for consecutive ones. Then comes an address for each port.
 enum GpuRecord : uint8_t {
-  kUnitWord,
+  kKernelSetWord,
   kCountWord,
   // For tables that depend on temperature: the set that each thread uses, and
   // the CV whose temperature each set has.
@@ -48,25 +48,25 @@ struct GpuCall {
 };
 
 // In doubles. No two tables share a line of the GPU's cache.
-inline int64_t RoomOfTable(const Binding& binding) {
-  return (binding.index + binding.per_instance + 15) / 16 * 16;
+inline int64_t RoomOfTable(const Port& port) {
+  return (port.index + port.per_instance + 15) / 16 * 16;
 }
 
 struct GpuKernel {
-  std::vector<Binding> bindings;  // None if the hook has nothing to do.
+  std::vector<Port> ports;  // None if the hook has nothing to do.
   bool can_fail = false;
   bool has_table_sets = false;
   // Instances read what others on their CV write, so one thread takes them all.
   bool takes_whole_cvs = false;
 };
 
-struct GpuUnit {
+struct GpuKernelSet {
   Group group;
   std::array<GpuKernel, kHooks> kernels;
 };
 
 struct GpuModule {
-  std::vector<GpuUnit> units;
+  std::vector<GpuKernelSet> kernel_sets;
   std::vector<std::string> faults;
   std::vector<cuda::Image> images;
   CudaTuning tuning;  // What its kernels were compiled for.
@@ -76,8 +76,8 @@ struct GpuModule {
 };
 
 // Whether the mechanism may run in one launch with others, from their hooks.
-inline bool SharesLaunches(abi::Kind kind, bool stays_out) {
-  return kind == abi::Kind::kDensity && !stays_out;
+inline bool SharesLaunches(abi::Kind kind, const TypeTraits& traits) {
+  return kind == abi::Kind::kDensity && traits.unfusable_reason.empty();
 }
 
 // The GPU's counterpart of Library. These throw std::runtime_error.

@@ -10,10 +10,10 @@
 namespace mechfuse::arbor {
 namespace {
 
-size_t UnitOf(const GpuModule& module, const Group& group) {
-  size_t unit = 0;
-  while (module.units.at(unit).group != group) ++unit;
-  return unit;
+size_t KernelSetOf(const GpuModule& module, const Group& group) {
+  size_t kernel_set = 0;
+  while (module.kernel_sets.at(kernel_set).group != group) ++kernel_set;
+  return kernel_set;
 }
 
 // The mechanisms of the jobs that have work in this hook.
@@ -21,8 +21,9 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
                     const std::vector<const GpuJob*>& jobs) {
   Group all;
   for (const GpuJob* job : jobs) {
-    const GpuUnit& unit = module.units[UnitOf(module, job->group)];
-    if (unit.kernels[hook].bindings.empty()) continue;
+    const GpuKernelSet& kernel_set =
+        module.kernel_sets[KernelSetOf(module, job->group)];
+    if (kernel_set.kernels[hook].ports.empty()) continue;
     const Group before = std::exchange(all, {});
     std::set_union(before.begin(), before.end(), job->group.begin(),
                    job->group.end(), std::back_inserter(all), ByName);
@@ -61,15 +62,15 @@ PackOnGpu::PackOnGpu(const cuda::Gpu& device, const Type& type,
 
 GpuJob::GpuJob(const cuda::Gpu& device, Group types,
                std::vector<const PackOnGpu*> members,
-               const std::vector<Stretch>& stretches)
+               const std::vector<InstanceRun>& runs)
     : group(std::move(types)),
       packs(std::move(members)),
-      cvs(PositionsOf(stretches, 0, packs[0]->nodes.data())),
-      firsts(stretches.front().firsts) {
+      cvs(PositionsOf(runs, 0, packs[0]->nodes.data())),
+      firsts(runs.front().firsts) {
   // Members that lie alike share their offsets, which then stay in the cache.
   std::map<std::vector<int>, cuda::Owned> uploaded;
   for (int k = 0; k < std::ssize(packs); ++k) {
-    std::vector<int> from_first = PositionsOf(stretches, k);
+    std::vector<int> from_first = PositionsOf(runs, k);
     for (int& instance : from_first) instance -= static_cast<int>(firsts[k]);
     if (from_first.back() + 1 == std::ssize(from_first)) {
       offsets.emplace_back();
@@ -89,13 +90,13 @@ GpuLaunch::GpuLaunch(const cuda::Gpu& device, const GpuModule& module,
       kind_(TraceKindOf(hook, MembersAtWork(module, hook, jobs), "GPU")) {
   std::vector<std::pair<uint64_t, std::vector<uint64_t>>> records;
   for (const GpuJob* job : jobs) {
-    const size_t unit = UnitOf(module, job->group);
-    const GpuKernel& kernel = module.units[unit].kernels[hook];
-    if (kernel.bindings.empty()) continue;
+    const size_t kernel_set = KernelSetOf(module, job->group);
+    const GpuKernel& kernel = module.kernel_sets[kernel_set].kernels[hook];
+    if (kernel.ports.empty()) continue;
     if (kernel.can_fail && fault_ == nullptr) {
       fault_ = device.Zeros(sizeof(int));
     }
-    records.emplace_back(blocks_, RecordOf(*job, unit));
+    records.emplace_back(blocks_, RecordOf(*job, kernel_set));
     blocks_ += module.tuning.BlocksFor(std::ssize(job->cvs));
     instances_ += std::ssize(job->cvs);
   }
@@ -124,10 +125,11 @@ uint64_t GpuLaunch::Keep(const cuda::Owned& memory) {
   return cuda::AddressOf(kept_.emplace_back(memory).get());
 }
 
-std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
-  const GpuKernel& kernel = module_->units[unit].kernels[hook_];
+std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job,
+                                          size_t kernel_set) {
+  const GpuKernel& kernel = module_->kernel_sets[kernel_set].kernels[hook_];
   std::vector<uint64_t> record(kMemberWords);
-  record[kUnitWord] = unit;
+  record[kKernelSetWord] = kernel_set;
   record[kCountWord] = job.cvs.size();
   const size_t sets = kernel.has_table_sets ? AddTableSets(job, record) : 1;
   for (const cuda::Owned& offsets : job.offsets)
@@ -135,28 +137,26 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job, size_t unit) {
   const auto zeros = [&](size_t count) {
     return Keep(device_.Zeros(count * sizeof(double)));
   };
-  const auto word_for = [&](const Binding& binding) -> uint64_t {
-    const abi::Pack& pack = job.packs[binding.member]->for_kernels;
-    switch (binding.source) {
+  const auto word_for = [&](const Port& port) -> uint64_t {
+    const abi::Pack& pack = job.packs[port.member]->for_kernels;
+    switch (port.source) {
       case Source::kCelsius:
         return cuda::AddressOf(pack.temperature);
       case Source::kTable:
-        return zeros(sets * RoomOfTable(binding));
+        return zeros(sets * RoomOfTable(port));
       case Source::kTransient:
         return kernel.takes_whole_cvs && hook_ != kEvent
-                   ? zeros(job.cvs.size() *
-                           (binding.index + binding.per_instance))
+                   ? zeros(job.cvs.size() * (port.index + port.per_instance))
                    : 0;
       case Source::kNoise:
       case Source::kTimeStep:
         return 0;  // They come with each call.
       default:
-        return cuda::AddressOf(
-            AddressOf(binding, pack, job.firsts[binding.member]));
+        return cuda::AddressOf(AddressOf(port, pack, job.firsts[port.member]));
     }
   };
-  for (const Binding& binding : kernel.bindings) {
-    record.push_back(word_for(binding));
+  for (const Port& port : kernel.ports) {
+    record.push_back(word_for(port));
   }
   return record;
 }

@@ -28,7 +28,7 @@ struct PackOnGpu {
 struct GpuJob {
   GpuJob(const cuda::Gpu& device, Group types,
          std::vector<const PackOnGpu*> members,
-         const std::vector<Stretch>& stretches);
+         const std::vector<InstanceRun>& runs);
 
   Group group;
   std::vector<const PackOnGpu*> packs;
@@ -54,7 +54,7 @@ class GpuLaunch {
            const abi::EventStream& events = {});
 
  private:
-  std::vector<uint64_t> RecordOf(const GpuJob& job, size_t unit);
+  std::vector<uint64_t> RecordOf(const GpuJob& job, size_t kernel_set);
   // Returns how many there are.
   size_t AddTableSets(const GpuJob& job, std::vector<uint64_t>& record);
   uint64_t Keep(const cuda::Owned& memory);

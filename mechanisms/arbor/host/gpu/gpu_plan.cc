@@ -8,56 +8,57 @@
 namespace mechfuse::arbor {
 namespace {
 
-// Teams of one library that can run in one launch. No two share a CV, and no
-// order-sensitive mechanism runs between those that use ions.
-struct Round {
+// Member sets of one library that can run in one launch. No two share a CV, and
+// no order-sensitive mechanism runs between those that use ions.
+struct LaunchSet {
   int runner;  // The member from whose hooks they all may run.
-  std::vector<Team> teams;
+  std::vector<MemberSet> member_sets;
 };
 
-std::vector<Round> FindRounds(const Grouping& grouping,
-                              const std::vector<Member>& members) {
-  const auto uses_ions = [&](const Team& team) {
-    return members[LeaderOf(team, members)].type->abi.n_ions > 0;
+std::vector<LaunchSet> FindLaunchSets(const Grouping& grouping,
+                                      const std::vector<Member>& members) {
+  const auto uses_ions = [&](const MemberSet& member_set) {
+    return members[LeaderOf(member_set, members)].type->abi.n_ions > 0;
   };
   const auto shares = [&](int k) {
     const Type& type = *members[k].type;
-    return SharesLaunches(type.abi.kind, type.stays_out != nullptr);
+    return SharesLaunches(type.abi.kind, type);
   };
   // Users of ions choose the runners, since the others can go with any.
-  std::vector<Team> teams;
-  for (const auto& entry : grouping.stretches) teams.push_back(entry.first);
-  std::stable_partition(teams.begin(), teams.end(), uses_ions);
+  std::vector<MemberSet> member_sets;
+  for (const auto& entry : grouping.runs) member_sets.push_back(entry.first);
+  std::stable_partition(member_sets.begin(), member_sets.end(), uses_ions);
 
-  std::vector<Round> rounds;
-  std::vector<std::vector<bool>> taken;  // By round and CV.
-  for (const Team& team : teams) {
-    const int leader = LeaderOf(team, members);
-    const std::vector<int> cvs = PositionsOf(grouping.stretches.at(team), 0,
-                                             members[team[0]].pack->node_index);
-    const auto fits = [&](size_t round) {
-      const int runner = rounds[round].runner;
+  std::vector<LaunchSet> sets;
+  std::vector<std::vector<bool>> taken;  // By launch set and CV.
+  for (const MemberSet& member_set : member_sets) {
+    const int leader = LeaderOf(member_set, members);
+    const std::vector<int> cvs =
+        PositionsOf(grouping.runs.at(member_set), 0,
+                    members[member_set[0]].pack->node_index);
+    const auto fits = [&](size_t set) {
+      const int runner = sets[set].runner;
       return shares(leader) && shares(runner) &&
              members[leader].type->library == members[runner].type->library &&
-             (!uses_ions(team) ||
-              grouping.spans[leader] == grouping.spans[runner]) &&
+             (!uses_ions(member_set) || grouping.order_segments[leader] ==
+                                            grouping.order_segments[runner]) &&
              std::none_of(cvs.begin(), cvs.end(), [&](size_t cv) {
-               return cv < taken[round].size() && taken[round][cv];
+               return cv < taken[set].size() && taken[set][cv];
              });
     };
-    size_t round = 0;
-    while (round < rounds.size() && !fits(round)) ++round;
-    if (round == rounds.size()) {
-      rounds.push_back({leader, {}});
+    size_t set = 0;
+    while (set < sets.size() && !fits(set)) ++set;
+    if (set == sets.size()) {
+      sets.push_back({leader, {}});
       taken.emplace_back();
     }
-    rounds[round].teams.push_back(team);
+    sets[set].member_sets.push_back(member_set);
     for (const size_t cv : cvs) {
-      if (cv >= taken[round].size()) taken[round].resize(2 * cv + 1);
-      taken[round][cv] = true;
+      if (cv >= taken[set].size()) taken[set].resize(2 * cv + 1);
+      taken[set][cv] = true;
     }
   }
-  return rounds;
+  return sets;
 }
 
 void AddLaunches(const cuda::Gpu& device, const GpuModule& module,
@@ -89,16 +90,17 @@ StepPlan PlanStep(const cuda::Gpu& device, const std::vector<Member>& members,
   };
   StepPlan plan{FindGroups(members, offer),
                 std::vector<Launches>(members.size())};
-  for (const auto& [runner, teams] : FindRounds(plan.grouping, members)) {
+  for (const auto& [runner, member_sets] :
+       FindLaunchSets(plan.grouping, members)) {
     std::deque<GpuJob> jobs;
     std::vector<const GpuJob*> all;
     std::set<Group> groups;
-    for (const Team& team : teams) {
-      std::vector<const PackOnGpu*> packs_of_team;
-      for (const int k : team) packs_of_team.push_back(packs[k]);
-      all.push_back(&jobs.emplace_back(device, GroupOf(team, members),
-                                       packs_of_team,
-                                       plan.grouping.stretches.at(team)));
+    for (const MemberSet& member_set : member_sets) {
+      std::vector<const PackOnGpu*> packs_of_set;
+      for (const int k : member_set) packs_of_set.push_back(packs[k]);
+      all.push_back(&jobs.emplace_back(device, GroupOf(member_set, members),
+                                       packs_of_set,
+                                       plan.grouping.runs.at(member_set)));
       groups.insert(jobs.back().group);
     }
     Library& library = *members[runner].type->library;

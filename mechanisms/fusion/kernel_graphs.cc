@@ -1,4 +1,4 @@
-#include "mechfuse/mechanisms/fusion/unit_graphs.h"
+#include "mechfuse/mechanisms/fusion/kernel_graphs.h"
 
 #include <utility>
 
@@ -32,8 +32,8 @@ void RemoveUnusedData(Graph& graph) {
 }
 
 // Sizes are at most linear in the number of instances.
-absl::StatusOr<Binding> InThreadMemory(const Graph& graph, DataId data,
-                                       Source source) {
+absl::StatusOr<Port> InThreadMemory(const Graph& graph, DataId data,
+                                    Source source) {
   std::array<int64_t, 2> spans{};
   for (const int n : {1, 2}) {
     MF_ASSIGN_OR_RETURN(
@@ -44,7 +44,7 @@ absl::StatusOr<Binding> InThreadMemory(const Graph& graph, DataId data,
     spans[n - 1] = layout.span;
   }
   const int64_t per_instance = spans[1] - spans[0];
-  return Binding{source, 0, spans[0] - per_instance, per_instance};
+  return Port{source, 0, spans[0] - per_instance, per_instance};
 }
 
 std::string WithFileNumbered(absl::string_view message,
@@ -60,9 +60,9 @@ std::string WithFileNumbered(absl::string_view message,
 void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
                  CodeWriter& out) {
   const std::vector<DataId> slots = EmbeddedSlots(kernel.graph);
-  out.Open("constexpr host::Binding kBindings[] =");
+  out.Open("constexpr host::Port kPorts[] =");
   for (size_t k = 0; k < slots.size(); ++k) {
-    out.Line(InitializerOf(kernel.bindings[k]), ",  // ",
+    out.Line(InitializerOf(kernel.ports[k]), ",  // ",
              kernel.graph.data(slots[k]).name);
   }
   out.Close(";");
@@ -79,7 +79,7 @@ void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
   out.Line(
       "[](void* const* data, const i64* integers, const void*) { Run(data, "
       "integers); },");
-  out.Line("nullptr, kBindings, ", slots.size(), ", kFaults, ",
+  out.Line("nullptr, kPorts, ", slots.size(), ", kFaults, ",
            kernel.failure_sites.size(), ", ",
            kernel.is_dense ? Lanes(options.set) : 0, ",");
   out.Close(";");
@@ -93,9 +93,10 @@ int KernelGraph::SlotOf(const lowering::FailureSite& site) const {
                           slots.begin());
 }
 
-absl::StatusOr<KernelGraph> OptimizeHook(
-    const lowering::Model& model, const Block& body,
-    const std::map<DataId, Binding>& bindings, const PassSettings& settings) {
+absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model,
+                                         const Block& body,
+                                         const std::map<DataId, Port>& ports,
+                                         const PassSettings& settings) {
   Graph naive = model.graph;
   naive.body() = body;
   RemoveUnusedData(naive);
@@ -108,9 +109,9 @@ absl::StatusOr<KernelGraph> OptimizeHook(
   for (const DataId data : EmbeddedSlots(kernel.graph)) {
     const Data& declared = kernel.graph.data(data);
     bool is_transient = declared.storage == Storage::kTransient;
-    if (!is_transient && bindings.contains(data)) {
-      kernel.bindings.push_back(bindings.at(data));
-      kernel.bindings.back().is_written = written.contains(data);
+    if (!is_transient && ports.contains(data)) {
+      kernel.ports.push_back(ports.at(data));
+      kernel.ports.back().is_written = written.contains(data);
       continue;
     }
     for (const lowering::FailureSite& site : model.failure_sites) {
@@ -119,18 +120,17 @@ absl::StatusOr<KernelGraph> OptimizeHook(
       kernel.failure_sites.push_back(site);
     }
     MF_ASSIGN_OR_RETURN(
-        kernel.bindings.emplace_back(),
+        kernel.ports.emplace_back(),
         InThreadMemory(kernel.graph, data,
                        is_transient ? Source::kTransient : Source::kTable));
   }
   return kernel;
 }
 
-std::string InitializerOf(const Binding& binding) {
+std::string InitializerOf(const Port& port) {
   return absl::StrFormat("{host::Source(%d), %d, %d, %d, %s}",
-                         static_cast<int>(binding.source), binding.member,
-                         binding.index, binding.per_instance,
-                         binding.is_written ? "true" : "false");
+                         static_cast<int>(port.source), port.member, port.index,
+                         port.per_instance, port.is_written ? "true" : "false");
 }
 
 std::string WithFileNamed(absl::string_view message,
@@ -143,31 +143,32 @@ std::string WithFileNamed(absl::string_view message,
   return std::string(message);
 }
 
-absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
-                                          const SourceOptions& options) {
+absl::StatusOr<std::string> SourceOfKernels(
+    absl::Span<const KernelGraphs> kernel_sets, const SourceOptions& options) {
   // Without linkage, no function for one instruction set can replace another's.
   std::string text =
       absl::StrCat(HostText({"mechanisms/fusion/host/kernel.h"}),
                    "namespace host = mechfuse::fusion;\n\nnamespace {\n",
                    CpuPrelude(options.set));
   CodeWriter definitions;
-  for (size_t k = 0; k < units.size(); ++k) {
+  for (size_t k = 0; k < kernel_sets.size(); ++k) {
     definitions.Open(R"(extern "C" [[gnu::visibility(")",
                      options.is_exported ? "default" : "hidden",
-                     R"x(")]] const host::Unit )x", options.stem, k, " = {");
+                     R"x(")]] const host::KernelSet )x", options.stem, k,
+                     " = {");
     for (int hook = 0; hook < kHooks; ++hook) {
-      if (!units[k][hook]) {
+      if (!kernel_sets[k][hook]) {
         definitions.Line("{},");
         continue;
       }
       const std::string scope = absl::StrCat(kHookNames[hook], "_", k);
       MF_ASSIGN_OR_RETURN(
           const std::string code,
-          GenerateEmbeddedCpu(units[k][hook]->graph, options.set,
+          GenerateEmbeddedCpu(kernel_sets[k][hook]->graph, options.set,
                               {.interleave = options.interleave,
                                .runs_seldom = hook == kInit}));
       CodeWriter tables;
-      WriteTables(*units[k][hook], options, tables);
+      WriteTables(*kernel_sets[k][hook], options, tables);
       absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code, "\n",
                       tables.text(), "}  // namespace ", scope, "\n");
       definitions.Line(scope, "::kKernel,");

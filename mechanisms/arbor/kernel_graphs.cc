@@ -1,4 +1,4 @@
-#include "mechfuse/mechanisms/arbor/unit_graphs.h"
+#include "mechfuse/mechanisms/arbor/kernel_graphs.h"
 
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
@@ -10,9 +10,9 @@ namespace {
 // A density mechanism's weight is 1 but at the border of its region, so a call
 // can take it as a scalar. Its last bits vary, which `strict` must respect.
 void EvenOutWeights(AbiModel& abi) {
-  for (auto& [data, binding] : abi.bindings) {
-    if (binding.source != Source::kWeight) continue;
-    binding.source = Source::kEvenWeight;
+  for (auto& [data, port] : abi.ports) {
+    if (port.source != Source::kWeight) continue;
+    port.source = Source::kEvenWeight;
     abi.model.graph.data(data).shape.clear();
   }
   for (Block& block : abi.hooks) {
@@ -28,10 +28,10 @@ void EvenOutWeights(AbiModel& abi) {
 
 }  // namespace
 
-absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(
-    absl::Span<const Mechanism> members, UnitKind kind,
+absl::StatusOr<fusion::KernelGraphs> OptimizeKernels(
+    absl::Span<const Mechanism> members, KernelSetKind kind,
     const PassSettings& settings) {
-  const bool is_step = kind == UnitKind::kStep;
+  const bool is_step = kind == KernelSetKind::kStep;
   const bool is_cpu_step = is_step && settings.target == Target::kCpu;
   MF_ASSIGN_OR_RETURN(AbiModel abi,
                       LowerForAbi(members, /*wants_dense=*/is_cpu_step));
@@ -39,7 +39,7 @@ absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(
       members[0].kind == MechanismKind::kDensity) {
     EvenOutWeights(abi);
   }
-  fusion::UnitGraphs graphs;
+  fusion::KernelGraphs graphs;
   for (const Hook hook :
        is_step ? std::vector{kWriteIons, kCurrents, kStates}
                : std::vector{kInit, kEvent, kPostEvent, kWriteIons}) {
@@ -47,10 +47,10 @@ absl::StatusOr<fusion::UnitGraphs> OptimizeUnit(
     MF_ASSIGN_OR_RETURN(
         graphs[hook],
         fusion::OptimizeHook(
-            abi.model, abi.hooks[hook], abi.bindings,
+            abi.model, abi.hooks[hook], abi.ports,
             is_step ? settings : PassSettings{.math = MathMode::kStrict}));
     graphs[hook]->is_dense = abi.is_dense;
-    if (graphs[hook]->bindings.empty()) graphs[hook].reset();
+    if (graphs[hook]->ports.empty()) graphs[hook].reset();
   }
   return graphs;
 }

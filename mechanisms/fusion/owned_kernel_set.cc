@@ -1,4 +1,4 @@
-#include "mechfuse/mechanisms/fusion/owned_unit.h"
+#include "mechfuse/mechanisms/fusion/owned_kernel_set.h"
 
 #include <stdexcept>
 #include <string>
@@ -13,9 +13,9 @@ namespace {
 // The host vouches for the arrays, whose extents it does not know.
 absl::Status Run(const Graph& graph, void* const* data,
                  const int64_t* integers) {
-  mechfuse::Binding call{std::vector<int64_t>(graph.symbol_count()),
-                         std::vector<void*>(graph.data_capacity()),
-                         std::vector<Layout>(graph.data_capacity())};
+  Binding call{std::vector<int64_t>(graph.symbol_count()),
+               std::vector<void*>(graph.data_capacity()),
+               std::vector<Layout>(graph.data_capacity())};
   SymbolValues symbols;
   for (const SymbolId id : graph.SymbolIds(SymbolKind::kArgument)) {
     symbols[graph.symbol(id).name] = call.symbols[Index(id)] = *integers++;
@@ -41,12 +41,12 @@ void RunOrThrow(void* const* data, const int64_t* integers, const void* graph) {
 
 }  // namespace
 
-OwnedUnit::OwnedUnit(SharedLibrary library, const std::string& symbol,
-                     const std::vector<std::string>& files)
+OwnedKernelSet::OwnedKernelSet(SharedLibrary library, const std::string& symbol,
+                               const std::vector<std::string>& files)
     : library_(std::move(library)),
-      unit_(*library_->Find<Unit>(symbol.c_str())) {
+      set_(*library_->Find<KernelSet>(symbol.c_str())) {
   for (int hook = 0; hook < kHooks; ++hook) {
-    const Kernel& kernel = unit_.kernels[hook];
+    const Kernel& kernel = set_.kernels[hook];
     for (const auto& [slot, line, message] :
          absl::MakeSpan(kernel.faults, kernel.fault_count)) {
       AddFault(hook, slot, line, WithFileNamed(message, files));
@@ -54,16 +54,16 @@ OwnedUnit::OwnedUnit(SharedLibrary library, const std::string& symbol,
   }
 }
 
-OwnedUnit::OwnedUnit(UnitGraphs graphs) : graphs_(std::move(graphs)) {
+OwnedKernelSet::OwnedKernelSet(KernelGraphs graphs)
+    : graphs_(std::move(graphs)) {
   for (int hook = 0; hook < kHooks; ++hook) {
     if (!graphs_[hook]) continue;
     const KernelGraph& kernel = *graphs_[hook];
-    unit_.kernels[hook] = {
-        .run = RunOrThrow,
-        .context = &kernel.graph,
-        .bindings = kernel.bindings.data(),
-        .binding_count = static_cast<int>(kernel.bindings.size()),
-        .dense_lanes = kernel.is_dense ? 1 : 0};
+    set_.kernels[hook] = {.run = RunOrThrow,
+                          .context = &kernel.graph,
+                          .ports = kernel.ports.data(),
+                          .port_count = static_cast<int>(kernel.ports.size()),
+                          .dense_lanes = kernel.is_dense ? 1 : 0};
     for (const lowering::FailureSite& site : kernel.failure_sites) {
       AddFault(hook, kernel.SlotOf(site), site.diagnostic.location.line,
                ToString(site.diagnostic));
@@ -71,11 +71,12 @@ OwnedUnit::OwnedUnit(UnitGraphs graphs) : graphs_(std::move(graphs)) {
   }
 }
 
-void OwnedUnit::AddFault(int hook, int slot, int line, std::string message) {
+void OwnedKernelSet::AddFault(int hook, int slot, int line,
+                              std::string message) {
   messages_.push_back(std::move(message));
   faults_[hook].push_back({slot, line, messages_.back().c_str()});
-  unit_.kernels[hook].faults = faults_[hook].data();
-  unit_.kernels[hook].fault_count = static_cast<int>(faults_[hook].size());
+  set_.kernels[hook].faults = faults_[hook].data();
+  set_.kernels[hook].fault_count = static_cast<int>(faults_[hook].size());
 }
 
 }  // namespace mechfuse::fusion

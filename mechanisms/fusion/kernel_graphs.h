@@ -1,7 +1,7 @@
 // From the lowered body of a hook to its optimised graph, and from those graphs
 // to the C++ source of their kernels (host/kernel.h).
-#ifndef MECHFUSE_MECHANISMS_FUSION_UNIT_GRAPHS_H_
-#define MECHFUSE_MECHANISMS_FUSION_UNIT_GRAPHS_H_
+#ifndef MECHFUSE_MECHANISMS_FUSION_KERNEL_GRAPHS_H_
+#define MECHFUSE_MECHANISMS_FUSION_KERNEL_GRAPHS_H_
 
 #include <array>
 #include <map>
@@ -20,7 +20,7 @@ namespace mechfuse::fusion {
 
 struct KernelGraph {
   Graph graph;
-  std::vector<Binding> bindings;  // Of its EmbeddedSlots.
+  std::vector<Port> ports;  // Of its EmbeddedSlots.
   std::vector<lowering::FailureSite> failure_sites;
   bool is_dense = false;  // See Kernel::dense_lanes.
 
@@ -28,13 +28,14 @@ struct KernelGraph {
   int SlotOf(const lowering::FailureSite& site) const;
 };
 
-using UnitGraphs = std::array<std::optional<KernelGraph>, kHooks>;
+using KernelGraphs = std::array<std::optional<KernelGraph>, kHooks>;
 
-// `body` uses the containers of `model`. Arguments that `bindings` lacks are
+// `body` uses the containers of `model`. Arguments that `ports` lacks are
 // tables and failure flags, which go in the thread's own memory.
-absl::StatusOr<KernelGraph> OptimizeHook(
-    const lowering::Model& model, const Block& body,
-    const std::map<DataId, Binding>& bindings, const PassSettings& settings);
+absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model,
+                                         const Block& body,
+                                         const std::map<DataId, Port>& ports,
+                                         const PassSettings& settings);
 
 struct SourceOptions {
   InstructionSet set;
@@ -46,12 +47,13 @@ struct SourceOptions {
   std::vector<std::string> files;
 };
 
-// A file that defines each unit as `extern "C" const Unit <stem><position>`.
-absl::StatusOr<std::string> SourceOfUnits(absl::Span<const UnitGraphs> units,
-                                          const SourceOptions& options);
+// A file that defines each kernel set as `extern "C" const KernelSet
+// <stem><position>`.
+absl::StatusOr<std::string> SourceOfKernels(
+    absl::Span<const KernelGraphs> kernel_sets, const SourceOptions& options);
 
 // As C++, where `host` is this namespace.
-std::string InitializerOf(const Binding& binding);
+std::string InitializerOf(const Port& port);
 
 // Undoes that numbering of `files`.
 std::string WithFileNamed(absl::string_view message,
@@ -59,4 +61,4 @@ std::string WithFileNamed(absl::string_view message,
 
 }  // namespace mechfuse::fusion
 
-#endif  // MECHFUSE_MECHANISMS_FUSION_UNIT_GRAPHS_H_
+#endif  // MECHFUSE_MECHANISMS_FUSION_KERNEL_GRAPHS_H_
