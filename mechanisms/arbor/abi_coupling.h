@@ -1,5 +1,5 @@
-// How a mechanism exchanges values with Arbor: its kernel sets, weights, events
-// and random numbers.
+// How a mechanism exchanges values with Arbor: its units, weights, events and
+// random numbers.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_ABI_COUPLING_H_
 #define MECHFUSE_MECHANISMS_ARBOR_ABI_COUPLING_H_
 

@@ -47,8 +47,7 @@ struct SourceOptions {
   std::vector<std::string> files;
 };
 
-// A file that defines each kernel set as `extern "C" const KernelSet
-// <stem><position>`.
+// A file that defines each as `extern "C" const KernelSet <stem><position>`.
 absl::StatusOr<std::string> SourceOfKernels(
     absl::Span<const KernelGraphs> kernel_sets, const SourceOptions& options);
 

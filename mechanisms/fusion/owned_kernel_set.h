@@ -1,6 +1,5 @@
-// A KernelSet with all that it points to: either kernels that were loaded from
-// the cache, or graphs that the interpreter runs because none could be
-// compiled.
+// A KernelSet with all that it points to: kernels that were loaded from the
+// cache, or else, if none could be compiled, graphs for the interpreter.
 #ifndef MECHFUSE_MECHANISMS_FUSION_OWNED_KERNEL_SET_H_
 #define MECHFUSE_MECHANISMS_FUSION_OWNED_KERNEL_SET_H_
 

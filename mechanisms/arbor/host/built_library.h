@@ -14,7 +14,7 @@ inline constexpr int kBuiltVariants = 3;
 
 struct BuiltStep {
   Group group;
-  const KernelSet* variants[kBuiltVariants];  // Only the first, but on x86.
+  const KernelSet* variants[kBuiltVariants];  // Off x86, only the first.
 };
 
 class BuiltLibrary final : public Library {

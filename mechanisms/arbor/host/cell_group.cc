@@ -79,7 +79,7 @@ void CellGroup::BeginStates() {
 }
 
 void CellGroup::Initialize(Link& link) {
-  // Before Clang 16, a lambda cannot capture a structured port.
+  // Before Clang 16, a lambda cannot capture a structured binding.
   const Type* const type = link.member.type;
   const abi::Pack* const pack = link.member.pack;
   link.cell_group->Restart();

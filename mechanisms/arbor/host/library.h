@@ -34,13 +34,13 @@ class Library;
 // What the hooks must know of a mechanism, beyond what Arbor's ABI says.
 struct TypeTraits {
   int state_count = 0;  // The first `state_vars`, which a multiplicity scales.
-  std::string
-      unfusable_reason;  // Empty unless a density mechanism must run alone.
+  // Why a density mechanism must run alone; empty if it may be fused.
+  std::string unfusable_reason;
   // Whether it is order-sensitive: it sees, or makes others see, the order in
   // which mechanisms use ions.
   bool orders_ions = false;
-  bool needs_subnormals =
-      false;  // Whether a result depends on a subnormal state.
+  // Whether a result depends on a state being subnormal, and not zero.
+  bool needs_subnormals = false;
   // How many of the first `state_vars` modcc's build of the file has too, and
   // how many the checkpoints of earlier releases have. Any next one is unused.
   int modcc_state_count = 0;
