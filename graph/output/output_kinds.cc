@@ -31,13 +31,19 @@ bool StartsWithOneOf(const FileSample& file,
   });
 }
 
-// Matplotlib signs PNG, SVG, PDF, PostScript and PGF, which tells a plot from a
-// photograph or a paper. It does not sign JPEG, TIFF, WebP or gzipped SVG.
+// python/mechfuse/_figure.py names mechfuse as the creator of a plot. A paper
+// that embeds the plot holds that name too, but does not begin as a plot does.
 bool IsPlot(const FileSample& file) {
-  if (StartsWithOneOf(file, {"\x89PNG", "<?xml", "%"})) {
-    return Mentions(file, "Matplotlib");
+  constexpr std::string_view kCreator = "mechfuse, with Matplotlib";
+  constexpr size_t kHeaderBytes = 1024;
+  // These bytes are Matplotlib's own. A PDF names its creator near its end.
+  if (file.bytes.starts_with("%PDF-1.4\n%\xAC\xDC \xAB\xBA\n")) {
+    return Mentions(file, kCreator);
   }
-  return StartsWithOneOf(file, {"\xFF\xD8\xFF", "II*", "RIFF", "\x1F\x8B"});
+  // PNG, SVG, PostScript, JPEG and TIFF.
+  return StartsWithOneOf(file,
+                         {"\x89PNG", "<?xml", "%!PS", "\xFF\xD8\xFF", "II*"}) &&
+         Mentions({file.name, file.bytes.substr(0, kHeaderBytes)}, kCreator);
 }
 
 bool IsCatalogue(const FileSample& file) {
@@ -59,7 +65,7 @@ constexpr OutputKind kOtherOutputs[] = {
      [](const FileSample& file) {
        return StartsWithOneOf(file, {"t,v,", "t,v\n", "t,v\r"});
      }},
-    {"plot", "a plot", &IsPlot},
+    {"plot", "a plot that mechfuse has signed", &IsPlot},
     {"schedule", "a schedule",
      [](const FileSample& file) {
        return HasHeading(file, "mechfuse schedule ");

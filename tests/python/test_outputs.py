@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 import mechfuse as mf
 from mechfuse import _output
@@ -71,6 +72,38 @@ def test_a_file_of_the_users_stays(kind, text):
     with pytest.raises(mf.Error, match="will not replace"):
         WRITERS[kind]("mine.svg")
     assert Path("mine.svg").read_text() == text
+
+
+SIGNED_FORMATS = ["png", "svg", "pdf", "ps", "eps", "jpg", "tif"]
+
+
+@pytest.mark.parametrize("suffix", [*SIGNED_FORMATS, "webp", "svgz"])
+def test_a_plot_spares_an_image_of_the_users(suffix):
+    Figure().savefig(f"cell.{suffix}")
+    before = contents()
+    with pytest.raises(mf.Error, match=f"will not replace cell.{suffix}"):
+        WRITERS["plot"](f"cell.{suffix}")
+    assert contents() == before
+
+
+@pytest.mark.parametrize("suffix", SIGNED_FORMATS)
+def test_a_plot_replaces_an_earlier_one(suffix):
+    plot = Path(f"out.{suffix}")
+    WRITERS["plot"](plot)
+    first = plot.stat().st_ino
+    WRITERS["plot"](plot)
+    assert plot.stat().st_ino != first
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("pdf", b"%PDF-1.5\n"), ("eps", b"%!PS-Adobe-2.0\n" + b"%\n" * 600)]
+)
+def test_a_plot_spares_a_paper_that_embeds_one(suffix, start):
+    paper = Path(f"paper.{suffix}")
+    WRITERS["plot"](paper)
+    paper.write_bytes(start + paper.read_bytes())
+    with pytest.raises(mf.Error, match="will not replace"):
+        WRITERS["plot"](paper)
 
 
 @pytest.mark.parametrize("kind", WRITERS)
