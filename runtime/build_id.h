@@ -6,7 +6,8 @@
 
 namespace mechfuse {
 
-// The linker's hash of the file that holds this code; empty if it wrote none.
+// The size, time and path of the library or program that holds this code; empty
+// if that file cannot be found.
 std::string BuildId();
 
 }  // namespace mechfuse

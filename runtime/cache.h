@@ -41,8 +41,8 @@ absl::StatusOr<Artifact> BuildThroughCache(
 std::optional<std::string> ReadCacheNote(const std::string& name);
 void WriteCacheNote(const std::string& name, absl::string_view text);
 
-// Generated source, with the lines that hold only a comment left empty. Those
-// name files as the user spelled them, which should not decide an entry.
+// Generated source, with its comment lines left empty. Those cite the user's
+// files by path, and moving a file should not cause a miss in the cache.
 std::string WithoutCommentLines(absl::string_view source);
 
 }  // namespace mechfuse

@@ -1,5 +1,5 @@
 // The limits that a container or a batch system sets through Linux's control
-// groups, of version 1 or 2. That of any enclosing group holds too.
+// groups, of version 1 or 2. The limits of enclosing groups count too.
 #ifndef MECHFUSE_RUNTIME_CGROUP_H_
 #define MECHFUSE_RUNTIME_CGROUP_H_
 

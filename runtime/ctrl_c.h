@@ -1,5 +1,5 @@
-// Lets a wait end at Ctrl-C, on any thread and under any caller. Python only
-// notes the signal for later, and cannot be asked from Arbor's threads.
+// Lets Ctrl-C end a wait for the compiler or the cache, on any thread. Python's
+// own handler only sets a flag, which Arbor's threads cannot read.
 #ifndef MECHFUSE_RUNTIME_CTRL_C_H_
 #define MECHFUSE_RUNTIME_CTRL_C_H_
 

@@ -10,7 +10,8 @@
 
 namespace mechfuse {
 
-// Closed when this object goes. False if the call that gave the number failed.
+// Owns a file descriptor, and closes it. Converts to false if the descriptor is
+// negative, as after a failed open(2).
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}

@@ -14,10 +14,10 @@ namespace mechfuse {
 // In bytes: $MECHFUSE_CACHE_MB megabytes, or else 1,000.
 absl::StatusOr<double> CacheLimit();
 
-// Counts a new entry. Once the count passes `limit`, lists the folder and
-// removes the other entries, longest unused first, until a fifth is free. So
-// most calls take constant time. No file is removed that the cache did not
-// name.
+// Adds a new entry's `bytes` to the cache's running total. Only once that
+// passes `limit` is the folder listed. The least recently used entries are then
+// removed until a fifth of the limit is free. A file whose name is not of the
+// cache's form is never removed.
 void MakeRoomFor(const PrivateFolder& folder, const std::string& entry,
                  size_t bytes, double limit);
 

@@ -1,12 +1,9 @@
 #include "mechfuse/runtime/files.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <random>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -40,22 +37,14 @@ absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& path) {
   return bytes;
 }
 
-absl::Status WriteAtomically(const std::filesystem::path& path,
-                             absl::string_view bytes) {
-  // Process ids alone repeat among the hosts that share a home folder.
-  const std::string draft = absl::StrCat(path.string(), ".", getpid(), ".",
-                                         std::random_device()(), ".part");
-  std::FILE* const file = std::fopen(draft.c_str(), "wbxe");
+absl::Status WriteNewFile(const std::filesystem::path& path,
+                          absl::string_view bytes) {
+  std::FILE* const file = std::fopen(path.c_str(), "wbxe");
   if (file == nullptr) return SystemError("write", path, errno);
-  const bool whole =
+  const bool is_whole =
       std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  if (std::fclose(file) == 0 && whole &&
-      std::rename(draft.c_str(), path.c_str()) == 0) {
-    return absl::OkStatus();
-  }
-  const int error = errno;
-  std::remove(draft.c_str());
-  return SystemError("write", path, error);
+  if (std::fclose(file) == 0 && is_whole) return absl::OkStatus();
+  return SystemError("write", path, errno);
 }
 
 absl::StatusOr<TemporaryFolder> TemporaryFolder::Create() {

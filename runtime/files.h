@@ -20,9 +20,9 @@ absl::Status SystemError(absl::string_view action,
 
 absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& path);
 
-// Readers see the old file or the whole new one, never a part.
-absl::Status WriteAtomically(const std::filesystem::path& path,
-                             absl::string_view bytes);
+// For scratch files. A user's files go through graph/output/output_file.h.
+absl::Status WriteNewFile(const std::filesystem::path& path,
+                          absl::string_view bytes);
 
 // A folder under $TMPDIR that only this user can enter. It goes, with all that
 // it holds, when this object does.

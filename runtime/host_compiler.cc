@@ -17,7 +17,9 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cache.h"
 #include "mechfuse/runtime/files.h"
+#include "mechfuse/runtime/program.h"
 #include "mechfuse/runtime/subprocess.h"
+#include "mechfuse/runtime/thread_pool.h"
 
 namespace mechfuse {
 namespace {
@@ -87,7 +89,7 @@ absl::StatusOr<std::string> Build(Words command,
   MF_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   for (size_t k = 0; k < inputs.size(); ++k) {
     command.push_back(folder.path() / absl::StrCat("input", k, extension));
-    MF_RETURN_IF_ERROR(WriteAtomically(command.back(), inputs[k]));
+    MF_RETURN_IF_ERROR(WriteNewFile(command.back(), inputs[k]));
   }
   const std::string output = folder.path() / "output";
   MF_RETURN_IF_ERROR(
@@ -214,6 +216,10 @@ absl::StatusOr<std::string> HostCompiler::Link(
   // flush subnormal numbers in the program that loads it.
   return Build(Command({"-O2", "-fno-unsafe-math-optimizations"}, "-shared"),
                objects, ".o", Extended(flags, StandardLibraries()));
+}
+
+int MaxParallelCompiles() {
+  return std::min(DefaultThreadCount().value_or(kMaxThreads), UsableCpus());
 }
 
 absl::StatusOr<SharedLibrary> CompileAndLoad(

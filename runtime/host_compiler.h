@@ -23,12 +23,12 @@ class HostCompiler {
   };
 
   static absl::StatusOr<HostCompiler> Find();
-  // Notes this compiler in the cache. On a machine that has none, the one last
-  // noted still finds its entries.
+  // Notes this compiler in the cache. On a machine with no compiler, such as a
+  // cluster's node, Remembered() can then load what this one has compiled.
   void Remember() const;
   static absl::StatusOr<HostCompiler> Remembered();
 
-  // Its own, and that of the C library beside it.
+  // The versions of the compiler and of the C library.
   const std::string& version() const { return version_; }
 
   // Compiles through the cache, and loads. `recipe` must list all that the
@@ -40,7 +40,8 @@ class HostCompiler {
       absl::FunctionRef<absl::StatusOr<std::string>()> make_source,
       const std::string& needed) const;
 
-  // The bytes of an object file, through the cache, and of a shared library.
+  // Compile gives an object file's bytes, through the cache. Link makes such
+  // objects into a shared library's bytes.
   absl::StatusOr<std::string> Compile(const std::string& source,
                                       const Words& flags) const;
   absl::StatusOr<std::string> Link(const std::vector<std::string>& objects,
@@ -57,6 +58,11 @@ class HostCompiler {
   bool is_present_ = true;
 };
 
+// The most compilers to run at once: DefaultThreadCount(), but no more than
+// there are CPUs.
+int MaxParallelCompiles();
+
+// Finds the compiler, and loads `source` as HostCompiler::Load does.
 absl::StatusOr<SharedLibrary> CompileAndLoad(
     const std::string& source, const std::vector<std::string>& flags,
     const std::string& needed = "");

@@ -16,7 +16,8 @@ struct ProgramKinds {
   std::vector<trace::Kind> kernels;  // In the order of the source.
 };
 
-// Kinds are never freed, so a program registers its own when first traced.
+// A trace::Kind is never freed. So a program registers its kinds only when it
+// first runs under a trace.
 class LazyKinds {
  public:
   // Null while nothing is recorded.

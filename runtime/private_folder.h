@@ -1,5 +1,5 @@
-// A folder to which no other user can write, and the files in it of which the
-// same holds. The superuser is no other user.
+// The cache holds code that will be run, so no other user but root may be able
+// to write to it. This class opens only folders and files for which that holds.
 #ifndef MECHFUSE_RUNTIME_PRIVATE_FOLDER_H_
 #define MECHFUSE_RUNTIME_PRIVATE_FOLDER_H_
 
@@ -25,7 +25,7 @@ class PrivateFolder {
   // write there too.
   static absl::StatusOr<PrivateFolder> Open(const std::filesystem::path& path);
 
-  // `flags` are open's. False unless it is a plain file, and private.
+  // `flags` are those of open(2). Fails unless the file is plain and private.
   Descriptor OpenFile(const std::string& name, int flags) const;
   // Readers see the old file or the whole new one. The draft is named
   // `<name>.<number>.part`.

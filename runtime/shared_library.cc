@@ -62,7 +62,7 @@ absl::StatusOr<SharedLibrary> SharedLibrary::FromBytes(
   MF_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string copy =
       folder.path() / absl::StrCat("kernel", copies++, ".so");
-  MF_RETURN_IF_ERROR(WriteAtomically(copy, bytes));
+  MF_RETURN_IF_ERROR(WriteNewFile(copy, bytes));
   return Open(copy);
 }
 

@@ -14,7 +14,7 @@ struct Ending {
   std::string output;  // All that it printed, on both streams.
 };
 
-// No word of `command` is expanded. Ctrl-C ends the program, and gives
+// No shell expands the words of `command`. Ctrl-C ends the program, and gives
 // absl::CancelledError.
 absl::StatusOr<Ending> RunSubprocess(const std::vector<std::string>& command);
 

@@ -22,6 +22,9 @@ namespace mechfuse {
 namespace {
 
 constexpr size_t kStackBytes = size_t{8} << 20;
+// An idle thread ends after this long, as Python warns of a fork beside
+// threads.
+constexpr std::chrono::seconds kIdleLife{5};
 
 // What a kept thread takes over from the one that it works for, as a new thread
 // would inherit it.
@@ -79,12 +82,18 @@ bool StartServing(Server& server) {
 
 struct Job {
   void TakeTasks() {
-    for (int64_t index = next++; index < count; index = next++) task(index);
+    try {
+      for (int64_t index = next++; index < count; index = next++) task(index);
+    } catch (const std::exception&) {
+      if (!has_thrown.exchange(true)) thrown = std::current_exception();
+    }
   }
 
   absl::FunctionRef<void(int64_t)> task;
   int64_t count;
   std::atomic<int64_t> next = 0;
+  std::atomic<bool> has_thrown = false;
+  std::exception_ptr thrown;
   ThreadSettings settings;
 };
 
@@ -100,10 +109,9 @@ class Pool {
     job_ = nullptr;
   }
 
-  [[noreturn]] void Serve() {
+  void Serve() {
     std::unique_lock lock(mutex_);
-    while (true) {
-      offered_.wait(lock, [&] { return vacancies_ > 0; });
+    while (offered_.wait_for(lock, kIdleLife, [&] { return vacancies_ > 0; })) {
       --vacancies_;
       ++helping_;
       Job& job = *job_;
@@ -113,6 +121,7 @@ class Pool {
       lock.lock();
       if (--helping_ == 0) finished_.notify_one();
     }
+    --workers_;
   }
 
  private:
@@ -157,7 +166,6 @@ class Background {
     return result;
   }
 
-  // Ends when it has long been idle, as Python warns of a fork beside threads.
   void Serve() {
     std::unique_lock lock(mutex_);
     while (
@@ -185,8 +193,6 @@ class Background {
   }
 
  private:
-  static constexpr std::chrono::seconds kIdleLife{5};
-
   struct Errand {
     absl::FunctionRef<absl::Status()> work;
     ThreadSettings settings;
@@ -241,6 +247,7 @@ void ForEachInParallel(int threads, int64_t count,
   } else {
     job.TakeTasks();
   }
+  if (job.thrown) std::rethrow_exception(job.thrown);
 }
 
 std::future<absl::Status> StartInBackground(

@@ -1,5 +1,5 @@
-// The threads that all programs share. They start when first needed, sleep
-// when idle, and start afresh in a forked child.
+// The threads that all kernels and compiles share. They start when first
+// needed, end after a few idle seconds, and start afresh in a forked child.
 #ifndef MECHFUSE_RUNTIME_THREAD_POOL_H_
 #define MECHFUSE_RUNTIME_THREAD_POOL_H_
 
@@ -18,7 +18,8 @@ int UsableCpus();
 
 // Calls `task` once with each of 0, ..., count - 1, on the caller's thread and
 // up to `threads` - 1 others. While another caller has the pool, or if the
-// system refuses threads, the caller does the work itself.
+// system refuses threads, the caller does the work itself. If tasks throw,
+// others may be left out, and the caller gets the first exception.
 void ForEachInParallel(int threads, int64_t count,
                        absl::FunctionRef<void(int64_t)> task);
 

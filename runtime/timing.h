@@ -8,10 +8,10 @@
 
 namespace mechfuse {
 
-// The least seconds that a round takes, of so many.
-// A round starts from the values that `arguments` came with, which
-// are in host memory and may be changed. It makes a call for each of `calls`,
-// with those symbols set.
+// Runs `rounds` rounds, and returns the seconds of the quickest. A round runs
+// the program once for each entry of `calls`, with that entry's symbols set.
+// Each round starts from the values that `arguments` held on entry. Their
+// buffers must be in host memory, and may be overwritten.
 absl::StatusOr<double> TimeCalls(const Program& program, Arguments arguments,
                                  absl::Span<const SymbolValues> calls,
                                  int rounds, const RunOptions& options);

@@ -8,7 +8,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "mechfuse/graph/status_macros.h"
-#include "mechfuse/runtime/in_parallel.h"
+#include "mechfuse/runtime/host_compiler.h"
+#include "mechfuse/runtime/thread_pool.h"
 
 namespace mechfuse::arbor {
 
@@ -19,7 +20,7 @@ absl::StatusOr<std::vector<T>> Collect(
     size_t count, absl::FunctionRef<absl::StatusOr<T>(size_t)> work) {
   std::vector<absl::StatusOr<T>> results(count);
   std::atomic<size_t> failed = count;
-  InParallel(count, [&](size_t k) {
+  ForEachInParallel(MaxParallelCompiles(), count, [&](size_t k) {
     if (k > failed) return;
     results[k] = work(k);
     if (!results[k].ok()) failed = k;

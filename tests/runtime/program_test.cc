@@ -10,7 +10,8 @@
 #include <thread>
 
 #include "gmock/gmock.h"
-#include "mechfuse/runtime/in_parallel.h"
+#include "mechfuse/runtime/build_id.h"
+#include "mechfuse/runtime/host_compiler.h"
 #include "mechfuse/runtime/thread_pool.h"
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"
@@ -158,11 +159,9 @@ TEST_F(Programs, TakeNoMoreThreadsThanOpenMpMay) {
 
 TEST_F(Programs, AreCompiledOnNoMoreThreadsThanTheyMayRunOn) {
   Set("MECHFUSE_THREADS", "1");
-  const pid_t caller = gettid();
-  InParallel(20, [&](size_t) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    EXPECT_EQ(gettid(), caller);
-  });
+  EXPECT_EQ(MaxParallelCompiles(), 1);
+  Set("MECHFUSE_THREADS", "1000");
+  EXPECT_EQ(MaxParallelCompiles(), UsableCpus());
 }
 
 TEST_F(Programs, SourceNeedsNoCompiler) {
@@ -222,6 +221,22 @@ TEST(ThreadPool, RunsTasksAtOnceAlsoAfterAFork) {
   int status = 0;
   waitpid(child, &status, 0);
   EXPECT_EQ(WEXITSTATUS(status), 7);
+}
+
+TEST(ThreadPool, PassesAnExceptionOnAndStaysUsable) {
+  for (int call = 0; call < 2; ++call) {
+    std::latch all(3);
+    const auto fail = [&](int64_t) {
+      all.arrive_and_wait();
+      throw std::bad_alloc();
+    };
+    EXPECT_THROW(ForEachInParallel(3, 3, fail), std::bad_alloc);
+  }
+}
+
+TEST(BuildId, DescribesTheFileThatHoldsTheCode) {
+  const uintmax_t size = std::filesystem::file_size("/proc/self/exe");
+  EXPECT_THAT(BuildId(), StartsWith(std::to_string(size) + " "));
 }
 
 TEST(ThreadPool, BackgroundWorkFollowsItsCallersAffinityAlsoAfterAFork) {
