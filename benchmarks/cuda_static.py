@@ -1,6 +1,6 @@
 """Counts what one step of each Arbor region does on a GPU, in our PTX and in modcc's.
 
-It needs nvcc and $MECHFUSE_DATA, but no GPU. usage: cuda_static.py [CASE]...
+It needs nvcc, but no GPU. usage: cuda_static.py [CASE]...
 """
 
 import collections
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mechfuse import _core
 from mechfuse._mechanism import load_for_arbor
-from suite.cases import Case, all_cases
+from suite.cases import Case, all_cases, data_folder
 from suite.tables import TEXT, Table
 from suite.toolchain import arbor_folder, run, write_modcc_sources
 
@@ -79,14 +79,14 @@ def count_modcc(files: Iterable[Path], folder: Path, known: dict[Path, Counts]) 
 
 
 def main(names: list[str]) -> int:
-    if not os.environ.get("MECHFUSE_DATA"):
-        sys.exit("set MECHFUSE_DATA to the folder of published mechanisms")
-    cases = all_cases(Path(os.environ["MECHFUSE_DATA"]))
+    cases = all_cases(data_folder("corpus/cells.json", "bench/cells.py"))
     if set(names) - set(cases):
         sys.exit(f"the cases are {', '.join(cases)}")
     headings = ["Region", "Launches", "Loads", "Stores", "Divisions", "Registers", "Stack bytes"]
     table = Table("One step on a GPU", dict.fromkeys(headings, TEXT))
-    table.note = "Each cell is modcc's, and then ours. In brackets: with the guards' cold sides."
+    table.note = (
+        "modcc's count → ours. In brackets: ours with the formulas that guards fall back to."
+    )
     missed = []
     known: dict[Path, Counts] = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,8 @@
 """Times mechfuse beside modcc, NEURON and the machine's limits, and prints Markdown tables.
 
-Needs arbor, neuron and $MECHFUSE_DATA; docs/performance.md has the method. Exits with 1 if any
-results disagree, and with 0 whether or not the targets are met.
+Needs arbor and neuron; docs/performance.md has the method. It runs the published models of
+$MECHFUSE_DATA, or else the project's examples. Exits with 1 if any results disagree, and with 0
+whether or not the targets are met.
 """
 
 import argparse
@@ -16,10 +17,10 @@ from pathlib import Path
 
 from mechfuse import _core
 from suite import arbor_runs, compile_times, kernels, limits, passes, populations, scaling
-from suite.cases import all_cases
+from suite.cases import all_cases, data_folder
 from suite.measure import Isa, Settings
 from suite.tables import Table, table_of_targets
-from suite.toolchain import CORES, BenchmarkError, compiler_version
+from suite.toolchain import CORES, compiler_version
 
 SECTIONS = {
     "kernels": kernels.section,
@@ -57,9 +58,7 @@ def parse_arguments() -> tuple[list[str], Settings, Path | None]:
     )
     given = parser.parse_args()
 
-    data = Path(os.environ.get("MECHFUSE_DATA", "")).resolve()
-    if not all((data / file).is_file() for file in ("corpus/cells.json", "bench/cells.py")):
-        parser.error("set MECHFUSE_DATA to the folder with corpus/cells.json and bench/cells.py")
+    data = data_folder("corpus/cells.json", "bench/cells.py")
     for name in set(given.sections) - set(SECTIONS):
         parser.error(f"there is no section '{name}'; choose from {', '.join(SECTIONS)}")
     cases = all_cases(data)
@@ -95,13 +94,10 @@ def main() -> int:
     tables, targets = [], []
     for name in sections:
         start = time.perf_counter()
-        try:
-            for result in SECTIONS[name](settings):
-                if isinstance(result, Table):
-                    print(result, flush=True)
-                (tables if isinstance(result, Table) else targets).append(result)
-        except BenchmarkError as error:
-            sys.exit(f"FAILED in section '{name}': {error}")
+        for result in SECTIONS[name](settings):
+            if isinstance(result, Table):
+                print(result, flush=True)
+            (tables if isinstance(result, Table) else targets).append(result)
         print(f"({name} took {time.perf_counter() - start:.0f} s)", file=sys.stderr)
     if targets:
         tables.append(table_of_targets(targets))

@@ -1,4 +1,4 @@
-"""Times what tracing costs on Arbor's layer 5 pyramidal cell, on one thread.
+"""Times what tracing costs on a cell in Arbor, on one thread.
 
 Exits with 1 if it costs 5 % or more when it is on, or 0.5 % or more when it is off.
 """
@@ -6,24 +6,20 @@ Exits with 1 if it costs 5 % or more when it is on, or 0.5 % or more when it is 
 import argparse
 import contextlib
 import ctypes
-import dataclasses
-import importlib
 import os
 import random
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
-import arbor
-from arbor import units
-
 import mechfuse as mf
+from suite import ROOT
+from suite.arbor_cells import Simulation, cable_cell
+from suite.cases import EXAMPLE, data_folder, files_of_cell
+from suite.toolchain import compiler, run
 
-ROOT = Path(__file__).resolve().parents[1]
-STEP_MS = 0.025
 WARM_UP_STEPS = 20
 SLICE_STEPS = 100
 WHOLE_STEPS = 8000
@@ -53,45 +49,26 @@ def seconds_per_idle_mark(folder: Path) -> float:
     """An upper bound, since it includes two calls."""
     (folder / "mechfuse").symlink_to(ROOT)
     (folder / "marks.cc").write_text(IDLE_MARKS)
-    sources = [folder / "marks.cc", *sorted((ROOT / "graph/trace").glob("*.cc"))]
+    sources = [folder / "marks.cc", *ROOT.glob("graph/trace/*.cc"), *ROOT.glob("graph/output/*.cc")]
     flags = ["-std=c++20", "-O2", f"-I{folder}", "-pthread", "-ldl", "-o", folder / "marks"]
-    subprocess.run([os.environ.get("CXX", "c++"), *sources, *flags], check=True)
-    return float(subprocess.check_output(folder / "marks"))
+    run(*compiler(), *sources, *flags)
+    return float(run(folder / "marks"))
 
 
-class Cell:
-    """One simulation, which goes on in slices."""
-
-    def __init__(self, data: Path) -> None:
-        sys.path.insert(0, str(data / "bench"))
-        cells = importlib.import_module("cells")
-        model = cells.l5pc()
-        model = dataclasses.replace(model, catalogue=mf.arbor.catalogue(model.mod_dirs))
-        self._simulation = arbor.simulation(cells._Copies(model, 1), arbor.context(threads=1))
-        self._steps = 0
-
-    def advance(self, steps: int) -> float:
-        """Returns the processor time."""
-        self._steps += steps
-        until, step = self._steps * STEP_MS * units.ms, STEP_MS * units.ms
-        start = time.thread_time()
-        self._simulation.run(until, step)
-        return time.thread_time() - start
-
-    def time_slice(self) -> float:
-        # A long trace keeps touching new pages, so a short one must not get used ones.
-        ctypes.CDLL(None).malloc_trim(0)
-        self.advance(WARM_UP_STEPS)
-        return self.advance(SLICE_STEPS)
+def time_slice(cell: Simulation) -> float:
+    # A long trace keeps touching new pages, so a short one must not get used ones.
+    ctypes.CDLL(None).malloc_trim(0)
+    cell.advance(WARM_UP_STEPS)
+    return cell.advance(SLICE_STEPS)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=600)
     given = parser.parse_args()
-    if not os.environ.get("MECHFUSE_DATA"):
-        parser.error("the cell is not in the repository; set MECHFUSE_DATA")
-    cell = Cell(Path(os.environ["MECHFUSE_DATA"]))
+    data = data_folder("corpus/cells.json", "bench/cells.py")
+    model = "l5pc" if data else EXAMPLE
+    cell = Simulation(cable_cell(data, model), mf.arbor.catalogue(*files_of_cell(data, model)))
 
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "run.json"
@@ -108,7 +85,7 @@ def main() -> int:
     for _ in range(given.rounds):
         for name in shuffler.sample(list(times), len(times)):
             with mf.trace(os.devnull) if name == "on" else contextlib.nullcontext():
-                times[name].append(cell.time_slice())
+                times[name].append(time_slice(cell))
 
     def excess(name: str) -> float:
         return median(a / b for a, b in zip(times[name], times["off"], strict=True)) - 1

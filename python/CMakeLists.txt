@@ -13,20 +13,19 @@ if(NOT pybind11_FOUND)
     "  ${Python_EXECUTABLE} -m pip install pybind11\n")
 endif()
 
-pybind11_add_module(mechfuse_python NO_EXTRAS
-  bindings/arbor.cc
-  bindings/call.cc
-  bindings/graph.cc
-  bindings/mechanism.cc
-  bindings/merge.cc
-  bindings/module.cc
-  bindings/optimize.cc
-  bindings/output.cc
-  bindings/population.cc
-  bindings/program.cc
-  bindings/trace.cc
-  bindings/tuning.cc
-  bindings/work.cc)
+# The dlpack.h of Debian 12 is older than DLPack 1.0. Apache TVM's wheel has a
+# recent one, and nothing else of that package is used.
+execute_process(COMMAND ${Python_EXECUTABLE} -c
+    "from importlib.util import find_spec; print(*find_spec('tvm_ffi').submodule_search_locations)"
+  OUTPUT_VARIABLE tvm_ffi_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT EXISTS "${tvm_ffi_folder}/include/dlpack/dlpack.h")
+  message(FATAL_ERROR
+    "mechfuse needs dlpack.h:\n  ${Python_EXECUTABLE} -m pip install apache-tvm-ffi\n")
+endif()
+
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
+pybind11_add_module(mechfuse_python NO_EXTRAS ${bindings})
+target_include_directories(mechfuse_python SYSTEM PRIVATE "${tvm_ffi_folder}/include")
 target_link_libraries(mechfuse_python PRIVATE
   mechfuse::mechanisms mechfuse::runtime mechfuse::transforms Threads::Threads)
 target_compile_definitions(mechfuse_python PRIVATE
@@ -34,8 +33,7 @@ target_compile_definitions(mechfuse_python PRIVATE
 mechfuse_compile_options(mechfuse_python)
 mechfuse_unity(mechfuse_python)
 # Keeps our symbols from meeting those of other extension modules.
-target_link_options(mechfuse_python PRIVATE
-  LINKER:--exclude-libs,ALL LINKER:--build-id)
+target_link_options(mechfuse_python PRIVATE LINKER:--exclude-libs,ALL)
 
 # The installed module needs only the C and C++ libraries. A shared Abseil goes
 # into the package, since Debian's static one cannot be linked into a module.

@@ -12,8 +12,8 @@ import numpy as np
 import mechfuse as mf
 from gpu.programs import load_kernels
 from gpu.published_cells import count_cvs
-from gpu.stand_in import StandIn, live_catalogue
-from published_soma import Soma
+from stand_in import StandIn, live_catalogue
+from workloads.soma import Soma
 
 
 def hooks(data: Path, cvs: int, stand_in: Path, cell: Path) -> None:

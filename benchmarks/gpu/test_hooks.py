@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gpu.published_cells import CVS_OF_REGIONS, count_cvs
-from gpu.stand_in import MODCC_TOLERANCE, Hooks, live_catalogue
+from stand_in import MODCC_TOLERANCE, Hooks, live_catalogue
 from suite.toolchain import Modcc, build_modcc_for_gpus
 
 TIMED_CELLS = ["dendrite", "l5pc"]

@@ -1,17 +1,43 @@
-"""The sets of mechanisms that are timed, as the folder $MECHFUSE_DATA describes them."""
+"""The sets of mechanisms that are timed.
+
+They are the published ones of $MECHFUSE_DATA (docs/published-models.md) or, without that folder,
+the project's own. `data` is then None.
+"""
 
 import dataclasses
 import functools
 import importlib.util
 import json
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
 
 import mechfuse as mf
+from suite import ROOT
+from suite.toolchain import BenchmarkError
+from workloads.soma import Soma
 
 PUBLISHED = {"allen": "allen_488683425", "l5pc": "bbp_l5pc"}
 """The names in corpus/cells.json of two of the cells of bench/cells.py."""
+EXAMPLE = "example"
+"""The only case without data: the mechanisms of examples/arbor_cell.py."""
+
+
+def data_folder(*needed: str) -> Path | None:
+    """$MECHFUSE_DATA, which must hold the `needed` paths; None if it is not set."""
+    if not os.environ.get("MECHFUSE_DATA"):
+        print("MECHFUSE_DATA is not set, so this runs the project's examples.", file=sys.stderr)
+        return None
+    data = Path(os.environ["MECHFUSE_DATA"]).resolve()
+    if missing := [name for name in needed if not (data / name).exists()]:
+        raise BenchmarkError(f"{data} lacks {', '.join(missing)}; see docs/published-models.md")
+    return data
+
+
+def usual_soma(data: Path | None) -> Soma:
+    """That of Hay et al. (2011), or of the example mechanisms."""
+    return Soma.read(data) if data else Soma.of_examples()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,9 +74,9 @@ class Case:
 
 
 @functools.cache
-def arbor_cells(data: Path) -> ModuleType:
+def published_cells(data: Path) -> ModuleType:
     """The module bench/cells.py."""
-    spec = importlib.util.spec_from_file_location("arbor_cells", data / "bench/cells.py")
+    spec = importlib.util.spec_from_file_location("published_cells", data / "bench/cells.py")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -58,7 +84,7 @@ def arbor_cells(data: Path) -> ModuleType:
 
 def _cable(data: Path, name: str, celsius: float, reversals: dict[str, float]) -> Case:
     """A decor gives back its mechanisms, but neither its temperature nor its ions."""
-    model = arbor_cells(data).MODELS[name]()
+    model = published_cells(data).MODELS[name]()
     available = {file.stem: file for folder in model.mod_dirs for file in folder.glob("*.mod")}
     parameters = {}
     for _, density in model.decor.paintings():
@@ -88,13 +114,17 @@ def _regions(data: Path, name: str) -> list[Case]:
 
 
 @functools.cache
-def all_cases(data: Path) -> dict[str, Case]:
+def all_cases(data: Path | None) -> dict[str, Case]:
+    if data is None:
+        # modcc cannot read examples/mechanisms, which are in NEURON's dialect.
+        files = {name: ROOT / f"mechanisms/arbor/builtin/{name}.mod" for name in ("hh", "pas")}
+        return {EXAMPLE: Case(EXAMPLE, files, {"hh": {}, "pas": {"g": 1e-4}}, 6.3, {})}
     cases = [_cable(data, "hh", 6.3, {}), _cable(data, "dendrite", 34, {"na": 50, "k": -85})]
     cases += [case for name in PUBLISHED for case in _regions(data, name)]
     return {case.name: case for case in cases}
 
 
-def files_of_cell(data: Path, cell: str) -> list[Path]:
+def files_of_cell(data: Path | None, cell: str) -> list[Path]:
     """Those of its density mechanisms."""
     cases = [case for case in all_cases(data).values() if case.cell == cell]
     return sorted({file for case in cases for file in case.files.values()})

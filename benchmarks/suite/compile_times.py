@@ -1,6 +1,5 @@
-"""How long the catalogue of `l5pc` takes to build, and to start once it is cached."""
+"""How long the catalogue of a cell takes to build, and to start once it is cached."""
 
-import dataclasses
 import os
 import sys
 import tempfile
@@ -9,12 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import mechfuse as mf
-from suite.cases import arbor_cells, files_of_cell
+from suite.arbor_cells import Simulation, cable_cell
+from suite.cases import EXAMPLE, files_of_cell
 from suite.measure import Settings, environment, in_new_process
 from suite.tables import NUMBER, RATIO, TEXT, Table, Target
 from suite.toolchain import CORES, BenchmarkError, Modcc, run
 
-CELL = "l5pc"
 PEER = "modcc SIMD and its C++ compile"
 COLD, WARM = "`catalogue()` and the first step, empty cache", "The same, warm cache"
 
@@ -31,37 +30,35 @@ def _timed(work: Callable[[], object]) -> tuple[float, float]:
     return _processor_seconds() - processor, time.perf_counter() - wall
 
 
-def _start(data: Path, groups: Path) -> tuple[float, float]:
-    cells, files = arbor_cells(data), files_of_cell(data, CELL)
-    model = cells.MODELS[CELL]()
-    seconds = _timed(
-        lambda: cells.run(dataclasses.replace(model, catalogue=mf.arbor.catalogue(*files)), 0.025)
-    )
+def _start(data: Path | None, cell: str, groups: Path) -> tuple[float, float]:
+    model, files = cable_cell(data, cell), files_of_cell(data, cell)
+    seconds = _timed(lambda: Simulation(model, mf.arbor.catalogue(*files)).advance(1))
     report = mf.arbor.report()
     if not report.groups:
-        raise BenchmarkError(f"no group of {CELL} was compiled")
+        raise BenchmarkError(f"no group of {cell} was compiled")
     report.save(groups)
     return seconds
 
 
 def section(settings: Settings) -> Iterator[Table | Target]:
-    files = files_of_cell(settings.data, CELL)
+    cell = "l5pc" if settings.data else EXAMPLE
+    files = files_of_cell(settings.data, cell)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         groups = folder / "groups"
         times = {PEER: _timed(lambda: Modcc(simd=True).build(files, folder))}
         with environment(MECHFUSE_CACHE_DIR=str(folder / "first")):
-            times[COLD] = in_new_process(_start, settings.data, groups)
-            times[WARM] = min(in_new_process(_start, settings.data, groups) for _ in range(3))
+            times[COLD] = in_new_process(_start, settings.data, cell, groups)
+            times[WARM] = min(in_new_process(_start, settings.data, cell, groups) for _ in range(3))
         with environment(MECHFUSE_CACHE_DIR=str(folder / "second")):
             command = [sys.executable, "-m", "mechfuse", "build", *files, "--groups", groups]
             times["`mechfuse build`"] = _timed(lambda: run(*command, "-o", folder / "built.so"))
     yield Table(
-        f"Building the {len(files)} mechanisms of `{CELL}` on {CORES} cores, s",
+        f"Building the {len(files)} mechanisms of `{cell}` on {CORES} cores, s",
         {"Build": TEXT, "Processor time": NUMBER, "Wall time": NUMBER, "Over modcc": RATIO},
         [[label, *both, times[PEER][0] / both[0]] for label, both in times.items()],
     )
     yield Target(
-        f"Cold build of `{CELL}` with its groups", PEER, times[PEER][0] / times[COLD][0], 3
+        f"Cold build of `{cell}` with its groups", PEER, times[PEER][0] / times[COLD][0], 3
     )
-    yield Target(f"Warm start of `{CELL}`", "", times[WARM][0], 0.2, in_seconds=True)
+    yield Target(f"Warm start of `{cell}`", "", times[WARM][0], 0.2, in_seconds=True)

@@ -10,14 +10,14 @@ import mechfuse as mf
 from mechfuse import _core
 from suite.abi import PERIOD, Cable, load_catalogue
 from suite.cases import PUBLISHED, Case, all_cases
-from suite.measure import Isa, Settings, best_of, environment, has_mixed_mode, require_agreement
+from suite.measure import Isa, Settings, best_of, environment, require_agreement
 from suite.tables import ERROR, NUMBER, RATIO, TEXT, Table, Target
 from suite.toolchain import Modcc
 
 SCALAR, SIMD, FAST, MIXED = "modcc scalar", "modcc SIMD", "fast", "mixed"
 # On the small states of a kinetic scheme, modcc's own two builds differ by 4e-9.
 TOLERANCES = {SIMD: 1e-7, FAST: 1e-7, MIXED: 1e-3}
-MODES = [FAST, MIXED] if has_mixed_mode() else [FAST]
+MODES = [FAST, MIXED]
 MEAN_GOALS = {FAST: 2.5, MIXED: 3.5}
 TARGET_WIDTH = 1024
 CV_STEPS_PER_ROUND = 16 * PERIOD
@@ -114,7 +114,7 @@ def _targets(settings: Settings, timings: Mapping[str, Timing]) -> Iterator[Targ
     for name, goal in {"dendrite": 2.4, "hh": 1.6}.items():
         if name in timings:
             yield Target(f"{work}: `{name}`", SIMD, timings[name].gain(FAST), goal)
-    if set(_regions(timings)) == set(_regions(all_cases(settings.data))):
+    if settings.data and set(_regions(timings)) == set(_regions(all_cases(settings.data))):
         gains = {math: [timings[name].gain(math) for name in _regions(timings)] for math in MODES}
         for math, ratios in gains.items():
             mean = statistics.geometric_mean(ratios)

@@ -1,10 +1,11 @@
-"""What every section shares: its settings, the check of agreement, and the way of timing."""
+"""What the benchmarks share: their settings, the check of agreement, and the way of timing."""
 
 import contextlib
 import dataclasses
 import math
 import multiprocessing
 import os
+import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -13,7 +14,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-import mechfuse as mf
 from suite.toolchain import BenchmarkError
 
 Key = TypeVar("Key", bound=Hashable)
@@ -30,21 +30,13 @@ class Isa:
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    data: Path
+    data: Path | None
     cache: Path
     quick: bool
     cases: tuple[str, ...]
     widths: tuple[int, ...]
     isas: tuple[Isa, ...]
     """The targets apply to the first."""
-
-
-def has_mixed_mode() -> bool:
-    try:
-        mf.auto_optimize(mf.Graph.parse("mechfuse 1"), math="mixed")
-    except mf.InputError:
-        return False
-    return True
 
 
 def require_agreement(label: str, actual: Arrays, expected: Arrays, tolerance: float) -> float:
@@ -60,6 +52,13 @@ def require_agreement(label: str, actual: Arrays, expected: Arrays, tolerance: f
             )
         largest = max(largest, error)
     return largest
+
+
+def seconds_of(work: Callable[..., object], /, *arguments: object, **options: object) -> float:
+    """The processor time of one call. That of the process, since mechfuse may use a thread."""
+    start = time.process_time()
+    work(*arguments, **options)
+    return time.process_time() - start
 
 
 def best_of(rounds: int, contenders: Mapping[Key, Callable[[], float]]) -> dict[Key, float]:

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import mechfuse as mf
 from mechfuse import _core
 from suite.cases import Case, all_cases
-from suite.measure import Settings, best_of, require_agreement
+from suite.measure import Settings, best_of, require_agreement, seconds_of
 from suite.tables import RATIO, TEXT, Table
 from suite.toolchain import CORES
 
@@ -34,10 +33,7 @@ def _initial_arguments(case: Case, naive: mf.Graph, program: mf.Program) -> dict
 
 def _run(program: mf.Program, initial: Mapping[str, Any]) -> tuple[float, dict[str, Any]]:
     arguments = copy.deepcopy(dict(initial))
-    # A program may run on a thread of its own, which the caller's clock would miss.
-    start = time.process_time()
-    program(**arguments, phase=1, steps=STEPS)
-    return time.process_time() - start, arguments
+    return seconds_of(program, **arguments, phase=1, steps=STEPS), arguments
 
 
 def _seconds_without(case: Case, passes: Sequence[str], rounds: int) -> dict[str, float]:

@@ -1,11 +1,7 @@
-"""A `Population` of the somata of Hay et al. (2011), beside NEURON and CoreNEURON."""
+"""A `Population` of somata, beside NEURON and CoreNEURON."""
 
 import functools
-import importlib.metadata
 import importlib.util
-import os
-import shutil
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -14,18 +10,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from published_soma import Soma
 from suite import neuron_peer
-from suite.measure import Settings, has_mixed_mode, new_process, require_agreement
+from suite.cases import usual_soma
+from suite.measure import Settings, new_process, require_agreement
 from suite.tables import COUNT, ERROR, NUMBER, RATIO, TEXT, Table, Target
-from suite.toolchain import CORES, BenchmarkError, cached, run
+from suite.toolchain import CORES, BenchmarkError, build_for_neuron
+from workloads.soma import Soma
 
 SIZE = 4096
 AMPLITUDES = np.linspace(0.02, 0.5, SIZE)
 TOLERANCES = {"`mixed`": 1e-2}
 TOLERANCE = 1e-6
-# NEURON's translator allocates without end on some files.
-ADDRESS_SPACE_KIB = 4 << 20
 
 
 class _Neuron:
@@ -60,24 +55,6 @@ def has_coreneuron() -> bool:
     return any(package.glob(".data/bin/nrnivmodl-core"))
 
 
-def build_mechanisms(cache: Path, soma: Soma) -> Path:
-    files = [file for file in soma.files if file.parent.name != "builtin"]
-    command = f"ulimit -v {ADDRESS_SPACE_KIB}; nrnivmodl {'-coreneuron' * has_coreneuron()} ."
-
-    def build(parent: Path) -> Path:
-        folder = parent / "neuron"
-        folder.mkdir()
-        for file in files:
-            shutil.copy(file, folder)
-        tools = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        # The shell's order of the files decides the order of the mechanisms.
-        run("bash", "-c", command, cwd=folder, env=os.environ | {"PATH": tools, "LC_ALL": "C"})
-        return folder
-
-    inputs = [sys.prefix, importlib.metadata.version("neuron"), command]
-    return cached(cache, "neuron", [*inputs, *(file.read_bytes() for file in files)], build)
-
-
 def _nanoseconds(
     simulators: dict[tuple[str, int], Callable[[int], tuple[float, float]]], steps: int, rounds: int
 ) -> dict[tuple[str, int], NDArray[np.float64]]:
@@ -91,8 +68,8 @@ def _nanoseconds(
 
 
 def section(settings: Settings) -> Iterator[Table | Target]:
-    soma = Soma.read(settings.data)
-    folder = build_mechanisms(settings.cache, soma)
+    soma = usual_soma(settings.data)
+    folder = build_for_neuron(settings.cache, soma.files, has_coreneuron())
     steps, rounds = (100, 1) if settings.quick else (200, 3)
     best, *others = (isa.name for isa in settings.isas)
     with new_process() as process:
@@ -106,10 +83,7 @@ def section(settings: Settings) -> Iterator[Table | Target]:
         }
         for threads in (1, 2):
             simulators["mechfuse", threads] = _Mechfuse(soma, threads=threads, instruction_set=best)
-        if has_mixed_mode():
-            simulators["`mixed`", 1] = _Mechfuse(
-                soma, threads=1, instruction_set=best, math="mixed"
-            )
+        simulators["`mixed`", 1] = _Mechfuse(soma, threads=1, instruction_set=best, math="mixed")
         for name in others:
             simulators[f"mechfuse, {name}", 1] = _Mechfuse(soma, threads=1, instruction_set=name)
 
@@ -125,7 +99,7 @@ def section(settings: Settings) -> Iterator[Table | Target]:
         costs = _nanoseconds({key: one.simulate for key, one in simulators.items()}, steps, rounds)
 
     table = Table(
-        f"{SIZE:,} Hay somata, {best}, ns per cell and step",
+        f"{SIZE:,} somata of `{soma.name}`, {best}, ns per cell and step",
         {"Simulator": TEXT, "Threads": COUNT, "Processor time": NUMBER, "Wall time": NUMBER}
         | {"Over NEURON": RATIO, "Over one thread": RATIO, "Largest difference, mV": ERROR},
         note="" if has_coreneuron() else "This NEURON comes without CoreNEURON.",

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import mechfuse as mf
-from suite.cases import all_cases
-from suite.measure import Settings, best_of, in_new_process, require_agreement
+from suite.cases import EXAMPLE, all_cases
+from suite.measure import Settings, best_of, in_new_process, require_agreement, seconds_of
 from suite.tables import COUNT, NUMBER, Table
 
-CASE = "dendrite"
 STEPS = 10
 
 
@@ -20,20 +19,18 @@ def _resident_bytes(field: str) -> int:
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def _measure(data: Path, size: int) -> list[float]:
-    case = all_cases(data)[CASE]
+def _measure(data: Path | None, name: str, size: int) -> list[float]:
+    case = all_cases(data)[name]
 
     def create(size: int) -> mf.Population:
         cells = mf.Population(case.mechanisms, size, celsius=case.celsius, threads=1)
-        for name, value in case.settings.items():
-            cells[name] = value
+        for variable, value in case.settings.items():
+            cells[variable] = value
         cells.initialize()
         return cells
 
     def step(cells: mf.Population) -> float:
-        start = time.process_time()
-        cells.run(steps=STEPS, progress=False)
-        return time.process_time() - start
+        return seconds_of(cells.run, steps=STEPS, progress=False)
 
     single = create(1)
     step(single)
@@ -49,10 +46,11 @@ def _measure(data: Path, size: int) -> list[float]:
 
 
 def section(settings: Settings) -> Iterator[Table]:
+    name = "dendrite" if settings.data else EXAMPLE
     sizes = [10**power for power in range(4, 7 if settings.quick else 8)]
     yield Table(
-        f"Growth of a `Population` with the mechanisms of `{CASE}`",
+        f"Growth of a `Population` with the mechanisms of `{name}`",
         {"Cells": COUNT, "Set-up, s": NUMBER, "ns per cell and step": NUMBER}
         | {"Peak memory, MB": NUMBER, "Bytes per cell": COUNT},
-        [in_new_process(_measure, settings.data, size) for size in sizes],
+        [in_new_process(_measure, settings.data, name, size) for size in sizes],
     )

@@ -53,15 +53,24 @@ class Target:
     goal: float
     in_seconds: bool = False
 
+    @property
+    def is_met(self) -> bool:
+        return self.measured < self.goal if self.in_seconds else self.measured >= self.goal
+
 
 def table_of_targets(targets: Sequence[Target]) -> Table:
     columns = {"Work": TEXT, "Against": TEXT, "Measured": RATIO, "Target": RATIO, "Met": TEXT}
     table = Table("Targets", columns)
     for target in targets:
+        figures = [target.measured, target.goal]
         if target.in_seconds:
             figures = [f"{target.measured:.3f} s", f"under {target.goal:g} s"]
-            met = target.measured < target.goal
-        else:
-            figures, met = [target.measured, target.goal], target.measured >= target.goal
-        table.rows.append([target.work, target.against, *figures, "yes" if met else "**no**"])
+        met = "yes" if target.is_met else "**no**"
+        table.rows.append([target.work, target.against, *figures, met])
     return table
+
+
+def verdict(targets: Sequence[Target]) -> int:
+    """Prints the targets, and returns an exit status: 0 if all are met."""
+    print(table_of_targets(targets))
+    return 0 if all(target.is_met for target in targets) else 1

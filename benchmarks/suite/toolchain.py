@@ -4,9 +4,12 @@ import dataclasses
 import functools
 import hashlib
 import importlib
+import importlib.metadata
 import os
 import shlex
+import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +21,8 @@ CORES = len(os.sched_getaffinity(0))
 _RELEASE_FLAGS = ["-std=c++20", "-O3", "-DNDEBUG", "-fPIC", "-fvisibility=hidden"]
 
 
-class BenchmarkError(Exception):
-    """Something that would make the figures worthless."""
+class BenchmarkError(SystemExit):
+    """Something would make the figures worthless. It ends a script with its text and status 1."""
 
 
 def run(*command: object, **options: Any) -> str:
@@ -77,6 +80,26 @@ def own_library(cache: Path, name: str, *flags: str) -> Path:
 
     inputs = [source.read_bytes(), _flags(), flags, _macros_of("native")]
     return cached(cache, f"{source.stem}.so", inputs, build)
+
+
+def build_for_neuron(cache: Path, files: Sequence[Path], core: bool = False) -> Path:
+    """The folder in which nrnivmodl has compiled those of `files` that are not NEURON's own."""
+    files = [file for file in files if file.parent.name != "builtin"]
+    # NEURON's translator allocates without end on some files.
+    command = f"ulimit -v {4 << 20}; nrnivmodl {'-coreneuron' * core} ."
+
+    def build(parent: Path) -> Path:
+        folder = parent / "neuron"
+        folder.mkdir()
+        for file in files:
+            shutil.copy(file, folder)
+        tools = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        # The shell's order of the files decides the order of the mechanisms.
+        run("bash", "-c", command, cwd=folder, env=os.environ | {"PATH": tools, "LC_ALL": "C"})
+        return folder
+
+    inputs = [sys.prefix, importlib.metadata.version("neuron"), command]
+    return cached(cache, "neuron", [*inputs, *(file.read_bytes() for file in files)], build)
 
 
 def write_modcc_sources(files: Sequence[Path], folder: Path, *options: str) -> None:

@@ -21,6 +21,7 @@ size_t SymbolLength(absl::string_view text) {
        {"<->", "<=", ">=", "==", "!=", "&&", "||"}) {
     if (absl::StartsWith(text, symbol)) return symbol.size();
   }
+  if (absl::ascii_isascii(text.front())) return 1;
   size_t length = 1;
   while (length < text.size() &&
          (static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80U) {

@@ -107,7 +107,7 @@ struct Module {
   // Whether an error is a fault of the file, and not a feature that we lack.
   bool has_faults = false;
   std::vector<Diagnostic> diagnostics;
-  // The file and those it includes, by name, as UTF-8 with LF line ends.
+  // The file and those it includes, by name, with LF line ends.
   std::map<std::string, std::string> sources;
 
   // If not, only `file` and `diagnostics` may be relied on.

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "mechfuse/mechanisms/nmodl/source_text.h"
 
 namespace mechfuse::nmodl {
 namespace {
@@ -116,7 +115,7 @@ void Reporter::Finish() {
 std::string Quote(absl::string_view text) {
   constexpr size_t kLongest = 60;
   if (text.size() <= kLongest) return absl::StrCat("'", text, "'");
-  return absl::StrCat("'", ToUtf8(text.substr(0, kLongest)), "...'");
+  return absl::StrCat("'", text.substr(0, kLongest), "...'");
 }
 
 bool IsOneOf(absl::string_view word, absl::string_view words) {

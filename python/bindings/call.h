@@ -24,8 +24,8 @@ py::dtype NumPyType(DataType type);
 // `arrays` must outlive the result.
 Arguments ViewArguments(const Arrays& arrays, const Symbols& symbols);
 
-// Also waits for the streams that they name. One of those may be the calling
-// thread's own, so no other thread can do this.
+// Adds arrays that lie on a GPU, and waits for the streams that they name. Call
+// it on Python's thread, since a stream may be that thread's default stream.
 void AddDeviceArrays(const DeviceArrays& arrays, Arguments& arguments);
 
 }  // namespace mechfuse::python

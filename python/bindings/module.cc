@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   mechfuse::python::BindGraph(module);
   mechfuse::python::BindMechanism(module);
   mechfuse::python::BindArbor(module);
+  mechfuse::python::BindDlpack(module);
   mechfuse::python::BindMerge(module);
   mechfuse::python::BindOptimize(module);
   mechfuse::python::BindOutput(module);

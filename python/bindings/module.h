@@ -11,6 +11,7 @@ namespace mechfuse::python {
 namespace py = pybind11;
 
 void BindArbor(py::module_& module);
+void BindDlpack(py::module_& module);
 void BindGraph(py::module_& module);
 void BindMechanism(py::module_& module);
 void BindMerge(py::module_& module);

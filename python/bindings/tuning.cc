@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "call.h"
 #include "mechfuse/codegen/cuda/generator.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/gpu_trial.h"
 #include "mechfuse/mechanisms/mechanism.h"
@@ -69,7 +70,11 @@ py::tuple CountsOfCall(const Graph& graph, const Arrays& arrays,
   for (const KernelCount& kernel : counts.kernels) {
     instances = std::max(instances, kernel.launches * kernel.points);
   }
-  return py::make_tuple(counts.bytes, counts.operations, instances);
+  py::dict by_name;
+  for (const auto& [op, count] : counts.evaluations) {
+    by_name[py::cast(Text(TraitsOf(op).name))] = count;
+  }
+  return py::make_tuple(counts.bytes, counts.operations, instances, by_name);
 }
 
 py::tuple DescribeLaunch(const Graph& graph, const Binding& binding,

@@ -6,7 +6,6 @@
 #include <future>
 
 #include "mechfuse/runtime/thread_pool.h"
-#include "text.h"
 
 namespace mechfuse::python {
 namespace {
@@ -56,9 +55,11 @@ void Check(const absl::Status& status) {
   if (status.ok()) return;
   // Ctrl-C also kills a compiler that we started, which is then not at fault.
   ServeSignals();
+  // An error must be printable, whatever bytes its source line holds.
+  const py::bytes message(status.message().data(), status.message().size());
   py::set_error(py::module_::import("mechfuse._errors")
                     .attr(ErrorClassName(status.code())),
-                py::cast(Text(status.message())));
+                message.attr("decode")("utf-8", "backslashreplace"));
   throw py::error_already_set();
 }
 

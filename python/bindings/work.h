@@ -33,9 +33,10 @@ class GilRelease {
   PyThreadState* state_;
 };
 
-// For a callback from work under a GilRelease, on the same thread. `thread` is
-// what PyThreadState_Get gave before that. This and CallBack, unlike pybind11's
-// own, are safe on a daemon thread while Python exits.
+// Takes the GIL again, so that work under a GilRelease can call Python on the
+// same thread. `thread` is what PyThreadState_Get gave before the release.
+// Unlike pybind11's equivalents, GilHold and CallBack are safe on a daemon
+// thread while Python exits.
 class GilHold {
  public:
   explicit GilHold(PyThreadState* thread);

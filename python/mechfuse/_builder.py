@@ -105,7 +105,7 @@ class Builder:
     """
 
     def __init__(self, name: str = "main") -> None:
-        self._blocks = [_Block(f"mechfuse 1\ngraph {_name(name)}")]
+        self._blocks = [_Block(f"mechfuse 2\ngraph {_name(name)}")]
 
     def symbol(self, name: str) -> Term:
         """An integer argument."""

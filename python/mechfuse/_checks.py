@@ -106,7 +106,7 @@ def path(what: str, value: PathLike) -> str:
 
 
 def input_path(what: str, value: PathLike) -> str:
-    """Of a file or folder that must be there."""
+    """The path of a file or folder that must exist."""
     name = path(what, value)
     try:
         Path(name).stat()

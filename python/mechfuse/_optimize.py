@@ -15,7 +15,7 @@ from mechfuse._report import Report
 
 @dataclasses.dataclass(frozen=True)
 class Cost:
-    """Of one point of the maps in question."""
+    """The estimated work at one point of the maps that a plan changes."""
 
     bytes: float
     operations: float

@@ -260,7 +260,10 @@ class Population:
     def voltage_clamp(
         self, voltage: ArrayLike, *, start: float = 0.0, duration: float = math.inf
     ) -> None:
-        """Holds v at `voltage` mV, one value or one per cell. Of two at once, the later acts."""
+        """Holds v at `voltage` mV, one value or one per cell.
+
+        Where two clamps overlap in time, the one added last acts.
+        """
         self._add_clamp(True, _checks.reals("voltage", voltage), start, duration)
 
     def clear_clamps(self) -> None:

@@ -80,7 +80,7 @@ def digest(data: str | bytes) -> str:
 
 
 def identify_graph(graph: _core.Graph) -> str:
-    """The same wherever its source files lie."""
+    """The graph's name and a digest, which does not depend on the paths of its sources."""
     return f"{graph.name()}:{digest(_CITATION.sub('', graph.text()))}"
 
 

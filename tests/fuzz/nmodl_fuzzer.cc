@@ -1,11 +1,10 @@
-// Any bytes give a module whose messages are UTF-8 and point into the text, and
-// that does not depend on the kind of line end.
+// Any bytes give a module whose messages name its file, and do not depend on
+// the kind of line end.
 #include <cstdint>
 #include <string>
 
 #include "absl/strings/str_replace.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
-#include "mechfuse/mechanisms/nmodl/source_text.h"
 #include "require.h"
 
 namespace mechfuse::nmodl {
@@ -23,7 +22,6 @@ std::string Messages(const Module& module) {
 
 void Fuzz(absl::string_view bytes) {
   const std::string messages = Messages(ReadText(bytes));
-  Require(ToUtf8(messages) == messages, "messages are UTF-8", messages);
   if (bytes.find('\r') == absl::string_view::npos) return;
   const std::string with_lf = Messages(
       ReadText(absl::StrReplaceAll(bytes, {{"\r\n", "\n"}, {"\r", "\n"}})));

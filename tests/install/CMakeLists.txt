@@ -15,9 +15,3 @@ add_test(NAME Install.TheManualListsEveryInstalledName
 # Both write the build folder's install manifest.
 set_tests_properties(Install.BuildsAndRunsAnOutsideProject
   Install.TheManualListsEveryInstalledName PROPERTIES RESOURCE_LOCK install)
-
-# Never built here; it gives clang-tidy the example's flags.
-add_library(custom_pass_for_linting OBJECT EXCLUDE_FROM_ALL
-  ${PROJECT_SOURCE_DIR}/examples/custom_pass/custom_pass.cc)
-target_link_libraries(custom_pass_for_linting PRIVATE
-  mechfuse::transforms mechfuse::runtime)

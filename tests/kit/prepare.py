@@ -18,7 +18,8 @@ from kit.runner import environment_for, pytest_command
 from kit.stages import STAGES
 
 _REPOSITORY = Path(__file__).resolve().parents[2]
-_SOURCES = ("benchmarks", "examples", "tests/cuda_double", "tests/kit", "tests/python")
+_TEST_FOLDERS = ("cuda_double", "kit", "python", "stand_in", "workloads")
+_SOURCES = ("benchmarks", "examples", *(f"tests/{name}" for name in _TEST_FOLDERS))
 _HEADERS = ("mechanisms/arbor/host/abi.h", "runtime/cuda/driver_api.h")
 _DATA = ("bench", "corpus", "programs")
 _CARRIED = ("mechfuse", "pytest-xdist", "kernel_tuner")

@@ -48,7 +48,7 @@ def environment_for(root: Path) -> dict[str, str]:
         if not name.startswith(("MECHFUSE_", "PYTEST_"))
         or name in ("MECHFUSE_CXX", "MECHFUSE_NVRTC")
     }
-    folders = ["site", "tests", "tests/python", "benchmarks"]
+    folders = ["site", "tests", "tests/python"]
     return kept | {
         "PYTHONPATH": os.pathsep.join(str(root / folder) for folder in folders),
         "PYTHONDONTWRITEBYTECODE": "1",

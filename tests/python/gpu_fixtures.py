@@ -7,9 +7,9 @@ also puts it into the GPU kit (docs/gpu-kit.md). A test that asks for `double` r
 import pytest
 
 import cuda_double
-from gpu.stand_in import StandIn
 from kit.machine import find_gpu
 from kit.stages import STAGES, stages_of
+from stand_in import StandIn
 
 NEEDS_A_GPU = "it needs a GPU"
 

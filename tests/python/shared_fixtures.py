@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from published_soma import Soma
+from workloads.soma import Soma
 
 
 def pytest_addoption(parser):

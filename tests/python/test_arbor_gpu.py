@@ -1,4 +1,4 @@
-"""Arbor's GPU hooks against its CPU hooks, called by benchmarks/gpu/stand_in.cc."""
+"""Arbor's GPU hooks against its CPU hooks, called by tests/stand_in/stand_in.cc."""
 
 import collections
 import os
@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import mechfuse as mf
-from gpu.stand_in import MODELS, Hooks, live_catalogue
 from mechfuse import _core, _schedule
+from stand_in import MODELS, Hooks, live_catalogue
 from support import command, output_of, run_process
 from trace_checks import paired_runs
 
@@ -235,7 +235,7 @@ def test_a_failure_to_time_a_launch_is_reported(double, agree, tmp_path, capfd):
 def traced_by_setting(stand_in, folder, prelude, catalogue, model):
     """The GPU's kernels in another process, whose trace is written as it exits."""
     script = (
-        f"{prelude}; import pathlib, sys; from gpu.stand_in import Hooks, StandIn;"
+        f"{prelude}; import pathlib, sys; from stand_in import Hooks, StandIn;"
         "folder, model, library = map(pathlib.Path, sys.argv[1:]);"
         "hooks = Hooks(library, False), Hooks(library, True);"
         "sys.exit(StandIn(folder).compare(model, 1, 3, *hooks) or 0)"

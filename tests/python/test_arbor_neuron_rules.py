@@ -7,7 +7,7 @@ from arbor import units
 
 import mechfuse as mf
 from arbor_models import Network, Simulation, compartment, forked_cell, stock, write_files
-from gpu.stand_in import Hooks, live_catalogue
+from stand_in import Hooks, live_catalogue
 from support import output_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::mechfuse.MechanismWarning")

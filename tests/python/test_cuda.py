@@ -9,8 +9,8 @@ import pytest
 
 import mechfuse as mf
 from cuda_double import compiled, loaded_nvrtc
-from stencil_peers import cases
 from support import AXPY, EXAMPLES, LEAK, ROOT, command, count_spikes, output_of, read_csv
+from workloads.stencils import cases
 
 SYNAPSE = """NEURON { POINT_PROCESS synapse NONSPECIFIC_CURRENT i }
 PARAMETER { tau = 2 }

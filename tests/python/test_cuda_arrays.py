@@ -1,6 +1,7 @@
 """Arrays on a GPU as arguments: stand-ins that follow the two protocols, and real libraries."""
 
 import contextlib
+import ctypes
 import shutil
 import sys
 import types
@@ -10,7 +11,6 @@ import pytest
 
 import mechfuse as mf
 from cuda_double import VARIABLES, DlpackArray, Driver, InterfaceArray, compiled
-from mechfuse import _device_arrays
 from support import AXPY
 
 GATHER = """mechfuse 1
@@ -135,16 +135,23 @@ def test_an_array_that_may_be_immutable_is_read_but_never_written(driver, option
     np.testing.assert_array_equal([array.get(), y], [X, 2 * X])
 
 
+CAPSULE_POINTER = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
 class ReversedAsByCupy(DlpackArray):
     """CuPy up to 14.2 divides a negative stride in bytes by an unsigned size."""
 
     def __dlpack__(self, **options):
         capsule = super().__dlpack__(**options)
-        address = _device_arrays._capsule_address(capsule, b"dltensor_versioned")
-        tensor = _device_arrays._VersionedTensor.from_address(address).tensor
-        tensor.data += self.host.nbytes - 8
-        self.strides = (tensor.strides._type_ * 1)((2**64 - 8) // 8)
-        tensor.strides = self.strides
+        # The 64-bit words of a DLManagedTensorVersioned. The fifth is `data`, and the ninth
+        # `strides`.
+        address = CAPSULE_POINTER(capsule, b"dltensor_versioned")
+        words = (ctypes.c_uint64 * 10).from_address(address)
+        words[4] += self.host.nbytes - 8
+        self.stride = ctypes.c_int64((2**64 - 8) // 8)
+        words[8] = ctypes.addressof(self.stride)
         return capsule
 
 

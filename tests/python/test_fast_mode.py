@@ -131,7 +131,7 @@ def test_compiled_code_keeps_nans(compiled, math):
     known = ["a*b/a", "a/b/(-1/b)", "(a*(b + 0.001) - a*b)/0.001", "0*a", "3*a - 2*a", "s*a/s"]
     batch = with_nans([*known, *random_nans(1000, 4)])
     best = batch.optimized(math, policy=accept_all)
-    assert str(best).count("if not risk") == len(batch.bodies)
+    assert str(best).count(" unlikely ") == len(batch.bodies)
     assert ("f32(" in str(best)) == (math == "mixed")
     assert_keeps_nans(batch, compiled(best))
 

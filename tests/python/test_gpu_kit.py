@@ -22,6 +22,19 @@ PLANTED = """import os, pathlib, subprocess, pytest
 def test_planted(record_property):
     {}
 """
+# A test that passes, in each stage.
+PASSING = """import os, pytest
+
+@pytest.mark.gpu("versions", "main")
+def test_passing():
+    assert os.environ["MECHFUSE_DATA"]
+"""
+NO_DRIVER = """import pytest
+
+@pytest.fixture
+def driver():
+    return None
+"""
 
 
 def prepare(folder, *stages, **settings):
@@ -43,6 +56,16 @@ def original(data, tmp_path_factory):
 @pytest.fixture
 def kit(original, tmp_path):
     return Path(shutil.copytree(original, tmp_path / "a kit"))
+
+
+@pytest.fixture
+def bare_kit(kit):
+    """For tests of the runner alone. Its stages compile neither the double nor a kernel."""
+    for file in kit.rglob("test_*.py"):
+        file.unlink()
+    (kit / "tests/python/conftest.py").write_text(NO_DRIVER)
+    (kit / "tests/python/test_passing.py").write_text(PASSING)
+    return kit
 
 
 def run(kit, *arguments, **settings):
@@ -89,6 +112,9 @@ def test_the_main_job_runs_on_the_double_from_the_kit_alone(kit):
 
 
 def test_a_wrong_kernel_fails_its_stage_alone(kit):
+    # The first test has run the real stage "versions". This one spares a build of the double.
+    (kit / "tests/python/test_cuda.py").unlink()
+    (kit / "tests/python/test_passing.py").write_text(NO_DRIVER + PASSING)
     with (kit / "tests/cuda_double/cuda_on_host.h").open("a") as header:
         header.write(
             "inline double wrong_exp(double x) { return exp(x) * (1 + 1e-7); }\n"
@@ -99,18 +125,14 @@ def test_a_wrong_kernel_fails_its_stage_alone(kit):
     assert "the voltages differ from NEURON's" in output
 
 
-def test_a_stage_that_hangs_is_ended_and_the_next_one_reports(kit):
+def test_a_stage_that_hangs_is_ended_and_the_next_one_reports(bare_kit):
+    kit = bare_kit
     pid = kit / "pid"
     plant(kit, f"subprocess.run(['sh', '-c', 'echo $$ >\"{pid}\"; exec sleep 9999'])")
-    # Only these tests remain, so that a short limit is enough however busy the machine is.
-    for name in ["test_cuda.py", "test_cuda_hay_soma.py"]:
-        (kit / "tests/python" / name).unlink()
-    next_one = PLANTED.format("assert os.environ['MECHFUSE_DATA']").replace("versions", "main")
-    (kit / "tests/python/test_next.py").write_text(next_one)
     environment = os.environ | {"PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
     saved = kit / "results/results.json"
     with subprocess.Popen(
-        [kit / "run", "--seconds=45"], env=environment, stdout=subprocess.PIPE, text=True
+        [kit / "run", "--seconds=20"], env=environment, stdout=subprocess.PIPE, text=True
     ) as process:
         while not (saved.exists() and "test_planted" in saved.read_text()):
             assert process.poll() is None
@@ -119,7 +141,7 @@ def test_a_stage_that_hangs_is_ended_and_the_next_one_reports(kit):
         output, _ = process.communicate()
     assert process.returncode == 1
     assert statuses(json.loads(saved.read_text())) == {"versions": "FAILED", "main": "passed"}
-    assert "stopped at its time limit of 45 s" in output
+    assert "stopped at its time limit of 20 s" in output
     assert "test_planted: it never finished" in output
     child = Path(f"/proc/{pid.read_text().strip()}/cmdline")
     assert not child.exists() or child.read_text() == ""
@@ -135,18 +157,18 @@ def test_a_stage_that_hangs_is_ended_and_the_next_one_reports(kit):
         ("pass\nimport arbor", "has no simulator"),
     ],
 )
-def test_a_test_that_shows_nothing_is_a_failure(kit, statement, reason):
-    plant(kit, statement)
-    status, output, results = run(kit, "versions", f"--seconds={PATIENCE_SECONDS}")
+def test_a_test_that_shows_nothing_is_a_failure(bare_kit, statement, reason):
+    plant(bare_kit, statement)
+    status, output, results = run(bare_kit, "versions", f"--seconds={PATIENCE_SECONDS}")
     assert (status, statuses(results)) == (1, {"versions": "FAILED"})
     assert reason in output
 
 
-def test_a_driver_that_is_broken_is_a_failure(kit, tmp_path):
+def test_a_driver_that_is_broken_is_a_failure(bare_kit, tmp_path):
     source = 'extern "C" int cuInit(unsigned) { return 803; }'
     library = tmp_path / "libcuda.so.1"
     run_process(os.environ.get("CXX", "c++"), "-shared", "-xc++", "-", "-o", library, input=source)
-    status, output, _ = run(kit, "versions", LD_LIBRARY_PATH=str(tmp_path))
+    status, output, _ = run(bare_kit, "versions", LD_LIBRARY_PATH=str(tmp_path))
     assert (status, "the CUDA driver fails with code 803" in output) == (1, True)
 
 

@@ -35,11 +35,24 @@ def test_paths_may_hold_spaces_and_odd_bytes(tmp_path, spell):
     assert mf.compile(mf.auto_optimize(graph)).source
 
 
-def test_errors_cite_the_line_whatever_its_bytes(tmp_path):
+@pytest.mark.parametrize(("encoding", "shown"), [("utf-8-sig", "\xb5S"), ("latin-1", r"\xb5S")])
+def test_errors_cite_the_line_whatever_its_bytes(tmp_path, encoding, shown):
     file = tmp_path / "broken.mod"
-    file.write_bytes(BROKEN.encode().replace(b"*v", b"*v : \xb5S"))
-    with pytest.raises(mf.InputError, match=r"(?s)broken.mod:5:9: error: .*did you mean 'gbar'"):
+    file.write_text(BROKEN.replace("*v", "*v : \xb5S"), encoding)
+    with pytest.raises(
+        mf.InputError, match=r"(?s)broken.mod:5:9: error: .*did you mean 'gbar'"
+    ) as caught:
         mf.load(file)
+    assert f"i = gbra*v : {shown}\n" in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_loads_however_it_was_saved(tmp_path, leak, encoding, newline):
+    file = tmp_path / "leak.mod"
+    text = ": caf\xe9\n" + LEAK.read_text().replace("(S/cm2)", "(\xb5S) :\xb5\xe9")
+    file.write_text(text, encoding, newline=newline)
+    assert mf.load(file)["leak"].parameters == leak.parameters
 
 
 def test_warnings_are_issued_at_the_caller():

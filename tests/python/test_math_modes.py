@@ -134,7 +134,7 @@ def after_a_run(graph, arrays):
 
 def share_that_falls_back(graph, arrays):
     index = "cell" if "phase" in graph.symbols else "i"
-    text = re.sub(r"if not risk\w* < .*\n", rf"\g<0>fell_back[{index}] = 1\n", str(graph))
+    text = re.sub(r"if .* unlikely\b.*\n", rf"\g<0>fell_back[{index}] = 1\n", str(graph))
     text = re.sub(r"symbol .*\n", r"\g<0>array fell_back: f64[n]\n", text, count=1)
     flags = {"fell_back": np.zeros(arrays["n"])}
     return after_a_run(mf.Graph.parse(text), arrays | flags)["fell_back"].mean()
@@ -257,7 +257,7 @@ def test_published_mechanisms_keep_the_promise(data, math):
             best = mf.auto_optimize(graph, math=math)
             rng = np.random.default_rng(0)
             faults += [f"{file}: {fault}" for fault in faults_of(graph, best, rng, tolerance)]
-            if "risk" in str(best):
+            if "unlikely" in str(best):
                 cells = initialized(graph, rng.uniform(-100, 60, 50), rng) | {"phase": 2}
                 fell_back.append(share_that_falls_back(best, cells))
     assert not faults, "\n".join(faults)
@@ -307,7 +307,7 @@ def test_the_policy_is_asked_and_given_the_lines():
         return proposal.pass_name != "guarded-algebra"
 
     _, text = optimized(GATE, VOLTAGES, NODES, policy=decline_guards)
-    assert "risk" not in text
+    assert "unlikely" not in text
     assert ("na.mod", 7) in asked[0].locations
     assert asked[0].after.operations < asked[0].before.operations
 
@@ -322,7 +322,7 @@ def test_a_sum_may_cancel_beyond_the_bound_of_its_clamp():
 
 def test_a_comparison_in_float32_keeps_its_type():
     body = "x[i] = select(exp(f32(v[i]/99)) > 1.0f, 2.0, 3.0)/(1 + exp(v[i]/7))"
-    assert "risk" in optimized(body, VOLTAGES[1:-1], policy=accept_all)[1]
+    assert "unlikely" in optimized(body, VOLTAGES[1:-1], policy=accept_all)[1]
 
 
 def test_mixed_mode_narrows_a_gate_but_not_a_total():
@@ -346,12 +346,12 @@ def test_mixed_mode_narrows_a_gate_but_not_a_total():
 def test_rounding_decides_no_jump_under_a_guard(jump):
     """49*(1/49) is just below 1."""
     body = f"y[i] = {jump} + exp(v[i]/49) + exp(-v[i]/49)"
-    assert "risk" in optimized(body, [49, 49.00000000000001, 60], policy=accept_all)[1]
+    assert "unlikely" in optimized(body, [49, 49.00000000000001, 60], policy=accept_all)[1]
 
 
 def test_a_value_that_a_later_map_rounds_keeps_its_bits():
     body = "y[i] = v[i]/49; x[i] = 1/(1 + 1/v[i]) }\nmap i in 0:n { z[i] = floor(y[n - 1 - i])"
-    assert "risk" in optimized(body, [49, 98], policy=accept_all)[1]
+    assert "unlikely" in optimized(body, [49, 98], policy=accept_all)[1]
 
 
 def test_the_sides_of_a_select_share_their_exponential_in_any_mode():
@@ -392,7 +392,7 @@ def test_awkward_formulas_keep_the_promise(formula, v):
     body = re.sub(r"\bv\b", "v[i]", body)
     graph = mf.Graph.parse(f"{ARRAYS}\nmap i in 0:n {{ {body} }}")
     best = mf.auto_optimize(graph, policy=accept_all)
-    assert "risk" in str(best)
+    assert "unlikely" in str(best)
     results = []
     for each in (graph, best):
         arrays = each.allocate(n=1)

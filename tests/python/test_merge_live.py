@@ -6,8 +6,8 @@ import pytest
 
 import mechfuse as mf
 from arbor_models import Network, Simulation, compartment, modcc_catalogue, painted, stock
-from published_soma import Soma
 from support import EXAMPLES, ROOT, count_spikes, output_of
+from workloads.soma import Soma
 
 CASES = ROOT / "tests/python/merge_cases"
 STEPS = 4000

@@ -290,14 +290,24 @@ def test_progress_ends_with_the_total(cells):
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
-def test_a_bar_is_drawn_and_erased_only_on_a_terminal(cells, monkeypatch, is_terminal):
+def test_a_bar_is_drawn_and_erased_only_on_a_terminal(monkeypatch, is_terminal):
     screen = io.StringIO()
     screen.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
-    cells.run(steps=1000)
-    assert ("of 1,000 steps" in screen.getvalue()) == is_terminal
+    monkeypatch.setattr(_progress, "_DELAY", 0)
+    with _progress.reporter(None) as report:
+        report(10, 1000)
+    assert ("/1000" in screen.getvalue()) == is_terminal
     assert screen.getvalue().endswith(" \r") == is_terminal
+
+
+def test_a_long_run_draws_a_bar(cells, monkeypatch):
+    screen = io.StringIO()
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(_progress, "_DELAY", 0)
+    with ctrl_c_when(lambda: "step/s" in screen.getvalue()), pytest.raises(KeyboardInterrupt):
+        cells.run(steps=FOREVER, progress=True)
+    assert f"/{FOREVER}" in screen.getvalue()
 
 
 def test_the_examples_spike_together_as_in_neuron(examples, neuron_with):

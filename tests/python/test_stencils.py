@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from stencil_peers import cases
+from workloads.stencils import cases
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/stencils"
 CASES = cases(side=7, levels=11)

@@ -1,5 +1,6 @@
 """The search. No test depends on which candidate is really the fastest."""
 
+import itertools
 import json
 import os
 import signal
@@ -8,8 +9,10 @@ import sys
 
 import numpy as np
 import pytest
+from kernel_tuner.interface import strategy_map
 
 import mechfuse as mf
+from mechfuse._tuning import search
 from mechfuse._tuning.program_bench import ProgramBench
 from support import AXPY, LEAK, PATIENCE_SECONDS, command, output_of
 
@@ -174,6 +177,23 @@ def test_a_budget_holds_across_calls(axpy, clock, tmp_path, strategy):
         assert 2 <= len(rows) <= 3
         assert sum(row["interleave"] == row["blocking_size"] for row in rows) == 1
     assert len(tune(axpy, max_seconds=1e-6, **options).candidates) == len(rows)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("strategy", sorted(set(strategy_map) - search._UNSUITABLE))
+def test_every_strategy_keeps_to_the_candidates_and_the_budget(strategy):
+    lists = {"block_size_x": [0, 32, 64, 128, 256, 512, 1024], "tiling_factor": [*range(1, 10)]}
+    every = (dict(zip(lists, row, strict=True)) for row in itertools.product(*lists.values()))
+    candidates = [one for one in every if one["tiling_factor"] != 5]
+    asked = []
+
+    def evaluate(candidate):
+        asked.append(candidate)
+        return None if candidate["tiling_factor"] == 2 else 1.0 + sum(candidate.values())
+
+    search.run(lists, candidates, strategy, 30, evaluate)
+    assert all(one in candidates for one in asked)
+    assert len(asked) == len(candidates) if strategy == "brute_force" else 0 < len(asked) <= 30
 
 
 @pytest.mark.usefixtures("clock")

@@ -12,8 +12,8 @@ from kernel_tuner.observers import BenchmarkObserver
 
 import cuda_double
 import mechfuse as mf
-from gpu.stand_in import MODELS
 from mechfuse import _tuning
+from stand_in import MODELS
 from support import AXPY, EXAMPLES, LEAK
 
 BOXES = """mechfuse 1

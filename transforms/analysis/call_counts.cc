@@ -61,10 +61,12 @@ class Counter {
     for (const Store& store : tasklet.stores) {
       const Data& data = graph_.data(store.target.data);
       counts_.bytes += times * BytesOf(data) * (store.accumulates ? 2 : 1);
+      if (store.accumulates) counts_.evaluations[Op::kAdd] += times;
       if (store.accumulates && IsFloat(data.type)) counts_.operations += times;
     }
     for (const ExprId id : graph_.exprs().PostOrder(Roots(tasklet))) {
       const Expr& expr = graph_.exprs()[id];
+      if (!IsLeaf(expr.op)) counts_.evaluations[expr.op] += times;
       if (expr.op == Op::kLoad) {
         counts_.bytes += times * BytesOf(graph_.data(expr.data()));
       } else if (IsComputation(expr.op) && IsFloat(expr.type)) {

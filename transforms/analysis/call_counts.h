@@ -5,6 +5,7 @@
 #define MECHFUSE_TRANSFORMS_ANALYSIS_CALL_COUNTS_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct KernelCount {
 struct CallCounts {
   double bytes = 0;       // Of the loads and stores of array elements.
   double operations = 0;  // On floats. A function is one, a multiply-add two.
+  std::map<Op, double> evaluations;  // Of each operation, on any type.
   std::vector<KernelCount> kernels;
 };
 

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, or 1 for refused input. Wrong usage exits with 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # File names and source lines come out as the bytes that went in.
+            # A file name or a source line need not be UTF-8; its bytes are passed on.
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         status = _dispatch(arguments)
@@ -56,7 +56,7 @@ class _PrintCmakeDir(argparse.Action):
 
 
 def make_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
-    """That of the whole command line, and that of each command."""
+    """The parser of the whole command line, and each command's own."""
     parser = argparse.ArgumentParser(
         prog="mechfuse",
         description="Fuses neuron mechanisms into SIMD and CUDA code.",

@@ -95,7 +95,7 @@ class Envelope:
         self._done += len(rows)
 
     def rows(self) -> Rows:
-        """Two for each span, of which the second is the extreme nearer to where it ends."""
+        """Each span's two extremes: low then high if the span ends high, else the reverse."""
         with np.errstate(invalid="ignore"):
             falls = self._last < self._low / 2 + self._high / 2
         pairs = np.where(falls, [self._high, self._low], [self._low, self._high])

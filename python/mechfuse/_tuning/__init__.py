@@ -57,7 +57,8 @@ def tune(
             each that changes this program.
         restrictions: What a candidate must meet. Each is a Python expression in the parameters,
             or a function of their mapping.
-        metrics: Likewise, by name. Each may use the parameters, time (ms), gb_per_s,
+        metrics: Further metrics, as expressions or functions by name. Each may use
+            the parameters, time (ms), gb_per_s,
             gflop_per_s, instances_per_s and the metrics before it.
         objective: The metric that picks the winner.
         maximize: Whether more of it is better; needed for a metric of your own.
@@ -110,7 +111,7 @@ def tune(
 
 
 def _log_beside(path: str) -> Path | None:
-    """A stream has none. Raises if no schedule may be saved at `path`."""
+    """The log's path, or None if `path` is a stream. Raises if `path` may not be replaced."""
     with contextlib.closing(_core.OutputFile(path, "schedule", [])) as file:
         return None if file.is_stream() else Path(f"{os.path.realpath(path)}.log")
 

@@ -18,7 +18,7 @@ Parameters = Mapping[str, int]
 Candidate = TypeVar("Candidate")
 
 CODE_PARAMETERS = frozenset({"block_size_x", "tiling_factor", "interleave"})
-"""Those on which no pass depends."""
+"""The parameters that affect only code generation, and no pass."""
 
 _FLOAT32_TOLERANCE = 1e-4
 _ROUNDS = (3, 200)
@@ -37,7 +37,7 @@ class Bench(abc.ABC, Generic[Candidate]):
     tolerance: float
 
     timer: ClassVar[str]
-    """What the log calls its times. Those of different timers are never compared."""
+    """Names the way of timing in the log, so that times of two ways are never compared."""
 
     def __post_init__(self) -> None:
         self._graphs: dict[tuple[int, ...], Graph] = {}
@@ -61,7 +61,7 @@ class Bench(abc.ABC, Generic[Candidate]):
 
     @abc.abstractmethod
     def least_seconds(self, candidate: Candidate, rounds: int) -> float:
-        """Of that many runs of the workload, each from the same values."""
+        """The quickest of `rounds` runs of the workload, each from the same values."""
 
     def optimize(self, parameters: Parameters) -> Graph:
         schedule = _schedule.Schedule(

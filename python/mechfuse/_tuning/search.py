@@ -1,46 +1,32 @@
 """All that calls Kernel Tuner.
 
 A schedule changes the whole generated program, which Kernel Tuner's preprocessor parameters
-cannot do. So the function that its C back end compiles and runs for each candidate hands the
-parameters back to mechfuse, which builds the program just as it will for a user.
+cannot do. So its strategies get a runner of ours, which has mechfuse build and time each
+candidate just as it will build the program for a user.
 """
 
 import contextlib
-import ctypes
 import importlib
-import math
-import os
 import random
-import shutil
-import subprocess
-import tempfile
+import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 from mechfuse import _core
-from mechfuse._errors import InputError, NotFoundError, RunError, UnsupportedError
+from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 
-Evaluate = Callable[[dict[str, int]], tuple[float, float] | None]
-"""Gives a candidate's milliseconds and its cost, or None if it has none."""
+Evaluate = Callable[[dict[str, int]], float | None]
+"""Gives a candidate's cost, or None if it is wrong or has failed."""
 
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.POINTER(ctypes.c_int))
-_SOURCE = """extern "C" float candidate(unsigned long callback) {{
-  const int values[] = {{{}}};
-  return reinterpret_cast<float (*)(const int*)>(callback)(values);
-}}
-"""
-# Kernel Tuner would take block_size_x for the shape of this function's own launch.
-_PREFIX = "mechfuse_"
 # These need a Pareto front or a package that Kernel Tuner does not install.
 _UNSUITABLE = frozenset({"nsga2", "nsga3", "pyatf_strategies", "skopt"})
 _ADVICE = "run: pip install 'kernel_tuner>=1.5,<1.6'"
 
 
 class Stop(BaseException):
-    """Ends a search. Kernel Tuner would answer an Exception by printing and keeping files."""
+    """Ends a search. It is no Exception, so that no strategy catches it."""
 
 
 def check_strategy(strategy: str) -> None:
@@ -59,60 +45,69 @@ def run(
 ) -> None:
     """Lets the strategy ask about candidates until it is done, or `evaluate` raises."""
     by_values = {tuple(one[name] for name in lists): one for one in candidates}
-    names = [_PREFIX + name for name in lists]
-    outcomes: list[tuple[float, float] | BaseException | None] = []
+    size = len(candidates)
+    interface, util = _module("interface"), _module("util")
+    # Brute force takes no budget, so `evaluate` alone ends it.
+    settings = {} if strategy == "brute_force" else {"max_fevals": min(budget or size, size)}
 
     # Kernel Tuner passes a mapping, unless there is only one parameter.
     def is_allowed(given: Mapping[str, int] | int) -> bool:
-        values = [given[name] for name in names] if isinstance(given, Mapping) else [given]
+        values = [given[name] for name in lists] if isinstance(given, Mapping) else [given]
         return tuple(values) in by_values
 
-    # No exception can cross C, so it waits for the observer.
-    def call_back(values: Any) -> float:
-        try:
-            outcome = evaluate(by_values[tuple(values[: len(names)])])
-            outcomes.append(outcome)
-        except BaseException as error:
-            outcomes.append(error)
-            return math.nan
-        return outcome[0] if outcome else math.nan
+    runner = _make_runner(lambda values: evaluate(by_values[tuple(values)]))
+    space = _module("searchspace").Searchspace(
+        dict(lists), is_allowed, runner.dev.max_threads, block_size_names=[]
+    )
+    options = interface.Options(
+        tune_params=dict(lists),
+        objective=["cost"],
+        objective_higher_is_better=[False],
+        strategy_options=interface.Options(settings),
+        budget=util.TuningBudget(**settings),
+        verbose=False,
+        **settings,
+    )
+    try:
+        with _fixed_seed(), contextlib.suppress(Stop, util.StopCriterionReached):
+            interface.strategy_map[strategy].tune(space, runner, options)
+    except (ValueError, IndexError) as error:
+        if runner.is_evaluating:
+            raise
+        raise InputError(
+            f"the strategy {strategy} fails on these {size} candidate(s) ({error}); "
+            "for so few, choose brute_force or random_sample"
+        ) from error
 
-    class Observer(_module("observers").BenchmarkObserver):  # type: ignore[misc]
-        def get_results(self) -> dict[str, Any]:
-            if not outcomes:  # Ctrl-C came as the callback began.
-                raise KeyboardInterrupt
-            if isinstance(outcome := outcomes[-1], BaseException):
-                raise Stop
-            outcomes.clear()
-            if outcome is not None:
-                return {"cost": outcome[1]}
-            return {"__error__": _module("util").RuntimeFailedConfig()}
 
-    callback = _CALLBACK(call_back)
-    options = {"max_fevals": min(budget or len(candidates), len(candidates))}
-    with _scratch_folder(), _fixed_seed(), _ending(strategy, len(candidates)):
-        _module("interface").tune_kernel(
-            "candidate",
-            _SOURCE.format(", ".join(names)),
-            1,
-            [np.uint64(ctypes.cast(callback, ctypes.c_void_p).value or 0)],
-            dict(zip(names, lists.values(), strict=True)),
-            restrictions=is_allowed,
-            lang="C",
-            compiler=_compiler(),
-            block_size_names=[],
-            iterations=1,
-            observers=[Observer()],
-            objective="cost",
-            objective_higher_is_better=False,
-            strategy=strategy,
-            strategy_options=None if strategy == "brute_force" else options,
-            parallel=False,
-            quiet=True,
-        )
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException) and not isinstance(outcome, Stop):
-            raise outcome
+def _make_runner(cost_of: Callable[[Sequence[int]], float | None]) -> Any:
+    """The class is defined here, since Kernel Tuner is imported only for a search."""
+
+    class Runner(_module("runners.runner").Runner):  # type: ignore[misc]
+        dev = types.SimpleNamespace(max_threads=1024)
+        is_evaluating = False  # It stays true if `cost_of` raises.
+
+        def get_device_info(self) -> object:
+            return self.dev
+
+        def get_environment(self, options: Any) -> dict[str, object]:
+            return {}
+
+        def run(self, configurations: Sequence[Sequence[int]], options: Any) -> list[object]:
+            return [self._result(values, options) for values in configurations]
+
+        def _result(self, values: Sequence[int], options: Any) -> dict[str, object]:
+            options.budget.raise_exception_if_done()
+            options.budget.add_evaluations(1)
+            self.is_evaluating = True
+            cost = cost_of(values)
+            self.is_evaluating = False
+            result: dict[str, object] = dict(zip(options.tune_params, values, strict=True))
+            if cost is None:
+                return result | {"__error__": _module("util").RuntimeFailedConfig()}
+            return result | {"cost": cost}
+
+    return Runner()
 
 
 def _module(name: str) -> Any:
@@ -123,46 +118,6 @@ def _module(name: str) -> Any:
         return importlib.import_module(f"kernel_tuner.{name}")
     except ImportError as error:
         raise NotFoundError(f"tuning needs Kernel Tuner ({error}); {_ADVICE}") from None
-
-
-def _compiler() -> str:
-    for name in (os.environ.get("MECHFUSE_CXX"), os.environ.get("CXX"), "c++", "g++", "clang++"):
-        if name and shutil.which(name):
-            return name
-    raise NotFoundError("tuning needs a C++ compiler; name its program in MECHFUSE_CXX")
-
-
-@contextlib.contextmanager
-def _ending(strategy: str, size: int) -> Iterator[None]:
-    """Some strategies let the budget's exception out, and some fail on few candidates."""
-    try:
-        yield
-    except (Stop, _module("util").StopCriterionReached):
-        pass
-    except subprocess.CalledProcessError as error:
-        raise RunError(f"Kernel Tuner cannot compile: {error.stderr}") from None
-    except (ValueError, IndexError) as error:
-        raise InputError(
-            f"the strategy {strategy} fails on these {size} candidate(s) ({error}); "
-            "for so few, choose brute_force or random_sample"
-        ) from error
-
-
-@contextlib.contextmanager
-def _scratch_folder() -> Iterator[None]:
-    """Kernel Tuner would write its files into the working folder, which may be read-only."""
-    with tempfile.TemporaryDirectory(prefix="mechfuse-") as folder:
-
-        def new_file(suffix: str) -> str:
-            descriptor, name = tempfile.mkstemp(suffix, dir=folder)
-            os.close(descriptor)
-            return name
-
-        with (
-            mock.patch.object(_module("backends.compiler"), "get_temp_filename", new_file),
-            mock.patch.object(_module("util"), "get_temp_filename", new_file),
-        ):
-            yield
 
 
 @contextlib.contextmanager

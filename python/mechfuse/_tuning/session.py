@@ -59,15 +59,13 @@ class Session:
                 "the arguments are ill-conditioned, give realistic ones or a larger tolerance"
             )
 
-    def evaluate(self, parameters: Parameters) -> tuple[float, float] | None:
+    def evaluate(self, parameters: Parameters) -> float | None:
         measurement = self._journal.find(parameters)
         if measurement is None:
             if self._budget.is_spent(self._journal):
                 raise search.Stop
             measurement = self._measure(parameters)
-        if measurement.time is None:
-            return None
-        return measurement.time, self._metrics.cost(self._row(measurement))
+        return None if measurement.time is None else self._rank(measurement)
 
     def conclude(self, origin: Mapping[str, str]) -> Tuning:
         """The search's best may owe its place to luck, so it must beat the default again."""
@@ -82,7 +80,7 @@ class Session:
         return Tuning(schedule, min(times), times[0], rows, self._metrics.objective)
 
     def _best(self) -> Parameters:
-        """It is verified again, as an earlier process may have built it another way."""
+        """The best candidate that passes verification now; its log entry may be old."""
         for one in self._ranked():
             if one.time is not None and key_of(one.parameters) in self._candidates:
                 fault = self._bench.fault_of(self._bench.build(one.parameters))
@@ -96,7 +94,7 @@ class Session:
         return sorted(self._relevant(), key=self._rank)
 
     def _relevant(self) -> list[Measurement]:
-        """The journal may also hold those of other lists."""
+        """The measurements of this search's candidates. An earlier search may have had others."""
         return [
             one
             for one in self._journal.measurements

@@ -31,7 +31,10 @@ _FUNCTIONS = {"abs": abs, "min": min, "max": max, "round": round, "math": math}
 
 
 def usual_lists(target: str, outcome: Callable[[Mapping[str, int]], str]) -> dict[str, list[int]]:
-    """Leaves out each value that, taken alone, gives the `outcome` of an earlier one."""
+    """The values to try by default. `outcome` gives the optimised graph for some parameters.
+
+    A pass's parameter is tried with a value only if that value alone gives a new graph.
+    """
     lists = {name: list(values) for name, values in _CODE_LISTS[target].items()}
     defaults = Schedule().parameters
     seen = {outcome({})}
@@ -63,7 +66,7 @@ def checked_lists(target: str, given: Mapping[str, Iterable[int]]) -> dict[str, 
 def candidates_of(
     lists: Mapping[str, list[int]], restrictions: Formula | Iterable[Formula]
 ) -> list[dict[str, int]]:
-    """Each has all of a schedule's parameters."""
+    """Every allowed combination of the values, with defaults for the other parameters."""
     if (size := math.prod(map(len, lists.values()))) > _MAX_CANDIDATES:
         raise InputError(f"the lists give {size:,} candidates, of {_MAX_CANDIDATES:,} at most")
     is_one = isinstance(restrictions, str) or not isinstance(restrictions, Iterable)

@@ -52,7 +52,7 @@ class Workload:
 
 
 def compile_reference(graph: Graph) -> _program.Program:
-    """With no pass and no vector: near to the interpreter, and fast enough for real sizes."""
+    """Unoptimised scalar code: close to the interpreter, but fast enough for real sizes."""
     return _program.compile(graph, target="cpu", instruction_set="scalar")
 
 
@@ -123,4 +123,5 @@ def _fill(name: str, array: Any, value: Any) -> None:
 
 
 def _count(graph: Graph, arguments: Mapping[str, Any]) -> tuple[float, float, float]:
-    return _core.count_call(graph._handle, *graph._signature.split(arguments))
+    """The bytes, the operations and the instances of one call."""
+    return _core.count_call(graph._handle, *graph._signature.split(arguments))[:3]

@@ -7,7 +7,6 @@
 #include "gtest/gtest.h"
 #include "mechfuse/mechanisms/nmodl/limits.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
-#include "mechfuse/mechanisms/nmodl/source_text.h"
 
 namespace mechfuse::nmodl {
 namespace {
@@ -210,12 +209,9 @@ TEST(Diagnostics, CopeWithAnyBytes) {
   EXPECT_THAT(Messages(ReadText("\xFF\xFEN")), HasSubstr("UTF-16"));
   EXPECT_THAT(Messages(ReadText(std::string("N\0E\0", 4))),
               HasSubstr("UTF-16"));
-  EXPECT_EQ(ToUtf8("\xB5 \xC2\xB5 \xED\xA0\x80"),
-            "\xC2\xB5 \xC2\xB5 \xC3\xAD\xC2\xA0\xC2\x80");
-  const std::string messages =
-      Messages(ReadText("x " + Repeat("\xE2\x88\x92", 99), "\xB5.mod"));
   // A file's name keeps its bytes, so that it can be opened.
-  EXPECT_EQ(messages, "\xB5" + ToUtf8(messages.substr(1)));
+  EXPECT_THAT(Messages(ReadText("x " + Repeat("\xE2\x88\x92", 99), "\xB5.mod")),
+              testing::StartsWith("\xB5.mod:1:"));
 }
 
 TEST(Dialects, TellWhichSimulatorRefusesAndWhy) {

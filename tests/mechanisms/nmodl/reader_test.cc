@@ -215,10 +215,12 @@ TEST(Reader, GivesOneResultHoweverTheTextWasSaved) {
        {text, text + "\n\x1A\r\n", "\xEF\xBB\xBF" + text,
         absl::StrReplaceAll(text, {{"\n", "\r\n"}}),
         absl::StrReplaceAll(text, {{"\n", "\r"}}),
-        absl::StrReplaceAll(text, {{"}\n", "}\r"}, {"T\n", "T\r\n"}}),
-        absl::StrReplaceAll(text, {{"\xC2", ""}})}) {
+        absl::StrReplaceAll(text, {{"}\n", "}\r"}, {"T\n", "T\r\n"}})}) {
     EXPECT_EQ(MessageOf(ReadText(saved).status()), expected);
   }
+  const std::string latin1 = absl::StrReplaceAll(text, {{"\xC2", ""}});
+  EXPECT_EQ(MessageOf(ReadText(latin1).status()),
+            absl::StrReplaceAll(expected, {{"\xC2", ""}}));
 }
 
 TEST(Reader, NamesAMechanismAfterItsFileIfNeedBe) {

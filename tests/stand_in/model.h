@@ -8,8 +8,8 @@
 //                                    Adds the last mechanism to later CVs too.
 //   stranger                         Skips a mechanism's id.
 //   # A comment.
-#ifndef MECHFUSE_BENCHMARKS_GPU_MODEL_H_
-#define MECHFUSE_BENCHMARKS_GPU_MODEL_H_
+#ifndef MECHFUSE_TESTS_STAND_IN_MODEL_H_
+#define MECHFUSE_TESTS_STAND_IN_MODEL_H_
 
 #include <fstream>
 #include <map>
@@ -95,4 +95,4 @@ struct Model {
 
 }  // namespace stand_in
 
-#endif  // MECHFUSE_BENCHMARKS_GPU_MODEL_H_
+#endif  // MECHFUSE_TESTS_STAND_IN_MODEL_H_

@@ -1,7 +1,7 @@
 // Where a stand-in for Arbor keeps its arrays: on the host, or on the first
 // GPU.
-#ifndef MECHFUSE_BENCHMARKS_GPU_SPACE_H_
-#define MECHFUSE_BENCHMARKS_GPU_SPACE_H_
+#ifndef MECHFUSE_TESTS_STAND_IN_SPACE_H_
+#define MECHFUSE_TESTS_STAND_IN_SPACE_H_
 
 #include <dlfcn.h>
 
@@ -96,9 +96,10 @@ class Space {
   void Write(T* to, const std::vector<T>& values) const {
     const size_t bytes = values.size() * sizeof(T);
     if (bytes == 0) return;
-    if (is_gpu())
-      return Call(gpu_->api.upload_now, At(to), values.data(), bytes);
-    std::memcpy(to, values.data(), bytes);
+    auto* const target = static_cast<void*>(to);
+    const auto* const source = static_cast<const void*>(values.data());
+    if (is_gpu()) return Call(gpu_->api.upload_now, At(target), source, bytes);
+    std::memcpy(target, source, bytes);
   }
 
   std::vector<double> Read(const double* from, size_t count) const {
@@ -115,14 +116,16 @@ class Space {
   }
 
   void* Allocate(size_t bytes) {
-    if (!is_gpu())
+    if (!is_gpu()) {
       return blocks_.emplace_back(std::malloc(bytes), std::free).get();
+    }
     cuda::Address address = 0;
     Call(gpu_->api.allocate, &address, bytes);
     const auto free = [gpu = gpu_](void* block) {
       gpu->api.synchronize.call(nullptr);
       gpu->api.free.call(At(block));
     };
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives integers.
     return blocks_.emplace_back(reinterpret_cast<void*>(address), free).get();
   }
 
@@ -132,4 +135,4 @@ class Space {
 
 }  // namespace stand_in
 
-#endif  // MECHFUSE_BENCHMARKS_GPU_SPACE_H_
+#endif  // MECHFUSE_TESTS_STAND_IN_SPACE_H_

@@ -1,8 +1,8 @@
 // Copies of a cell in one cell group, laid out and called as by Arbor's back
 // ends. Voltages, events, spikes and random numbers are prescribed, and differ
 // between CVs, as do weights and parameters.
-#ifndef MECHFUSE_BENCHMARKS_GPU_CELLS_H_
-#define MECHFUSE_BENCHMARKS_GPU_CELLS_H_
+#ifndef MECHFUSE_TESTS_STAND_IN_CELLS_H_
+#define MECHFUSE_TESTS_STAND_IN_CELLS_H_
 
 #include <algorithm>
 #include <cmath>
@@ -210,8 +210,9 @@ class Cells {
       }
       return space_.New(values);
     };
-    if (type.kind == abi::Kind::kJunction)
+    if (type.kind == abi::Kind::kJunction) {
       pack.peer_index = numbers(0, 7, cvs_);
+    }
     if (type.kind == abi::Kind::kPoint && type.is_linear) {
       pack.multiplicity = numbers(1, 1, 3);
     }
@@ -338,4 +339,4 @@ class Cells {
 
 }  // namespace stand_in
 
-#endif  // MECHFUSE_BENCHMARKS_GPU_CELLS_H_
+#endif  // MECHFUSE_TESTS_STAND_IN_CELLS_H_

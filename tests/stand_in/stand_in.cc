@@ -1,5 +1,5 @@
-// Calls the hooks of any Arbor catalogue without Arbor. stand_in.py builds and
-// loads this library.
+// Calls the hooks of any Arbor catalogue without Arbor.
+// tests/python/stand_in.py builds and loads this library.
 #include <cstdio>
 #include <limits>
 #include <optional>
@@ -53,13 +53,14 @@ void RequireSame(const Arrays& expected, const Arrays& actual, double tolerance,
     for (size_t k = 0; k < wanted.size(); ++k) {
       const bool is_same =
           got[k] == wanted[k] || (std::isnan(wanted[k]) && std::isnan(got[k]));
-      if (is_same || std::abs(got[k] - wanted[k]) <= tolerance * scale)
+      if (is_same || std::abs(got[k] - wanted[k]) <= tolerance * scale) {
         continue;
+      }
       char values[80];
       std::snprintf(values, sizeof(values),
                     "[%zu] is %.12g, and should be %.12g ", k, got[k],
                     wanted[k]);
-      throw std::runtime_error(name + values + when);
+      throw std::runtime_error(std::string(name).append(values).append(when));
     }
   }
 }
@@ -86,8 +87,9 @@ void Compare(const Model& model, int count, int steps, const Hooks& reference,
   }
   const Arrays arrays = actual.Read();
   for (const double current : arrays.at("i")) {
-    if (!std::isfinite(current))
+    if (!std::isfinite(current)) {
       throw std::runtime_error("a current is not finite");
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-"""That the benchmarks measure what they say. Nothing here is timed."""
+"""That the benchmarks measure what they say. No result here depends on a time."""
 
 import dataclasses
 import math
@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import mechfuse as mf
-from population import TOLERANCE_MV, largest_differences, prepare
-from suite import kernels
+import population
+from suite import arbor_runs, kernels
 from suite.abi import Cable
-from suite.cases import Case
-from suite.measure import require_agreement
+from suite.cases import EXAMPLE, Case, data_folder
+from suite.limits import Work, work_of_step
+from suite.measure import Isa, Settings, require_agreement
 from suite.toolchain import BenchmarkError, Modcc
-from suite.work_counts import Work, count_work
 
 POOL = """
 NEURON { SUFFIX pool USEION ca READ eca WRITE ica, cai RANGE gbar }
@@ -53,10 +53,28 @@ def test_the_driver_compares_modcc_with_mechfuse(tmp_path):
         kernels.check(case, cables(wrong), 500)
 
 
-def test_the_population_benchmarks_variants_agree(hay_soma):
-    differences = largest_differences(prepare(hay_soma, 19))
-    assert len(differences) >= 4
-    assert all(difference <= TOLERANCE_MV for difference in differences.values())
+def test_without_data_the_population_benchmark_runs_the_examples(monkeypatch, capsys):
+    monkeypatch.delenv("MECHFUSE_DATA", raising=False)
+    monkeypatch.setattr("sys.argv", ["population.py", "--size=19", "--steps=9", "--rounds=1"])
+    population.main()
+    table, notice = capsys.readouterr()
+    assert "MECHFUSE_DATA is not set" in notice
+    assert "19 somata of `examples`" in table
+    assert table.count("| optimized | ") == table.count("| unoptimized | ") >= 2
+
+
+def test_without_data_arbor_runs_the_example_cable_beside_modcc(tmp_path):
+    settings = Settings(None, tmp_path, True, (EXAMPLE,), (), (Isa("portable", "native"),))
+    (table,) = arbor_runs.section(settings)
+    (row,) = table.to_json()["rows"]
+    assert row["Spikes"] > 0
+    assert 0 < row["Largest difference, mV"] < 1e-6
+
+
+def test_a_data_folder_that_lacks_a_file_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("MECHFUSE_DATA", str(tmp_path))
+    with pytest.raises(BenchmarkError, match=r"lacks corpus/cells\.json"):
+        data_folder("corpus/cells.json")
 
 
 def test_nan_agrees_with_nothing():
@@ -66,8 +84,8 @@ def test_nan_agrees_with_nothing():
 
 
 def test_counts_leave_out_uniform_work_and_fallbacks():
-    graph = mf.Graph.parse("""mechfuse 1
-        symbol n
+    graph = mf.Graph.parse("""mechfuse 2
+        symbol n, phase
         array a: f64[n]
         array b: f64[n]
         array c: f64[n]
@@ -77,8 +95,9 @@ def test_counts_leave_out_uniform_work_and_fallbacks():
         map i in 0:n {
           local risk: f64
           risk = -a[i]*1e-30 + t
-          if not risk < 1e200 { risk = c[i]/risk }
+          if not risk < 1e200 unlikely { risk = c[i]/risk }
           b[i] += exp(a[i])/risk
         }
     """)
-    assert count_work(str(graph), set(graph.arguments)) == Work(3 + 15, 1, 3 * 8)
+    # Both phases run the map, whose two tasklets each load a[i].
+    assert work_of_step(graph) == Work(2 * (3 + 15), 2 * 1, 2 * 4 * 8)

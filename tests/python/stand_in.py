@@ -1,15 +1,16 @@
-"""Calls the hooks of Arbor catalogues without Arbor, through stand_in.cc."""
+"""Calls the hooks of Arbor catalogues without Arbor, through tests/stand_in/stand_in.cc."""
 
 import ctypes
 import os
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
 from mechfuse import _core, _mechanism, _program
-from suite.toolchain import BenchmarkError, compiler, run
+from support import ROOT, run_process
 
-_HERE = Path(__file__).resolve().parent
-MODELS = _HERE / "models"
+SOURCES = ROOT / "tests/stand_in"
+MODELS = SOURCES / "models"
 HEADERS = ["mechanisms/arbor/host/abi.h", "runtime/cuda/driver_api.h"]
 """Those of mechfuse that stand_in.cc includes."""
 
@@ -40,9 +41,12 @@ class StandIn:
 
     @staticmethod
     def build(folder: Path) -> None:
-        includes = [f"-I{(_HERE.parents[1] / header).parent}" for header in HEADERS]
+        includes = [f"-I{(ROOT / header).parent}" for header in HEADERS]
         flags = ["-std=c++20", "-O1", "-shared", "-fPIC", *includes]
-        run(*compiler(), *flags, _HERE / "stand_in.cc", "-ldl", "-o", folder / "stand_in.so")
+        compiler = shlex.split(os.environ.get("CXX") or "c++")
+        run_process(
+            *compiler, *flags, SOURCES / "stand_in.cc", "-ldl", "-o", folder / "stand_in.so"
+        )
 
     def compare(
         self,
@@ -75,5 +79,5 @@ class StandIn:
         if complaint := self._library.TimeHooks(
             os.fsencode(model), cells, steps, os.fsencode(library), ctypes.byref(milliseconds)
         ):
-            raise BenchmarkError(os.fsdecode(complaint))
+            raise RuntimeError(os.fsdecode(complaint))
         return milliseconds.value / 1e3

@@ -1,4 +1,4 @@
-"""The soma of a published cell, as $MECHFUSE_DATA/corpus/cells.json describes it."""
+"""A soma: that of a published cell (docs/published-models.md), or of the example mechanisms."""
 
 import dataclasses
 import json
@@ -10,6 +10,7 @@ import mechfuse as mf
 
 @dataclasses.dataclass(frozen=True)
 class Soma:
+    name: str
     files: list[Path]
     """In the order in which NEURON loads them: its own first, and then by name."""
     mechanisms: list[str]
@@ -30,12 +31,18 @@ class Soma:
         }
         parameters |= {f"e{ion}": value for ion, value in region["erev"].items()}
         return Soma(
+            cell_name,
             sorted(files, key=lambda file: (file.parent.name != "builtin", file.name)),
             list(region["mechanisms"]),
             parameters | {"cm": region["cm"]},
             cell["celsius"],
             cell["v_init"],
         )
+
+    @staticmethod
+    def of_examples() -> "Soma":
+        files = sorted(Path(__file__).resolve().parents[2].glob("examples/mechanisms/*.mod"))
+        return Soma("examples", files, [file.stem for file in files], {}, 6.3, -65)
 
     def population(self, size: int, **options: Any) -> mf.Population:
         cells = mf.Population(

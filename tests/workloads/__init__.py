@@ -1,0 +1,1 @@
+"""Models and inputs that both the tests and the benchmarks run."""
