@@ -14,7 +14,7 @@ namespace mechfuse {
 
 enum class AccessKind { kRead, kWrite, kAccumulate };
 
-// The ranges around some place, outermost first.
+// The ranges of the maps and loops that enclose a node, outermost first.
 using Scope = absl::InlinedVector<Range, 2>;
 
 struct Access {

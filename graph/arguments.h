@@ -39,16 +39,17 @@ struct Layout {
   int64_t span = 1;  // The elements to allocate, if no stride is negative.
 };
 
-// A checked call. The tables are indexed by Index(id).
+// A call whose arguments have been checked. Index each table by Index(id).
 struct Binding {
-  std::vector<int64_t> symbols;  // Zero but for argument symbols.
-  std::vector<void*> data;       // Null but for arguments.
+  std::vector<int64_t> symbols;  // Zero, except for argument symbols.
+  std::vector<void*> data;       // Null, except for arguments.
   std::vector<Layout> layouts;   // Of arguments, transients and locals.
 };
 
 // Finds the symbols from shapes and strides, and refuses a call with a missing
 // or unknown name, a wrong type or layout, a read-only output, an output that
-// overlaps another argument, or an index array that belies its facts.
+// overlaps another argument, or an index array that is not `unique` or `sorted`
+// as declared.
 absl::StatusOr<Binding> Bind(const Graph& graph, const Arguments& arguments);
 
 // The layout of `data` for the given symbols, for callers that allocate it.

@@ -1,5 +1,6 @@
-// Work budgets (adr/0007). Before a step starts it declares a bound on its
-// work, from a Census of its input; a caller's limits then admit or refuse it.
+// Work budgets (adr/0007). Before a step such as a pass starts, it computes a
+// bound on its own work from a Census of its input. The caller's limits then
+// admit or refuse it.
 #ifndef MECHFUSE_GRAPH_BUDGET_H_
 #define MECHFUSE_GRAPH_BUDGET_H_
 
@@ -52,7 +53,8 @@ struct Work {
   Amount output;     // Census::size() of a graph, or the bytes of source code.
 };
 
-// `first` and then `second`, while what `first` retains stays.
+// The work of `first` and then `second`, during which what `first` retains is
+// still held.
 Work operator+(const Work& first, const Work& second);
 
 // `work` so many times over, one after another.
@@ -61,7 +63,8 @@ Work operator*(Amount times, const Work& work);
 // `work`, whose results are then freed.
 Work Temporary(Work work);
 
-// Each applies to every step alone.
+// Limits on the fields of Work. Each step is held to them alone; the steps'
+// work is not added up.
 struct WorkLimits {
   std::optional<uint64_t> visits;
   std::optional<uint64_t> workspace;

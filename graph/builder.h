@@ -35,7 +35,7 @@ class GraphBuilder {
   };
 
   explicit GraphBuilder(std::string name = "main") : graph_(std::move(name)) {}
-  // Terms point into the builder.
+  // Not copyable, because its Terms point into it.
   GraphBuilder(const GraphBuilder&) = delete;
   GraphBuilder& operator=(const GraphBuilder&) = delete;
 
@@ -52,7 +52,7 @@ class GraphBuilder {
 
   DataId Argument(std::string name, DataType type, const Terms& shape = {});
   DataId Transient(std::string name, DataType type, const Terms& shape = {});
-  // Of the innermost map that is being built.
+  // Declares a local of the innermost map that is being built.
   DataId Local(std::string name, DataType type, const Terms& shape = {});
 
   void Store(DataId data, const Terms& indices, Term value);

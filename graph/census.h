@@ -1,4 +1,5 @@
-// The measures of a graph from which steps declare their bounds (adr/0007).
+// Counts of a graph's parts, from which each step computes a bound on its work
+// (adr/0007).
 #ifndef MECHFUSE_GRAPH_CENSUS_H_
 #define MECHFUSE_GRAPH_CENSUS_H_
 
@@ -13,28 +14,29 @@ struct Census {
 
   Amount nodes;
   Amount stores;
-  // Expressions: those of each node and of each extent or stride, however
-  // many others share them.
+  // The expressions of each node, extent and stride. One that two nodes share
+  // counts twice.
   Amount terms;
   Amount names;  // Containers, symbols, labels and the iterators of ranges.
 
   Amount maps;
-  Amount wide_maps;       // Those of several ranges.
-  Amount uneven_maps;     // With an iterator that another map bounds otherwise.
-  Amount copies;          // Those that only store what they load.
+  Amount wide_maps;       // Maps with several ranges.
+  Amount uneven_maps;     // Their iterator has other bounds in another map.
+  Amount copies;          // Maps that only store what they load.
   Amount loose_tasklets;  // Directly in a state, or in a map of fixed size.
   Amount loops;           // Loop and While nodes.
   Amount locals;
   Amount ranges;    // Of maps and loops.
   Amount accesses;  // Loads and stores.
   Amount indices;   // Those of the accesses, and the bounds of the ranges.
-  // For each container, its accesses times those of them that differ in kind,
-  // element or enclosing ranges.
+  // The pairs of accesses that an analysis may compare: the sum, over all
+  // containers, of accesses times distinct accesses. Two are distinct if they
+  // differ in kind, element or enclosing ranges. So a[i], a[i], a[j] gives 3*2.
   Amount pairs;
   Amount conflicts;    // The same, for containers that are written.
   Amount store_pairs;  // For each container, its accesses times its stores.
 
-  // The greatest of their kind.
+  // These are maxima over the graph, not totals.
   Amount depth;        // Nodes around a node, itself included.
   Amount scope;        // Ranges around a node.
   Amount rank;         // Dimensions of a container.
@@ -48,7 +50,7 @@ struct Census {
   Amount pooled;  // All expressions in the pool, even those no longer used.
 };
 
-// Of two graphs side by side that share no container.
+// The census of two graphs taken together, if they share no container.
 Census operator+(Census a, const Census& b);
 
 // Takes one pass over the pool and two over the nodes, and memory in proportion

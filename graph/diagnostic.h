@@ -20,8 +20,8 @@ struct SourceLocation {
   std::string file;
   int line = 0;    // From 1; 0 if unknown.
   int column = 0;  // In bytes, from 1; 0 if unknown.
-  // Points into a graph's own text form. The printer leaves these out, as
-  // they would be stale in the text that it prints.
+  // Whether this is a position in a graph's own text form. The printer does not
+  // cite those, as they would be stale in the text that it prints.
   bool in_graph_text = false;
 
   bool known() const { return line > 0; }
@@ -39,7 +39,7 @@ struct Diagnostic {
   Severity severity = Severity::kError;
   SourceLocation location;
   std::string message;
-  std::string hint;         // The way out; may be empty.
+  std::string hint;         // What the user can do about it; may be empty.
   std::string source_line;  // The text of `location.line`; may be empty.
 };
 
@@ -49,7 +49,7 @@ std::string ToString(const Diagnostic& diagnostic);
 // Line `line` (from 1) of `text`. LF, CRLF and CR each end a line.
 std::string SourceLine(absl::string_view text, int line);
 
-// The first candidate nearest to `name`, if it is near enough to be a slip.
+// The first candidate nearest to `name`, if it is near enough to be a typo.
 std::optional<std::string> NearestName(
     absl::string_view name, const std::vector<std::string>& candidates);
 

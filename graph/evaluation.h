@@ -1,5 +1,4 @@
-// The values of expressions, for those who need a few of them outside the
-// interpreter.
+// Evaluates single expressions, without running the interpreter.
 #ifndef MECHFUSE_GRAPH_EVALUATION_H_
 #define MECHFUSE_GRAPH_EVALUATION_H_
 
@@ -11,10 +10,11 @@
 
 namespace mechfuse {
 
-// Of anything but a symbol or a load, given the values of its operands.
+// The value of `expr`, given its operands' values. Not for a symbol or a load.
 Value ValueFrom(const Expr& expr, absl::Span<const Value> operands);
 
-// `input` gives each symbol and load. Nothing as soon as it gives nothing.
+// The value of `root`, where `input` gives the value of each symbol and load.
+// Returns nothing if `input` does not know one of them.
 std::optional<Value> ValueGiven(
     const ExprPool& exprs, ExprId root,
     absl::FunctionRef<std::optional<Value>(const Expr&)> input);

@@ -52,8 +52,8 @@ struct Expr {
   }
 };
 
-// Builds exactly what it is asked for: it neither folds nor checks types.
-// Passes do the first and the validator the second.
+// Holds a graph's expressions. It builds exactly what it is asked for: passes
+// fold constants, and the validator checks types.
 class ExprPool {
  public:
   // References stay valid while the pool grows.
@@ -68,22 +68,23 @@ class ExprPool {
   ExprId Symbol(SymbolId symbol);
   ExprId Load(DataId data, DataType stored, ExprList indices);
   ExprId Cast(DataType to, ExprId operand);
-  ExprId Make(Op op, ExprList operands);  // kSelect and those after it.
+  ExprId Make(Op op, ExprList operands);  // Not for a leaf or a cast.
   ExprId WithOperands(ExprId id, ExprList operands);
 
   std::optional<Value> AsConstant(ExprId id) const;
 
-  // All that `roots` need, each once, operands first, left to right. The way
-  // to walk expressions: recursion is exponential on shared ones, and
-  // overflows the stack on deep ones.
+  // `roots` and all their subexpressions, each once, operands first and left to
+  // right. Walk expressions with this: recursion takes exponential time on
+  // shared ones, and overflows the stack on deep ones.
   std::vector<ExprId> PostOrder(absl::Span<const ExprId> roots) const;
 
   // Whether `matches` holds for `root` or for anything below it.
   bool Contains(ExprId root,
                 absl::FunctionRef<bool(const Expr&)> matches) const;
 
-  // Replaces `roots` bottom-up. `rule` gets each expression once, as it was
-  // and with its operands replaced, and returns its replacement.
+  // Replaces `roots` bottom-up. `rule` is called once for each expression, with
+  // the original and with a copy whose operands are already replaced. It
+  // returns the replacement.
   using Rule = absl::FunctionRef<ExprId(ExprId original, ExprId rebuilt)>;
   void Rewrite(absl::Span<ExprId* const> roots, Rule rule);
 

@@ -57,7 +57,8 @@ SymbolId Graph::Iterator(absl::string_view name) {
 
 void Graph::RemoveData(DataId id) {
   const std::string& name = data(id).name;
-  // The next newcomer gets the first free number, whatever came and went.
+  // Frees the name's number, so that later names do not depend on what was
+  // added and removed before.
   const size_t cut = name.rfind('_');
   const auto last = last_suffix_.find(name.substr(0, cut));
   if (int suffix = 0; cut != std::string::npos && last != last_suffix_.end() &&

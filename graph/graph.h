@@ -34,14 +34,15 @@ struct Data {
   ExprList shape;    // Of constants and argument symbols.
   ExprList strides;  // Likewise, in elements. Empty means dense, row-major.
 
-  // Facts about a one-dimensional integer argument that nothing writes.
-  // Passes rely on them, and each call checks them.
+  // Facts about a one-dimensional integer argument that nothing writes: its
+  // elements all differ, or never decrease. Passes rely on these facts, and
+  // each call checks them.
   bool unique = false;
   bool sorted = false;
 
   // What to fill an argument with when allocating it for the caller.
   std::optional<double> default_value;
-  // A fact like those above: every element has the default value.
+  // A fact that is checked like `unique`: every element has the default value.
   bool fixed = false;
   SourceLocation location;
   // The part of the program that it belongs to, such as one mechanism. Empty if
@@ -85,7 +86,7 @@ class Graph {
   const ExprPool& exprs() const { return exprs_; }
 
   // Containers and symbols share one space of names. If a name is taken, the
-  // newcomer gets it with a number appended.
+  // new container or symbol gets it with a number appended.
   DataId AddData(Data data);
   SymbolId AddSymbol(absl::string_view name, SymbolKind kind);
   // The iterator of this name, added if there is none.

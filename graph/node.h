@@ -4,8 +4,8 @@
 //   in a state      Map, Tasklet
 //   in a map        Tasklet, Map, Loop, While, Branch
 //
-// A block means its nodes in the order listed. Within a state any order that
-// respects the edges of its Dataflow (dataflow.h) means the same.
+// A block runs its nodes in the order listed. Within a state, any order that
+// respects the dataflow edges (analysis/dataflow.h) gives the same result.
 #ifndef MECHFUSE_GRAPH_NODE_H_
 #define MECHFUSE_GRAPH_NODE_H_
 
@@ -40,7 +40,7 @@ struct Memlet {
 struct Store {
   Memlet target;
   ExprId value;
-  // Adds to the element. Only so may iterations of a map share a target.
+  // `+=`. This is the only way in which iterations of a map may share a target.
   bool accumulates = false;
   SourceLocation location;
 };
@@ -101,9 +101,9 @@ struct State {
   Block body;
 };
 
-// The transition between two blocks of control flow, where it sets a variable.
-// Blocks with none between them are joined by a plain edge; an edge with a
-// condition is a Branch or a While.
+// Sets a variable between two blocks of control flow. Blocks with no such node
+// between them just follow each other, and a conditional transition is a Branch
+// or a While.
 struct InterstateEdge {
   SymbolId variable;
   ExprId value;
@@ -135,7 +135,8 @@ Overloaded(Cases...) -> Overloaded<Cases...>;
 // A tasklet of one store.
 Node StoreNode(Store store);
 
-// Puts each run of maps and tasklets that stands in control flow into a state.
+// Wraps consecutive maps and tasklets that stand outside any state in a new
+// one.
 void AddImplicitStates(Block& block);
 
 // The blocks directly inside `node`.

@@ -1,6 +1,6 @@
-// What the passes and back ends need to know of each operation, in one table.
-// To add an operation, append it to Op (ops.h), give it a row in op_traits.cc
-// and a meaning in ops.cc, and teach the back ends to spell it.
+// What the passes and back ends need to know of each operation, in one table
+// (adr/0011). To add an operation, append it to Op (ops.h), and give it a row
+// in op_traits.cc and a meaning in ops.cc. docs/architecture.md lists the rest.
 #ifndef MECHFUSE_GRAPH_OP_TRAITS_H_
 #define MECHFUSE_GRAPH_OP_TRAITS_H_
 
@@ -24,7 +24,7 @@ enum class OpKind {
 // The types that all operands may have.
 enum class Domain { kSpecial, kNumber, kInteger, kBool, kFloat };
 
-// Rough costs of one operation, each in the unit of those who use it.
+// Rough costs of one operation. Each field has its own unit and its own user.
 struct OpCost {
   double weight;     // For the passes' cost model; an addition is 1.
   int instructions;  // Of vector code.

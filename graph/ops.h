@@ -95,8 +95,8 @@ std::optional<DataType> ResultType(Op op, absl::Span<const DataType> operands);
 // "'add' does not take (f64, i64)".
 std::string DescribeMisuse(Op op, absl::Span<const DataType> operands);
 
-// The meaning of those operations, on operands that ResultType accepts. A
-// float32 function is its float64 version, rounded.
+// The result of `op`, on operands that ResultType accepts. A float32 function
+// is its float64 version, rounded.
 Value Evaluate(Op op, absl::Span<const Value> operands);
 
 }  // namespace mechfuse

@@ -2,7 +2,8 @@
 // step to the bound that it declares (adr/0007).
 //
 // A visit is one look at a node, a term of an expression, an access or an edge.
-// The walks that all steps are built from count for them.
+// The shared walks, such as ForEachNode and PostOrder, do the counting. A
+// step's own loops are not counted.
 #ifndef MECHFUSE_GRAPH_VISITS_H_
 #define MECHFUSE_GRAPH_VISITS_H_
 
@@ -15,8 +16,9 @@ void CountVisits(uint64_t visits);
 // All that this thread has counted.
 uint64_t VisitsSoFar();
 
-// Spans one proof about indices. A proof's search is cut off after a fixed
-// number of steps, so it counts as one visit plus its longest walk.
+// Lives for the length of one proof about indices. A proof's search is cut off
+// after a fixed number of steps, so it counts as one visit plus its longest
+// walk.
 class OneProof {
  public:
   OneProof();

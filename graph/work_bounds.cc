@@ -11,7 +11,7 @@ namespace {
 
 Work Holding(Amount visits, Amount bytes) { return {visits, bytes, bytes}; }
 
-// With what an Access has outside itself.
+// Includes the heap memory that each Access points to.
 Amount BytesOfAccesses(const Census& c) {
   return BytesFor<Access>(c.accesses) +
          c.accesses * (c.text + 1 + 2 * sizeof(Range) * c.scope +
@@ -71,8 +71,6 @@ Work WorkOfSearch(const Census& c) {
   return {2 * (c.nodes + Edges(c)), 4 * BytesFor<size_t>(c.nodes)};
 }
 
-// Rules 1 to 7 take two walks, and another of each body for its bounds. Rule 8
-// tests each map, so a node once for every map around it.
 // A read is compared with each distinct box of its container. A write's box is
 // widened by each range around it, which looks at every atom of every index.
 Work WorkOfCoverage(const Census& c) {
@@ -85,13 +83,15 @@ Work WorkOfCoverage(const Census& c) {
          (2 * c.indices + 4 * c.rank * c.conflicts + widening) * WorkOfProof(c);
 }
 
+// Rules 1 to 7 take two walks, and another of each body for its bounds. Rule 8
+// tests each map, so it sees a node once for every map around it.
 Work WorkOfValidation(const Census& c) {
   return 3 * WorkOfWalk(c) +
          c.scope * (Work{2 * c.nodes} + Temporary(WorkOfRaceTest(c)));
 }
 
-// The pool holds an expression in a list and as a key, and the graph a name
-// likewise.
+// The pool holds each expression twice, in a list and as a key of a table. The
+// graph holds each name twice in the same way.
 Work WorkOfGraph(const Census& c) {
   const Amount bytes =
       BytesFor<Node>(c.nodes) + BytesFor<Store>(c.stores) +

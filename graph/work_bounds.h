@@ -1,8 +1,8 @@
 // Bounds on the work of the analyses in this folder, from which passes and code
 // generators compose their own (adr/0007).
 //
-// Each covers a whole graph, whether in one call or in several on parts that do
-// not overlap. A step that repeats an analysis at each level of nesting
+// Each bounds one analysis of the whole graph, or several analyses of parts
+// that do not overlap. A step that repeats an analysis at each level of nesting
 // multiplies by Census::depth. What an analysis returns counts as retained.
 #ifndef MECHFUSE_GRAPH_WORK_BOUNDS_H_
 #define MECHFUSE_GRAPH_WORK_BOUNDS_H_

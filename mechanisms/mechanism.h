@@ -26,7 +26,7 @@ struct LoweringCensus;
 enum class Semantics { kNeuron, kArbor };
 
 absl::string_view Name(Semantics semantics);  // "neuron", "arbor".
-// Either of those, or "auto", which gives nothing.
+// Parses "neuron" or "arbor". For "auto" it returns an empty optional.
 absl::StatusOr<std::optional<Semantics>> SemanticsNamed(absl::string_view name);
 
 enum class MechanismKind {
@@ -117,13 +117,15 @@ CheckResult CheckText(absl::string_view text,
 absl::StatusOr<std::vector<std::filesystem::path>> FindModFiles(
     absl::Span<const std::filesystem::path> paths);
 
-// Loads those files, in that order, which is NEURON's order of loading. Fails
-// with the errors of all files, or if two files define one name.
+// Loads the files of `paths`. Their order counts as NEURON's order of loading.
+// A folder is sorted by the user's locale, as nrnivmodl sorts it, if its order
+// can change a result. Fails with the errors of all files, or if two files
+// define one name.
 //
-// What is no membrane mechanism is left out: a file with `SUFFIX nothing`,
-// which holds only functions for NEURON's scripts, and one that we cannot run
-// but that has no current and writes to no ion, such as a spike generator. Each
-// of the latter adds a warning to `left_out`, if given.
+// Two kinds of file are left out. One has `SUFFIX nothing`, and holds only
+// functions for NEURON's scripts. The other needs a feature that mechfuse
+// lacks, but has no current and uses no ion, as a spike generator does. Each of
+// the second kind adds a warning to `left_out`, if given.
 absl::StatusOr<std::vector<Mechanism>> LoadMechanisms(
     absl::Span<const std::filesystem::path> paths,
     const LoadOptions& options = {},

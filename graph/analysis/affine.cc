@@ -10,8 +10,9 @@
 namespace mechfuse {
 namespace {
 
-// Within these, and with symbols within kMaxSymbolValue, a form's value is the
-// same in the integers as in the graph's wrapping arithmetic.
+// With coefficients and constants within these limits, and symbols within
+// kMaxSymbolValue, a form cannot overflow. So its value is the same in exact
+// integers as in the graph's wrapping arithmetic.
 constexpr int64_t kMaxCoefficient = int64_t{1} << 20;
 constexpr int64_t kMaxConstant = int64_t{1} << 50;
 
@@ -191,7 +192,8 @@ bool Prove(const Context& context, const std::optional<Affine>& form,
   for (const Affine::Summand& summand : form->summands) {
     Cases cases = CasesOf(context, *form, summand, Side::kLower);
     if (cases.forms.empty()) continue;
-    // The outer of two clamps needs no search, which the inner could use up.
+    // Tries a constant case first. It needs no search, whereas the other case
+    // could use up the budget.
     if (cases.forms.back() && cases.forms.back()->is_constant()) {
       std::reverse(cases.forms.begin(), cases.forms.end());
     }

@@ -42,8 +42,8 @@ int64_t CoefficientOf(const ExprPool& exprs, const Affine& form,
 
 enum class Side { kLower, kUpper };
 
-// Forms that each bound `form` from one side, inclusively, wherever the
-// iterators of `ranges` (outermost first) may be, and do not mention them.
+// Inclusive lower or upper bounds on `form` that do not mention the iterators
+// of `ranges` (outermost first). For i in 0:n, an upper bound of i + 1 is n.
 // Empty if none is known.
 std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
                            absl::Span<const Range> ranges);

@@ -2,8 +2,8 @@
 //
 //   select(x < -700, 0, exp(min(700, x)))
 //
-// Front ends build it here, and the passes that can spare the clamp find it
-// here.
+// This is NEURON's exp. Lowering builds it with this file, and the passes that
+// can drop the clamp recognise it with this file.
 #ifndef MECHFUSE_GRAPH_ANALYSIS_CLAMPED_EXP_H_
 #define MECHFUSE_GRAPH_ANALYSIS_CLAMPED_EXP_H_
 

@@ -31,14 +31,16 @@ class Coverage {
   // False only if every read is proved to follow a write of its element.
   bool ReadsOldValue(DataId data) const { return exposed_.contains(data); }
 
-  // All such containers, each with the place of the first read.
+  // The containers for which that is true, each with the place of the first
+  // read.
   const std::map<DataId, SourceLocation>& old_values() const {
     return exposed_;
   }
 
   // True only if every element is proved to be written.
   bool WritesAll(DataId data) const;
-  // The same for one element, which may be named by the iterators in scope.
+  // True only if `element` is proved to be written. Its indices may use the
+  // iterators of `scope`.
   bool Writes(const Memlet& element) const;
 
   // What the nodes may write.
@@ -60,11 +62,11 @@ class Coverage {
   void Visit(absl::Span<const Node> nodes);
   void VisitRanged(const Node& node);
   void VisitBranch(const Branch& branch);
-  // The writes of `body`, which are then forgotten.
+  // Visits a body that may not run. Returns its writes without recording them.
   std::vector<Write> VisitAside(const Block& body);
 
   void Read(const Memlet& memlet, const SourceLocation& location);
-  // Whether the value is the same throughout the nodes, but for iterators.
+  // Whether `value` changes within the nodes only through iterators.
   bool IsSteady(ExprId value) const;
   std::optional<Box> WholeOf(DataId data) const;
   void Record(Write write);
@@ -82,7 +84,8 @@ class Coverage {
   std::map<DataId, SourceLocation> exposed_;
 };
 
-// The transients that must really be zero when a run starts.
+// The transients that a back end must clear at the start of a run, because they
+// may be read before they are written.
 absl::flat_hash_set<DataId> TransientsToZero(const Graph& graph);
 
 }  // namespace mechfuse

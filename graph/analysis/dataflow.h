@@ -52,15 +52,16 @@ class Dataflow {
   const std::vector<AccessNode>& access_nodes() const { return access_nodes_; }
   const std::vector<DataflowEdge>& edges() const { return edges_; }
 
-  // The rest sees the nodes as Contract has left them.
+  // The methods below take nodes that Contract has joined as one.
 
   // The nodes with an edge to `node`, ascending.
   std::vector<size_t> Predecessors(size_t node) const;
 
-  // A node on a path from `from` to `to`, if some path has one.
+  // Some node that must run after `from` and before `to`, if there is one.
   std::optional<size_t> NodeBetween(size_t from, size_t to) const;
 
-  // Makes `absorbed` part of `kept`. No node may be between them.
+  // Makes `absorbed` part of `kept`, as fusion does. No node may be between
+  // them.
   void Contract(size_t kept, size_t absorbed);
 
   // An order that respects the edges. Of the nodes that are ready, the one

@@ -56,7 +56,8 @@ class MeetingTest {
     Affine right;  // In that of `b`.
   };
 
-  // A form as what may differ between the two accesses, and what cannot.
+  // A form, split into the part that may differ between the two accesses and
+  // the part that cannot.
   struct Parts {
     Affine varying;
     Affine stable;

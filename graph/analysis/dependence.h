@@ -1,5 +1,6 @@
-// Whether two accesses can meet. The validator's rule for maps, the legality
-// of fusion and the choice of atomics in generated code all rest on this.
+// Whether two accesses can meet, that is, touch the same element. The
+// validator's rule for maps, the legality of fusion and the choice of atomics
+// in generated code all rest on this.
 #ifndef MECHFUSE_GRAPH_ANALYSIS_DEPENDENCE_H_
 #define MECHFUSE_GRAPH_ANALYSIS_DEPENDENCE_H_
 
@@ -36,6 +37,7 @@ struct Race {
   const Access* second;
 };
 
+// Whether iterations may add to one element. If not, that counts as a race.
 enum class SharedSums { kAllowed, kForbidden };
 
 // An access of `first` and one of `second`, to the same container, that may
@@ -47,11 +49,11 @@ std::optional<Race> FindRace(const Graph& graph, const IterationSpace& space,
 // "one iteration may write t[i] (a.mod:3) where another would read t[i - 1]".
 std::string Describe(const Graph& graph, const Race& race);
 
-// The first race among the iterations of `map`, described so.
+// The description of the first race among the iterations of `map`, if any.
 std::optional<std::string> DescribeRace(const Graph& graph, const Map& map,
                                         SharedSums sums);
 
-// The `changing` set of a single map.
+// IterationSpace::changing, for a single map.
 absl::flat_hash_set<DataId> ChangingData(const Map& map);
 
 // The containers to which several iterations of `map` may add at one element.

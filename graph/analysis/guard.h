@@ -25,10 +25,10 @@ void ForEachOrdinaryNode(absl::Span<const Node> nodes,
 
 inline constexpr double kRiskLimit = 1e200;
 
-// `risk` is a scalar local.
+// Builds the `if` shown above. `risk` is a scalar local.
 Node MakeGuard(Graph& graph, DataId risk, Tasklet plain);
 
-// The risk that `node` tests, if it is a guard.
+// The local that holds the risk, if `node` is a guard.
 std::optional<DataId> RiskOfGuard(const Graph& graph, const Node& node);
 
 }  // namespace mechfuse

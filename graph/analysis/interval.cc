@@ -14,7 +14,7 @@ Interval Plus(const Interval& a, const Interval& b) {
   return std::isnan(sum.low) || std::isnan(sum.high) ? Interval() : sum;
 }
 
-// An infinite end stands for large numbers, which zero still annuls.
+// An infinite end stands for large finite numbers, so zero times it is zero.
 Interval Times(const Interval& a, const Interval& b) {
   const auto times = [](double x, double y) {
     return x == 0 || y == 0 ? 0 : x * y;

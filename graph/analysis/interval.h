@@ -9,13 +9,13 @@
 
 namespace mechfuse {
 
-// Where a value lies unless it is NaN.
+// The bounds within which a value lies, unless it is NaN.
 struct Interval {
   double low = -HUGE_VAL;
   double high = HUGE_VAL;
 
-  double Largest() const;   // Of the magnitudes.
-  double Smallest() const;  // Likewise.
+  double Largest() const;   // The largest magnitude in it.
+  double Smallest() const;  // The smallest.
   // 1 if no value is negative, else -1 if none is positive, else 0.
   int Sign() const;
   Interval Within(const Interval& other) const;
@@ -28,8 +28,8 @@ Interval RangeOf(Op op, absl::Span<const Interval> operands,
 
 Interval Squared(const Interval& x);
 
-// `x`, with room for the rounding, underflow and overflow of one operation in
-// `type`.
+// `x`, widened to allow for the rounding, underflow and overflow of one
+// operation in `type`.
 Interval RoundedOutwards(const Interval& x, DataType type);
 
 }  // namespace mechfuse

@@ -25,7 +25,7 @@ constexpr Precedence Tighter(Precedence precedence) {
   return static_cast<Precedence>(static_cast<int>(precedence) + 1);
 }
 
-// All group to the left.
+// Every infix operator groups to the left.
 struct InfixOperator {
   Op op;
   absl::string_view spelling;
@@ -35,8 +35,8 @@ struct InfixOperator {
 std::optional<InfixOperator> InfixFor(Op op);
 std::optional<InfixOperator> InfixSpelled(absl::string_view spelling);
 
-// Whether `name` needs backticks. The words of declarations do not: no name
-// can stand where they do.
+// Whether `name` needs backticks. Words such as `array` that only start a
+// declaration are no keywords, since a name never stands in that place.
 bool IsKeyword(absl::string_view name);
 
 }  // namespace mechfuse

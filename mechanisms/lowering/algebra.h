@@ -33,7 +33,7 @@ inline Term Truncate(Term x) {
   return Cast(DataType::kFloat64, Cast(DataType::kInt64, x));
 }
 
-// 1 or 0.
+// 1 if `condition` holds, and otherwise 0.
 inline Term AsNumber(Term condition) {
   const Term zero(condition.pool(), condition.pool().Real(0));
   return Select(condition, zero.Like(1), zero);
@@ -44,8 +44,9 @@ std::optional<double> ConstantValue(Term term);
 
 bool Loads(Term term, DataId data);
 
-// A term or, if absent, a zero known from structure alone. Unlike the number 0
-// it drops what it multiplies, which keeps derivatives and matrices sparse.
+// A term, or nothing for a value that is zero whatever the data. A product with
+// such a zero is dropped, where one with the number 0 would be computed. This
+// keeps derivatives and matrices sparse.
 using Sparse = std::optional<Term>;
 
 Sparse Plus(Sparse a, Sparse b);

@@ -1,5 +1,6 @@
-// The data that the mechanisms of a compartment share, and the means to declare
-// more.
+// Declares the data that the mechanisms of a compartment share, such as `v` and
+// the sum of currents. The graph has `n` compartments, and `cell` is the
+// iterator over them.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_COMPARTMENT_H_
 #define MECHFUSE_MECHANISMS_LOWERING_COMPARTMENT_H_
 
@@ -25,11 +26,12 @@ class Compartment {
     return graph().data(memlet.data).name;
   }
 
-  // New arguments that no mechanism owns: this cell's element of an array, or a
-  // scalar.
+  // Each declares an argument that no mechanism owns. AddArray returns the
+  // element of the current cell.
   Memlet AddArray(absl::string_view name, double default_value = 0);
   Memlet AddScalar(absl::string_view name, double default_value = 0);
-  // Shows an argument to users, by default under its own name.
+  // Lists an argument among the model's variables, which users can read and
+  // set. By default it keeps its own name.
   ModelVariable& Publish(const Memlet& memlet, absl::string_view unit,
                          absl::string_view name = "");
   std::optional<Memlet> FindPublished(absl::string_view name) const;

@@ -1,5 +1,6 @@
-// How a mechanism's code exchanges values with the simulator around it. The
-// hooks are the same whether that is a graph's own compartment or Arbor.
+// How a mechanism's code exchanges values with its host. Lowering calls these
+// methods wherever hosts differ, and each emits its code through `translator`.
+// The rest of an entry point is the same for every host.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_COUPLING_H_
 #define MECHFUSE_MECHANISMS_LOWERING_COUPLING_H_
 
@@ -15,7 +16,7 @@ class Coupling {
   // The value with which the mechanism's copy of an ion's variable starts.
   virtual Term ReadIon(Translator& translator,
                        const nmodl::Variable& variable) = 0;
-  // Hands back the copy of anything but a current.
+  // Stores the mechanism's copy of an ion's variable back. Not for a current.
   virtual void WriteIon(Translator& translator,
                         const nmodl::Variable& variable) = 0;
   // What a current or a conductance adds to the membrane's sum.
@@ -23,18 +24,21 @@ class Coupling {
   // What a written concentration adds to the ion's.
   virtual Term AsShare(Translator& translator, Term concentration) = 0;
 
-  // Junctions.
+  // For gap junctions: the voltage at the other end, and code that runs only if
+  // there is another end.
   virtual Term PeerVoltage(Translator& translator) = 0;
   virtual void IfConnected(Translator& translator,
                            MapBuilder::Emitter emit) = 0;
 
-  // Events. `Receive` runs the block between `enter` and `leave`.
+  // For events. IfEvent runs code only if the instance has one to take. Receive
+  // runs the NET_RECEIVE block, between `enter` and `leave`.
   virtual void IfEvent(Translator& translator, MapBuilder::Emitter emit) = 0;
   virtual void Receive(Translator& translator, const nmodl::Block& net_receive,
                        MapBuilder::Emitter enter,
                        MapBuilder::Emitter leave) = 0;
 
-  // The cell's own spikes in this step; `emit` gets the time since each.
+  // For POST_EVENT: the cell's own spikes in this step. `emit` gets the time
+  // since each.
   virtual void WatchForSpikes(Translator& translator) = 0;
   virtual void ForEachSpike(Translator& translator,
                             absl::FunctionRef<void(Term)> emit) = 0;
@@ -43,7 +47,8 @@ class Coupling {
   virtual Term Noise(Translator& translator, const nmodl::Variable& noise) = 0;
 };
 
-// For compartments whose arrays the graph's caller holds. It has no state.
+// The default coupling, for a host that holds all the compartments' arrays as
+// arguments of the graph. It has no state.
 Coupling& OwnCoupling();
 
 }  // namespace mechfuse::lowering

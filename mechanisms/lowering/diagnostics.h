@@ -1,5 +1,6 @@
-// What lowering one mechanism has to say, and how much more it may build. After
-// an error lowering goes on, to find further errors, but its graph is dropped.
+// Collects the errors and warnings from lowering one mechanism, and limits how
+// large its code may grow. After an error lowering goes on, to find further
+// errors, but its graph is dropped.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_DIAGNOSTICS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_DIAGNOSTICS_H_
 
@@ -19,7 +20,7 @@ inline constexpr int64_t kMaxGrowth = 500'000;
 // How deep branches and loops, and all constructs, may nest after inlining.
 inline constexpr int kMaxControlDepth = 180;
 inline constexpr int kMaxInlinedDepth = 1'000;
-// The passes through WHILE loops, per instance and phase.
+// The most trips through WHILE loops, per instance and phase.
 inline constexpr int kMaxLoopPasses = 1'000'000;
 
 class Diagnostics {
@@ -35,7 +36,8 @@ class Diagnostics {
   void Halt(const SourceLocation& location, absl::string_view message,
             absl::string_view hint = "");
 
-  // Whether there is room to build `size` more; if not, the caller returns.
+  // Counts `size` towards kMaxGrowth. If this returns false, the caller must
+  // build nothing more.
   bool Grow(int64_t size, const SourceLocation& location);
 
   bool halted() const { return halted_; }

@@ -1,14 +1,12 @@
-// The one way from mechanisms to lowered code, for every host. A host
+// Every host lowers mechanisms through this driver (adr/0012). A host
 //
 //   1. calls Start, which declares the ions and each mechanism's variables;
-//   2. lowers the entry points that it needs, one by one (LowerEntryPoint) or
-//   in
-//      the simulators' order (Phases);
+//   2. lowers the entry points that it needs, either one by one with
+//      LowerEntryPoint, or in the simulators' order with Phases;
 //   3. calls Settle with all that code, and then asks for the Errors.
 //
-// Hosts differ in the Sites and the Coupling that they give each Instance.
-// Today they are lower.cc for populations, arbor/abi_model.cc and
-// merge/draft.cc.
+// Hosts differ in the Sites and the Coupling that they give each Instance. For
+// examples see lower.cc, arbor/abi_model.cc and merge/draft.cc.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_DRIVER_H_
 #define MECHFUSE_MECHANISMS_LOWERING_DRIVER_H_
 
@@ -35,7 +33,7 @@ class Driver {
       : options_(std::move(options)),
         compartment_(model),
         everywhere_(compartment_.cells()) {}
-  // Instances point into the driver.
+  // Not copyable, because its instances point into it.
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
 
@@ -45,8 +43,8 @@ class Driver {
   absl::Status Start(absl::Span<const Mechanism> mechanisms, IonKeeper keeper,
                      absl::Span<const Sites* const> sites = {});
 
-  // Makes transient each private variable that no map of `code` reads before
-  // writing it.
+  // Makes each of the Instance::private_arrays a transient, unless some map of
+  // `code` may read it before writing it.
   void Settle(const Block& code);
 
   // The errors found so far. Adds them and the warnings to `diagnostics`, if

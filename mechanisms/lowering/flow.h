@@ -23,22 +23,24 @@ struct Flow {
 
 Flow AnalyzeFlow(const Graph& graph, const Block& block);
 
-// Calls `visit` with every store and the conditions that it stands under. If a
-// call reports that it has learnt more of the target, the stores that depend on
-// that are visited again. So analyses that ignore order reach their fixed
-// point.
+// Runs an analysis to its fixed point, ignoring the order of the code. Calls
+// `visit` with every store and the conditions around it. If `visit` returns
+// true, it has learnt something new about the target, and the stores that
+// depend on that container are visited again.
 void VisitStoresUntilStable(
     const ExprPool& exprs, const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);
 
-// Whether k/x counts, in which only x is tiny. With a `k` of ordinary size it
-// overflows among the subnormal numbers too.
+// Whether MindsZero counts a quotient k/x in which only x depends on a state. A
+// caller may ignore it: with a `k` of ordinary size, it overflows for a
+// subnormal x just as it does for 0.
 enum class Poles { kCount, kIgnore };
 
-// Whether a state could change a result by being 0 rather than tiny: it reaches
-// a divisor, a logarithm, a negative power or a comparison with zero other than
-// through the simulator's own variables.
+// Whether flushing a subnormal value of `states` to 0 could change a result. It
+// could if the value reaches a divisor, a logarithm, a negative power or a
+// comparison with zero. Paths through shared variables such as `v` do not
+// count.
 bool MindsZero(const Graph& graph, const Block& block, DataSet states,
                Poles poles = Poles::kCount);
 

@@ -21,7 +21,7 @@ using nmodl::Variable;
 using nmodl::VariableKind;
 using nmodl::Visibility;
 
-// The names that `statement` writes without an `=`.
+// The variables that `statement` changes other than by assignment.
 std::vector<std::string> IndirectTargets(const nmodl::Statement& statement) {
   std::vector<std::string> names;
   if (const auto* table = std::get_if<nmodl::Table>(&statement.node)) {

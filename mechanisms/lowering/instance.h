@@ -1,5 +1,6 @@
-// One mechanism in the graph, with all its instances: where its variables live,
-// and what else its maps have declared so far.
+// One mechanism while it is being lowered: the containers of its variables, and
+// all else that its code has declared so far. An Instance stands for all of the
+// mechanism's sites; each iteration of its maps works on one of them.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 #define MECHFUSE_MECHANISMS_LOWERING_INSTANCE_H_
 
@@ -45,18 +46,19 @@ struct LoweredTable {
   // the block reads, and those under DEPEND.
   std::vector<Remembered> inputs;
   std::vector<Remembered> depends;
-  // Whether filling the table sets variables that show afterwards, and whether
-  // more nodes than the last have a part in them.
+  // Whether filling the table leaves values in variables that are read later,
+  // and whether those depend on more than the table's last node.
   bool has_leftovers = false;
   bool leftovers_need_all_nodes = false;
-  // Whether initialisation has called the block, whatever the data.
+  // Whether initialisation is sure to have called the block, and so filled the
+  // table.
   bool is_surely_filled = false;
 };
 
 // A PARAMETER's default or a STATE's START, as the simulator takes it.
 double DefaultValue(const nmodl::Variable& variable, Semantics semantics);
-// The same, but NaN where modcc leaves a PARAMETER that is used without a
-// value.
+// The same, but NaN for a PARAMETER that is used and has no default, if the
+// mechanism follows modcc.
 double DefaultValue(const nmodl::Variable& variable,
                     const Mechanism& mechanism);
 
@@ -85,11 +87,12 @@ class Instance {
   const Ions& ions() const { return ions_; }
   const LowerOptions& options() const { return options_; }
   Diagnostics& diagnostics() { return diagnostics_; }
-  // At first the OwnCoupling.
+  // OwnCoupling(), until the host sets another.
   Coupling& coupling() const { return *coupling_; }
   void set_coupling(Coupling& coupling) { coupling_ = &coupling; }
 
-  // Null for what differs from map to map: v, t, dt and white noise.
+  // The storage of a variable. Null for v, t, dt and white noise, which each
+  // map defines for itself.
   const Slot* Find(const std::string& name) const;
   // The container of one of the module's scalar variables.
   const Memlet& ElementOf(const nmodl::Variable& variable) const {
@@ -99,7 +102,8 @@ class Instance {
   Memlet IonArray(const nmodl::Variable& variable) const {
     return ions_.Array(mechanism_, *variable.ion);
   }
-  // Arbor's points see an ion's current as it is stored there, in A/m2.
+  // Whether the variable is an ion's current that is read in Arbor's stored
+  // unit, A/m2, as Arbor's point mechanisms read it.
   bool SeesRawCurrent(const nmodl::Variable& variable) const;
   // Null if the module has none.
   const nmodl::Block* FindBlock(const std::string& name) const {
@@ -122,11 +126,12 @@ class Instance {
                      absl::FunctionRef<void(MapBuilder&)> emit);
   // An array that lowering itself needs; the same one for the same name.
   Memlet Auxiliary(const std::string& name, double default_value = 0);
-  // Holds `state'`.
+  // The container that holds the time derivative of `state`.
   Memlet RateOf(const Memlet& state);
   std::optional<Memlet> FindRateOf(const Memlet& state) const;
 
-  // Marks this instance as failed, which its host reports with `message`.
+  // Emits code that marks the running instance as failed. The host reports that
+  // with `message`.
   void Fail(MapBuilder& builder, absl::string_view message);
   Term HasFailed(const MapBuilder& builder);
 
@@ -137,7 +142,8 @@ class Instance {
   // Declared on first use.
   EventPort& event_port();
 
-  // Arrays that users have no claim to, and so may become transient.
+  // The arrays that need not be shown to users, such as that of an ASSIGNED
+  // variable which is not RANGE. They may become transients.
   const std::vector<DataId>& private_arrays() const { return private_arrays_; }
   // Written GLOBALs and file LOCALs: NEURON has one value for all instances.
   const std::map<DataId, const nmodl::Variable*>& shared_in_neuron() const {
@@ -149,9 +155,9 @@ class Instance {
   // If set, it emits each look-up, for a host that has tables of its own.
   std::function<Term(Translator&, const nmodl::Block& callee, Term x)>
       look_up_table;
-  // If set, state_discontinuity acts only where this is not 0. It
-  // is for a host that has one code for the currents of initialisation and of a
-  // step.
+  // If set, state_discontinuity acts only where this element is not 0. It is
+  // for a host that runs the same code for the currents of initialisation and
+  // for those of a step.
   std::optional<Memlet> has_started;
 
  private:

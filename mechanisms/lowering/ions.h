@@ -46,8 +46,8 @@ class Ions {
 
   // Gives written concentrations their initial values.
   void ResetConcentrations(MapBuilder& builder) const;
-  // Leaves of the concentrations that Arbor's mechanisms write only the base to
-  // which they add.
+  // Arbor's mechanisms add their share to a concentration that they write. This
+  // resets each such concentration to the base value to which they add.
   void ClearForArborWriters(MapBuilder& builder) const;
   void ClearCurrents(MapBuilder& builder) const;
 

@@ -218,7 +218,8 @@ class Assembler {
   int64_t initial_values_ = 0;  // The states before the initial currents.
 };
 
-// Elsewhere nothing reads them, so that the optimiser removes them.
+// Makes the arrays that record calls of printf arguments. In the host-driven
+// form they stay transients that nothing reads, so the optimiser removes them.
 void KeepPrintedValues(Model& model) {
   const auto keep = [&](const std::string& name) {
     Data& data = model.graph.data(*model.graph.FindData(name));

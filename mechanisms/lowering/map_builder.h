@@ -24,10 +24,10 @@ class MapBuilder {
       : graph_(graph), label_(std::move(label)) {}
 
   Graph& graph() const { return graph_; }
-  // What the nodes that follow cite.
+  // The source line that the nodes emitted next will cite.
   const SourceLocation& location() const { return location_; }
   void set_location(const SourceLocation& location) { location_ = location; }
-  // The branches and loops around the next node.
+  // The number of branches and loops around the next node.
   int depth() const { return depth_; }
   bool in_loop() const { return loops_ > 0; }
 
@@ -42,7 +42,8 @@ class MapBuilder {
   Memlet Local(absl::string_view name, DataType type = DataType::kFloat64);
   // A new local, set to `value`.
   Memlet Local(absl::string_view name, Term value);
-  // The value that `term` has now, whatever is stored later.
+  // Copies `term` into a new local, so that later stores cannot change its
+  // value.
   Term Pin(absl::string_view name, Term term) {
     return Load(Local(name, term));
   }
@@ -63,7 +64,8 @@ class MapBuilder {
   Block CaptureNested(Emitter emit);
   void Append(Block nodes);
 
-  // A state that holds the map alone; nothing if nothing was emitted.
+  // Returns a state that holds just the map, or an empty block if nothing was
+  // emitted.
   Block Finish(const Range& range, absl::string_view name) &&;
 
  private:
@@ -78,6 +80,7 @@ class MapBuilder {
   int loops_ = 0;
 };
 
+// Appends `more` to `block`.
 void Extend(Block& block, Block more);
 
 }  // namespace mechfuse::lowering

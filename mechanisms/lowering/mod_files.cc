@@ -73,9 +73,10 @@ absl::StatusOr<std::vector<Module>> ReadAllBut(
                  "give a file's name or its mechanism's")));
 }
 
-// Whether we cannot run the file, but the membrane does not miss it. Merely
-// reading a concentration changes NEURON's reversal potential. Parsing
-// may have stopped short, so the words count wherever they stand.
+// Whether the file is unsupported, but leaving it out changes no other
+// mechanism. It must use no ion at all: merely reading a concentration changes
+// NEURON's reversal potential. Parsing may have stopped early, so this searches
+// the text.
 bool IsDispensable(const Module& module) {
   if (module.program.interface.kind == nmodl::MechanismKind::kArtificialCell) {
     return true;

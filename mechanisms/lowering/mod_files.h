@@ -17,9 +17,10 @@ namespace mechfuse {
 bool SortsBefore(const std::filesystem::path& a,
                  const std::filesystem::path& b);
 
-// Reads all files but those that `exclude` names, and those that are no
-// membrane mechanism, of which it warns in `left_out`. A folder's files are in
-// the order of their bytes, or in NEURON's if the order can change a result.
+// Reads the files of `paths`, except those that `exclude` names and those that
+// are not membrane mechanisms. It warns of the latter in `left_out`. A folder
+// is sorted by the bytes of its files' names, or by SortsBefore if the order
+// can change a result.
 absl::StatusOr<std::vector<nmodl::Module>> ReadMembraneFiles(
     absl::Span<const std::filesystem::path> paths,
     absl::Span<const std::string> exclude, std::vector<Diagnostic>* left_out);

@@ -1,5 +1,5 @@
-// A lowered graph, with what a host must know to drive it. All names are those
-// of the graph's arguments, unless noted.
+// A lowered graph, with what a host must know to run it. Each string names an
+// argument of the graph, unless its comment says otherwise.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_MODEL_H_
 #define MECHFUSE_MECHANISMS_LOWERING_MODEL_H_
 
@@ -15,7 +15,7 @@
 
 namespace mechfuse::lowering {
 
-// A value that users may read and, within these limits, set.
+// A variable that users may read. The flags say when setting it has an effect.
 struct ModelVariable {
   std::string name;  // As users spell it: "cadifus.ca[2]".
   std::string data;
@@ -32,16 +32,16 @@ struct ModelVariable {
   bool computed = false;  // Always overwritten before anything reads it.
 };
 
-// An instance that fails at run time leaves the site's line in its element of
-// `flag`, which is otherwise 0.
+// A place at which the code can fail while it runs. A failing instance stores
+// the diagnostic's line in its element of `flag`, which is otherwise 0.
 struct FailureSite {
   std::string flag;
   Diagnostic diagnostic;
 };
 
-// One call of printf. Making it sets the instance's element of `flag` to 1, and
-// of `values` to the numbers passed. They are arguments of the stand-alone form
-// only.
+// One call of printf. The call sets the instance's element of `flag` to 1, and
+// stores the numbers to print in `values`. Only the stand-alone form has these
+// arguments.
 struct PrintSite {
   std::string mechanism;
   SourceLocation location;
@@ -50,7 +50,7 @@ struct PrintSite {
   std::vector<std::string> values;  // Empty for an argument that is a string.
 };
 
-// One call of net_send, net_move or net_event. Making it sets `time`, which the
+// One call of net_send, net_move or net_event. The call sets `time`, which the
 // host reads and then resets to NaN.
 struct Outbox {
   enum class Kind { kSend, kMove, kEmit };
@@ -75,7 +75,7 @@ struct EventPort {
   std::vector<Outbox> outboxes;  // In the order of the calls.
 };
 
-// What the host puts in Model::start_part before it initialises.
+// Which part of initialisation to run; the host stores it in Model::start_part.
 enum class StartPart { kWhole, kValues, kCurrents };
 
 struct FunctionTablePort {
@@ -96,9 +96,10 @@ struct Model {
   // In the stand-alone form: the arguments that a run changes, and that
   // initialisation does not overwrite before it reads them.
   std::vector<std::string> carried_over;
-  // In the stand-alone form, if a NEURON mechanism takes events: a scalar with
-  // which the host stops initialisation before the currents, to deliver the
-  // events that are due at t = 0, and then takes it up again.
+  // The scalar that holds a StartPart. NEURON delivers the events that are due
+  // at t = 0 between INITIAL and the first currents, so the host runs those two
+  // parts apart. Empty unless this is the stand-alone form, and a mechanism
+  // with NEURON's semantics takes events.
   std::string start_part;
 };
 

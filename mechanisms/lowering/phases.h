@@ -1,5 +1,6 @@
-// The order in which the simulators call their mechanisms, as lists of states.
-// Both forms of the graph are put together from these.
+// Lowers whole phases: all mechanisms' entry points, in the order in which
+// their simulators call them. Both forms of the graph (lower.h) and merged
+// files are put together from these.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_PHASES_H_
 #define MECHFUSE_MECHANISMS_LOWERING_PHASES_H_
 

@@ -89,8 +89,9 @@ class SharingFinder {
            !variables_.contains(data);
   }
 
-  // Grows `set` by what `block` computes from it, or else decides by it, except
-  // into what `stops`.
+  // Adds to `set` each container that `block` computes from a member of it or,
+  // unless `by_value_only`, stores under a condition on one. A container for
+  // which `stops` holds is not added.
   void Spread(const Block& block, DataSet& set, bool by_value_only,
               absl::FunctionRef<bool(DataId)> stops) const {
     const auto is_in = [&](ExprId root) {
@@ -125,7 +126,7 @@ class SharingFinder {
   }
 
   // Whether the block reads the value, then writes it, and keeps something of
-  // what it read. A flag that only guards the filling of other shared
+  // what it read. A flag that only controls the filling of other shared
   // variables does not count: those come out the same whoever fills them.
   bool Lags(DataId data, Part part) const {
     if (!flows_[part].inputs.contains(data) ||

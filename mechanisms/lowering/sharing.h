@@ -12,23 +12,27 @@
 
 namespace mechfuse::lowering {
 
-// The conditions under which a container may stand for NEURON's one value.
+// One such variable. Its copies give NEURON's numbers only under conditions,
+// which the host must check when it knows the instances.
 struct Sharing {
   DataId data;
   SourceLocation location;
-  std::string problem;  // If they do not hold.
+  std::string problem;  // The error, if the conditions do not hold.
   std::string hint;
 
-  // All instances agree on it: once initialised, and before those blocks.
+  // When all instances must have the same value: after initialisation, before
+  // the currents, and before the states.
   bool equal_at_start = false;
   bool equal_for_currents = false;
   bool equal_for_states = false;
-  // An instance would see the change that the one before it has made.
+  // Whether, in INITIAL or in a step, each of NEURON's instances would see what
+  // the one before it has left. Then only a single instance gives NEURON's
+  // numbers.
   bool kept_by_initial = false;
   bool kept_by_steps = false;
 };
 
-// The instance's storage must be settled. `currents` includes its events.
+// Call this after Driver::Settle. `currents` includes the code for events.
 std::vector<Sharing> FindSharing(const Instance& instance, const Block& initial,
                                  const Block& currents, const Block& states);
 

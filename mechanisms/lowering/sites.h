@@ -32,7 +32,9 @@ class Sites {
   }
 
   void AddPort(DataId shared, ExprId index) { ports_[shared] = index; }
-  // Makes the states of `block` reach each port through its index.
+  // Rewrites `block` so that it reaches each port through its index. If
+  // instances may share a compartment, they all read a port before any of them
+  // writes it.
   void Connect(Graph& graph, Block& block) const;
 
  private:

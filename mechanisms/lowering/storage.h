@@ -1,4 +1,4 @@
-// What can be said of the variables only when all maps exist.
+// Finishes a model's list of variables, once all its maps exist.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_
 #define MECHFUSE_MECHANISMS_LOWERING_STORAGE_H_
 

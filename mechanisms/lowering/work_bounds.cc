@@ -25,8 +25,9 @@ namespace {
 
 using Trial = LoweringCensus::Trial;
 
-// What company adds for each ion (resetting it, its Nernst potential, its
-// conductance) and for the stand-alone form is less than this.
+// An upper bound on what lowering among other mechanisms adds for each ion (its
+// reset, Nernst potential and conductance), and on what the stand-alone form
+// adds.
 constexpr Census kFixture = {.nodes = 24,
                              .stores = 16,
                              .terms = 120,

@@ -1,8 +1,9 @@
 // A bound on the work of lowering (adr/0007).
 //
-// What inlining, differentiation and elimination make of a file cannot be read
-// off its syntax. But loading lowers each mechanism alone, within fixed limits,
-// and lowering it among others repeats that work. So loading takes the census.
+// A file's syntax does not show how large inlining, differentiation and
+// elimination will make it. But loading already lowers each mechanism alone,
+// within fixed limits, and lowering it among others repeats that work. So
+// loading takes a census of the result, from which the bound is computed.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_WORK_BOUNDS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_WORK_BOUNDS_H_
 

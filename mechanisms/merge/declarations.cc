@@ -74,7 +74,7 @@ class Declarer {
         variable.current != nmodl::CurrentRole::kNone ||
         (variable.ion && variable.ion->written &&
          variable.ion->quantity == nmodl::IonQuantity::kCurrent);
-    // Each hook loads it from the ion, or clears it, before it is used.
+    // Each entry point loads it from the ion, or clears it, before it is used.
     const bool is_copy =
         member_.is_arbor() ? is_current || variable.kind == VariableKind::kIon
                            : variable.ion && variable.ion->read && !is_current;

@@ -10,13 +10,13 @@
 
 namespace mechfuse::merge {
 
-// Adds what the member reads and writes to the draft's ions. Their styles in
-// NEURON follow from all that is declared, used or not.
+// Adds the ion variables that the member reads and writes to the draft. NEURON
+// derives an ion's style from all that is declared, so unused ones count too.
 void DeclareIons(const lowering::Instance& member, Draft& draft);
 
-// Once storage is settled. What is transient by then is not declared, unless it
-// is among `in_memory` or users can record it. Returns the variables that Arbor
-// would start at NaN, though the member counts on zeros.
+// Declares the member's variables; call it after Driver::Settle. A transient is
+// not declared, unless it is in `in_memory` or users can record it. Returns the
+// variables that Arbor would start at NaN, but that the member expects to be 0.
 std::vector<Memlet> DeclareVariables(const lowering::Instance& member,
                                      const std::set<DataId>& in_memory,
                                      Draft& draft);

@@ -1,4 +1,5 @@
-// What the members' texts alone say against merging them.
+// Finds the reasons against a merge that show in the members' texts, before
+// they are lowered.
 #ifndef MECHFUSE_MECHANISMS_MERGE_ELIGIBILITY_H_
 #define MECHFUSE_MECHANISMS_MERGE_ELIGIBILITY_H_
 
@@ -14,7 +15,7 @@ namespace mechfuse::merge {
 Diagnostic Refusal(const Mechanism& member, const SourceLocation& location,
                    absl::string_view reason, absl::string_view hint = "");
 
-// Errors and warnings.
+// The errors and warnings for merging `members` into a file for `simulator`.
 std::vector<Diagnostic> JudgeMembers(absl::Span<const Mechanism> members,
                                      Semantics simulator);
 

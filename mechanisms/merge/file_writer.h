@@ -9,8 +9,8 @@
 
 namespace mechfuse::merge {
 
-// The draft's objections that hold go to `diagnostics`; after an error there,
-// the result is of no use.
+// Each of the draft's objections that still applies to the optimised code goes
+// to `diagnostics`. If one is an error, the result must be discarded.
 absl::StatusOr<MergedFile> WriteFile(Draft draft,
                                      absl::Span<const Mechanism> members,
                                      std::vector<Diagnostic>& diagnostics);

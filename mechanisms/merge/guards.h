@@ -1,5 +1,6 @@
-// Statements that end a run in NEURON where the merged file would not give its
-// members' numbers, for reasons that only the running model shows.
+// Run-time checks in a merged file for NEURON. They end the run where the file
+// would not give its members' numbers, for reasons that only the running model
+// shows. They are unrelated to the optimiser's guard (graph/analysis/guard.h).
 #ifndef MECHFUSE_MECHANISMS_MERGE_GUARDS_H_
 #define MECHFUSE_MECHANISMS_MERGE_GUARDS_H_
 
@@ -10,7 +11,8 @@
 
 namespace mechfuse::merge {
 
-// Lines for each block. The functions below also declare what these use.
+// The checks' lines of NMODL, for each block. The functions below add to them,
+// and declare in the draft what the lines use.
 struct Guards {
   std::vector<std::string> initial;
   std::vector<std::string> currents;
@@ -20,12 +22,14 @@ struct Guards {
 };
 
 // Under `secondorder`, NEURON changes every method but cnexp. NMODL cannot read
-// that setting, but sees what it does to one step of Euler's method.
+// that setting, so this check takes one Euler step of a spare state, and sees
+// whether it moved twice as far.
 void GuardSecondOrder(absl::Span<const Mechanism> members, Draft& draft,
                       Guards& guards);
 
-// Against a mechanism outside the set that writes `concentration`. If
-// `may_precede`, it is one that runs after the merged one, and otherwise any.
+// Checks that no other mechanism writes `concentration`, which the members
+// read. If `may_precede`, a writer that runs before the merged mechanism is
+// allowed.
 void GuardConcentration(const std::string& concentration, bool may_precede,
                         Draft& draft, Guards& guards);
 

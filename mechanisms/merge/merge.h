@@ -23,9 +23,10 @@ struct MergeOptions {
   std::string name;                          // The SUFFIX.
   Semantics simulator = Semantics::kNeuron;  // Whose compiler reads the file.
   MathMode math = MathMode::kFast;           // Or kStrict.
-  // NEURON orders mechanisms by the names of their files. This is the merged
-  // one's, by default `name`.mod, and those are the files that may be compiled
-  // with it. Merge refuses to change an order that matters to one of them.
+  // NEURON orders mechanisms by the names of their files. `file` is the merged
+  // one's, by default `name`.mod. `neighbours` are the files that may be
+  // compiled with it. Merge refuses to change a member's order against a
+  // neighbour with which it exchanges a value.
   std::filesystem::path file;
   std::vector<std::filesystem::path> neighbours;
 };

@@ -82,7 +82,7 @@ void Sample(const Graph& graph, const Block& block, Visitor visit) {
   Sampler(graph, visit).Run(block, memory);
 }
 
-// Too many terms have the other values.
+// Whether a value is rare enough to identify a term, unlike 0 or 1.
 bool IsTelling(Value value) {
   return value.type() == DataType::kFloat64 && std::isnormal(value.real()) &&
          std::abs(std::abs(value.real()) - 1) > kSameValue;

@@ -30,7 +30,8 @@ class Names {
   std::map<std::string, int> last_number_;
 };
 
-// "qt_kdr" for the lowered `kdr.qt`, and for its namesakes such as `kdr.qt_3`.
+// The name to ask for: "qt_kdr" for the lowered `kdr.qt`, and for its numbered
+// copies such as `kdr.qt_3`.
 std::string WantedName(const Graph& lowered, absl::string_view data_name);
 
 struct Origin {
@@ -38,12 +39,13 @@ struct Origin {
   SourceLocation location;
 };
 
-// By the node in which a term stands.
+// The member's variable behind each term, keyed by the term and its node.
 using Origins = std::map<std::pair<const Node*, ExprId>, Origin>;
 
 // Which variable of the `source` each term of the optimised `code` stands for.
-// Passes keep no names, so both are run at one arbitrary point, and their
-// values compared. A wrong match costs only a misleading name.
+// Passes keep no names, so this runs both codes on the same made-up inputs, and
+// matches terms that have the same value. A wrong match costs only a misleading
+// name.
 Origins TraceOrigins(const Graph& lowered, const Block& source,
                      const Graph& optimized, const Block& code);
 

@@ -86,7 +86,7 @@ struct Party {
   std::set<std::string> moved_reversals;  // By a written concentration.
 };
 
-// A variable of which one of the two sees more if the other runs first.
+// A variable whose value, for one of the two, depends on which runs first.
 std::optional<std::string> Exchanged(const Party& member, const Party& other,
                                      const IonMentions& mentions) {
   for (const std::string& name : member.reads) {

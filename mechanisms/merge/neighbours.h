@@ -18,7 +18,8 @@ struct IonMentions {
   std::set<std::string> outside_breakpoint;
 };
 
-// Returns the ions' variables that some neighbour writes.
+// Adds an error to `diagnostics` for each such case. Returns the ions'
+// variables that some neighbour writes.
 std::set<std::string> CheckNeighbours(absl::Span<const Mechanism> members,
                                       const MergeOptions& options,
                                       const IonMentions& mentions,

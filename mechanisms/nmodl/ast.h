@@ -260,8 +260,8 @@ struct Declaration {
   std::optional<double> value;  // `= value`, or a STATE's START; all digits.
   std::string unit;             // Without its parentheses.
   std::optional<Bounds> bounds;
-  // Pasted into C, the value would be another number: `010` is octal there,
-  // and an integer of over 64 bits wraps.
+  // Whether NEURON, which pastes the literal into C, would get another number:
+  // `010` is octal there, and an integer of over 64 bits wraps.
   bool differs_in_c = false;
 };
 

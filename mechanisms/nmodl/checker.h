@@ -9,8 +9,8 @@
 
 namespace mechfuse::nmodl {
 
-// Also marks the variables that are used or assigned, and tells the reporter of
-// the uses that only one dialect allows.
+// Besides checking, this marks the variables that are used or assigned, and
+// tells the reporter of the uses that only one dialect allows.
 void CheckBlocks(const Program& program, VariableTable& variables,
                  Reporter& reporter);
 

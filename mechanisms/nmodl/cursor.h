@@ -19,7 +19,7 @@
 
 namespace mechfuse::nmodl {
 
-// What earlier text, perhaps in another file, means for later text.
+// What the parsers remember from earlier text, which may be in another file.
 struct ParseState {
   absl::flat_hash_map<std::string, double> defines;
   absl::flat_hash_map<std::string, double> constants;
@@ -27,7 +27,8 @@ struct ParseState {
   absl::flat_hash_map<std::string, std::string> renamed;
   // An error may have lost a declaration, so name checks would mislead.
   bool lost_declarations = false;
-  // For NEURON, THREADSAFE vouches only for the VERBATIM and POINTERs after it.
+  // NEURON takes VERBATIM or a POINTER as thread-safe only if THREADSAFE comes
+  // first. These note that keyword, and any such use before it.
   bool said_thread_safe = false;
   bool has_unvouched_access = false;
   absl::flat_hash_set<std::string> protected_names;  // Assigned under PROTECT.
@@ -82,7 +83,8 @@ class Cursor {
   // Reads `{ item item ... }`, and goes on after an item that fails.
   void TakeBraces(absl::FunctionRef<void()> take_item);
 
-  // Errors from here on are not about the text before the current token.
+  // Starts a statement or declaration, so that an error in it is not shown at
+  // the end of the one before.
   void StartItem() { previous_end_ = {}; }
   void Fail(const SourceLocation& location, absl::string_view message,
             absl::string_view hint);

@@ -44,8 +44,8 @@ void JudgeName(const Identifier& name, Reporter& reporter,
   }
 }
 
-// The parser has reported these declarations as cosmetic, which they are until
-// a statement uses them.
+// The parser has reported these declarations as having no part in the numbers.
+// They do have one once a statement uses them.
 void JudgeUsedDeclaration(const Variable& variable, Reporter& reporter) {
   const SourceLocation& location = variable.location;
   if (variable.length) reporter.NotInArbor(location, "arrays");

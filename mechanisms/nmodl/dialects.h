@@ -2,8 +2,9 @@
 // would each accept a program, which tells whose meaning its author had in
 // mind. The parser and the checker report the differences that only they see.
 //
-// How a file was saved plays no part, though NEURON refuses characters outside
-// ASCII; nor does an ion variable in CONSTANT, which older NEURONs accepted.
+// Two refusals of NEURON 9 are ignored here: characters outside ASCII, which
+// only show how a file was saved, and an ion variable in CONSTANT, which older
+// releases accepted.
 #ifndef MECHFUSE_MECHANISMS_NMODL_DIALECTS_H_
 #define MECHFUSE_MECHANISMS_NMODL_DIALECTS_H_
 
@@ -13,7 +14,8 @@
 
 namespace mechfuse::nmodl {
 
-// `program` must have no errors.
+// Tells `reporter` what each simulator would refuse. `program` must have no
+// errors.
 void JudgeDialects(const Program& program, const VariableTable& variables,
                    Reporter& reporter);
 

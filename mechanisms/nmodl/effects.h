@@ -16,8 +16,8 @@
 
 namespace mechfuse::nmodl {
 
-// The names that a block has bound at one statement, and that so hide the
-// file's variables.
+// The LOCALs, arguments and other names that are in scope at one statement.
+// They hide the file's variables of the same name.
 class BoundNames {
  public:
   enum class Role { kResult, kArgument, kLocal, kIndex };

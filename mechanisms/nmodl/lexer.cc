@@ -29,7 +29,7 @@ size_t SymbolLength(absl::string_view text) {
   return length;
 }
 
-// Where `word` is first the first word of a line.
+// The first position at which `word` starts a line.
 size_t FindAtLineStart(absl::string_view text, absl::string_view word) {
   for (size_t at = text.find(word); at != kNone; at = text.find(word, at + 1)) {
     const size_t before = text.substr(0, at).find_last_not_of(" \t");
@@ -138,8 +138,9 @@ void Lexer::SkipSpaceAndLineComments() {
   }
 }
 
-// NEURON ends a block only at the start of a line, and drops the rest of that
-// line. Arbor ends it anywhere, which serves if NEURON would find no end.
+// Takes a COMMENT or VERBATIM block. NEURON sees its END word only at the start
+// of a line, and drops the rest of that line. Arbor sees it anywhere, and that
+// rule is used if NEURON's finds no end.
 absl::string_view Lexer::TakeBlock(const Token& opening) {
   const std::string closing = absl::StrCat("END", opening.text);
   const size_t first = rest_.find(closing);

@@ -7,10 +7,10 @@
 
 namespace mechfuse::nmodl {
 
-// To add a METHOD, give it a row in methods.cc and a case in lowering's
-// solvers/solvers.cc.
+// To add a METHOD, give it a value here, a row in methods.cc and a case in
+// lowering/solvers/solvers.cc. docs/architecture.md lists the rest.
 enum class Method {
-  kNone,  // The SOLVE names none, or one that we do not have.
+  kNone,  // The SOLVE names none, or an unsupported one.
   kCnexp,
   kDerivimplicit,
   kEuler,

@@ -80,8 +80,9 @@ struct Variable {
   std::optional<Section> declared_in;
   bool used = false;      // Some statement names it.
   bool assigned = false;  // Some statement has it left of `=`.
-  // NEURON keeps one copy for each thread, which starts at 0 whatever the
-  // default: a PARAMETER, not RANGE, that a thread-safe file assigns to.
+  // Whether this is a PARAMETER, not RANGE, that a thread-safe file assigns to.
+  // NEURON keeps a copy of it for each thread, which starts at 0 whatever the
+  // default.
   bool is_per_thread = false;
 };
 
@@ -98,8 +99,9 @@ struct Module {
   // Declared ones in the order of the text, then the others.
   std::vector<Variable> variables;
   Dialects dialects;
-  // Those refusals that tell whose file this is. Text that computes nothing,
-  // such as a TITLE, a unit or a FUNCTION that is never called, tells nothing.
+  // The same, but only for text that computes something. These decide for which
+  // simulator the file was written. A TITLE, a unit or a FUNCTION that is never
+  // called does not count.
   Dialects evidence;
   // Whether NEURON's translator takes the file as thread-safe, which decides
   // when its TABLEs are filled and whether CONDUCTANCE counts.
@@ -110,7 +112,8 @@ struct Module {
   // The file and those it includes, by name, as UTF-8 with LF line ends.
   std::map<std::string, std::string> sources;
 
-  // If not, only `file` and `diagnostics` may be relied on.
+  // Whether there is no error. If there is one, only `file` and `diagnostics`
+  // may be relied on.
   bool ok() const;
   // InvalidArgument with every error in full, or OK.
   absl::Status status() const;

@@ -1,4 +1,5 @@
-// Collects what the stages of the reader have to say about a module.
+// Collects the reader's errors and warnings, and notes what each simulator's
+// own compiler would refuse.
 #ifndef MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
 #define MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
 
@@ -32,7 +33,8 @@ class Reporter {
                    Bearing bearing = Bearing::kComputes);
   void NotInArbor(const SourceLocation& location, absl::string_view what,
                   Bearing bearing = Bearing::kComputes);
-  // What was reported within these blocks, which never run, is no evidence.
+  // These blocks never run, so what a simulator refuses in them is left out of
+  // Module::evidence.
   void Disregard(absl::Span<const Block* const> idle_blocks);
 
   // Further errors would be dropped, so there is no point in looking for them.

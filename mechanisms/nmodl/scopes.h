@@ -1,4 +1,4 @@
-// The names that a block binds for a part of itself, as the checker walks it.
+// The checker's stack of nested scopes within one block.
 #ifndef MECHFUSE_MECHANISMS_NMODL_SCOPES_H_
 #define MECHFUSE_MECHANISMS_NMODL_SCOPES_H_
 

@@ -47,7 +47,7 @@ class Archive {
     if (found != value) Fail();
   }
 
-  // For values that must stay where they are.
+  // Saves or restores values whose array must keep its address and size.
   void InPlace(absl::Span<double> values) {
     Expect(values.size());
     CarryBytes(values.data(), values.size() * sizeof(double));

@@ -1,5 +1,6 @@
 // Keeps host arrays and their copies on a GPU in step, and moves an array only
-// when the other side needs it. A failed copy sticks: see status().
+// when the other side needs it. The first copy that fails is remembered in
+// status().
 #ifndef MECHFUSE_MECHANISMS_POPULATION_DEVICE_MIRROR_H_
 #define MECHFUSE_MECHANISMS_POPULATION_DEVICE_MIRROR_H_
 
@@ -21,12 +22,13 @@ class DeviceMirror {
   absl::StatusOr<void*> Add(absl::Span<double> array, bool written);
   void Remove(const double* array) { entries_.erase(array); }
 
-  // Each makes the host's values current: a part of an array, for reading; or
-  // all of it, for reading and changing.
+  // Both bring the host's values up to date. Read fetches a part of an array,
+  // for reading. Edit fetches all of it, and sends it back before the next run.
   void Read(absl::Span<const double> part);
   void Edit(const double* array);
 
-  // From now on, each Publish is an Edit of this array.
+  // Follow marks an array of which the user holds a view. Publish calls Edit on
+  // each such array.
   void Follow(const double* array);
   void Publish();
 

@@ -31,10 +31,12 @@ class Engine {
 
   // The values of an argument, to read or change until the next Run.
   absl::Span<double> operator[](const std::string& data) const;
-  // Where they lie. To read any, call Refresh on them first.
+  // The same memory, without fetching it from a GPU. Call Refresh on a part
+  // before reading it.
   absl::Span<double> Locate(const std::string& data) const;
   void Refresh(absl::Span<const double> part) const;
-  // Makes the argument at `values` current now, and at each Publish.
+  // For an argument of which the user holds a view: Follow fetches it from the
+  // GPU now, and Publish fetches all such arguments again.
   void Follow(absl::Span<const double> values);
   absl::Status Publish();
   // Whether every copy to or from a GPU has succeeded.
@@ -43,11 +45,12 @@ class Engine {
   absl::Status Replace(const std::string& data, std::vector<int64_t> shape,
                        absl::Span<const double> values);
 
-  // Fails if an instance does.
+  // Runs the graph. Fails if an instance does, as when its solver does not
+  // converge.
   absl::Status Run(Phase phase, int64_t steps = 0);
   void ForgetFailures();
 
-  // The values of all arguments.
+  // Saves or restores the values of all arguments.
   absl::Status Transfer(Archive& archive);
 
  private:

@@ -25,7 +25,8 @@ constexpr int kMaxSelfEventsPerStep = 100'000;
 // alone until it has finished or reached the limit.
 constexpr int kRoundsBeforeProbe = 64;
 
-// A delivery of no more rounds than this ends before a request to stop is met.
+// A request to stop is ignored for this many rounds, so that a short delivery
+// always finishes.
 constexpr int kRoundsBeforeStop = 4;
 
 }  // namespace

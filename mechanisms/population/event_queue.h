@@ -15,8 +15,7 @@
 
 namespace mechfuse {
 
-// A step has taken place, or is about to. Each simulator has its own rule for
-// the events that are due then.
+// Which events are due before or after a step. Each simulator has its own rule.
 struct Deadline {
   double neuron;  // Those up to and including this time.
   double arbor;   // Those before this time.
@@ -31,14 +30,15 @@ class EventQueue {
   explicit EventQueue(Engine& engine)
       : engine_(engine), queues_(engine.model().event_ports.size()) {}
 
-  // If the simulation is under way, `now` is its time.
-  // Adds all of the connections, or none.
+  // Adds all of the connections, or none. If the simulation is under way, `now`
+  // is its time.
   absl::Status Connect(std::vector<Connection> connections,
                        std::optional<double> now);
 
-  // Forgets all events. Comes before the graph's initialisation.
+  // Forgets all events. Call before the graph's initialisation.
   void Clear();
-  // Comes after it: takes what INITIAL has sent, and starts every connection.
+  // Call after the graph's initialisation. Queues what INITIAL has sent, and
+  // starts every connection.
   absl::Status Start();
 
   bool IsAnyDue(const Deadline& deadline) const;
@@ -85,8 +85,8 @@ class EventQueue {
   };
 
   // The events of one port that are due, by cell and in the order of delivery:
-  // the earliest first or, in Arbor, the lightest. One that net_move has moved
-  // since stays listed, but is no longer in its queue.
+  // the earliest first or, in Arbor, the one with the smallest weight. One that
+  // net_move has moved since stays listed, but is no longer in its queue.
   using Rank = std::pair<double, Key>;
   using Agenda = std::map<int64_t, std::set<Rank>>;
 

@@ -93,7 +93,7 @@ struct Recording {
   std::vector<Array> values;  // Per variable; row-major, rows by cells.
 };
 
-// The part of a run that other threads may touch.
+// Lets other threads stop a run, and watch its progress.
 struct RunControl {
   std::atomic<bool> stop = false;  // Ends the run soon, between two steps.
   std::atomic<int64_t> steps_done = 0;
@@ -163,11 +163,11 @@ class Population {
   // Adds all or none. Once initialised, this is much faster than a call for
   // each.
   absl::Status ConnectAll(std::vector<Connection> connections);
-  // Since Initialize.
+  // The calls of net_event since Initialize.
   const std::vector<EmittedEvent>& emitted_events() const;
 
-  // A line for each printf and cell that has called it since this was last
-  // asked for, with the values of the last call; ten cells at most for each.
+  // The output of printf since the last TakePrintout. Each printf gives one
+  // line for each of up to ten cells, with the values of its last call there.
   std::string TakePrintout();
 
   // As NEURON's finitialize: t = 0, v = `v_init`, and the INITIAL blocks.
@@ -186,7 +186,7 @@ class Population {
 
   // All that has changed since Create: values, the clock, clamps, connections
   // and pending events. RestoreState gives it to a population of the same
-  // release, mechanisms and options, which is of no use if that fails.
+  // release, mechanisms and options, which must be discarded if that fails.
   absl::StatusOr<std::string> SaveState();
   absl::Status RestoreState(absl::string_view saved);
 

@@ -54,7 +54,7 @@ void Recorder::Advance(int64_t steps, double time) {
   if (recording_.steps % options_->every == 0) AddRow(time);
 }
 
-// One copy from a GPU takes as long to start as some thousands of values take.
+// Starting a copy from a GPU takes as long as moving some thousands of values.
 void Recorder::Refresh(absl::Span<const double> source) const {
   constexpr size_t kValuesPerCopy = 8192;
   if (!options_->cells ||

@@ -84,7 +84,8 @@ Variables::Variables(Engine& engine, absl::Span<const Mechanism> mechanisms)
       }
     }
   }
-  // NaN keeps a change to some cells from holding made-up values for the rest.
+  // These read as NaN before initialisation. So setting some cells does not
+  // hold made-up values for the others.
   for (const ModelVariable& variable : engine.model().variables) {
     if (!IsHoldable(variable)) continue;
     const absl::Span<double> values = engine[variable.data];

@@ -32,13 +32,15 @@ class Variables {
                                 absl::Span<const std::vector<double>> axes,
                                 absl::Span<const double> values);
 
-  // Checks that all that has no default has been given, and takes back what an
-  // earlier run has left, so that every run starts as the first did.
+  // Checks that every variable without a default has been given a value. Undoes
+  // what an earlier run has changed, so that every run starts as the first did.
   absl::Status BeginInitialization();
-  // Applies the values that initialisation would have overwritten: a state's
-  // once, and any other each time.
+  // A value that initialisation would overwrite is held: kept aside when the
+  // user sets it. This applies the held values, a state's only once and any
+  // other after each initialisation.
   void ApplyHeldValues();
-  // Checks that nothing that was set still waits for an initialisation.
+  // Fails if the user has changed something that only initialisation reads, and
+  // has not initialised again.
   absl::Status BeginRun() const;
 
   void Transfer(Archive& archive) {
@@ -50,7 +52,8 @@ class Variables {
   std::string WhyNotSettable(const lowering::ModelVariable& variable) const;
   std::string WhyNotAllowed(const lowering::ModelVariable& variable,
                             double value) const;
-  // Whether, before initialisation, it has no value but one that is held.
+  // Whether initialisation overwrites the variable and steps use it, so that a
+  // value set before initialisation must be held.
   bool IsHoldable(const lowering::ModelVariable& variable) const;
   void SetBeforeInitialization(const lowering::ModelVariable& variable,
                                Cells cells);

@@ -54,8 +54,9 @@ class ArborSlips {
     return found == variables_.end() ? nullptr : found->second;
   }
 
-  // The variables that the code uses into which modcc pastes the block's LOCALs
-  // as they are. It joins all blocks that one block solves.
+  // modcc pastes the block's LOCALs, without renaming them, into surrounding
+  // code. Returns the variables that this code uses. It includes all blocks
+  // that are solved together with this one.
   nmodl::Effects::Summary Neighbours(const nmodl::Block& block) {
     nmodl::Effects::Summary all = effects_.Of(block);
     for (const nmodl::Block& solver : module_.program.blocks) {

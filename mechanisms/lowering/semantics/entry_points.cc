@@ -15,7 +15,8 @@ namespace {
 struct EntryPointTraits {
   EntryPoint entry;
   absl::string_view name;
-  // Whose meaning it has in every file; otherwise that of the mechanism.
+  // If set, the entry point has this simulator's meaning in every file.
+  // Otherwise the mechanism's own semantics apply.
   std::optional<Semantics> semantics;
 };
 
@@ -41,7 +42,8 @@ bool IsSolve(const nmodl::Statement& statement) {
   return std::holds_alternative<nmodl::Solve>(statement.node);
 }
 
-// Wherever in BREAKPOINT they stand, they run on their own and unconditionally.
+// BREAKPOINT's SOLVE statements. Wherever they stand in it, they run apart from
+// the rest, and unconditionally.
 nmodl::Body SolvesOf(const nmodl::Module& module) {
   nmodl::Body solves;
   if (const auto* block = module.FindBlock(nmodl::BlockKind::kBreakpoint)) {

@@ -1,6 +1,7 @@
 // The entry points of a mechanism: the pieces of it that a simulator calls,
 // such as its currents or its states. neuron.cc and arbor.cc give each its
-// meaning.
+// meaning. A host runs them from its hooks, or joins them into phases
+// (phases.h).
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_ENTRY_POINTS_H_
 
@@ -34,24 +35,27 @@ enum class EntryPoint {
 Block LowerEntryPoint(Instance& instance, EntryPoint entry,
                       const Occasion& occasion);
 
-// What the two semantics have in common, for the two functions at the end.
+// Helpers that neuron.cc and arbor.cc share.
 
 // The variables that are summed into the membrane current.
 std::vector<const nmodl::Variable*> CurrentsOf(const nmodl::Module& module);
 
-// Adds to a sum over mechanisms, turning a point's nA or uS into a density.
+// Adds to a sum over mechanisms, turning a point process's nA or uS into a
+// density.
 void AddToSum(Translator& translator, const Memlet& sum, Term amount);
 
 // Runs the module's blocks of this kind.
 void RunBlocks(Translator& translator, nmodl::BlockKind kind);
 
-// BREAKPOINT's SOLVE statements, and all but these.
+// RunSolves runs BREAKPOINT's SOLVE statements, and RunBreakpoint all its
+// others.
 void RunSolves(Translator& translator);
 void RunBreakpoint(Translator& translator,
                    const Translator::Interceptor& interceptor = nullptr);
 bool HasSolves(const nmodl::Module& module);
 
-// These return false if there is nothing to do.
+// Each emits an entry point under one semantics, and returns false if the
+// mechanism has nothing to do there.
 bool EmitNeuronEntryPoint(Translator& translator, EntryPoint entry);
 bool EmitArborEntryPoint(Translator& translator, EntryPoint entry);
 

@@ -1,4 +1,5 @@
-// Faults and traps that show in a file's text, without lowering it.
+// Reports the errors, and warns of the simulators' traps (docs/nmodl.md), that
+// a file's text shows before it is lowered.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_LINT_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_LINT_H_
 

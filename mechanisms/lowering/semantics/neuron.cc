@@ -243,8 +243,8 @@ class NeuronSemantics {
     return flows;
   }
 
-  // Nothing but v is restored between the runs, and states jump only in the
-  // first.
+  // Runs BREAKPOINT at v + kProbe and at v. Only v is restored between the
+  // runs, and state_discontinuity acts only in the first.
   Flows RunTwice() {
     const Term v = instance_.compartment().LoadShared("v");
     builder_.Set(translator_.voltage(), v + kProbe);
@@ -282,7 +282,8 @@ class NeuronSemantics {
 
 bool EmitNeuronEntryPoint(Translator& translator, EntryPoint entry) {
   NeuronSemantics hooks(translator);
-  // NEURON allows jumps only once its first initialisation has ended.
+  // NEURON lets state_discontinuity act only once its first initialisation has
+  // ended.
   if (entry == EntryPoint::kInitial || entry == EntryPoint::kBeforeInitial ||
       entry == EntryPoint::kAfterInitial) {
     translator.occasion().may_jump_states = false;

@@ -1,7 +1,6 @@
-// Text that a simulator's own compiler accepts, but turns into code that does
-// not do what the text says. No published file counts on these slips, so we
-// refuse them, each with the edit after which the file means one thing
-// (adr/0005).
+// A slip is text that a simulator's own compiler accepts, but turns into code
+// that does not do what the text says. No published file relies on one, so each
+// is refused, with an edit that makes the file unambiguous (adr/0005).
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_SLIPS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SEMANTICS_SLIPS_H_
 
@@ -18,7 +17,7 @@ namespace mechfuse::lowering {
 bool CheckForSlips(const Mechanism& mechanism,
                    std::vector<Diagnostic>& diagnostics);
 
-// The two halves of that.
+// The checks for each simulator.
 void FindNeuronSlips(const nmodl::Module& module, Diagnostics& diagnostics);
 void FindArborSlips(const nmodl::Module& module, Diagnostics& diagnostics);
 

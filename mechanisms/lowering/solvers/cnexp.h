@@ -1,6 +1,6 @@
-// METHOD cnexp: each equation is advanced where it stands, as if it were linear
-// in its own state and all else were constant. NEURON uses the exponential and
-// Arbor its Pade approximant.
+// METHOD cnexp: each state is advanced at the place of its equation in the
+// block, as if the equation were linear in that state and all else were
+// constant. NEURON uses the exponential and Arbor its Pade approximant.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_
 

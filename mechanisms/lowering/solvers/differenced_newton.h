@@ -1,10 +1,11 @@
-// NEURON's own Newton solver, run for run.
+// NEURON's own Newton solver, which finds the Jacobian by finite differences.
+// It evaluates the block exactly as often as NEURON does.
 //
-// We normally reach NEURON's solution by a shorter way. But some blocks carry a
-// value from one run to the next, such as a timer that each run counts down,
-// and then the result depends on every run that NEURON makes: three for each
-// unknown to difference the Jacobian, one after each update, and one at the
-// end.
+// implicit.h normally reaches the same solution with a symbolic Jacobian. But
+// some blocks carry a value from one run to the next, such as a timer that each
+// run counts down, and then the result depends on every run that NEURON makes:
+// three for each unknown to difference the Jacobian, one after each update, and
+// one at the end.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DIFFERENCED_NEWTON_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DIFFERENCED_NEWTON_H_
 

@@ -1,5 +1,5 @@
-// Reads a block of equations into code that a solver can run as often as it
-// needs.
+// Lowers a block of equations to code that evaluates them, which a solver can
+// repeat as often as it needs.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DYNAMICS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_DYNAMICS_H_
 
@@ -12,7 +12,7 @@
 
 namespace mechfuse::lowering {
 
-// volume * state' = rate.
+// The differential equation of one state: volume * state' = rate.
 struct Evolution {
   Memlet state;
   Memlet rate;
@@ -20,7 +20,8 @@ struct Evolution {
   Sparse volume;
 };
 
-// Stands for the equation of one state, and is zero when it holds.
+// A CONSERVE statement. It replaces the equation of the state `replaced`, and
+// `defect` is zero when it holds.
 struct Conservation {
   size_t replaced;
   Term defect;
@@ -43,12 +44,12 @@ struct Dynamics {
   std::vector<Conservation> conservations;
   // The rates that modcc cannot differentiate, and so takes for constants.
   DataSet rates_without_jacobian;
-  // Of a kinetic scheme: the containers through which mass action alone passes,
-  // and whether no reaction of a state is of higher order.
+  // For a kinetic scheme: the containers that carry only mass-action terms, and
+  // whether every reaction is at most of first order in the states.
   DataSet mass_action;
   bool is_first_order = true;
   bool has_one_volume = true;
-  // If the scheme has nothing else, and no condition decides on any of them.
+  // Set only if the scheme consists of transitions alone, none under an IF.
   std::optional<std::vector<Transition>> transitions;
 };
 
@@ -56,11 +57,11 @@ struct Dynamics {
 const nmodl::Assignment* AsDifferentialEquation(
     const nmodl::Statement& statement);
 
-// A DERIVATIVE or KINETIC block.
+// Lowers a DERIVATIVE or KINETIC block.
 Dynamics ReadDynamics(Translator& translator, const nmodl::Block& block);
 
-// A NONLINEAR or LINEAR block. The unknowns of the second are new locals, which
-// stand for `states` in the equations only.
+// A lowered NONLINEAR or LINEAR block. In a LINEAR block the unknowns are new
+// locals, which stand for `states` within the equations only.
 struct Equations {
   System system;
   std::vector<Memlet> states;

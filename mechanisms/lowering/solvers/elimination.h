@@ -24,8 +24,8 @@ enum class Pivoting {
   kPartial,
 };
 
-// Nothing, after an error at `location`, if the system is singular by its
-// structure or too large.
+// Returns a term for each unknown. If the system is singular by its structure,
+// or too large, it reports an error at `location` and returns nothing.
 std::optional<std::vector<Term>> SolveLinearSystem(
     std::vector<LinearRow> rows, Pivoting pivoting, Diagnostics& diagnostics,
     const SourceLocation& location);

@@ -76,7 +76,8 @@ class Newton {
         const std::vector<Term> moves = Move();
         builder_.Set(small, AreWithin(moves, kConverged, kNegligible));
         Term is_stalled = AreWithin(moves, kRounding, 0);
-        // An infinite slope also gives no move, and that is no solution.
+        // An infinite slope also gives an update of zero, which must not pass
+        // for convergence.
         for (size_t j = 0; has_own_equations && j < moves.size(); ++j) {
           is_stalled = And(is_stalled, Or(Unequal(moves[j], 0),
                                           IsNegligible(system_.residuals[j])));

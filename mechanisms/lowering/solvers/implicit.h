@@ -1,6 +1,7 @@
-// The methods that solve a system of equations: each is Newton's method, with
-// the rules for stopping of the simulator that it follows. Iteration is a While
-// with a condition per instance, and failure to converge marks the instance.
+// The methods that solve a system of equations. Each is Newton's method, and
+// stops by the rule of the simulator that it follows. The iteration is a While
+// with a condition for each instance. An instance that does not converge is
+// marked as failed.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_IMPLICIT_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_IMPLICIT_H_
 

@@ -30,8 +30,9 @@ struct Linearization {
 Linearization Linearize(MapBuilder& builder, Diagnostics& diagnostics,
                         const System& system);
 
-// Whether it is proved that one Newton step solves the system. Unless it
-// `runs_once`, the evaluation must also leave nothing to the next one.
+// Whether it is proved that one Newton step solves the system. Unless
+// `runs_once`, this also requires that no evaluation reads a value that the one
+// before has left.
 bool IsAffine(const Graph& graph, const System& system, bool runs_once = false);
 
 }  // namespace mechfuse::lowering

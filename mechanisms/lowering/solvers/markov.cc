@@ -33,13 +33,14 @@ class Chain {
     balances_[to].in.insert_or_assign(from, entry->second);
   }
 
-  // Empty if `findings` halt.
+  // Empty if lowering has been halted.
   std::vector<Term> Solve(Diagnostics& diagnostics,
                           const SourceLocation& location) {
     std::vector<size_t> order(balances_.size());
     std::iota(order.begin(), order.end(), 0);
     for (auto next = order.begin(); next != order.end(); ++next) {
-      // Least fill, and then from both ends of a chain, which halves the wait.
+      // Picks the pivot with the least fill-in. Ties take a chain from both
+      // ends, which halves the divisions that must wait for each other.
       const auto pivot =
           std::min_element(next, order.end(), [&](size_t a, size_t b) {
             return std::pair(Fill(a), balances_[a].depth) <

@@ -9,7 +9,8 @@
 
 namespace mechfuse::lowering {
 
-// Whether `scheme` is one, and its reactions keep each CONSERVE by themselves.
+// Whether `scheme` is a Markov scheme whose reactions already keep each
+// CONSERVE.
 bool IsMarkov(const Graph& graph, const Dynamics& scheme);
 
 // Backward Euler, with the rates that the states before the step give.

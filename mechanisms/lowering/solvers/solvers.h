@@ -1,4 +1,5 @@
-// SOLVE: picks the method by the block, the statement and the semantics.
+// Lowers a SOLVE statement. It picks the solver by the kind of block, the
+// METHOD (nmodl/methods.h) and the mechanism's semantics.
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_SOLVERS_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_SOLVERS_H_
 

@@ -134,7 +134,8 @@ std::optional<Term> Dispatch(Translator& translator,
     return nothing;
   }
   if (call.name == "nrn_pointing") {
-    // A POINTER is NaN until the host binds or sets it, as it now need not.
+    // A file that asks whether a POINTER is set can do without it, so a host
+    // need not demand a value. An unset POINTER is NaN.
     Instance& instance = translator.instance();
     for (ModelVariable& variable : instance.compartment().model().variables) {
       if (variable.name == instance.Qualify(call.operands[0].name)) {

@@ -206,7 +206,7 @@ bool StartTables(Translator& translator) {
 bool CheckTables(Translator& translator) {
   Instance& instance = translator.instance();
   if (!instance.module().is_thread_safe) return false;
-  // The hook's time is the step's midpoint.
+  // The entry point's time is the step's midpoint.
   translator.ShiftTime(-0.5 * translator.occasion().dt);
   bool has_work = false;
   for (const nmodl::Block* block : FilledBlocks(instance)) {

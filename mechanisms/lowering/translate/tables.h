@@ -16,7 +16,8 @@ bool HasTable(const nmodl::Block& block);
 bool ChangesDuringRun(const Instance& instance,
                       const nmodl::Variable& variable);
 
-// Whether a variable under the DEPEND of the block's TABLE changes so.
+// Whether a variable under the DEPEND of the block's TABLE changes during a
+// run.
 bool IsRefilled(const Instance& instance, const nmodl::Block& block);
 
 // Lowers the table of `callee`, the first time that it is asked for.
@@ -28,9 +29,9 @@ Term NodeAt(const MapBuilder& builder, const LoweredTable& table, Term node);
 // A call of `callee`, which has a table.
 Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x);
 
-// Control flow that rebuilds the instance's tables if `forced`, or if a scalar
-// that they read has changed; in that case alone it then runs `refills`. To be
-// called when all other maps exist.
+// Returns control flow that fills the mechanism's tables if `forced` holds, or
+// if a scalar that they read has changed. Only after such a change does it also
+// run `refills`. Call it when all other maps exist.
 Block RefreshTables(Instance& instance, Term forced, Block refills = {});
 
 }  // namespace mechfuse::lowering

@@ -15,8 +15,8 @@ bool Is(const nmodl::Statement& statement) {
   return std::holds_alternative<Kind>(statement.node);
 }
 
-// Searching counts as growth, for a body may be searched at every call without
-// its statements ever being reached.
+// The search counts towards the limit on growth. A body may be searched at
+// every call, even if its statements are never lowered.
 bool AnyStatement(const nmodl::Body& body, Diagnostics& diagnostics,
                   absl::FunctionRef<bool(const nmodl::Statement&)> matches) {
   bool found = false;

@@ -18,7 +18,7 @@
 
 namespace mechfuse::lowering {
 
-// The moment at which a map runs.
+// When in a simulation a map runs: its time, and what it may do then.
 struct Occasion {
   Term t;
   Term dt;
@@ -30,11 +30,12 @@ struct Occasion {
 class Translator {
  public:
   using Names = std::map<std::string, Slot>;
-  // Sees the statements of one block first, and says whether it has dealt with
-  // one. This is how equations get their meaning from the solver at work.
+  // Is offered each statement of one block, and returns true if it has lowered
+  // the statement itself. This is how a solver gives equations their meaning.
   using Interceptor = std::function<bool(const nmodl::Statement&)>;
 
-  // Code that runs on private copies of the instance's variables.
+  // Code that runs on private copies of the instance's variables, as the block
+  // of a TABLE does while the table is filled.
   struct Sandbox {
     struct Copy {
       Memlet original;
@@ -76,10 +77,11 @@ class Translator {
   void InGlobalScope(MapBuilder::Emitter emit);
   Sandbox InSandbox(MapBuilder::Emitter emit);
   bool in_sandbox() const { return !sandboxes_.empty(); }
-  // Emits a copy of code that was captured from this kernel.
+  // Emits a copy of code that was captured from this map.
   void Repeat(const Block& code);
 
-  // The terms that these return load variables when they are used, not now.
+  // These return formulas, whose loads happen where the term is used. To keep
+  // the present value, use MapBuilder::Pin.
   Term Value(const nmodl::Expression& expression);
   Term Condition(const nmodl::Expression& expression);
   // A value passed to argument `position` of `callee`. If `by_name`, and the
@@ -91,7 +93,8 @@ class Translator {
   const Slot* Find(const std::string& name, const SourceLocation& location);
   // The container of an element, which in a sandbox is a copy.
   Memlet Place(const Slot& slot, size_t index);
-  // That of `x` or `x[k]`; nothing, after an error, unless k is a constant.
+  // The container of `x` or `x[k]`. If k is no constant, this reports an error
+  // and returns nothing.
   std::optional<Memlet> Element(const nmodl::Expression& reference);
   void Assign(const nmodl::Expression& target, Term value);
 

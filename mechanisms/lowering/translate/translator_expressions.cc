@@ -147,7 +147,8 @@ Term Translator::Logic(const Expression& expression) {
   const Term left = Condition(expression.operands[0]);
   if (expression.kind == ExpressionKind::kNot) return Not(left);
 
-  // The right side, which may call or index, counts only if the left is open.
+  // The right side may call a function or index an array, so it runs only if
+  // the left side does not decide the result.
   const bool is_and = expression.kind == ExpressionKind::kAnd;
   const bool is_decided = ConstantValue(left) == (is_and ? 0 : 1);
   if (is_decided && !instance_.follows_modcc()) return left;

@@ -14,11 +14,12 @@
 
 namespace mechfuse::lowering {
 
-// Those that `code`, from this translator, may read before it sets them.
+// The LOCALs and results that `code` may read before it sets them. `code` must
+// come from this translator.
 std::vector<DataId> UnsetLocals(const Translator& translator,
                                 const Block& code);
 
-// Appends `code` to the translator's kernel, with the flags and their checks.
+// Appends `code` to the translator's map, with the flags and their checks.
 void AppendGuarded(Translator& translator, Block code);
 
 }  // namespace mechfuse::lowering
