@@ -21,6 +21,7 @@ size_t SymbolLength(absl::string_view text) {
        {"<->", "<=", ">=", "==", "!=", "&&", "||"}) {
     if (absl::StartsWith(text, symbol)) return symbol.size();
   }
+  if (absl::ascii_isascii(text.front())) return 1;
   size_t length = 1;
   while (length < text.size() &&
          (static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80U) {
@@ -29,7 +30,7 @@ size_t SymbolLength(absl::string_view text) {
   return length;
 }
 
-// Where `word` is first the first word of a line.
+// The first position at which `word` starts a line.
 size_t FindAtLineStart(absl::string_view text, absl::string_view word) {
   for (size_t at = text.find(word); at != kNone; at = text.find(word, at + 1)) {
     const size_t before = text.substr(0, at).find_last_not_of(" \t");
@@ -138,8 +139,9 @@ void Lexer::SkipSpaceAndLineComments() {
   }
 }
 
-// NEURON ends a block only at the start of a line, and drops the rest of that
-// line. Arbor ends it anywhere, which serves if NEURON would find no end.
+// Takes a COMMENT or VERBATIM block. NEURON sees its END word only at the start
+// of a line, and drops the rest of that line. Arbor sees it anywhere, and that
+// rule is used if NEURON's finds no end.
 absl::string_view Lexer::TakeBlock(const Token& opening) {
   const std::string closing = absl::StrCat("END", opening.text);
   const size_t first = rest_.find(closing);
