@@ -17,6 +17,20 @@ struct Cost {
   double launches = 0;     // Maps or GPU kernels started.
 };
 
+// What passes assume where the graph does not say.
+// The trips of a time loop.
+inline constexpr double kTypicalSteps = 16;
+// The points of a consumer that share one point of a promoted producer, once
+// loop blocking has run.
+inline constexpr double kSharing = 8;
+// What a strided access, or an atomic addition, takes beyond a plain one.
+inline constexpr double kBytesWastedByAStride = 56;
+inline constexpr double kBytesPerAtomic = 32;
+// A branch, each result that waits for it, and one trip of a loop.
+inline constexpr double kOperationsOfBranch = 6;
+inline constexpr double kOperationsOfWaiting = 1;
+inline constexpr double kOperationsOfTrip = 2;
+
 // Of running `nodes` once; a loop among them counts as one trip.
 Cost CostOf(const Graph& graph, absl::Span<const Node> nodes);
 

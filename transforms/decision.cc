@@ -17,6 +17,11 @@ absl::string_view Name(Reason reason) {
     case Reason::kPartialCopy: return "partial-copy";
     case Reason::kNothingToHoist: return "nothing-to-hoist";
     case Reason::kOverBudget: return "over-budget";
+    case Reason::kOpaqueCall: return "opaque-call";
+    case Reason::kWorkLimit: return "work-limit";
+    case Reason::kTooLarge: return "too-large";
+    case Reason::kSmallGain: return "small-gain";
+    case Reason::kLeftToFusion: return "left-to-fusion";
     case Reason::kShape: break;
   }
   // clang-format on

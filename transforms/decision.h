@@ -11,6 +11,7 @@
 
 namespace mechfuse {
 
+// Why a rewrite was not made. docs/optimiser.md has the outcome of each.
 enum class Reason {
   kRace,             // Iterations would depend on each other.
   kDifferentRanges,  // The maps cover different points.
@@ -19,12 +20,17 @@ enum class Reason {
   kSumOrder,         // A shared sum would be reordered, in strict mode.
   kEdgeAssignment,   // A variable is set between two states.
   kLiveOutside,      // The data is needed beyond the place in question.
-  kNotConstantSize,  // An iteration touches too much for registers.
+  kNotConstantSize,  // No local array can hold what an iteration touches.
   kSourceChanges,    // One side of a copy is used while the other is needed.
   kPartialCopy,      // A copy or its producer leaves elements out.
-  kNothingToHoist,   // All work depends on the dimension.
+  kNothingToHoist,   // An objection: all work depends on the dimension.
   kOverBudget,       // The pass might exceed the caller's limits.
   kShape,            // The nodes do not have the form that the pass needs.
+  kOpaqueCall,       // A call, or a container that it uses, would change.
+  kWorkLimit,        // A limit that the pass sets on its own work.
+  kTooLarge,         // An objection: too much data or repeated work.
+  kSmallGain,        // An objection: too little is saved.
+  kLeftToFusion,     // An objection: map fusion does this better.
 };
 
 // "race", "different-ranges" and so on.

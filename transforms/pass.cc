@@ -38,18 +38,23 @@ absl::string_view Name(PassKind kind) {
 
 bool PassContext::Accepts(const Proposal& proposal) {
   const Verdict verdict = Ask(proposal);
-  entries_.push_back(
-      {pass_, verdict.accept ? Outcome::kApplied : Outcome::kDeclined,
-       std::nullopt,
-       absl::StrCat(proposal.description, verdict.reason.empty() ? "" : ": ",
-                    verdict.reason),
-       Known(proposal.locations)});
+  ReportEntry entry{pass_, Outcome::kApplied, std::nullopt,
+                    proposal.description, Known(proposal.locations)};
+  if (!verdict.reason.empty()) entry.message += ": " + verdict.reason;
+  if (!verdict.accept) {
+    entry.outcome = Outcome::kDeclined;
+    if (proposal.objection) entry.reason = proposal.objection->reason;
+  }
+  entries_.push_back(std::move(entry));
+  changed_ |= verdict.accept;
   return verdict.accept;
 }
 
 void PassContext::Refuse(Refusal refusal) {
-  entries_.push_back({pass_, Outcome::kRefused, refusal.reason,
-                      std::move(refusal.message),
+  const bool is_limit = refusal.reason == Reason::kOverBudget ||
+                        refusal.reason == Reason::kWorkLimit;
+  entries_.push_back({pass_, is_limit ? Outcome::kSkipped : Outcome::kRefused,
+                      refusal.reason, std::move(refusal.message),
                       Known(std::move(refusal.locations))});
 }
 
@@ -57,6 +62,7 @@ void PassContext::Note(std::string message,
                        std::vector<SourceLocation> locations) {
   entries_.push_back({pass_, Outcome::kApplied, std::nullopt,
                       std::move(message), Known(std::move(locations))});
+  changed_ = true;
 }
 
 Verdict PassContext::Ask(Proposal proposal) {

@@ -20,9 +20,9 @@
 
 namespace mechfuse {
 
-// See adr/0004.
+// See docs/math-modes.md.
 enum class MathMode {
-  kStrict,  // Every result keeps its bits.
+  kStrict,  // Results keep their bits, but for sums that iterations share.
   kFast,    // Results may differ by rounding.
   kMixed,   // Likewise, and rates are computed in float32.
 };
@@ -63,6 +63,7 @@ class PassContext {
     return false;
   }
   bool Accepts(const Proposal& proposal);
+  // Reported as skipped, not refused, for kOverBudget and kWorkLimit.
   void Refuse(Refusal refusal);
 
   // The policy's rank, for choosing among rival plans. Reports nothing.
@@ -70,6 +71,9 @@ class PassContext {
 
   // Reports a clean-up, about which no policy is asked.
   void Note(std::string message, std::vector<SourceLocation> locations = {});
+
+  // Whether a plan has been accepted, or a clean-up noted.
+  bool changed() const { return changed_; }
 
   // The policy's first error; after it, everything is declined.
   const absl::Status& status() const { return status_; }
@@ -81,6 +85,7 @@ class PassContext {
   const PassSettings& settings_;
   std::vector<ReportEntry>& entries_;
   absl::Status status_;
+  bool changed_ = false;
 };
 
 enum class PassKind {
@@ -94,7 +99,8 @@ struct Pass {
   std::string name;  // Letters, digits, '-' and '_'.
   PassKind kind;
   std::string summary;
-  // Takes and leaves a valid graph, and returns whether it changed it.
+  // Takes and leaves a valid graph, and returns whether it changed it. It keeps
+  // each opaque call (Branch::callee), with the containers that the call uses.
   std::function<absl::StatusOr<bool>(Graph&, PassContext&)> run;
   // Bounds one run on a graph of this census, the policy's own work aside.
   // Without it the pass is refused under limits.

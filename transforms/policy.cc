@@ -21,6 +21,9 @@ std::string WhyDeclined(const Proposal& proposal, double before, double after) {
 Verdict DefaultPolicy(const Proposal& proposal) {
   const double before = Time(proposal.before, proposal.target);
   const double after = Time(proposal.after, proposal.target);
+  if (proposal.objection) {
+    return {false, proposal.objection->message, before - after};
+  }
   Verdict verdict{.accept = after <= before, .rank = before - after};
   if (!verdict.accept) verdict.reason = WhyDeclined(proposal, before, after);
   if (proposal.target == Target::kCuda && proposal.after.live_values > 0) {

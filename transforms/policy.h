@@ -4,6 +4,7 @@
 #define MECHFUSE_TRANSFORMS_POLICY_H_
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,16 @@
 #include "mechfuse/graph/diagnostic.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/transforms/cost_model.h"
+#include "mechfuse/transforms/decision.h"
 
 namespace mechfuse {
+
+// A pass's rule of thumb against its own plan, for a loss that the costs do not
+// show.
+struct Objection {
+  Reason reason;
+  std::string message;
+};
 
 struct Proposal {
   std::string description;  // "fuse map hh.current into map pas.current".
@@ -21,6 +30,7 @@ struct Proposal {
   Cost after;
   std::string pass;  // These two are filled in for the pass.
   Target target = Target::kCpu;
+  std::optional<Objection> objection;
 };
 
 struct Verdict {
@@ -32,7 +42,8 @@ struct Verdict {
 // May be asked about one plan several times. An error ends the optimisation.
 using Policy = std::function<absl::StatusOr<Verdict>(const Proposal&)>;
 
-// Accepts what the cost model finds no slower, and ranks by the time saved.
+// Accepts what has no objection and is no slower by the cost model, and ranks
+// by the time saved.
 Verdict DefaultPolicy(const Proposal& proposal);
 
 }  // namespace mechfuse

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -39,39 +42,71 @@ std::string Citations(const std::vector<SourceLocation>& locations) {
   return absl::StrCat(" [", absl::StrJoin(places, ", "), "]");
 }
 
-// The counts, then each pass that has entries, in the order of its first run.
-std::string Write(const Report& report, bool with_entries) {
+std::string TableOfCounts(const Report& report) {
   std::string text = absl::StrFormat("%-18s %8s %8s\n", "", "before", "after");
   for (const auto& [name, count] : kCounts) {
     absl::StrAppendFormat(&text, "%-18s %8d %8d\n",
                           absl::StrReplaceAll(name, {{"_", " "}}),
                           report.before.*count, report.after.*count);
   }
-  std::vector<std::string> passes;
+  return text;
+}
+
+using Entries = std::vector<const ReportEntry*>;
+
+bool IsApplied(const ReportEntry* entry) {
+  return entry->outcome == Outcome::kApplied;
+}
+
+// The entries of each pass that has any, in the order of its first run.
+std::vector<Entries> EntriesByPass(const Report& report) {
+  std::map<std::string, Entries> entries;
+  for (const ReportEntry& entry : report.entries) {
+    entries[entry.pass].push_back(&entry);
+  }
+  std::vector<Entries> ordered;
   for (const PassRun& run : report.runs) {
-    if (std::find(passes.begin(), passes.end(), run.pass) == passes.end()) {
-      passes.push_back(run.pass);
+    if (auto own = entries.extract(run.pass)) {
+      ordered.push_back(std::move(own.mapped()));
     }
   }
-  absl::string_view gap = "\n";
-  for (const std::string& pass : passes) {
-    std::vector<std::string> tallies;
-    std::string lines;
-    for (const Outcome outcome :
-         {Outcome::kApplied, Outcome::kRefused, Outcome::kDeclined}) {
-      int tally = 0;
-      for (const ReportEntry& entry : report.entries) {
-        if (entry.pass != pass || entry.outcome != outcome) continue;
-        ++tally;
-        absl::StrAppend(&lines, "  ", Name(outcome), ": ", entry.message,
-                        Citations(entry.locations), "\n");
-      }
-      if (tally > 0) tallies.push_back(absl::StrCat(tally, " ", Name(outcome)));
+  return ordered;
+}
+
+// "map-fusion: 2 applied, 1 refused".
+std::string Tally(const Entries& entries) {
+  std::map<Outcome, int> tallies;
+  for (const ReportEntry* entry : entries) ++tallies[entry->outcome];
+  std::vector<std::string> parts;
+  for (const auto& [outcome, tally] : tallies) {
+    parts.push_back(absl::StrCat(tally, " ", Name(outcome)));
+  }
+  return absl::StrCat(entries[0]->pass, ": ", absl::StrJoin(parts, ", "), "\n");
+}
+
+// Every change is listed. One example shows a pass's objection, and a few any
+// other reason.
+size_t ExamplesShown(const ReportEntry& entry) {
+  if (IsApplied(&entry)) return SIZE_MAX;
+  return entry.outcome == Outcome::kDeclined && entry.reason ? 1 : 3;
+}
+
+std::string Listing(const Entries& entries) {
+  if (entries.empty()) return "";
+  std::map<std::pair<Outcome, std::optional<Reason>>, Entries> kinds;
+  for (const ReportEntry* entry : entries) {
+    kinds[{entry->outcome, entry->reason}].push_back(entry);
+  }
+  std::string text = "\n" + Tally(entries);
+  for (const auto& [kind, alike] : kinds) {
+    const size_t shown = std::min(alike.size(), ExamplesShown(*alike[0]));
+    for (size_t i = 0; i < shown; ++i) {
+      absl::StrAppend(&text, "  ", Name(kind.first), ": ", alike[i]->message,
+                      Citations(alike[i]->locations), "\n");
     }
-    if (tallies.empty()) continue;
-    absl::StrAppend(&text, gap, pass, ": ", absl::StrJoin(tallies, ", "), "\n",
-                    with_entries ? lines : "");
-    if (!with_entries) gap = "";
+    if (shown == alike.size()) continue;
+    absl::StrAppend(&text, "  and ", alike.size() - shown, " more ",
+                    Name(kind.first), " likewise\n");
   }
   return text;
 }
@@ -86,12 +121,33 @@ Json ToJson(const Counts& counts) {
 
 absl::string_view Name(Outcome outcome) {
   if (outcome == Outcome::kApplied) return "applied";
+  if (outcome == Outcome::kSkipped) return "skipped";
   return outcome == Outcome::kRefused ? "refused" : "declined";
 }
 
-std::string Summary(const Report& report) { return Write(report, false); }
+std::string Summary(const Report& report) {
+  std::string changes;
+  std::string rest;
+  for (const Entries& entries : EntriesByPass(report)) {
+    (absl::c_any_of(entries, IsApplied) ? changes : rest) += Tally(entries);
+  }
+  return absl::StrCat(TableOfCounts(report), report.entries.empty() ? "" : "\n",
+                      changes, rest);
+}
 
-std::string ToString(const Report& report) { return Write(report, true); }
+std::string ToString(const Report& report) {
+  std::string changes;
+  std::string rest;
+  for (Entries& entries : EntriesByPass(report)) {
+    const auto others = absl::c_stable_partition(entries, IsApplied);
+    changes += Listing({entries.begin(), others});
+    rest += Listing({others, entries.end()});
+  }
+  return absl::StrCat(
+      TableOfCounts(report), changes,
+      rest.empty() ? "" : "\nNot applied (the JSON report lists every plan):\n",
+      rest);
+}
 
 std::string ToJson(const Report& report) {
   Json decisions = Json::array();

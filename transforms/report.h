@@ -17,6 +17,7 @@ enum class Outcome {
   kApplied,
   kRefused,   // Not proved legal.
   kDeclined,  // Legal, but the policy said no.
+  kSkipped,   // Given up, to bound the optimiser's own work.
 };
 
 absl::string_view Name(Outcome outcome);
@@ -24,7 +25,7 @@ absl::string_view Name(Outcome outcome);
 struct ReportEntry {
   std::string pass;
   Outcome outcome;
-  std::optional<Reason> reason;  // Of a refusal.
+  std::optional<Reason> reason;  // Of a refusal, a skip or an objection.
   std::string message;
   std::vector<SourceLocation> locations;
 };
@@ -38,14 +39,18 @@ struct PassRun {
 struct Report {
   Counts before;
   Counts after;
-  // In order. What a pass refused or declined is from its last run only.
+  // In order. What a pass did not apply is from its last run only.
   std::vector<ReportEntry> entries;
   std::vector<PassRun> runs;
 };
 
 // None of these holds a timing, so they are the same in every process.
-std::string Summary(const Report& report);   // The counts; a line per pass.
-std::string ToString(const Report& report);  // The same, and every entry.
+// The counts, and a line for each pass.
+std::string Summary(const Report& report);
+// The counts, each change, and then the first few of each kind of plan that was
+// not applied.
+std::string ToString(const Report& report);
+// The counts and every entry.
 std::string ToJson(const Report& report);
 
 }  // namespace mechfuse

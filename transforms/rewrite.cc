@@ -8,6 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/analysis/coverage.h"
+#include "mechfuse/graph/visits.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
 
 namespace mechfuse {
 namespace {
@@ -15,8 +17,9 @@ namespace {
 void VisitDataflow(Block& block, const Place& place, bool is_dataflow,
                    absl::FunctionRef<void(Block&, const Place&)> visit) {
   if (is_dataflow) visit(block, place);
+  CountVisits(block.size());
   for (Node& node : block) {
-    if (node.As<Tasklet>()) continue;
+    if (node.As<Tasklet>() || IsCall(node)) continue;
     Place inner = place;
     for (const Range& range : RangesOf(node)) inner.scope.push_back(range);
     if (auto* map = node.As<Map>()) inner.map = map;
@@ -32,9 +35,8 @@ void VisitDataflow(Block& block, const Place& place, bool is_dataflow,
 void VisitControl(Block& block, const Scope& scope,
                   absl::FunctionRef<void(Block&, const Scope&)> visit) {
   for (Node& node : block) {
-    if (node.As<State>()) continue;
-    Scope inner = scope;
-    for (const Range& range : RangesOf(node)) inner.push_back(range);
+    if (node.As<State>() || IsCall(node)) continue;
+    const Scope inner = Inside(scope, node);
     for (Block* body : Bodies(node)) VisitControl(*body, inner, visit);
   }
   visit(block, scope);
@@ -53,6 +55,11 @@ void MoveAfter(std::vector<T>& first, std::vector<T>& second) {
 }
 
 }  // namespace
+
+Scope Inside(Scope scope, const Node& node) {
+  for (const Range& range : RangesOf(node)) scope.push_back(range);
+  return scope;
+}
 
 void ForEachDataflowBlock(Graph& graph,
                           absl::FunctionRef<void(Block&, const Place&)> visit) {
@@ -116,6 +123,14 @@ void Redirect(
   });
 }
 
+void UseScalars(Graph& graph, absl::Span<Node> nodes,
+                const ScalarsByElement& scalars) {
+  Redirect(graph, nodes, [&](const Memlet& memlet) {
+    const auto scalar = scalars.find(memlet);
+    return scalar == scalars.end() ? memlet : Memlet{scalar->second};
+  });
+}
+
 DataId AddScalar(Graph& graph, absl::string_view name, DataType type,
                  Map* map) {
   const DataId id = graph.AddData(
@@ -166,17 +181,25 @@ void ReplacePair(Block& block, Dataflow& dataflow, size_t first, size_t second,
   block = std::move(result);
 }
 
-std::optional<Node> ResetOfLocals(Graph& graph, const Map& map) {
+std::optional<std::vector<DataId>> LocalsToReset(const Graph& graph,
+                                                 const Map& map) {
   const Coverage coverage(graph, map.body, map.ranges);
-  Tasklet reset;
+  std::vector<DataId> locals;
   for (const DataId local : map.locals) {
     if (!coverage.ReadsOldValue(local)) continue;
-    const Data& data = graph.data(local);
-    if (!data.shape.empty()) return std::nullopt;
-    reset.stores.push_back(
-        {{local}, graph.exprs().Constant(Value::Zero(data.type))});
+    if (!graph.data(local).shape.empty()) return std::nullopt;
+    locals.push_back(local);
   }
-  return Node{std::move(reset)};
+  return locals;
+}
+
+Node StoreZeros(Graph& graph, absl::Span<const DataId> scalars) {
+  Tasklet zeros;
+  for (const DataId id : scalars) {
+    zeros.stores.push_back(
+        {{id}, graph.exprs().Constant(Value::Zero(graph.data(id).type))});
+  }
+  return {std::move(zeros)};
 }
 
 bool BindsAny(absl::Span<const Node> nodes, absl::Span<const Range> ranges) {
@@ -258,6 +281,10 @@ std::vector<std::string> DescribeApart(const Graph& graph,
                                          : " (the middle one)";
   }
   return distinct;
+}
+
+Refusal Refuser::operator()(Reason reason, absl::string_view why) const {
+  return {reason, absl::StrCat(start, ": ", why), locations};
 }
 
 }  // namespace mechfuse

@@ -10,6 +10,8 @@
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/analysis/dataflow.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/analysis/id_sets.h"
+#include "mechfuse/transforms/decision.h"
 
 namespace mechfuse {
 
@@ -20,8 +22,12 @@ struct Place {
   bool in_loop = false;  // Whether control flow may run its state twice.
 };
 
+// `scope`, and then the ranges that `node` opens.
+Scope Inside(Scope scope, const Node& node);
+
 // Visits the body of each state and, after that, each block nested in it. So
-// `visit` may replace the nodes of the block that it is given.
+// `visit` may replace the nodes of the block that it is given. This walk and
+// the next two pass over the bodies of opaque calls.
 void ForEachDataflowBlock(Graph& graph,
                           absl::FunctionRef<void(Block&, const Place&)> visit);
 
@@ -48,6 +54,11 @@ void Substitute(Graph& graph, absl::Span<Node> nodes,
 void Redirect(Graph& graph, absl::Span<Node> nodes,
               absl::FunctionRef<std::optional<Memlet>(const Memlet&)> redirect);
 
+// Puts a scalar in place of each element that `scalars` has one for.
+using ScalarsByElement = absl::flat_hash_map<Memlet, DataId>;
+void UseScalars(Graph& graph, absl::Span<Node> nodes,
+                const ScalarsByElement& scalars);
+
 // A new scalar for values of `type`: a local of `map`, or a transient if null.
 DataId AddScalar(Graph& graph, absl::string_view name, DataType type, Map* map);
 
@@ -62,15 +73,17 @@ void AppendMap(Map& first, Map second);
 void ReplacePair(Block& block, Dataflow& dataflow, size_t first, size_t second,
                  Block replacement);
 
-// The tasklet that gives `map`'s locals their zeros anew, for when its body
-// becomes that of a loop. Nothing if a local array relies on its zeros.
-std::optional<Node> ResetOfLocals(Graph& graph, const Map& map);
+// The scalar locals that `map` may read while they hold their first zero. If
+// its body becomes that of a loop, each trip must reset them. Nothing if a
+// local array relies on its zeros.
+std::optional<std::vector<DataId>> LocalsToReset(const Graph& graph,
+                                                 const Map& map);
+
+// A tasklet that sets each of `scalars` to zero.
+Node StoreZeros(Graph& graph, absl::Span<const DataId> scalars);
 
 // Whether a map or loop in `nodes` binds an iterator of `ranges`.
 bool BindsAny(absl::Span<const Node> nodes, absl::Span<const Range> ranges);
-
-// For the cost model: what a strided access moves beyond its own element.
-inline constexpr double kBytesWastedByAStride = 56;
 
 // Whether an index of `memlet` mentions the iterator of `range`.
 bool MovesWith(const Graph& graph, const Memlet& memlet, const Range& range);
@@ -84,10 +97,18 @@ std::optional<int64_t> Distance(const Graph& graph, ExprId begin, ExprId end);
 // "map hh.current", "the map that writes 't'", "the tasklet that ...".
 std::string Describe(const Graph& graph, const Node& node);
 
-// The same for nodes that one message names, given in the order in which they
-// run. Namesakes get their lines or, failing that, their places in that order.
+// Describes the nodes that one message names, which are given in the order in
+// which they run. Those that would read alike get "(line 7)" or "(the later)".
 std::vector<std::string> DescribeApart(const Graph& graph,
                                        absl::Span<const Node* const> nodes);
+
+// Makes the refusals of one plan, each as "<start>: <why>".
+struct Refuser {
+  Refusal operator()(Reason reason, absl::string_view why) const;
+
+  std::string start;
+  std::vector<SourceLocation> locations;
+};
 
 }  // namespace mechfuse
 

@@ -2,16 +2,21 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/printer.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/graph/validator.h"
 #include "mechfuse/graph/work_bounds.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/dumper.h"
 #include "mechfuse/transforms/result_check.h"
 
@@ -24,7 +29,7 @@ constexpr int kMaxSweeps = 100;
 // What checking mode takes for rounding. Even strict passes may reorder the
 // iterations of a map, and so a sum that they share.
 constexpr double kStrictTolerance = 1e-11;
-// A finite difference magnifies what fast passes change (adr/0004).
+// A finite difference magnifies what fast passes change (docs/math-modes.md).
 constexpr double kFastTolerance = 1e-9;
 constexpr double kMixedTolerance = 1e-4;
 
@@ -71,6 +76,24 @@ std::string Skeleton(const Graph& graph) {
   return skeleton;
 }
 
+// Each opaque call in order, with the containers that it loads and stores.
+std::vector<std::string> DescribeCalls(const Graph& graph) {
+  std::vector<std::string> calls;
+  ForEachNode(graph.body(), [&](const Node& node) {
+    if (!IsCall(node)) return;
+    std::set<std::string> uses;
+    for (const Access& access : CollectAccesses(graph, {&node, 1})) {
+      const Data& data = graph.data(access.memlet.data);
+      uses.insert(absl::StrCat(access.writes() ? "stores " : "loads ",
+                               data.storage == Storage::kLocal ? "local " : "",
+                               data.name));
+    }
+    calls.push_back(absl::StrCat("call ", node.As<Branch>()->callee, " (",
+                                 absl::StrJoin(uses, ", "), ")"));
+  });
+  return calls;
+}
+
 class Runner {
  public:
   Runner(Graph graph, const RunnerOptions& options)
@@ -84,6 +107,7 @@ class Runner {
     if (options_.check) {
       MF_ASSIGN_OR_RETURN(results_, InterpretOnCopies(graph_, *options_.check));
     }
+    calls_ = DescribeCalls(graph_);
     report_.before = Count(graph_);
     MF_RETURN_IF_ERROR(dumper_.Start(graph_));
     repeat_ = pipeline.repeat;
@@ -143,6 +167,7 @@ class Runner {
       return dump();
     }
     const std::string skeleton = Skeleton(graph_);
+    const std::string text = options_.check ? ToString(graph_) : "";
     const trace::Scope traced(trace::Kind("pass", pass.name));
     const auto start = std::chrono::steady_clock::now();
     MF_ASSIGN_OR_RETURN(const bool changed, pass.run(graph_, context));
@@ -159,6 +184,11 @@ class Runner {
         return absl::InternalError(
             absl::StrCat("after ", pass.name, ": ", fault.message()));
       }
+    } else if (options_.check &&
+               (!Validate(graph_).ok() || ToString(graph_) != text)) {
+      return absl::InternalError(
+          absl::StrCat("after ", pass.name,
+                       ": the pass changed the graph but returned false"));
     } else {
       idle_at_[pass.name] = changes_;
     }
@@ -188,6 +218,11 @@ class Runner {
       return absl::InternalError(
           "an intrastate pass changed the control flow (rule 9)");
     }
+    if (const auto calls = DescribeCalls(graph_); calls != calls_) {
+      return absl::InternalError(absl::StrCat(
+          "the opaque calls changed from [", absl::StrJoin(calls_, "; "),
+          "] to [", absl::StrJoin(calls, "; "), "]"));
+    }
     if (!options_.check) return absl::OkStatus();
     MF_ASSIGN_OR_RETURN(Results results,
                         InterpretOnCopies(graph_, *options_.check));
@@ -201,6 +236,7 @@ class Runner {
   Dumper dumper_;
   Report report_;
   Results results_;
+  std::vector<std::string> calls_;
   Census census_;
   bool repeat_ = false;
   int64_t changes_ = 0;

@@ -1,6 +1,6 @@
-// Runs passes in order, and watches them: it validates the graph after every
-// change, and can dump it and check its results. A fault names the pass that
-// ran last.
+// Runs passes in order, and watches them. After every change it validates the
+// graph and checks that its opaque calls are intact; it can also dump the graph
+// and check its results. A fault names the pass that ran last.
 #ifndef MECHFUSE_TRANSFORMS_RUNNER_H_
 #define MECHFUSE_TRANSFORMS_RUNNER_H_
 
@@ -51,11 +51,12 @@ struct RunnerOptions {
   PassSettings settings;
   DumpOptions dump;
   // Checking mode: interprets the graph on copies of these after every change,
-  // and fails at the first pass that alters the results by more than rounding.
+  // and fails at the first pass that alters the results by more than rounding,
+  // or that changes the graph and returns false.
   std::optional<Arguments> check;
   // On each run of a pass and each validation (adr/0007). A step that might
   // exceed them is an absl::ResourceExhaustedError or, if it is a pass and
-  // `skip_over_budget` is set, a refusal in the report.
+  // `skip_over_budget` is set, a skip in the report.
   WorkLimits limits;
   bool skip_over_budget = false;
 };

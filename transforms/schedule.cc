@@ -1,5 +1,6 @@
 #include "mechfuse/transforms/schedule.h"
 
+#include <array>
 #include <set>
 #include <utility>
 #include <vector>
@@ -10,16 +11,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "mechfuse/transforms/pass.h"
+#include "mechfuse/graph/status_macros.h"
+#include "mechfuse/transforms/line_file.h"
+#include "mechfuse/transforms/passes.h"
 
 namespace mechfuse {
 namespace {
 
-constexpr absl::string_view kHeading = "mechfuse schedule ";
-constexpr int kFormatVersion = 1;
+constexpr LineFormat kScheduleFormat{"schedule", "a schedule", 1};
 
 struct Parameter {
   absl::string_view name;
@@ -41,25 +40,6 @@ constexpr Parameter kParameters[] = {
 };
 constexpr absl::string_view kOriginKeys[] = {"graph", "mechanisms", "target",
                                              "machine"};
-constexpr absl::string_view kFusingPasses[] = {
-    "map-fusion", "parallel-map-fusion", "map-promotion", "range-splitting",
-    "recomputation"};
-
-absl::Status CheckHeading(absl::string_view line) {
-  int version = 0;
-  if (!absl::ConsumePrefix(&line, kHeading) ||
-      !absl::SimpleAtoi(line, &version) || version < 1) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("this is not a schedule; its first line must be '",
-                     kHeading, kFormatVersion, "'"));
-  }
-  if (version > kFormatVersion) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("format ", version,
-                     " is newer than this release reads; upgrade mechfuse"));
-  }
-  return absl::OkStatus();
-}
 
 absl::Status ReadEntry(absl::string_view line, std::set<std::string>& seen,
                        Schedule& schedule) {
@@ -82,12 +62,20 @@ absl::Status ReadEntry(absl::string_view line, std::set<std::string>& seen,
   return SetParameter(key, number, schedule);
 }
 
-// Empty if the schedule has none.
-std::string Objection(const Schedule& schedule, const Proposal& proposal) {
-  if (proposal.pass == "time-blocking" && schedule.time_blocking == 0) {
+bool EnlargesMaps(const std::string& pass) {
+  return absl::c_linear_search(
+      std::array{MapFusion().name, ParallelMapFusion().name,
+                 MapPromotion().name, RangeSplitting().name,
+                 Recomputation().name},
+      pass);
+}
+
+// Why the schedule rules the plan out; empty if it does not.
+std::string Veto(const Schedule& schedule, const Proposal& proposal) {
+  if (schedule.time_blocking == 0 && proposal.pass == TimeBlocking().name) {
     return "the schedule has no time blocking";
   }
-  if (!absl::c_linear_search(kFusingPasses, proposal.pass)) return "";
+  if (!EnlargesMaps(proposal.pass)) return "";
   const Cost& cost = proposal.after;
   if (schedule.max_live_values > 0 &&
       cost.live_values > schedule.max_live_values) {
@@ -133,7 +121,7 @@ absl::Status SetParameter(absl::string_view name, int64_t value,
 }
 
 std::string ToString(const Schedule& schedule) {
-  std::string text = absl::StrCat(kHeading, kFormatVersion, "\n");
+  std::string text = kScheduleFormat.Heading() + "\n";
   for (const auto& [key, value] : schedule.origin) {
     absl::StrAppend(&text, key, " ", value, "\n");
   }
@@ -148,20 +136,9 @@ absl::StatusOr<Schedule> ParseSchedule(absl::string_view text,
                                        absl::string_view file) {
   Schedule schedule;
   std::set<std::string> seen;
-  SourceLocation location{.file = std::string(file)};
-  const std::string lines = absl::StrReplaceAll(
-      absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
-  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
-    line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
-    if (++location.line > 1 && line.empty()) continue;
-    const absl::Status status = location.line == 1
-                                    ? CheckHeading(line)
-                                    : ReadEntry(line, seen, schedule);
-    if (!status.ok()) {
-      return absl::InvalidArgumentError(ToString(Diagnostic{
-          .location = location, .message = std::string(status.message())}));
-    }
-  }
+  MF_RETURN_IF_ERROR(ReadLines(
+      kScheduleFormat, text, file,
+      [&](absl::string_view line) { return ReadEntry(line, seen, schedule); }));
   return schedule;
 }
 
@@ -171,9 +148,9 @@ PassSettings Scheduled(const Schedule& schedule, PassSettings settings) {
   }
   settings.policy = [schedule, policy = std::move(settings.policy)](
                         const Proposal& proposal) -> absl::StatusOr<Verdict> {
-    std::string objection = Objection(schedule, proposal);
-    if (objection.empty()) return policy(proposal);
-    return Verdict{.accept = false, .reason = std::move(objection)};
+    std::string veto = Veto(schedule, proposal);
+    if (veto.empty()) return policy(proposal);
+    return Verdict{.accept = false, .reason = std::move(veto)};
   };
   return settings;
 }

@@ -29,7 +29,8 @@ struct Schedule {
   // Caps on the Cost of a map that fusion makes.
   int max_live_values = 0;
   int max_operations = 0;
-  // What it was tuned for, by "graph", "mechanisms", "target" and "machine".
+  // What it was tuned for. The keys are "graph", "mechanisms", "target" and
+  // "machine".
   // Nothing depends on it: every schedule is legal for every graph.
   std::map<std::string, std::string> origin;
 };

@@ -1,41 +1,43 @@
-// The bounds that the built-in passes declare (adr/0007).
+// The terms in which the built-in passes state their work bounds (adr/0007).
+// Each bound itself is in the file of its pass.
 #ifndef MECHFUSE_TRANSFORMS_WORK_BOUNDS_H_
 #define MECHFUSE_TRANSFORMS_WORK_BOUNDS_H_
 
 #include "mechfuse/graph/budget.h"
 #include "mechfuse/graph/census.h"
+#include "mechfuse/graph/work_bounds.h"
 #include "mechfuse/transforms/pass.h"
 
 namespace mechfuse {
 
-Work WorkOfCostModel(const Census& census);
+// `count` walks over the graph, or `count` proofs about indices.
+Work Walks(Amount count, const Census& c);
+Work Proofs(Amount count, const Census& c);
+// Calling Distance on both ends of so many ranges.
+Work Distances(Amount ranges, const Census& c);
+// Doing `work` so many times, and freeing its memory in between.
+Work Each(Amount times, const Work& work);
+// Making each block anew, as pruning does.
+Work WorkOfNewBlocks(const Census& c);
+// Calling CostOf on parts of the graph that do not overlap.
+Work WorkOfCostModel(const Census& c);
 
-using PassBound = Work(const Census&, const PassSettings&);
+// The most edges of a Dataflow that can join one of `firsts` nodes to one of
+// `seconds`. Each access makes at most two.
+Amount NeighbouringPairs(const Census& c, Amount firsts, Amount seconds);
 
-PassBound WorkOfAlgebra;
-PassBound WorkOfBindingConstants;
-PassBound WorkOfCopyRemoval;
-PassBound WorkOfDeadCodeElimination;
-PassBound WorkOfFolding;
-PassBound WorkOfGuardedAlgebra;
-PassBound WorkOfHoisting;
-PassBound WorkOfMapCollapsing;
-PassBound WorkOfTaskletGrouping;
-PassBound WorkOfIterationOrder;
-PassBound WorkOfLoopBlocking;
-PassBound WorkOfMapFusion;
-PassBound WorkOfMapPromotion;
-PassBound WorkOfParallelMapFusion;
-PassBound WorkOfPruning;
-PassBound WorkOfRangeSplitting;
-PassBound WorkOfRecomputation;
-PassBound WorkOfRegisterPromotion;
-PassBound WorkOfScanTiling;
-PassBound WorkOfSelectSinking;
-PassBound WorkOfStateFusion;
-PassBound WorkOfTimeBlocking;
-PassBound WorkOfTransientStrides;
-PassBound WorkOfTrivialMapElimination;
+// The census after each term has been rebuilt into at most `factor` terms. The
+// pool keeps the old ones, and the steps between.
+Census Rewritten(Census c, Amount factor);
+// After `count` values have each got a scalar, a store to it and a load.
+Census WithScalars(Census c, Amount count);
+// After everything has been copied until there are `count` of it. The copies
+// stand in different nodes of a state, so their accesses are never paired.
+Census Copied(Census c, Amount count);
+
+// As WorkOfPass, for a pass that adds nothing to the graph and so retains only
+// its report.
+Work InPlace(const Work& analysis, Amount entries, const Census& c);
 
 }  // namespace mechfuse
 

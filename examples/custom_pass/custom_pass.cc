@@ -1,5 +1,7 @@
 // A transformation of one's own, run inside the driver: abs(x)*abs(x) => x*x.
+// Like the built-in passes, it plans, asks the policy, and then applies.
 #include <iostream>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -13,28 +15,47 @@ namespace {
 
 namespace mf = mechfuse;
 
+// A legal rewrite of one node. `proposal` is what the policy sees of it.
+struct SquarePlan {
+  mf::Proposal proposal;
+  std::set<mf::ExprId> squares;
+};
+
+// Planning only reads the graph. This rewrite is always legal; a pass that can
+// fail to prove its own returns an mf::Decision, with an mf::Refusal in it.
+SquarePlan Plan(const mf::Graph& graph, const mf::Node& node) {
+  const mf::ExprPool& exprs = graph.exprs();
+  SquarePlan plan{{"square without the abs", {node.location}}};
+  for (const mf::ExprId id : exprs.PostOrder(mf::Roots(node))) {
+    const mf::Expr& term = exprs[id];
+    // Equal terms have equal ids.
+    if (term.op == mf::Op::kMul && term.operands[0] == term.operands[1] &&
+        exprs[term.operands[0]].op == mf::Op::kAbs) {
+      plan.squares.insert(id);
+      plan.proposal.before.operations += 2;
+      plan.proposal.after.operations += 1;
+    }
+  }
+  return plan;
+}
+
+// Applying a plan cannot fail.
+void Apply(const SquarePlan& plan, mf::ExprPool& exprs, mf::Node& node) {
+  exprs.Rewrite(mf::MutableRoots(node), [&](mf::ExprId old, mf::ExprId id) {
+    if (!plan.squares.contains(old)) return id;
+    const mf::ExprId x = exprs[exprs[id].operands[0]].operands[0];
+    return exprs.Make(mf::Op::kMul, {x, x});
+  });
+}
+
 bool SquareWithoutAbs(mf::Graph& graph, mf::PassContext& context) {
-  mf::ExprPool& exprs = graph.exprs();
   bool changed = false;
   mf::ForEachNode(graph.body(), [&](mf::Node& node) {
-    exprs.Rewrite(mf::MutableRoots(node), [&](mf::ExprId, mf::ExprId id) {
-      const mf::Expr& product = exprs[id];
-      if (product.op != mf::Op::kMul) return id;
-      const mf::Expr& factor = exprs[product.operands[0]];
-      // Equal terms have equal ids.
-      if (factor.op != mf::Op::kAbs ||
-          product.operands[0] != product.operands[1]) {
-        return id;
-      }
-      if (!context.Accepts({.description = "square without the abs",
-                            .locations = {node.location},
-                            .before = {.operations = 2},
-                            .after = {.operations = 1}})) {
-        return id;
-      }
-      changed = true;
-      return exprs.Make(mf::Op::kMul, {factor.operands[0], factor.operands[0]});
-    });
+    const SquarePlan plan = Plan(graph, node);
+    // Asks the policy, and puts its answer into the report.
+    if (plan.squares.empty() || !context.Accepts(plan.proposal)) return;
+    Apply(plan, graph.exprs(), node);
+    changed = true;
   });
   return changed;
 }

@@ -14,7 +14,6 @@
 #include "mechfuse/mechanisms/merge/current_sums.h"
 #include "mechfuse/mechanisms/merge/declarations.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
-#include "mechfuse/mechanisms/merge/stand_ins.h"
 #include "mechfuse/mechanisms/merge/table_calls.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -377,9 +376,7 @@ class Drafter {
     for (const auto& [data, location] : flow.inputs) {
       if (graph_.data(data).storage == Storage::kArgument &&
           flow.written.contains(data) && !draft_.ion_arrays.contains(data) &&
-          graph_.data(data).name != member.Qualify("failure.line") &&
-          (draft_.tables.empty() ||
-           data != draft_.tables.front().counter.data)) {
+          graph_.data(data).name != member.Qualify("failure.line")) {
         refuse(location,
                "its BREAKPOINT carries a value from one run to the next, and "
                "NEURON would run the merged one more often");

@@ -54,9 +54,8 @@ struct Table {
   std::string name;
   SourceLocation location;
   Memlet argument;
-  Memlet marker;
-  Memlet counter;
-  std::vector<Store> stand_in;  // Its stores to the outputs.
+  std::string callee;           // Of the opaque calls that look it up.
+  std::vector<Store> stand_in;  // The body of such a call.
   std::vector<DataId> listed;   // Of an array, the first element.
   std::vector<DataId> depends;
   ExprId from{};

@@ -268,7 +268,6 @@ class FileWriter {
   }
 
   void DeclareWhatIsUsed() {
-    for (const Table& table : draft_.tables) used_.erase(table.marker.data);
     for (const auto& [data, declaration] : draft_.declarations_on_use) {
       if (used_.contains(data)) draft_.declarations.push_back(declaration);
     }

@@ -16,7 +16,7 @@ enum class Role { kStates, kCurrents, kOther };
 struct Routine {
   Graph graph;  // It has the draft's arguments, under the same ids.
   // Tasklets, Branches and Whiles. A While's condition is one load, a tasklet
-  // stores to no container twice, and a table's stand-in has an empty body.
+  // stores to no container twice, and a table's look-up has an empty body.
   Block code;
   // What the code keeps from one run to the next, the same for all instances.
   std::set<DataId> cached;

@@ -8,11 +8,12 @@
 
 namespace mechfuse::merge {
 
-// In additions, for one run that takes no fallback.
+// The cost of one run that takes no rare branch, in additions.
 int ScalarCost(const Graph& graph, const Block& code);
 
-// A step is short against most time constants. So exp(x), where x reads one
-// of `steps`, becomes a series wherever that is exact to rounding.
+// A time step is short against most time constants, so exp(-dt/tau) mostly has
+// a small argument. Each exp(x) whose x reads one of `steps` (dt, and terms
+// made of it) takes a series instead wherever that is exact to rounding.
 void ExpandShortSteps(Graph& graph, Block& code,
                       const absl::flat_hash_set<DataId>& steps);
 

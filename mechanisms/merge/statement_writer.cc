@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "mechfuse/graph/op_traits.h"
 #include "mechfuse/mechanisms/merge/expression_printer.h"
-#include "mechfuse/mechanisms/merge/stand_ins.h"
+#include "mechfuse/mechanisms/merge/table_calls.h"
 
 namespace mechfuse::merge {
 namespace {
@@ -343,7 +343,7 @@ void WriteBlock(const Draft& draft, const Graph& graph, const Origins& origins,
   };
   for (const Node& node : block) {
     NodeWriter writer(graph.exprs(), origins, node, page);
-    if (const Table* table = CalledTable(graph, node, draft.tables)) {
+    if (const Table* table = CalledTable(node, draft.tables)) {
       page.Line(
           absl::StrCat(table->name, "(", page.Spell(table->argument.data), ")"),
           node.location);

@@ -8,17 +8,100 @@
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/translate/tables.h"
 #include "mechfuse/mechanisms/merge/eligibility.h"
-#include "mechfuse/mechanisms/merge/stand_ins.h"
 
 namespace mechfuse::merge {
 
 using lowering::MapBuilder;
 using lowering::Translator;
 
+namespace {
+
+// A table whose look-up no longer has the body that it was given, since the
+// draft has put other containers in the caller's code.
+const Table* FindAlteredLookUp(const Block& source,
+                               absl::Span<const Table> tables) {
+  const Table* altered = nullptr;
+  ForEachNode(source, [&](const Node& node) {
+    const Table* table = CalledTable(node, tables);
+    if (table == nullptr) return;
+    const auto is_same = [](const Store& a, const Store& b) {
+      return a.target == b.target && a.value == b.value;
+    };
+    const Block& body = node.As<Branch>()->then_body;
+    if (!absl::c_equal(body.at(0).As<Tasklet>()->stores, table->stand_in,
+                       is_same))
+      altered = table;
+  });
+  return altered;
+}
+
+// The containers that are LOCALs in the merged file and that a look-up may have
+// been the last to write. The PROCEDURE sets its own LOCAL, not its caller's.
+using LostOutputs = std::map<DataId, const Table*>;
+
+// A table with such an output that `block` goes on to read.
+const Table* FindLostOutput(const Graph& graph, const Block& block,
+                            absl::Span<const Table> tables, LostOutputs& lost) {
+  for (const Node& node : block) {
+    if (const Table* table = CalledTable(node, tables)) {
+      for (const DataId data : WrittenData({&node, 1})) {
+        if (graph.data(data).storage != Storage::kArgument) lost[data] = table;
+      }
+      continue;
+    }
+    // A loop's second trip sees what its first has left.
+    for (int trip = node.As<While>() ? 2 : 1; trip > 0; --trip) {
+      for (const auto& [data, table] : lost) {
+        for (const ExprId root : Roots(node)) {
+          if (ReadsAny(graph, root, {data})) return table;
+        }
+      }
+      const LostOutputs before = lost;
+      for (const Block* body : Bodies(node)) {
+        LostOutputs inner = before;
+        if (const Table* table = FindLostOutput(graph, *body, tables, inner)) {
+          return table;
+        }
+        lost.merge(inner);
+      }
+    }
+    if (!node.As<Tasklet>()) continue;
+    for (const Store& store : node.As<Tasklet>()->stores) {
+      if (!store.accumulates) lost.erase(store.target.data);
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const Table* CalledTable(const Node& node, absl::Span<const Table> tables) {
+  const auto* branch = node.As<Branch>();
+  for (const Table& table : tables) {
+    if (branch != nullptr && branch->callee == table.callee) return &table;
+  }
+  return nullptr;
+}
+
+absl::Status CheckLookUps(const Draft& draft, const Block& source,
+                          const Graph& best) {
+  LostOutputs lost;
+  const Table* table = FindAlteredLookUp(source, draft.tables);
+  if (table == nullptr) {
+    table = FindLostOutput(best, best.body(), draft.tables, lost);
+  }
+  if (table == nullptr) return absl::OkStatus();
+  return absl::InvalidArgumentError(ToString(Diagnostic{
+      Severity::kError, table->location,
+      "cannot merge: this block has a TABLE, and exchanges with its caller a "
+      "variable that the merged file would not pass on",
+      "list what it sets after TABLE, or delete the TABLE statement"}));
+}
+
 lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
                                absl::Span<const Table> tables, bool act) {
   ForEachNode(run, [&](Node& node) {
-    if (CalledTable(graph, node, tables) == nullptr) return;
+    if (CalledTable(node, tables) == nullptr) return;
     Branch& look_up = *node.As<Branch>();
     if (!act) look_up.then_body.clear();
     look_up.else_body = look_up.then_body;
@@ -31,7 +114,6 @@ Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
   lowering::Instance& instance = caller.instance();
   const std::pair key(instance.mechanism().name,
                       &callee - instance.module().program.blocks.data());
-  if (!calls_) calls_ = instance.compartment().AddScalar("table.calls");
   if (!procedures_.contains(key)) {
     procedures_.emplace(key, Lower(instance, callee));
   }
@@ -40,29 +122,31 @@ Term TableCalls::LookUp(Translator& caller, const nmodl::Block& callee,
 
   MapBuilder& builder = caller.builder();
   builder.Set(table.argument, x);
-  builder.If(lowering::Unequal(builder.Load(table.marker), 0), [&] {
-    builder.SetAll(StandIn(builder, procedure));
-    builder.Accumulate(table.counter, builder.Real(1));
-  });
+  Branch call{.condition = builder.graph().exprs().Constant(Value::Bool(true)),
+              .callee = table.callee};
+  Tasklet stand_in{table.stand_in};
+  for (Store& store : stand_in.stores) store.location = builder.location();
+  call.then_body.push_back({std::move(stand_in), builder.location()});
+  builder.Append({{std::move(call), builder.location()}});
   return procedure.result
              ? builder.Pin(callee.name.text, builder.Load(*procedure.result))
              : builder.Real(0);
 }
 
-// A chain of tangents has no bounds, no part that can be hoisted and no other
-// algebraic form. The outputs differ from each other, and none is linear.
-std::vector<MapBuilder::Update> TableCalls::StandIn(
-    MapBuilder& builder, const Procedure& procedure) {
+// A tangent magnifies rounding, as a table's index does, so fast mode keeps the
+// bits of all inputs. The outputs differ from each other, and none is linear.
+std::vector<Store> TableCalls::StandIn(MapBuilder& builder,
+                                       const Procedure& procedure) {
   Term chain = Call(Op::kTan, builder.Load(procedure.table.argument));
   for (const Memlet& input : procedure.inputs) {
     chain = Call(Op::kTan, chain + builder.Load(input));
   }
-  std::vector<MapBuilder::Update> updates;
+  std::vector<Store> stores;
   for (const Memlet& output : procedure.outputs) {
     chain = Call(Op::kTan, chain);
-    updates.emplace_back(output, chain);
+    stores.push_back({output, chain.id()});
   }
-  return updates;
+  return stores;
 }
 
 TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
@@ -75,8 +159,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
   table.name = absl::StrCat(name, "_", instance.mechanism().name);
   table.location = callee.location;
   table.argument = instance.Auxiliary(name + "." + callee.arguments[0].text);
-  table.marker = instance.Auxiliary(name + ".is.called");
-  table.counter = *calls_;
+  table.callee = instance.Qualify(name);
   if (callee.kind == nmodl::BlockKind::kFunction) {
     procedure.result = instance.Auxiliary(name + ".of.table");
     table.listed.push_back(procedure.result->data);
@@ -121,9 +204,7 @@ TableCalls::Procedure TableCalls::Lower(lowering::Instance& instance,
       list.push_back(access.memlet);
     }
   }
-  for (const auto& [output, value] : StandIn(builder, procedure)) {
-    table.stand_in.push_back({output, value.id()});
-  }
+  table.stand_in = StandIn(builder, procedure);
   for (const nmodl::Variable& variable : instance.module().variables) {
     const lowering::Slot* slot = instance.Find(variable.name);
     if (slot == nullptr || slot->elements.empty()) continue;
@@ -147,6 +228,12 @@ void TableCalls::LowerHeading(Translator& translator,
   table.from = translator.Value(heading.from).id();
   table.to = translator.Value(heading.to).id();
   table.intervals = heading.intervals;
+  // Any look-up may fill the table, and then reads its bounds.
+  const ExprPool& exprs = instance.compartment().graph().exprs();
+  for (const ExprId id : exprs.PostOrder({table.from, table.to})) {
+    if (exprs[id].op != Op::kLoad) continue;
+    procedure.inputs.push_back(MemletOf(exprs[id]));
+  }
   const auto share = [&](const nmodl::Identifier& name,
                          std::vector<DataId>& list,
                          std::vector<Memlet>& exchanged) {
@@ -176,7 +263,7 @@ void TableCalls::CheckIntact(const Graph& graph, const Block& code) const {
   for (const auto& [key, procedure] : procedures_) {
     bool is_intact = true;
     ForEachNode(code, [&](const Node& node) {
-      if (CalledTable(graph, node, {&procedure.table, 1}) == nullptr) return;
+      if (CalledTable(node, {&procedure.table, 1}) == nullptr) return;
       for (const DataId data : WrittenData({&node, 1})) {
         is_intact &= graph.data(data).storage != Storage::kLocal;
       }

@@ -1,11 +1,11 @@
-// Leaves each TABLE to NEURON. A look-up is lowered to a stand-in, which is
-// printed as a call:
+// Leaves each TABLE to NEURON. A look-up is lowered to an opaque call, which
+// passes leave alone and which is printed as a call of the table's PROCEDURE:
 //
 //   argument = x
-//   if marker != 0 { each output = f(argument, all inputs); calls += 1 }
+//   call hh.rates { each output = f(argument, all inputs) }
 //
-// The addition to a shared scalar keeps the branch from becoming selects, and
-// stand_ins.h keeps passes from changing what it reads and writes.
+// The body is a stand-in: it only tells the analyses what the PROCEDURE reads
+// and writes.
 #ifndef MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_
 #define MECHFUSE_MECHANISMS_MERGE_TABLE_CALLS_H_
 
@@ -20,7 +20,16 @@
 
 namespace mechfuse::merge {
 
-// The flow of `run` if each look-up is taken as sure to act, or as absent.
+// The table that `node` looks up, or null.
+const Table* CalledTable(const Node& node, absl::Span<const Table> tables);
+
+// Fails if a look-up exchanges a variable with its caller that the PROCEDURE
+// would not. `best` is `source` optimised.
+absl::Status CheckLookUps(const Draft& draft, const Block& source,
+                          const Graph& best);
+
+// The flow of `run` if each look-up surely writes its outputs or, without
+// `act`, does nothing.
 lowering::Flow FlowWithLookUps(const Graph& graph, Block run,
                                absl::Span<const Table> tables, bool act);
 
@@ -59,15 +68,14 @@ class TableCalls {
   };
 
   Procedure Lower(lowering::Instance& instance, const nmodl::Block& callee);
-  static std::vector<lowering::MapBuilder::Update> StandIn(
-      lowering::MapBuilder& builder, const Procedure& procedure);
+  static std::vector<Store> StandIn(lowering::MapBuilder& builder,
+                                    const Procedure& procedure);
   void LowerHeading(lowering::Translator& translator,
                     const nmodl::Table& heading, Procedure& procedure);
 
   std::vector<Diagnostic>& diagnostics_;
   // By the member's name and the block's position in its file.
   std::map<std::pair<std::string, ptrdiff_t>, Procedure> procedures_;
-  std::optional<Memlet> calls_;
   std::set<DataId> shared_;
 };
 

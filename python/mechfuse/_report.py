@@ -42,7 +42,7 @@ class Report:
                 for name, count in report["before"].items()
             ),
         )
-        for outcome in ("refused", "declined", "applied"):
+        for outcome in ("refused", "declined", "skipped", "applied"):
             rows = [_row(one) for one in report["decisions"] if one["outcome"] == outcome]
             table = _html.table(("pass", "decision", "source"), rows)
             markup += _html.folded(f"{len(rows)} {outcome}", table)

@@ -10,7 +10,7 @@
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"
 #include "mechfuse/transforms/auto_optimize.h"
-#include "mechfuse/transforms/work_bounds.h"
+#include "mechfuse/transforms/passes.h"
 
 namespace mechfuse {
 namespace {
@@ -102,11 +102,12 @@ TEST(Limits, MaySkipAPassAndReportIt) {
   const Graph graph = Chain();
   OptimizeOptions options{.passes = {{"map-fusion", "constant-folding"}}};
   options.limits.visits =
-      WorkOfMapFusion(TakeCensus(graph), {}).visits.value() - 1;
+      MapFusion().bound(TakeCensus(graph), {}).visits.value() - 1;
   options.skip_over_budget = true;
   ASSERT_OK_AND_ASSIGN(const Optimized result, AutoOptimize(graph, options));
   EXPECT_EQ(ToString(result.graph), ToString(graph));
   ASSERT_EQ(result.report.entries.size(), 1);
+  EXPECT_EQ(result.report.entries[0].outcome, Outcome::kSkipped);
   EXPECT_EQ(result.report.entries[0].reason, Reason::kOverBudget);
   EXPECT_THAT(ToString(result.report), HasSubstr("map-fusion may take"));
   EXPECT_EQ(result.report.runs.back().pass, "constant-folding");

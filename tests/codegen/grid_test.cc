@@ -8,7 +8,7 @@ namespace mechfuse {
 namespace {
 
 // A kernel takes a grid of any size, so no extent can exceed an axis of it.
-TEST(Hazard35, NoRangeIsTooLongForTheGridOrRunsBackwards) {
+TEST(Hazards, NoRangeIsTooLongForTheGridOrRunsBackwards) {
   ExpectAgreement(Parse(R"(symbol n; array a: f32[n, 8]
                         map i in 0:n, j in 0:8 { a[i, j] += 1 })"),
                   {{{"n", 131'071}}, {{"n", 0}}});

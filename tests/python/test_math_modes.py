@@ -1,4 +1,4 @@
-"""`fast` and `mixed` against `strict` on the interpreter: ordinary, singular and extreme inputs."""
+"""`fast` and `mixed` against `strict`, at ordinary, singular and extreme inputs."""
 
 import decimal
 import os
@@ -128,7 +128,7 @@ def exact_value(formula, values):
 
 def after_a_run(graph, arrays):
     copies = {name: np.copy(x) if isinstance(x, np.ndarray) else x for name, x in arrays.items()}
-    graph.interpret(**copies)
+    (graph.interpret if isinstance(graph, mf.Graph) else graph)(**copies)
     return copies
 
 
@@ -174,7 +174,24 @@ def test_random_gates_keep_the_promise(seed, math):
     # Some of these rates do not fit float32.
     assert share_that_falls_back(best, ordinary) < (0.05 if math == "fast" else 0.7)
 
-    poles = [*gates.halves, float(ordinary["s"])]
+    assert_keeps_it_at_awkward_inputs(gates, graph, best, tolerance)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("math", TOLERANCES)
+def test_compiled_gates_keep_the_promise(seed, math):
+    """Compiled code relies on the guard to keep its exponentials in range."""
+    gates = Gates(np.random.default_rng(seed), 4)
+    graph = gates.graph()
+    best = mf.auto_optimize(graph, math=math, policy=accept_all)
+    assert "risk" in str(best)
+    assert ("f32(" in str(best)) == (math == "mixed")
+    assert_keeps_it_at_awkward_inputs(gates, graph, mf.compile(best), TOLERANCES[math])
+
+
+def assert_keeps_it_at_awkward_inputs(gates, graph, best, tolerance):
+    rng = gates.rng
+    poles = [*gates.halves, float(graph.allocate(n=1)["s"])]
     near = [pole + sign * distance for pole in poles for sign in (-1, 1) for distance in NEAR]
     wide = rng.uniform(-1, 1, 100) * 10 ** rng.uniform(2, 4, 100)
     assert_keeps_the_promise(gates, graph, best, gates.inputs(graph, [*near, *wide]), tolerance)

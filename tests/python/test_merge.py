@@ -259,3 +259,15 @@ def test_a_global_that_passes_between_instances_is_refused_for_arbor(tmp_path):
         outcome = merge(file, simulator="arbor", more=["--semantics", "neuron"])
         assert outcome.status == status
     assert re.search(r"x\.mod:4.*NEURON has one 'q'", outcome.stderr)
+
+
+def test_a_look_up_that_never_runs_changes_nothing(tmp_path):
+    blocks = "ASSIGNED { x }\nINITIAL { x = 3  if (1 < 0) { x = f(0.5) } }\n" + TABLE % "2"
+    merged = merged_mechanisms(LEAK, write(tmp_path, "odd", "RANGE x", blocks))
+    assert run(merged, 1)[0]["all.x_odd"] == 3
+
+
+def test_a_variable_that_a_table_sets_may_be_set_again_by_its_caller(tmp_path):
+    blocks = "ASSIGNED { x q }\nINITIAL { x = f(0.5)  q = 4  x = x + q }\n" + TABLE % "2  q = u"
+    merged = merged_mechanisms(LEAK, write(tmp_path, "odd", "RANGE x", blocks))
+    assert run(merged, 1)[0]["all.x_odd"] == pytest.approx(5)

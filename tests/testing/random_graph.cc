@@ -22,7 +22,7 @@ using Iterator = RandomScope::Iterator;
 class Generator {
  public:
   Generator(uint64_t seed, Numerics numerics)
-      : dice_(seed), numerics_(numerics) {
+      : dice_(seed), call_dice_(~seed), numerics_(numerics) {
     scope_.integers = {"n", "m", "steps", "v"};
   }
 
@@ -294,13 +294,19 @@ class Generator {
     return absl::StrCat(text, body, "}\n");
   }
 
+  // Now and then makes `nodes` the body of an opaque call.
+  std::string PerhapsCalled(const std::string& nodes) {
+    if (!call_dice_.Chance(calls_)) return nodes;
+    return absl::StrCat("call f", call_dice_.Below(9), " {\n", nodes, "}\n");
+  }
+
   // For the map at `depth`, or for a loop or a branch in it.
   std::string Body(int depth, int extra = 0) {
     std::string text;
     for (int i = Several() + extra; i > 0; --i) {
       ++levels_;
-      text +=
-          levels_ < 4 && dice_.Chance(nesting_) ? Compound(depth) : Tasklet();
+      text += PerhapsCalled(
+          levels_ < 4 && dice_.Chance(nesting_) ? Compound(depth) : Tasklet());
       --levels_;
     }
     return text;
@@ -475,12 +481,13 @@ class Generator {
     std::string text;
     for (; nodes > 0; --nodes) {
       if (depth < 2 && dice_.Chance(control_)) {
-        text += ControlBlock(depth);
+        text += PerhapsCalled(ControlBlock(depth));
       } else if (dice_.Chance(control_ / 3)) {
         text += "edge v = " + ControlValue(Sort::kInteger) + "\n";
       } else {
-        text +=
-            dice_.Chance(30) ? "state {\n" + Dataflow() + "}\n" : Dataflow();
+        text += dice_.Chance(30)
+                    ? PerhapsCalled("state {\n" + Dataflow() + "}\n")
+                    : Dataflow();
       }
     }
     return text;
@@ -515,6 +522,7 @@ class Generator {
   }
 
   Dice dice_;
+  Dice call_dice_;  // Apart, so that calls leave the rest of a graph as it is.
   const Numerics numerics_;
 
   // Each graph has its own temper; these are percentages.
@@ -524,6 +532,7 @@ class Generator {
   const int reuse_ = dice_.Pick({5, 15, 40});
   const int nesting_ = dice_.Pick({0, 10, 30});
   const int control_ = dice_.Pick({0, 10, 25});
+  const int calls_ = call_dice_.Pick({0, 0, 0, 20});
   // Whether each transient is for one consumer, and maps are short.
   const bool is_pipeline_ = dice_.Chance(35);
   const std::vector<Axis> axes_ =

@@ -1,6 +1,6 @@
 // Seeded random graphs that are valid, stay in bounds and terminate. They are
 // mostly chains of producers and consumers, to which passes apply, with some
-// mischief that makes a pass just illegal.
+// mischief that makes a pass just illegal. A quarter may hold opaque calls.
 //
 //   for (const uint64_t seed : Seeds(200)) {
 //     const Graph graph = RandomGraph(seed, Numerics::kCorrectlyRounded);

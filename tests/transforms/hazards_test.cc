@@ -35,16 +35,19 @@ class Result {
   explicit Result(absl::string_view body, OptimizeOptions options = Strict(),
                   std::vector<SymbolValues> sizes = {})
       : input_(Parse(absl::StrCat(kDeclarations, body))) {
-    options.settings.policy = [](const Proposal&) { return Verdict(); };
     if (sizes.empty()) {
       sizes = {
           {{"n", 0}, {"m", 2}}, {{"n", 1}, {"m", 1}}, {{"n", 5}, {"m", 0}}};
     }
     sizes.push_back({{"n", 11}, {"m", 5}});
-    // Recomputation is a legal way around several hazards. It must keep the
-    // results too, but the reasons are those of the run without it.
-    for (const bool recomputes : {true, false}) {
-      if (!recomputes) options.disable.emplace_back("recomputation");
+    // Recomputation, and plans that a pass objects to, are legal ways around
+    // several hazards. They must keep the results too, but the reasons are
+    // those of the run without them.
+    for (const bool takes_all : {true, false}) {
+      if (!takes_all) options.disable.emplace_back("recomputation");
+      options.settings.policy = [takes_all](const Proposal& proposal) {
+        return Verdict{takes_all || !proposal.objection};
+      };
       absl::StatusOr<Optimized> result = AutoOptimize(input_, options);
       EXPECT_OK(result.status());
       if (!result.ok()) return;
@@ -70,7 +73,15 @@ class Result {
   testing::AssertionResult Refused(absl::string_view pass,
                                    Reason reason) const {
     return Reports([&](const ReportEntry& entry) {
-      return entry.pass == pass && entry.reason == reason;
+      return entry.pass == pass && entry.reason == reason &&
+             entry.outcome == Outcome::kRefused;
+    });
+  }
+  testing::AssertionResult Declined(absl::string_view pass,
+                                    Reason reason) const {
+    return Reports([&](const ReportEntry& entry) {
+      return entry.pass == pass && entry.reason == reason &&
+             entry.outcome == Outcome::kDeclined;
     });
   }
   testing::AssertionResult Applied(absl::string_view pass) const {
@@ -118,21 +129,21 @@ const std::vector<SymbolValues> kAtLeastTen = {{{"n", 10}, {"m", 1}}};
 
 // Vertical fusion.
 
-TEST(Hazard01, AConsumerReadsItsNeighbour) {
+TEST(Hazards, AConsumerReadsItsNeighbour) {
   const Result result(R"(map i in 0:n { t[i] = exp(a[i]) }
     map i in 1:n { b[i] = t[i] - t[i - 1] })");
   EXPECT_TRUE(result.Refused("map-fusion", Reason::kDifferentRanges));
   EXPECT_TRUE(result.Refused("range-splitting", Reason::kRace));
 }
 
-TEST(Hazard02, AnArrayIsReversedInPlace) {
+TEST(Hazards, AnArrayIsReversedInPlace) {
   const Result result(R"(map i in 0:n { t[i] = a[n - 1 - i] }
     map i in 0:n { a[i] = t[i] })");
   EXPECT_TRUE(result.Refused("map-fusion", Reason::kRace));
   EXPECT_TRUE(result.Refused("copy-removal", Reason::kSourceChanges));
 }
 
-TEST(Hazard03, EachArrayIsElementwiseOnItsOwn) {
+TEST(Hazards, EachArrayIsElementwiseOnItsOwn) {
   const Result result(R"(map i in 0:n - 1 { t[i] = a[i] - b[i + 1] }
     map i in 0:n - 1 { a[i] = exp(t[i]); b[i + 1] = 3*t[i] })");
   EXPECT_TRUE(result.Applied("map-fusion"));
@@ -140,7 +151,7 @@ TEST(Hazard03, EachArrayIsElementwiseOnItsOwn) {
   EXPECT_FALSE(result.Stores("t"));
 }
 
-TEST(Hazard04, TheIntermediateIsReadTransposed) {
+TEST(Hazards, TheIntermediateIsReadTransposed) {
   EXPECT_TRUE(Result(R"(array y: f64[n, n]; array z: f64[n, n]
     transient w: f64[n, n]
     map i in 0:n, j in 0:n { w[i, j] = exp(y[i, j]) }
@@ -148,27 +159,27 @@ TEST(Hazard04, TheIntermediateIsReadTransposed) {
                   .Refused("map-fusion", Reason::kRace));
 }
 
-TEST(Hazard05, TheIntermediateIsGathered) {
+TEST(Hazards, TheIntermediateIsGathered) {
   EXPECT_TRUE(Result(R"(map i in 0:n { t[i] = exp(a[i]) }
     map i in 0:n { b[i] = t[idx[i]] })")
                   .Refused("map-fusion", Reason::kRace));
 }
 
 // A transient starts at zero, so it needs no first writer.
-TEST(Hazard06, SumsAreUnfinished) {
+TEST(Hazards, SumsAreUnfinished) {
   EXPECT_TRUE(Result(R"(map i in 0:n { t[idx[i]] += a[i] }
     map i in 0:n { b[i] = a[i]/t[idx[i]] })")
                   .Refused("map-fusion", Reason::kRace));
 }
 
-TEST(Hazard07, AConditionalStoreKeepsTheOldValue) {
+TEST(Hazards, AConditionalStoreKeepsTheOldValue) {
   const Result result(R"(map i in 0:n { if b[i] < 0 { a[i] = 0 } }
     map i in 0:n { c[i] = a[i] })");
   EXPECT_TRUE(result.Applied("map-fusion"));
   EXPECT_THAT(result.text(), ContainsRegex("= a\\[i\\].*select\\(b"));
 }
 
-TEST(Hazard08, ALaterStateReadsTheIntermediate) {
+TEST(Hazards, ALaterStateReadsTheIntermediate) {
   const Result result(R"(
     state { map i in 0:n { t[i] = exp(a[i]) }; map i in 0:n { b[i] = 2*t[i] } }
     state { c[0] = t[3] })",
@@ -178,7 +189,7 @@ TEST(Hazard08, ALaterStateReadsTheIntermediate) {
   EXPECT_TRUE(result.Stores("t"));
 }
 
-TEST(Hazard09, AnotherPathLeadsThroughASum) {
+TEST(Hazards, AnotherPathLeadsThroughASum) {
   EXPECT_TRUE(Result(R"(map i in 0:n { t[i] = exp(a[i]); u[i] = 2*a[i] }
     map i in 0:n { s += u[i] }
     map i in 0:n { b[i] = t[i]/s })",
@@ -191,7 +202,7 @@ TEST(Hazard09, AnotherPathLeadsThroughASum) {
                   .Refused("map-fusion", Reason::kNodeBetween));
 }
 
-TEST(Hazard10, TheBufferStartsAtAnOffset) {
+TEST(Hazards, TheBufferStartsAtAnOffset) {
   const Result result(R"(array y: f64[n, 10]; transient w: f64[n, 10]
     map i in 0:n { for k in 2:10 { w[i, k] = exp(y[i, k]) } }
     map i in 0:n { b[i] = w[i, 5] })");
@@ -199,7 +210,7 @@ TEST(Hazard10, TheBufferStartsAtAnOffset) {
   EXPECT_THAT(result.text(), HasSubstr("b[i] = w[3]"));
 }
 
-TEST(Hazard11, InnerMapsDifferByAColumn) {
+TEST(Hazards, InnerMapsDifferByAColumn) {
   const std::string body = R"(transient w: f64[n, m]
     map i in 0:n {
       map j in 0:m { w[i, j] = 2*p[i, j] }
@@ -210,7 +221,7 @@ TEST(Hazard11, InnerMapsDifferByAColumn) {
   EXPECT_THAT(result.text(), ContainsRegex("j in 0:m \\{.*j in 0:m - 1 \\{"));
 }
 
-TEST(Hazard12, BothBodiesHaveALocalOfOneName) {
+TEST(Hazards, BothBodiesHaveALocalOfOneName) {
   const Result result(R"(
     map i in 0:n { local e: f64; for k in 0:m { e += p[i, k] }; t[i] = e }
     map i in 0:n { local e: f64; for k in 0:m { e += t[i] }; b[i] = e })");
@@ -220,7 +231,7 @@ TEST(Hazard12, BothBodiesHaveALocalOfOneName) {
 
 // Gathers keep the maps apart, and the last reads the first's result, so each
 // test of that pair has 2^40 paths between them.
-TEST(Hazard13, FortyDiamondsAreSearchedOnce) {
+TEST(Hazards, FortyDiamondsAreSearchedOnce) {
   std::string declarations = "transient x0: f64[n]\n";
   std::string body = "map i in 0:n { x0[i] = 2*a[i] }\n";
   for (int k = 1; k <= 40; ++k) {
@@ -243,7 +254,7 @@ TEST(Hazard13, FortyDiamondsAreSearchedOnce) {
 
 // No pass makes a map of a loop, but blocking moves one; nor can it be written
 // as a map.
-TEST(Hazard14, TwoTripsOfALoopWriteOneElement) {
+TEST(Hazards, TwoTripsOfALoopWriteOneElement) {
   const std::string stores = "{ a[i + 1] = b[i]; a[i] = c[i] }";
   EXPECT_THAT(Result("for i in 0:n - 1 " + stores).text(),
               HasSubstr("for i in 0:n - 1"));
@@ -256,13 +267,13 @@ TEST(Hazard14, TwoTripsOfALoopWriteOneElement) {
 
 // Horizontal fusion.
 
-TEST(Hazard15, AnOrderingEdgeIsADependence) {
+TEST(Hazards, AnOrderingEdgeIsADependence) {
   EXPECT_TRUE(Result(R"(map i in 0:n - 1 { b[i] = a[i + 1] }
     map i in 0:n - 1 { a[i] = 0 })")
                   .Refused("parallel-map-fusion", Reason::kRace));
 }
 
-TEST(Hazard16, TwoIndexArraysKeepTheirGathersAndSums) {
+TEST(Hazards, TwoIndexArraysKeepTheirGathersAndSums) {
   const std::string body = R"(map i in 0:n { b[idx[i]] += 2*a[idx[i]] }
     map i in 0:n { b[other[i]] += 4*a[other[i]] })";
   EXPECT_TRUE(Result(body).Refused("map-fusion", Reason::kSumOrder));
@@ -272,7 +283,7 @@ TEST(Hazard16, TwoIndexArraysKeepTheirGathersAndSums) {
   EXPECT_THAT(fast.text(), HasSubstr("b[other[i]] += 4.0*a[other[i]]"));
 }
 
-TEST(Hazard17, TheColumnsBetweenAreNotWritten) {
+TEST(Hazards, TheColumnsBetweenAreNotWritten) {
   const Result result(R"(array y: f64[n, 81]; transient w: f64[n, 81]
     map i in 0:n { w[i, 0] = a[i] }
     map i in 0:n { w[i, 80] = b[i] }
@@ -281,7 +292,7 @@ TEST(Hazard17, TheColumnsBetweenAreNotWritten) {
   EXPECT_TRUE(result.Refused("copy-removal", Reason::kPartialCopy));
 }
 
-TEST(Hazard18, ProducersArePromotedBeforeTheyCouldBeTied) {
+TEST(Hazards, ProducersArePromotedBeforeTheyCouldBeTied) {
   const Result result(R"(array y: f64[n, 3]
     map i in 0:n { t[i] = exp(a[i]) }
     map i in 0:n { u[i] = sin(a[i]) }
@@ -293,14 +304,14 @@ TEST(Hazard18, ProducersArePromotedBeforeTheyCouldBeTied) {
 
 // Buffer removal.
 
-TEST(Hazard19, AStencilInPlaceNeedsItsCopy) {
+TEST(Hazards, AStencilInPlaceNeedsItsCopy) {
   const Result result(R"(map i in 0:n { t[i] = a[i] }
     map i in 1:n - 1 { a[i] = t[i - 1] + t[i + 1] })");
   EXPECT_TRUE(result.Refused("copy-removal", Reason::kSourceChanges));
   EXPECT_TRUE(result.Stores("t"));
 }
 
-TEST(Hazard20, TheOldValueIsLoadedBeforeTheStore) {
+TEST(Hazards, TheOldValueIsLoadedBeforeTheStore) {
   const std::string body = R"(map i in 0:n { t[i] = exp(x[i]); b[i] = 2*a[i] }
     map i in 0:n { a[i] = t[i] })";
   EXPECT_TRUE(Result(body, Only({"copy-removal"}))
@@ -308,14 +319,14 @@ TEST(Hazard20, TheOldValueIsLoadedBeforeTheStore) {
   EXPECT_FALSE(Result(body).Stores("t"));
 }
 
-TEST(Hazard21, OnlyPartIsCopied) {
+TEST(Hazards, OnlyPartIsCopied) {
   EXPECT_TRUE(Result(R"(map i in 0:n { t[i] = exp(x[i]) }
     map i in 2:6 { a[i] = t[i] })",
                      Result::Strict(), kAtLeastTen)
                   .Refused("copy-removal", Reason::kPartialCopy));
 }
 
-TEST(Hazard22, ACallWithOverlappingArraysIsRejected) {
+TEST(Hazards, ACallWithOverlappingArraysIsRejected) {
   const Result result(R"(map i in 0:n - 1 { t[i] = a[i + 1] }
     map i in 0:n - 1 { b[i] = t[i] })");
   EXPECT_FALSE(result.Stores("t"));
@@ -328,20 +339,20 @@ TEST(Hazard22, ACallWithOverlappingArraysIsRejected) {
 
 // Map promotion.
 
-TEST(Hazard23, AnEmptyConsumerWouldSkipTheProducer) {
+TEST(Hazards, AnEmptyConsumerWouldSkipTheProducer) {
   const std::string body = R"(map i in 0:n { t[i] = exp(a[i]) }
     map i in 0:n, k in 0:m { p[i, k] = t[i] }
     map i in 0:n { c[i] = t[i] })";
   EXPECT_TRUE(Result(body).Refused("map-promotion", Reason::kLiveOutside));
 }
 
-TEST(Hazard24, AnUpdateWouldBeRepeated) {
+TEST(Hazards, AnUpdateWouldBeRepeated) {
   EXPECT_TRUE(Result(R"(map i in 0:n { t[i] = exp(a[i]); c[i] = c[i] + 1 }
     map i in 0:n, k in 0:m { p[i, k] = t[i] })")
                   .Refused("map-promotion", Reason::kLiveOutside));
 }
 
-TEST(Hazard25, OneIterationOverwritesWhatTheOthersRead) {
+TEST(Hazards, OneIterationOverwritesWhatTheOthersRead) {
   OptimizeOptions options = Result::Strict();
   options.settings.target = Target::kCuda;
   const Result result(R"(map z in 0:1 { s = a[0] }
@@ -354,7 +365,7 @@ TEST(Hazard25, OneIterationOverwritesWhatTheOthersRead) {
 // Blocking and register promotion.
 
 // A sum shows a point that runs twice, as well as one that is left out.
-TEST(Hazard26, BlocksStartAtTheRangeAndTheLastIsClamped) {
+TEST(Hazards, BlocksStartAtTheRangeAndTheLastIsClamped) {
   for (const Target target : {Target::kCpu, Target::kCuda}) {
     OptimizeOptions options = Blocking("k", 10);
     options.settings.target = target;
@@ -369,7 +380,7 @@ TEST(Hazard26, BlocksStartAtTheRangeAndTheLastIsClamped) {
   }
 }
 
-TEST(Hazard27, OnlyTheValueIsHoistedAndNotItsStores) {
+TEST(Hazards, OnlyTheValueIsHoistedAndNotItsStores) {
   const Result result(R"(map i in 0:n, k in 0:m {
       local e: f64
       e = 2*a[i]; p[i, k] = e; c[i] += e
@@ -382,7 +393,7 @@ TEST(Hazard27, OnlyTheValueIsHoistedAndNotItsStores) {
 
 // Operations have no effects. The nearest thing to random() is a generator
 // whose state each point advances, as lowering writes it.
-TEST(Hazard28, TheDimensionHidesInAValueAnIndexAndAState) {
+TEST(Hazards, TheDimensionHidesInAValueAnIndexAndAState) {
   const Result result(R"(array state_: i64[n, m]; array y: f64[n, m, 3]
     array w: f64[3]
     map i in 0:n, k in 0:m {
@@ -391,10 +402,10 @@ TEST(Hazard28, TheDimensionHidesInAValueAnIndexAndAState) {
       state_[i, k] = state_[i, k]*6364136223846793005 + 1
     })",
                       Blocking("k", 2));
-  EXPECT_TRUE(result.Refused("loop-blocking", Reason::kNothingToHoist));
+  EXPECT_TRUE(result.Declined("loop-blocking", Reason::kNothingToHoist));
 }
 
-TEST(Hazard29, ATransientLivesAcrossSteps) {
+TEST(Hazards, ATransientLivesAcrossSteps) {
   const std::string body = R"(map i in 0:n { t[i] = a[i] }
     for step in 0:m {
       state { map i in 0:n { b[i] = t[i] } }
@@ -409,7 +420,7 @@ TEST(Hazard29, ATransientLivesAcrossSteps) {
   EXPECT_FALSE(Result(body).Stores("t"));
 }
 
-TEST(Hazard30, EqualFormulasHaveDifferentValues) {
+TEST(Hazards, EqualFormulasHaveDifferentValues) {
   const Result result(
       "map i in 0:n { a[i] = exp(c[i]); c[i] = x[i]; b[i] = exp(c[i]) }");
   EXPECT_EQ(result.counts().functions, 2);
@@ -417,7 +428,7 @@ TEST(Hazard30, EqualFormulasHaveDifferentValues) {
 }
 
 // Without its guard the load is out of bounds, which fails the run.
-TEST(Hazard31, AGuardedLoadStaysUnderItsGuard) {
+TEST(Hazards, AGuardedLoadStaysUnderItsGuard) {
   const Result result(R"(map i in 0:n, k in 0:m {
       if idx[i] - 3 >= 0 { p[i, k] = x[idx[i] - 3] }
     })",
@@ -428,14 +439,14 @@ TEST(Hazard31, AGuardedLoadStaysUnderItsGuard) {
 
 // State fusion and launch.
 
-TEST(Hazard32, NoValueFlowsYetTheOrderMatters) {
+TEST(Hazards, NoValueFlowsYetTheOrderMatters) {
   const Result result(R"(state { map i in 0:n - 1 { b[i] = c[i + 1] } }
     state { map i in 0:n - 1 { c[i] = 0 } })");
   EXPECT_TRUE(result.Applied("state-fusion"));
   EXPECT_TRUE(result.Refused("parallel-map-fusion", Reason::kRace));
 }
 
-TEST(Hazard33, WritesKeepTheirOrder) {
+TEST(Hazards, WritesKeepTheirOrder) {
   const Result result(R"(state { map i in 0:6 { a[i] = 1 } }
     state { map i in 4:10 { a[i] = 2 } }
     state { r = 0 }
@@ -446,13 +457,116 @@ TEST(Hazard33, WritesKeepTheirOrder) {
   EXPECT_THAT(result.text(), ContainsRegex("r = 0.0.*r \\+= "));
 }
 
-TEST(Hazard34, AnAssignmentSeparatesTwoStates) {
+TEST(Hazards, AnAssignmentSeparatesTwoStates) {
   const Result result("a[0] = f64(v); edge v = 2; a[1] = f64(v)",
                       Result::Strict(), kAtLeastTen);
   EXPECT_TRUE(result.Refused("state-fusion", Reason::kEdgeAssignment));
 }
 
-// Hazard 35, the limits of a grid, is in tests/codegen/grid_test.cc.
+// Ranges that change.
+
+constexpr absl::string_view kLength = "transient len: i64\n";
+
+// The ranges are equal, but the joined map would write what its bounds read.
+TEST(Hazards, AConsumerWritesWhatItsProducersRangeReads) {
+  for (const auto& [pass, begin] :
+       {std::pair("map-fusion", 0), std::pair("range-splitting", 1)}) {
+    const std::string body =
+        absl::StrCat(kLength, "map i in 0:n + len - len { t[i] = a[i] }\n",
+                     "map i in ", begin, ":n { b[i] = t[i] + 1; len += 1 }");
+    EXPECT_TRUE(
+        Result(body, Only({pass})).Refused(pass, Reason::kBoundsChange));
+  }
+}
+
+TEST(Hazards, AProducerSetsItsConsumersRange) {
+  OptimizeOptions options = Only({"trivial-map-elimination"});
+  options.settings.target = Target::kCuda;
+  EXPECT_TRUE(
+      Result(absl::StrCat(kLength, "len = n // 2; map i in 0:len { a[i] = 1 }"),
+             options)
+          .Refused("trivial-map-elimination", Reason::kBoundsChange));
+}
+
+TEST(Hazards, TheRangeMovesWithTheStep) {
+  EXPECT_TRUE(Result("for k in 0:m { map i in 0:n - k { a[i] = a[i]/2 } }")
+                  .Refused("time-blocking", Reason::kBoundsChange));
+}
+
+TEST(Hazards, AnInnerRangeDependsOnTheOuterPoint) {
+  OptimizeOptions options = Result::Strict();
+  options.settings.target = Target::kCuda;
+  EXPECT_TRUE(
+      Result("map i in 0:n { map j in 0:min(i, m) { p[i, j] = 1 } }", options)
+          .Refused("map-collapsing", Reason::kBoundsChange));
+}
+
+// Sizes and shapes.
+
+TEST(Hazards, AnIterationTouchesAWholeRow) {
+  const Result result(R"(transient w: f64[n, m]
+    map i in 0:n {
+      for k in 0:m { w[i, k] = exp(p[i, k]) }
+      for k in 0:m { q[i, k] = w[i, m - 1 - k] }
+    })",
+                      Only({"register-promotion"}));
+  EXPECT_TRUE(result.Refused("register-promotion", Reason::kNotConstantSize));
+}
+
+TEST(Hazards, ALocalArrayWouldKeepTheLastStepsValues) {
+  EXPECT_TRUE(Result(R"(for k in 0:m { map i in 0:n {
+      local w: f64[3]
+      w[idx[i] % 3] += a[i]; a[i] = w[0] + w[1]
+    } })")
+                  .Refused("time-blocking", Reason::kShape));
+}
+
+TEST(Hazards, InnerPointsShareTheOuterMapsLocal) {
+  OptimizeOptions options = Only({"map-collapsing"});
+  options.settings.target = Target::kCuda;
+  EXPECT_TRUE(
+      Result("map i in 0:n { local e: f64; map j in 0:m { p[i, j] = e } }",
+             options)
+          .Refused("map-collapsing", Reason::kShape));
+}
+
+// Opaque calls. The runner checks that each call keeps its containers.
+
+TEST(Hazards, NothingEntersOrLeavesACall) {
+  const Result result(R"(map i in 0:n {
+      t[i] = 2*a[i]
+      call f { u[i] = t[i]*1/3 + exp(r); s += 0; x[i] = x[i] }
+      b[i] = u[i]
+    })",
+                      {});
+  EXPECT_THAT(
+      result.text(),
+      ContainsRegex(
+          R"(t\[i\] = 2.0\*a\[i\].*call f \{\s+u\[i\] = t\[i\]\*1.0/3.0 \+ exp\(r\)\s+s \+= 0.0\s+x\[i\] = x\[i\]\s+\}\s+b\[i\] = u\[i\])"));
+  EXPECT_TRUE(result.Refused("register-promotion", Reason::kOpaqueCall));
+}
+
+TEST(Hazards, NoMapPassesACall) {
+  const Result result(R"(map i in 0:n { t[i] = a[i] + 1 }
+    map i in 0:n { call f { x[i] = 1 } }
+    map i in 0:n { b[i] = 2*t[i] })");
+  EXPECT_TRUE(result.Refused("map-fusion", Reason::kOpaqueCall));
+  EXPECT_EQ(result.counts().launches, 3);
+}
+
+TEST(Hazards, ACallStaysThoughItDoesNothing) {
+  EXPECT_THAT(Result("call f { }; if 1 < 0 { call g { r = 1 } }").text(),
+              ContainsRegex("call f.*call g"));
+}
+
+// Folding `m - 0` outside the call alone would leave two unrelated indices.
+TEST(Hazards, AnIndexIsSpelledAlikeInAndAroundACall) {
+  const Result result(R"(map i in 0:n {
+      call f { a[i + m // 99*(m - 0)] = 1 }
+      b[i] = a[i + m // 99*(m - 0)]
+    })");
+  EXPECT_THAT(result.text(), ContainsRegex("m - 0.*m - 0"));
+}
 
 }  // namespace
 }  // namespace mechfuse

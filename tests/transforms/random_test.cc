@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/parser.h"
 #include "mechfuse/graph/printer.h"
@@ -28,6 +29,9 @@ using ::testing::AssertionSuccess;
 OptimizeOptions OptionsFor(uint64_t seed) {
   OptimizeOptions options;
   options.settings.math = seed & 1 ? MathMode::kFast : MathMode::kStrict;
+  // These graphs hold no gate for mixed mode to narrow, so it must be as exact
+  // as fast mode. tests/python/test_math_modes.py has the random gates.
+  if (seed % 64 > 48 && seed & 1) options.settings.math = MathMode::kMixed;
   options.settings.target = seed & 2 ? Target::kCuda : Target::kCpu;
   if (seed & 4) {
     options.settings.policy = [](const Proposal&) { return Verdict(); };
@@ -39,8 +43,8 @@ OptimizeOptions OptionsFor(uint64_t seed) {
 
 // `exact` if the math mode keeps the bits of such a graph.
 Numerics NumericsFor(uint64_t seed, Numerics exact = Numerics::kAnyOperation) {
-  return OptionsFor(seed).settings.math == MathMode::kFast ? Numerics::kSmooth
-                                                           : exact;
+  return OptionsFor(seed).settings.math != MathMode::kStrict ? Numerics::kSmooth
+                                                             : exact;
 }
 
 // What a graph gives for a seed's inputs.
@@ -95,6 +99,27 @@ class Oracle {
   std::vector<Sample> expected_;
 };
 
+// Each call in order: its name, and the terms and targets of its body, by id.
+std::vector<std::string> CallsOf(const Graph& graph) {
+  std::vector<std::string> calls;
+  ForEachNode(graph.body(), [&](const Node& node) {
+    const auto* branch = node.As<Branch>();
+    if (branch == nullptr || branch->callee.empty()) return;
+    std::string& call = calls.emplace_back(branch->callee);
+    ForEachNode(branch->then_body, [&](const Node& inner) {
+      absl::StrAppend(&call, ";", inner.kind.index());
+      for (const ExprId id : Roots(inner)) {
+        absl::StrAppend(&call, " ", Index(id));
+      }
+    });
+    for (const Access& access : CollectAccesses(graph, branch->then_body)) {
+      const Data& data = graph.data(access.memlet.data);
+      absl::StrAppend(&call, " ", data.name, "/", data.strides.size());
+    }
+  });
+  return calls;
+}
+
 class RandomPasses : public testing::Test {
  protected:
   // Runs each pass on the input, and then on what a random sequence has left.
@@ -102,6 +127,7 @@ class RandomPasses : public testing::Test {
     Dice dice(seed);
     PassSettings settings = OptionsFor(seed).settings;
     graph.set_target(settings.target);
+    with_calls_ += CallsOf(graph).empty() ? 0 : 1;
     Oracle oracle(graph, seed);
     if (dice.Chance(15)) settings.constants = oracle.Narrow(dice);
     for (const Pass& pass : passes_) {
@@ -117,6 +143,7 @@ class RandomPasses : public testing::Test {
 
   const std::vector<Pass> passes_ = BuiltInPasses();
   std::map<std::string, int> changes_;
+  int with_calls_ = 0;
 
  private:
   AssertionResult Run(const Pass& pass, const PassSettings& settings,
@@ -131,7 +158,10 @@ class RandomPasses : public testing::Test {
     } else if (*changed) {
       ++changes_[pass.name];
       kept = oracle.Accepts(graph);
-    } else if (!entries.empty() && ToString(graph) != ToString(before)) {
+      if (kept && CallsOf(graph) != CallsOf(before)) {
+        kept = AssertionFailure() << "a changed call in\n" << ToString(graph);
+      }
+    } else if (ToString(graph) != ToString(before)) {
       kept = AssertionFailure() << "an unreported change to\n"
                                 << ToString(graph);
     }
@@ -148,6 +178,7 @@ TEST_F(RandomPasses, KeepResultsAloneAndInAnyOrder) {
       return KeepResults(graph, seed);
     }));
   }
+  EXPECT_GE(with_calls_, std::ssize(seeds) / 30);
   RecordProperty("changes",
                  absl::StrJoin(changes_, ", ", absl::PairFormatter(" ")));
   for (const Pass& pass : passes_) {

@@ -12,6 +12,7 @@
 #include "mechfuse/testing/sample.h"
 #include "mechfuse/testing/status.h"
 #include "mechfuse/transforms/auto_optimize.h"
+#include "mechfuse/transforms/page/drawing.h"
 
 namespace mechfuse {
 namespace {
@@ -88,6 +89,33 @@ TEST(Runner, CheckingModeNamesThePassThatChangesResults) {
   EXPECT_TRUE(input.Matches(untouched));
 }
 
+TEST(Runner, CheckingModeNamesAPassThatHidesItsChange) {
+  const Graph graph = Chain();
+  Sample input(graph, {{"n", 5}});
+  OptimizeOptions options;
+  options.extra_passes = {
+      {"mine", PassKind::kIntrastate, "", [](Graph& g, PassContext&) {
+         LastStore(g).value = g.exprs().Real(1);
+         return false;
+       }}};
+  options.check = input.arguments();
+  EXPECT_THAT(
+      MessageOf(AutoOptimize(graph, options)),
+      HasSubstr("after mine: the pass changed the graph but returned false"));
+}
+
+TEST(Runner, NamesThePassThatChangesACall) {
+  const Graph graph = Parse("scalar x: f64; scalar y: f64; call f { y = x }");
+  const auto fault = [&](void (*edit)(Graph&)) {
+    return MessageOf(
+        AutoOptimize(graph, WithPass(PassKind::kInterstate, edit)));
+  };
+  EXPECT_THAT(fault([](Graph& g) { LastStore(g).value = g.exprs().Real(1); }),
+              HasSubstr("after mine: the opaque calls changed from [call f "
+                        "(loads x, stores y)] to [call f (stores y)]"));
+  EXPECT_THAT(fault([](Graph& g) { g.body().clear(); }), HasSubstr("to []"));
+}
+
 TEST(Runner, DumpsReadBackAndReplaceOnlyAnEarlierDump) {
   OptimizeOptions options;
   options.dump = {fs::path(testing::TempDir()) / "mechfuse dumps", false, true,
@@ -136,6 +164,32 @@ TEST(Driver, ReportsAVetoWithItsReasonAndLines) {
               HasSubstr("declined: fuse map second into map first: not today "
                         "[test:2, test:3]"));
   EXPECT_THAT(ToJson(best.report), HasSubstr(R"("outcome": "declined")"));
+}
+
+TEST(Report, LeadsWithChangesAndFoldsWhatRepeats) {
+  const Graph graph = Parse(R"(symbol n; array a: f64[n, n, n]
+    map i in 0:n, j in 0:n, k in 0:n { a[i, j, k] = 3*a[i, j, k] + 1 })");
+  ASSERT_OK_AND_ASSIGN(const Optimized best, AutoOptimize(graph));
+  // Contraction runs after loop blocking.
+  EXPECT_THAT(
+      ToString(best.report),
+      ::testing::ContainsRegex(
+          "contraction: 1 applied.*Not applied.*loop-blocking: 3 declined\n"
+          "  declined: block 'i'[^\n]*\n  and 2 more declined likewise\n$"));
+  EXPECT_THAT(Summary(best.report),
+              ::testing::EndsWith(
+                  "contraction: 1 applied\nloop-blocking: 3 declined\n"));
+  EXPECT_THAT(ToJson(best.report), HasSubstr("block 'k'"));
+}
+
+TEST(Page, ShowsCallsAndUnlikelyBranches) {
+  const std::string drawing = ToSvg(Parse(R"(symbol n; array a: f64[n]
+    call outer { map i in 0:n {
+      call inner { a[i] = 1 }
+      if a[i] > 0 unlikely { a[i] = 2 }
+    } })"));
+  EXPECT_THAT(drawing, AllOf(HasSubstr("call outer"), HasSubstr("call inner"),
+                             HasSubstr("0.0 unlikely")));
 }
 
 TEST(Driver, TellsNamesakesApart) {

@@ -1,8 +1,7 @@
-#include "mechfuse/transforms/algebra/exact_terms.h"
-
 #include <utility>
 
 #include "mechfuse/graph/op_traits.h"
+#include "mechfuse/transforms/algebra/steps.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
 namespace mechfuse {

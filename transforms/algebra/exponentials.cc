@@ -1,5 +1,3 @@
-#include "mechfuse/transforms/algebra/exponentials.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -9,7 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "mechfuse/transforms/algebra/identities.h"
+#include "mechfuse/transforms/algebra/steps.h"
 
 namespace mechfuse {
 namespace {

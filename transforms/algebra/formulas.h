@@ -1,5 +1,5 @@
 // The float64 formulas of one tasklet on their way through guarded algebra
-// (adr/0004), with what the rewrites so far have assumed.
+// (docs/math-modes.md), with what the rewrites so far have assumed.
 #ifndef MECHFUSE_TRANSFORMS_ALGEBRA_FORMULAS_H_
 #define MECHFUSE_TRANSFORMS_ALGEBRA_FORMULAS_H_
 
@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "mechfuse/graph/expr.h"
+#include "mechfuse/transforms/analysis/id_sets.h"
 
 namespace mechfuse {
-
-using ExprSet = absl::flat_hash_set<ExprId>;
 
 struct Assumptions {
   struct Bound {

@@ -1,5 +1,3 @@
-#include "mechfuse/transforms/algebra/fractions.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -12,7 +10,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "mechfuse/transforms/algebra/identities.h"
+#include "mechfuse/transforms/algebra/steps.h"
 
 namespace mechfuse {
 namespace {

@@ -1,5 +1,3 @@
-#include "mechfuse/transforms/algebra/identities.h"
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -10,6 +8,7 @@
 #include "mechfuse/graph/analysis/clamped_exp.h"
 #include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/algebra/slope.h"
+#include "mechfuse/transforms/algebra/steps.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
 
 namespace mechfuse {

@@ -1,5 +1,3 @@
-#include "mechfuse/transforms/algebra/narrowing.h"
-
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -7,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/op_traits.h"
+#include "mechfuse/transforms/algebra/steps.h"
 
 namespace mechfuse {
 namespace {

@@ -1,5 +1,3 @@
-#include "mechfuse/transforms/algebra/range_guard.h"
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -11,6 +9,7 @@
 #include "mechfuse/graph/analysis/interval.h"
 #include "mechfuse/graph/op_traits.h"
 #include "mechfuse/transforms/algebra/risk.h"
+#include "mechfuse/transforms/algebra/steps.h"
 
 namespace mechfuse {
 namespace {
@@ -372,7 +371,8 @@ class Guard {
     const bool of_rate = absl::c_any_of(
         expr.operands, [&](ExprId x) { return rates_.contains(x); });
     if (IsExpOrExpm1(expr.op)) ProtectExponential(id, of_rate);
-    // Terms that exponents are known to share are no rates, whatever they hold.
+    // A term that the guard limits as a shared exponent (it is in `facts_`)
+    // does not count as a rate, even if it holds an exponential.
     if (IsExpOrExpm1(expr.op) || positive_.contains(id) ||
         (of_rate && expr.op != Op::kSelect && !IsFunction(expr.op) &&
          !facts_.contains(id))) {
@@ -485,8 +485,9 @@ class Guard {
     ExprSet scales;
     for (const ExprId id : f_.results()) {
       const Expr& sum = f_[f_[id].op == Op::kNeg ? f_[id].operands[0] : id];
-      if (!IsSum(sum.op) || absl::c_none_of(sum.operands, is_state))
+      if (!IsSum(sum.op) || absl::c_none_of(sum.operands, is_state)) {
         scales.insert(id);
+      }
     }
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];

@@ -5,10 +5,13 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/visits.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/rewrite.h"
+#include "mechfuse/transforms/work_bounds.h"
 
 namespace mechfuse {
 namespace {
@@ -21,7 +24,7 @@ void ForEachValue(AnyNode& node, const Visit& visit) {
   if (auto* tasklet = node.template As<Tasklet>()) {
     for (auto& store : tasklet->stores) visit(store.value);
   } else if (auto* branch = node.template As<Branch>()) {
-    if (IsRare(node)) return;
+    if (IsRare(node) || IsCall(node)) return;
     visit(branch->condition);
   } else if (auto* loop = node.template As<While>()) {
     visit(loop->condition);
@@ -72,10 +75,10 @@ class Finder {
     return changing_.contains(expr.data()) || !opaque_.contains(id);
   }
 
-  absl::flat_hash_set<ExprId> All() && { return std::move(invariant_); }
+  ExprSet All() && { return std::move(invariant_); }
 
   std::vector<ExprId> Largest() const {
-    absl::flat_hash_set<ExprId> needed(roots_.begin(), roots_.end());
+    ExprSet needed(roots_.begin(), roots_.end());
     std::vector<ExprId> terms;
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       if (!needed.contains(*id)) continue;
@@ -117,24 +120,32 @@ class Finder {
   const HoistRules& rules_;
   std::vector<ExprId> roots_;
   std::vector<ExprId> order_;
-  absl::flat_hash_set<DataId> changing_;
+  DataSet changing_;
   absl::flat_hash_set<SymbolId> assigned_;
-  absl::flat_hash_set<ExprId> certain_;
-  absl::flat_hash_set<ExprId> invariant_;
-  absl::flat_hash_set<ExprId> opaque_;  // Made from a rounded, varying number.
+  ExprSet certain_;
+  ExprSet invariant_;
+  ExprSet opaque_;  // Made from a rounded, varying number.
 };
 
 }  // namespace
 
-absl::flat_hash_set<ExprId> InvariantExprs(const Graph& graph,
-                                           const Node& repeater,
-                                           const HoistRules& rules) {
+ExprSet InvariantExprs(const Graph& graph, const Node& repeater,
+                       const HoistRules& rules) {
   return Finder(graph, repeater, rules).All();
 }
 
 std::vector<ExprId> InvariantTerms(const Graph& graph, const Node& repeater,
                                    const HoistRules& rules) {
   return Finder(graph, repeater, rules).Largest();
+}
+
+Proposal ProposeHoisting(const Graph& graph, const Node& repeater,
+                         absl::Span<const ExprId> terms, bool needs_launch) {
+  return {absl::StrCat("compute ", terms.size(), " terms once, ahead of ",
+                       Describe(graph, repeater)),
+          {repeater.location},
+          {.operations = OperationsOf(graph, terms)},
+          {.launches = needs_launch ? 1.0 : 0.0}};
 }
 
 Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
@@ -157,6 +168,25 @@ Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
     return finder.KeepsIndices(original) ? original : rebuilt;
   });
   return {std::move(tasklet), repeater.location};
+}
+
+// Three walks find what changes and what is sure to run, and one what does not
+// change. A load moves only if it is proved to be in bounds.
+Work WorkOfInvariants(const Census& c) {
+  return Temporary(
+      Work{0, 4 * BytesFor<ExprId>(c.size()), 4 * BytesFor<ExprId>(c.size())} +
+      Walks(4, c) + Proofs(c.accesses, c));
+}
+
+// A term moves at most once, but may leave behind operands that others share.
+Work WorkOfHoisting(const Census& c, const PassSettings&) {
+  Census after = WithScalars(Rewritten(c, 2), c.terms);
+  after.nodes += 2 * (c.loops + c.maps);
+  after.pooled += c.depth * c.terms;
+  const Amount levels = std::min(c.loops + c.maps, c.depth);
+  return WorkOfPass(
+      Work{c.nodes} + Each(levels, WorkOfInvariants(c) + Walks(3, c)),
+      c.loops + c.maps, after);
 }
 
 }  // namespace mechfuse

@@ -5,11 +5,12 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/analysis/id_sets.h"
+#include "mechfuse/transforms/pass.h"
 
 namespace mechfuse {
 
@@ -23,22 +24,30 @@ struct HoistRules {
   bool body_runs = false;
   // Containers whose indices must stay as written, since the proof that a map
   // is independent may rest on them. Matters only with `hoist_loads`.
-  absl::flat_hash_set<DataId> keep_indices;
+  DataSet keep_indices;
 };
 
-// All such terms of the values that `repeater` stores or tests.
-absl::flat_hash_set<ExprId> InvariantExprs(const Graph& graph,
-                                           const Node& repeater,
-                                           const HoistRules& rules);
+// `repeater` is a map or a loop. Returns all invariant terms of the values that
+// it stores or tests, outside rare branches and calls.
+ExprSet InvariantExprs(const Graph& graph, const Node& repeater,
+                       const HoistRules& rules);
 
-// The largest such terms that are worth a register, in program order.
+// The largest invariant terms that are worth a register, in program order.
 std::vector<ExprId> InvariantTerms(const Graph& graph, const Node& repeater,
                                    const HoistRules& rules);
+
+Proposal ProposeHoisting(const Graph& graph, const Node& repeater,
+                         absl::Span<const ExprId> terms, bool needs_launch);
 
 // Makes the body of `repeater` load `terms` from new scalars: locals of
 // `owner`, or transients if that is null. Returns the tasklet that sets them.
 Node Hoist(Graph& graph, Node& repeater, absl::Span<const ExprId> terms,
            const HoistRules& rules, Map* owner);
+
+// Bounds finding the terms of each repeater at one level of nesting.
+Work WorkOfInvariants(const Census& census);
+// Bounds a pass that hoists from every loop or map.
+Work WorkOfHoisting(const Census& census, const PassSettings& settings);
 
 }  // namespace mechfuse
 

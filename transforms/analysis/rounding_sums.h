@@ -8,14 +8,14 @@
 #ifndef MECHFUSE_TRANSFORMS_ANALYSIS_ROUNDING_SUMS_H_
 #define MECHFUSE_TRANSFORMS_ANALYSIS_ROUNDING_SUMS_H_
 
-#include "absl/container/flat_hash_set.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/analysis/id_sets.h"
 
 namespace mechfuse {
 
 struct RoundingSums {
-  absl::flat_hash_set<ExprId> sums;
-  absl::flat_hash_set<DataId> totals;  // Where `+=` makes such a sum.
+  ExprSet sums;
+  DataSet totals;  // Where `+=` makes such a sum.
 };
 
 // The sums with a constant so large that it rounds away more than fast mode may

@@ -11,16 +11,16 @@
 #include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/visits.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/analysis/rounding_sums.h"
 #include "mechfuse/transforms/analysis/value_flow.h"
+#include "mechfuse/transforms/work_bounds.h"
 
 namespace mechfuse {
 namespace {
 
 // The last of these takes every local and transient to be needed.
 constexpr int kMaxSweeps = 4;
-
-using DataSet = absl::flat_hash_set<DataId>;
 
 // What shows a term's sign, or that machines differ in its last bits.
 struct Traits {
@@ -45,8 +45,9 @@ bool IsShifted(const ExprPool& exprs, const Expr& sum) {
 Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
   const Expr& expr = exprs[id];
   if (!IsFloat(expr.type) || expr.op == Op::kLoad) return {};
-  if (expr.op == Op::kConstant)
+  if (expr.op == Op::kConstant) {
     return {.is_positive = expr.constant().real() >= 0};
+  }
   const auto count = [&](bool Traits::* trait) {
     return absl::c_count_if(expr.operands,
                             [&](ExprId x) { return known.at(x).*trait; });
@@ -107,7 +108,7 @@ ExprList ZerosOf(const ExprPool& exprs, const Expr& expr) {
 // The sensitive terms of `roots`, given some that are.
 std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
                                 const std::vector<ExprId>& roots,
-                                const absl::flat_hash_set<ExprId>& sums,
+                                const ExprSet& sums,
                                 std::vector<ExprId> seeds) {
   const auto use = [&](ExprId id) {
     if (MagnifiesRounding(exprs[id])) {
@@ -115,7 +116,7 @@ std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
     }
   };
   for (const ExprId root : roots) use(root);
-  absl::flat_hash_set<ExprId> divisors;  // And their factors.
+  ExprSet divisors;  // And their factors.
   const std::vector<ExprId> order = exprs.PostOrder(roots);
   TraitsByTerm traits;
   for (const ExprId id : order) traits.emplace(id, TraitsOf(exprs, id, traits));
@@ -137,9 +138,9 @@ std::vector<ExprId> SensitiveIn(const ExprPool& exprs,
 
 // The locals that are copied from an argument and back to it, as register
 // promotion does around a time loop.
-absl::flat_hash_set<DataId> StandInsForArguments(const Graph& graph) {
+DataSet StandInsForArguments(const Graph& graph) {
   absl::flat_hash_set<std::pair<DataId, DataId>> copies;
-  absl::flat_hash_set<DataId> stand_ins;
+  DataSet stand_ins;
   ForEachNode(graph.body(), [&](const Node& node) {
     const auto* tasklet = node.As<Tasklet>();
     if (tasklet == nullptr) return;
@@ -167,7 +168,7 @@ bool Jumps(const Expr& expr) {
 // The arguments, and their stand-ins, whose bits decide a jump in a later trip
 // of a loop or in a later call.
 DataSet CarriedArguments(const Graph& graph, const DataSet& stand_ins,
-                         const absl::flat_hash_set<ExprId>& sums) {
+                         const ExprSet& sums) {
   const ValueFlow flow(graph);
   std::vector<ExprId> jumps;
   for (const ExprId id : flow.terms()) {
@@ -190,6 +191,7 @@ struct Analysis {
   explicit Analysis(const Graph& analysed) : graph(analysed) {
     RoundingSums rounding = FindRoundingSums(graph);
     found.rounding_sums = std::move(rounding.sums);
+    found.exprs = TermsOfCalls(graph);
     const DataSet stand_ins = StandInsForArguments(graph);
     // What a later trip of some loop may read; this grows from sweep to sweep.
     DataSet carried = CarriedArguments(graph, stand_ins, found.rounding_sums);
@@ -297,5 +299,11 @@ bool MagnifiesRounding(const Expr& expr) {
 }
 
 Sensitivity SensitivityOf(const Graph& graph) { return Analysis(graph).found; }
+
+// Each sweep takes two walks. Four more find the calls, the rounding sums and
+// what is carried.
+Work WorkOfSensitivity(const Census& c) {
+  return Each(kMaxSweeps, Walks(2, c)) + Walks(4, c);
+}
 
 }  // namespace mechfuse

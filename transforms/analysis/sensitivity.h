@@ -6,7 +6,9 @@
 #define MECHFUSE_TRANSFORMS_ANALYSIS_SENSITIVITY_H_
 
 #include "absl/container/flat_hash_set.h"
+#include "mechfuse/graph/census.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/analysis/id_sets.h"
 
 namespace mechfuse {
 
@@ -14,16 +16,18 @@ namespace mechfuse {
 bool MagnifiesRounding(const Expr& expr);
 
 struct Sensitivity {
-  absl::flat_hash_set<ExprId> exprs;
+  ExprSet exprs;  // With those of guards and of calls.
   // Those whose bits matter to some other node.
   absl::flat_hash_set<const Store*> stores;
-  absl::flat_hash_set<ExprId> rounding_sums;  // See rounding_sums.h.
+  ExprSet rounding_sums;  // See rounding_sums.h.
 };
 
 // Follows values through memory, and from one trip of a loop to the next. An
 // argument that an exponential reaches, such as a voltage, has no bits on which
 // machines agree, so each trip is judged from the value with which it starts.
 Sensitivity SensitivityOf(const Graph& graph);
+
+Work WorkOfSensitivity(const Census& census);
 
 }  // namespace mechfuse
 

@@ -21,7 +21,7 @@ ValueFlow::ValueFlow(const Graph& graph) : exprs_(graph.exprs()) {
   terms_ = exprs_.PostOrder(roots);
 }
 
-absl::flat_hash_set<DataId> ValueFlow::BehindExponentials() const {
+DataSet ValueFlow::BehindExponentials() const {
   CountVisits(terms_.size());
   absl::flat_hash_map<ExprId, std::vector<ExprId>> users;
   absl::flat_hash_map<ExprId, std::vector<DataId>> targets;
@@ -36,8 +36,8 @@ absl::flat_hash_set<DataId> ValueFlow::BehindExponentials() const {
     if (expr.op == Op::kLoad) loads[expr.data()].push_back(id);
     for (const ExprId operand : expr.operands) users[operand].push_back(id);
   }
-  absl::flat_hash_set<ExprId> seen;
-  absl::flat_hash_set<DataId> reached;
+  ExprSet seen;
+  DataSet reached;
   while (!open.empty()) {
     const ExprId id = open.back();
     open.pop_back();
@@ -52,10 +52,10 @@ absl::flat_hash_set<DataId> ValueFlow::BehindExponentials() const {
   return reached;
 }
 
-absl::flat_hash_set<DataId> ValueFlow::Sources(
-    std::vector<ExprId> terms, absl::FunctionRef<bool(DataId)> stops) const {
-  absl::flat_hash_set<ExprId> seen;
-  absl::flat_hash_set<DataId> sources;
+DataSet ValueFlow::Sources(std::vector<ExprId> terms,
+                           absl::FunctionRef<bool(DataId)> stops) const {
+  ExprSet seen;
+  DataSet sources;
   while (!terms.empty()) {
     const ExprId id = terms.back();
     terms.pop_back();

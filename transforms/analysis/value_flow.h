@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/transforms/analysis/id_sets.h"
 
 namespace mechfuse {
 
@@ -20,12 +20,12 @@ class ValueFlow {
   const std::vector<ExprId>& terms() const { return terms_; }
 
   // The containers that the value of some exponential reaches.
-  absl::flat_hash_set<DataId> BehindExponentials() const;
+  DataSet BehindExponentials() const;
 
   // The containers from which `terms` are computed. The search neither takes
   // nor passes those for which `stops` holds.
-  absl::flat_hash_set<DataId> Sources(
-      std::vector<ExprId> terms, absl::FunctionRef<bool(DataId)> stops) const;
+  DataSet Sources(std::vector<ExprId> terms,
+                  absl::FunctionRef<bool(DataId)> stops) const;
 
  private:
   const ExprPool& exprs_;

@@ -1,5 +1,6 @@
-#include "mechfuse/transforms/interstate/constant_binding.h"
-
+// Binds the arguments that the settings name to constants, for constant folding
+// to use. They stay arguments, and the value becomes a fact that each call
+// checks, so that no caller's value is ever ignored. Exact.
 #include <cmath>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/arguments.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/transforms/passes.h"
 
 namespace mechfuse {
 namespace {
@@ -80,16 +82,25 @@ absl::StatusOr<bool> BindName(Graph& graph, const std::string& name,
                                  DidYouMean(name, names, "leave it out")));
 }
 
-}  // namespace
-
 absl::StatusOr<bool> BindConstants(Graph& graph, PassContext& context) {
-  bool changed = false;
   for (const auto& [name, value] : context.settings().constants) {
     MF_ASSIGN_OR_RETURN(const bool bound, BindName(graph, name, value));
     if (bound) context.Note(absl::StrCat("bind '", name, "' to ", value));
-    changed = changed || bound;
   }
-  return changed;
+  return context.changed();
+}
+
+Work WorkOfBindingConstants(const Census& c, const PassSettings& settings) {
+  const Amount constants = settings.constants.size();
+  return InPlace(Walks(constants, c), constants, c);
+}
+
+}  // namespace
+
+Pass ConstantBinding() {
+  return {"constant-binding", PassKind::kInterstate,
+          "binds arguments to given constants", BindConstants,
+          WorkOfBindingConstants};
 }
 
 }  // namespace mechfuse

@@ -1,8 +1,10 @@
-#include "mechfuse/transforms/interstate/simplify.h"
-
+// Simplification of control flow: drops what is empty or never runs, takes the
+// live arm of a constant branch, and drops edges whose variable nothing reads.
+// Exact.
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "mechfuse/transforms/prune.h"
+#include "mechfuse/transforms/common/prune.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -20,9 +22,7 @@ absl::flat_hash_set<SymbolId> VariablesRead(const Graph& graph) {
   return read;
 }
 
-}  // namespace
-
-bool Simplify(Graph& graph, PassContext& context) {
+void SimplifyControlFlow(Graph& graph, PassContext& context) {
   const absl::flat_hash_set<SymbolId> read = VariablesRead(graph);
   size_t removed = 0;
   ForEachControlBlock(graph, [&](Block& block, const Scope&) {
@@ -32,10 +32,25 @@ bool Simplify(Graph& graph, PassContext& context) {
     });
     removed += Prune(graph, block);
   });
-  if (removed == 0) return false;
+  if (removed == 0) return;
   context.Note(
       absl::StrCat("remove ", removed, " idle pieces of control flow"));
-  return true;
+}
+
+// Each level of nesting may search what lies below it for calls.
+Work WorkOfSimplifying(const Census& c, const PassSettings&) {
+  return WorkOfNewBlocks(c) +
+         InPlace(
+             Walks(1, c) + Work{2 * c.depth * c.nodes} + Distances(c.ranges, c),
+             1, c);
+}
+
+}  // namespace
+
+Pass Simplify() {
+  return MakePass("simplify", PassKind::kInterstate,
+                  "removes idle control flow", SimplifyControlFlow,
+                  WorkOfSimplifying);
 }
 
 }  // namespace mechfuse

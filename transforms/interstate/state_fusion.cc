@@ -1,5 +1,9 @@
-#include "mechfuse/transforms/interstate/state_fusion.h"
-
+// State fusion: consecutive states become one.
+//
+//   state { A }  state { B }    =>    state { A  B }
+//
+// The order that the boundary gave survives as memlet and ordering edges, so
+// only a variable set between the two forbids it. Exact.
 #include <algorithm>
 #include <iterator>
 #include <string>
@@ -9,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -43,10 +48,7 @@ void ReportEdgesBetweenStates(const Graph& graph, const Block& block,
   }
 }
 
-}  // namespace
-
-bool FuseStates(Graph& graph, PassContext& context) {
-  bool changed = false;
+void FuseStates(Graph& graph, PassContext& context) {
   ForEachControlBlock(graph, [&](Block& block, const Scope&) {
     Block result;
     for (Node& node : block) {
@@ -62,12 +64,23 @@ bool FuseStates(Graph& graph, PassContext& context) {
       first->name = SharedName(first->name, second->name);
       std::move(second->body.begin(), second->body.end(),
                 std::back_inserter(first->body));
-      changed = true;
     }
     block = std::move(result);
     ReportEdgesBetweenStates(graph, block, context);
   });
-  return changed;
+}
+
+// The pass looks at the nodes of control flow alone.
+Work WorkOfStateFusion(const Census& c, const PassSettings&) {
+  return WorkOfNewBlocks(c) +
+         InPlace(Work{c.nodes, BytesFor<Node>(c.nodes)}, c.nodes, c);
+}
+
+}  // namespace
+
+Pass StateFusion() {
+  return MakePass("state-fusion", PassKind::kInterstate,
+                  "joins consecutive states", FuseStates, WorkOfStateFusion);
 }
 
 }  // namespace mechfuse

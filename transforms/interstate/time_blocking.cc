@@ -1,5 +1,14 @@
-#include "mechfuse/transforms/interstate/time_blocking.h"
-
+// Time blocking: a loop around a map of independent points moves inside it, so
+// that each vector of points, or each GPU thread, runs all its steps at once.
+//
+//   for step {              map i {
+//     t = t + dt      =>      t' = t
+//     map i { A }             for step { t' = t' + dt; A }
+//   }                       }
+//                           for step { t = t + dt }
+//
+// Register promotion then keeps the points' data out of memory between steps.
+// Exact, save that fast mode may reorder a sum that iterations share.
 #include <algorithm>
 #include <iterator>
 #include <optional>
@@ -10,19 +19,18 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/printer.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
 
-// For the cost model, which does not know how long a loop runs.
-constexpr double kTypicalSteps = 16;
-
 struct TimeBlockingPlan {
   Proposal proposal;
   size_t map;                   // Its position in the loop's only state.
   std::vector<DataId> scalars;  // Those that the state's tasklets write.
-  Node reset;
+  std::vector<DataId> reset;    // The locals that each step must set to zero.
 };
 
 bool IsMap(const Node& node) { return node.As<Map>() != nullptr; }
@@ -32,7 +40,7 @@ bool IsMap(const Node& node) { return node.As<Map>() != nullptr; }
 std::optional<std::string> FindObstacle(const Graph& graph, const Block& nodes,
                                         const Map& map,
                                         std::vector<DataId>& scalars) {
-  const absl::flat_hash_set<DataId> written_by_map = WrittenData(map.body);
+  const DataSet written_by_map = WrittenData(map.body);
   for (const Node& node : nodes) {
     if (IsMap(node)) continue;
     for (const Access& access : CollectAccesses(graph, {&node, 1})) {
@@ -52,16 +60,15 @@ std::optional<std::string> FindObstacle(const Graph& graph, const Block& nodes,
   return std::nullopt;
 }
 
-Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
+Decision<TimeBlockingPlan> Plan(const Graph& graph, const Node& node,
                                 const PassContext& context) {
   const Loop& loop = *node.As<Loop>();
   const std::string subject = absl::StrCat(
       "the loop over '", graph.symbol(loop.range.iterator).name, "'");
-  const auto refuse = [&](Reason reason, absl::string_view why) {
-    return Refusal{reason,
-                   absl::StrCat(subject, " is not blocked: ", why),
-                   {node.location}};
-  };
+  const Refuser refuse{subject + " is not blocked", {node.location}};
+  if (HoldsCall(loop.body)) {
+    return refuse(Reason::kOpaqueCall, "it holds a call");
+  }
   const State* state =
       loop.body.size() == 1 ? loop.body[0].As<State>() : nullptr;
   if (state == nullptr ||
@@ -77,7 +84,7 @@ Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
           FindObstacle(graph, state->body, map, plan.scalars)) {
     return refuse(Reason::kRace, *obstacle);
   }
-  const absl::flat_hash_set<DataId> written = WrittenData(state->body);
+  const DataSet written = WrittenData(state->body);
   for (const ExprId bound : Roots(*inner)) {
     if (Mentions(graph, bound, {loop.range}) ||
         ReadsAny(graph, bound, written)) {
@@ -93,7 +100,7 @@ Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
   if (!context.fast() && !ContendedData(graph, blocked).empty()) {
     return refuse(Reason::kSumOrder, "strict mode keeps the order of its sums");
   }
-  const std::optional<Node> reset = ResetOfLocals(graph, map);
+  const auto reset = LocalsToReset(graph, map);
   if (!reset) {
     return refuse(Reason::kShape, "a local array relies on its zeros");
   }
@@ -124,7 +131,7 @@ Decision<TimeBlockingPlan> Plan(Graph& graph, const Node& node,
   return plan;
 }
 
-Node Apply(Graph& graph, TimeBlockingPlan plan, Loop loop) {
+Node Apply(Graph& graph, const TimeBlockingPlan& plan, Loop loop) {
   State state = std::move(*loop.body[0].As<State>());
   Node map_node = std::move(state.body[plan.map]);
   Map& map = *map_node.As<Map>();
@@ -132,23 +139,18 @@ Node Apply(Graph& graph, TimeBlockingPlan plan, Loop loop) {
   tasklets.erase(tasklets.begin() + static_cast<ptrdiff_t>(plan.map));
 
   Block step = std::move(state.body);
-  step[plan.map] = std::move(plan.reset);
+  step[plan.map] = StoreZeros(graph, plan.reset);
   step.insert(step.begin() + static_cast<ptrdiff_t>(plan.map) + 1,
               std::make_move_iterator(map.body.begin()),
               std::make_move_iterator(map.body.end()));
   Tasklet start;
-  absl::flat_hash_map<DataId, DataId> copies;
+  ScalarsByElement copies;
   for (const DataId scalar : plan.scalars) {
     const Data original = graph.data(scalar);
-    copies[scalar] = AddScalar(graph, original.name, original.type, &map);
-    start.stores.push_back({{copies[scalar]}, graph.Load(scalar)});
+    copies[{scalar}] = AddScalar(graph, original.name, original.type, &map);
+    start.stores.push_back({{copies[{scalar}]}, graph.Load(scalar)});
   }
-  Redirect(graph, absl::MakeSpan(step),
-           [&](const Memlet& memlet) -> std::optional<Memlet> {
-             const auto copy = copies.find(memlet.data);
-             if (copy == copies.end()) return std::nullopt;
-             return Memlet{copy->second};
-           });
+  UseScalars(graph, absl::MakeSpan(step), copies);
   map.body = {{std::move(start)}, {Loop{loop.range, std::move(step)}}};
   state.body = {std::move(map_node)};
 
@@ -162,24 +164,45 @@ Node Apply(Graph& graph, TimeBlockingPlan plan, Loop loop) {
   return {std::move(state), loop.body[0].location};
 }
 
-}  // namespace
-
-bool BlockTimeLoops(Graph& graph, PassContext& context) {
-  bool changed = false;
+void BlockTimeLoops(Graph& graph, PassContext& context) {
   ForEachControlBlock(graph, [&](Block& block, const Scope&) {
     for (Node& node : block) {
       if (!node.As<Loop>()) continue;
       bool has_map = false;
       ForEachNode({&node, 1}, [&](const Node& x) { has_map |= IsMap(x); });
       if (!has_map) continue;
-      Decision<TimeBlockingPlan> decision = Plan(graph, node, context);
+      const Decision<TimeBlockingPlan> decision = Plan(graph, node, context);
       if (!context.Accepts(decision)) continue;
-      node = Apply(graph, std::get<TimeBlockingPlan>(std::move(decision)),
+      node = Apply(graph, std::get<TimeBlockingPlan>(decision),
                    std::move(*node.As<Loop>()));
-      changed = true;
     }
   });
-  return changed;
+}
+
+// Each loop is planned on a copy of its body. The tasklets beside its map end
+// up in two loops, and each scalar that they write gets a local copy.
+Work WorkOfTimeBlocking(const Census& c, const PassSettings&) {
+  const Amount levels = std::min(c.loops, c.depth);
+  Census after = WithScalars(Copied(c, c.loops == 0 ? 1 : 2),
+                             levels * (c.stores + c.locals));
+  after.nodes += 4 * c.loops;
+  after.terms += 2 * c.loops;
+  after.names += 2 * c.loops;
+  Census blocked = c;
+  blocked.scope += 1;
+  const Work plan = 2 * WorkOfGraph(after) + WorkOfAccesses(c) +
+                    Walks(7, after) + Proofs(2 * c.indices, c) +
+                    Each(2, WorkOfRaceTest(blocked)) + WorkOfCoverage(c) +
+                    WorkOfCostModel(c);
+  return WorkOfPass(Each(levels, plan), c.loops, after);
+}
+
+}  // namespace
+
+Pass TimeBlocking() {
+  return MakePass("time-blocking", PassKind::kInterstate,
+                  "moves a time loop into its map", BlockTimeLoops,
+                  WorkOfTimeBlocking);
 }
 
 }  // namespace mechfuse

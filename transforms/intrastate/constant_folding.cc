@@ -1,5 +1,6 @@
-#include "mechfuse/transforms/intrastate/constant_folding.h"
-
+// Constant folding, and the identities that hold bit for bit in IEEE
+// arithmetic: x*1 is x, but x + 0 is not, as x may be -0. Signs move into
+// constants and sums, where they cost nothing. Exact.
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -7,6 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/evaluation.h"
 #include "mechfuse/graph/op_traits.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -170,11 +173,12 @@ class Folder {
   ExprPool& exprs_;
 };
 
-}  // namespace
-
-bool FoldConstants(Graph& graph, PassContext& context) {
+void FoldConstants(Graph& graph, PassContext& context) {
   Folder folder(graph);
-  const auto fold = [&](ExprId, ExprId id) { return folder.Fold(id); };
+  const ExprSet frozen = TermsOfCalls(graph);
+  const auto fold = [&](ExprId original, ExprId id) {
+    return frozen.contains(original) ? original : folder.Fold(id);
+  };
   int changed = RewriteExprs(graph, absl::MakeSpan(graph.body()), fold);
   // Extents fold as the ranges over them do, so that bounds stay provable.
   for (const Storage storage : {Storage::kArgument, Storage::kTransient}) {
@@ -189,7 +193,19 @@ bool FoldConstants(Graph& graph, PassContext& context) {
     }
   }
   if (changed > 0) context.Note(absl::StrCat("fold in ", changed, " places"));
-  return changed > 0;
+}
+
+// A term folds into itself or, when a sign moves, into two.
+Work WorkOfFolding(const Census& c, const PassSettings&) {
+  return WorkOfPass(Walks(2, c), 1, Rewritten(c, 2));
+}
+
+}  // namespace
+
+Pass ConstantFolding() {
+  return MakePass("constant-folding", PassKind::kIntrastate,
+                  "evaluates constants and exact identities", FoldConstants,
+                  WorkOfFolding);
 }
 
 }  // namespace mechfuse

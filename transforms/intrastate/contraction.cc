@@ -1,72 +1,18 @@
-#include "mechfuse/transforms/intrastate/contraction.h"
-
-#include <vector>
-
-#include "absl/container/flat_hash_map.h"
+// Contraction: a product that only a sum uses joins it, a*b + c => muladd(a, b,
+// c). The back ends never do this themselves, so that a result does not depend
+// on the compiler or on a point's place in a vector. Does nothing
+// in strict mode.
 #include "absl/strings/str_cat.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
+#include "mechfuse/transforms/common/multiply_add.h"
+#include "mechfuse/transforms/passes.h"
 
 namespace mechfuse {
 namespace {
 
-absl::flat_hash_map<ExprId, int> CountUses(const ExprPool& exprs,
-                                           absl::Span<ExprId* const> places) {
-  std::vector<ExprId> roots;
-  for (const ExprId* place : places) roots.push_back(*place);
-  absl::flat_hash_map<ExprId, int> uses;
-  for (const ExprId root : roots) ++uses[root];
-  for (const ExprId id : exprs.PostOrder(roots)) {
-    for (const ExprId operand : exprs[id].operands) ++uses[operand];
-  }
-  return uses;
-}
-
-// `sum` with its operand at `position`, a product, taken into it.
-ExprId Fused(ExprPool& exprs, const Expr& sum, int position) {
-  ExprList operands = exprs[sum.operands[position]].operands;
-  operands.push_back(sum.operands[1 - position]);
-  if (sum.op == Op::kSub) {
-    // Folding would copy a quotient, to put the sign into its numerator.
-    const int factor = exprs[operands[0]].op == Op::kDiv ? 1 : 0;
-    ExprId& subtracted = operands[position == 0 ? 2 : factor];
-    subtracted = exprs.Make(Op::kNeg, {subtracted});
-  }
-  return exprs.Make(Op::kMulAdd, operands);
-}
-
-}  // namespace
-
-int Contract(ExprPool& exprs, absl::Span<ExprId* const> roots,
-             const absl::flat_hash_set<ExprId>& kept, Differences differences) {
-  absl::flat_hash_map<ExprId, int> uses = CountUses(exprs, roots);
-  int contracted = 0;
-  exprs.Rewrite(roots, [&](ExprId original, ExprId id) {
-    const Expr& sum = exprs[id];
-    if (kept.contains(original)) return original;
-    if (!IsFloat(sum.type) || (sum.op != Op::kAdd && sum.op != Op::kSub)) {
-      return id;
-    }
-    const auto is_product = [&](int i) {
-      return exprs[sum.operands[i]].op == Op::kMul;
-    };
-    if (differences == Differences::kKeep && sum.op == Op::kSub &&
-        is_product(0) && is_product(1)) {
-      return id;
-    }
-    for (const int i : {1, 0}) {
-      if (is_product(i) && uses[exprs[original].operands[i]] == 1) {
-        ++contracted;
-        return Fused(exprs, sum, i);
-      }
-    }
-    return id;
-  });
-  return contracted;
-}
-
-bool ContractProducts(Graph& graph, PassContext& context) {
-  if (!context.fast()) return false;
-  const absl::flat_hash_set<ExprId> sensitive = SensitivityOf(graph).exprs;
+void ContractProducts(Graph& graph, PassContext& context) {
+  if (!context.fast()) return;
+  const ExprSet sensitive = SensitivityOf(graph).exprs;
   int contracted = 0;
   ForEachNode(graph.body(), [&](Node& node) {
     if (!node.As<Tasklet>()) return;
@@ -76,7 +22,19 @@ bool ContractProducts(Graph& graph, PassContext& context) {
   if (contracted > 0) {
     context.Note(absl::StrCat("contract ", contracted, " products"));
   }
-  return contracted > 0;
+}
+
+// A sum becomes a multiply-add and perhaps a negation.
+Work WorkOfContraction(const Census& c, const PassSettings&) {
+  return WorkOfPass(WorkOfSensitivity(c) + Walks(2, c), 1, Rewritten(c, 2));
+}
+
+}  // namespace
+
+Pass Contraction() {
+  return MakePass("contraction", PassKind::kIntrastate,
+                  "forms fused multiply-adds", ContractProducts,
+                  WorkOfContraction);
 }
 
 }  // namespace mechfuse

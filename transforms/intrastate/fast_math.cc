@@ -1,5 +1,11 @@
-#include "mechfuse/transforms/intrastate/fast_math.h"
-
+// Algebra that trades divisions and powers for multiplications, and changes
+// results by rounding only (docs/math-modes.md).
+//
+//   x/6 => x*(1/6)      1/(1/x) => x
+//   pow(x, 3) => x*x*x      y/(exp(x) - 1) => y/expm1(x)
+//
+// No operand is dropped, so that a NaN stays. Does nothing in
+// strict mode.
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -8,6 +14,7 @@
 #include "mechfuse/graph/analysis/clamped_exp.h"
 #include "mechfuse/transforms/algebra/slope.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -33,7 +40,7 @@ class Algebra {
     switch (expr.op) {
       case Op::kAdd:
       case Op::kSub:
-        return DropGuard(expr).value_or(id);
+        return DropClamp(expr).value_or(id);
       case Op::kMul:
         if (Constant(a)) return Scale(b, *Constant(a)).value_or(id);
         return Constant(b) ? Scale(a, *Constant(b)).value_or(id) : id;
@@ -62,8 +69,9 @@ class Algebra {
     return Make(Op::kMul, id, exprs_.Real(factor, exprs_[id].type));
   }
 
-  // Beside a moderate constant, 1e-304 is as good as 0.
-  Simplified DropGuard(const Expr& sum) {
+  // NEURON's exp gives 0 below -700, where the plain one gives under 1e-304.
+  // Beside a moderate constant the two are alike.
+  Simplified DropClamp(const Expr& sum) {
     for (const int i : {0, 1}) {
       const Expr& term = exprs_[sum.operands[i]];
       if (IsClampedExp(exprs_, term) &&
@@ -143,7 +151,7 @@ class Algebra {
 
 int TakeSlopes(Graph& graph) {
   ExprPool& exprs = graph.exprs();
-  const absl::flat_hash_set<ExprId> sensitive = SensitivityOf(graph).exprs;
+  const ExprSet sensitive = SensitivityOf(graph).exprs;
   const auto is_sensitive = [&](ExprId id) { return sensitive.contains(id); };
   const auto make = [&](Op op, ExprList operands) {
     return exprs.Make(op, std::move(operands));
@@ -160,14 +168,12 @@ int TakeSlopes(Graph& graph) {
                       });
 }
 
-}  // namespace
-
-bool SimplifyAlgebra(Graph& graph, PassContext& context) {
-  if (!context.fast()) return false;
+void SimplifyAlgebra(Graph& graph, PassContext& context) {
+  if (!context.fast()) return;
   // Slopes first, as simplifying their quotients would hide them.
   int changed = TakeSlopes(graph);
   Algebra algebra(graph.exprs());
-  const absl::flat_hash_set<ExprId> sensitive = SensitivityOf(graph).exprs;
+  const ExprSet sensitive = SensitivityOf(graph).exprs;
   changed += RewriteExprs(
       graph, absl::MakeSpan(graph.body()), [&](ExprId original, ExprId id) {
         return sensitive.contains(original) ? original : algebra.Simplify(id);
@@ -175,7 +181,21 @@ bool SimplifyAlgebra(Graph& graph, PassContext& context) {
   if (changed > 0) {
     context.Note(absl::StrCat("simplify the algebra of ", changed, " nodes"));
   }
-  return changed > 0;
+}
+
+// Twice over, the sensitive terms are found and the rest rewritten. The most
+// that a term becomes is the four products of pow(x, 7).
+Work WorkOfFastMath(const Census& c, const PassSettings&) {
+  return WorkOfPass(Each(2, WorkOfSensitivity(c) + Walks(1, c)), 1,
+                    Rewritten(c, 4));
+}
+
+}  // namespace
+
+Pass FastMath() {
+  return MakePass("fast-math", PassKind::kIntrastate,
+                  "trades divisions and powers for products", SimplifyAlgebra,
+                  WorkOfFastMath);
 }
 
 }  // namespace mechfuse

@@ -1,5 +1,15 @@
-#include "mechfuse/transforms/intrastate/guarded_algebra.h"
-
+// Guarded algebra: a tasklet computes its results by quick formulas, with
+// shared exponentials and one division each. It falls back to the plain
+// formulas only if a guard finds the inputs too extreme for that
+// (docs/math-modes.md).
+//
+//   m[i] = f(v[i])   =>   tasklet { m.next = quick(v[i]); risk = ... }
+//                         if not risk < 1e200 unlikely { m.next = f(v[i]) }
+//                         m[i] = m.next
+//
+// The guard comes second, so that it can look at divisors and results, and so
+// that the ordinary path needs no masks. The steps of the rewrite are in
+// transforms/algebra/. Does nothing in strict mode.
 #include <optional>
 #include <utility>
 #include <vector>
@@ -8,25 +18,19 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/op_traits.h"
-#include "mechfuse/transforms/algebra/exact_terms.h"
-#include "mechfuse/transforms/algebra/exponentials.h"
-#include "mechfuse/transforms/algebra/fractions.h"
-#include "mechfuse/transforms/algebra/identities.h"
-#include "mechfuse/transforms/algebra/narrowing.h"
-#include "mechfuse/transforms/algebra/range_guard.h"
+#include "mechfuse/transforms/algebra/steps.h"
 #include "mechfuse/transforms/analysis/invariants.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/analysis/sensitivity.h"
-#include "mechfuse/transforms/intrastate/contraction.h"
+#include "mechfuse/transforms/common/multiply_add.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
 
-// What the branch costs, and each result that waits for it.
-constexpr double kOperationsOfBranch = 6;
-constexpr double kOperationsOfWaiting = 1;
-
-// No published formula comes near this, and the work bound rests on it.
+// The rewritten formulas may have this many times the terms of the plain ones.
+// No published formula comes near it, and the work bound rests on it.
 constexpr size_t kMaxGrowth = 30;
 
 struct GuardPlan {
@@ -111,22 +115,19 @@ class Guarder {
   Guarder(Graph& graph, PassContext& context)
       : graph_(graph), context_(context) {}
 
-  bool changed() const { return changed_; }
-
   void Visit(Block& block, const Scope& scope, Repeater* repeater) {
     std::vector<std::pair<size_t, GuardPlan>> plans;
     for (size_t i = 0; i < block.size(); ++i) {
       if (!block[i].As<Tasklet>()) {
         VisitBodies(block[i], scope, repeater);
       } else if (repeater != nullptr && !IsGuarded(block, i)) {
-        std::optional<GuardPlan> plan = Plan(block[i], *repeater);
-        if (plan && context_.Accepts(plan->proposal)) {
-          plans.emplace_back(i, *std::move(plan));
+        std::optional<Decision<GuardPlan>> decision = Plan(block[i], *repeater);
+        if (decision && context_.Accepts(*decision)) {
+          plans.emplace_back(i, std::get<GuardPlan>(*std::move(decision)));
         }
       }
     }
     if (plans.empty()) return;
-    changed_ = true;
     Block result;
     auto next = plans.begin();
     for (size_t i = 0; i < block.size(); ++i) {
@@ -140,9 +141,8 @@ class Guarder {
 
  private:
   void VisitBodies(Node& node, const Scope& outer, Repeater* repeater) {
-    if (IsRare(node)) return;
-    Scope scope = outer;
-    for (const Range& range : RangesOf(node)) scope.push_back(range);
+    if (IsRare(node) || IsCall(node)) return;
+    const Scope scope = Inside(outer, node);
     std::optional<Repeater> inner;
     if (auto* map = node.As<Map>()) {
       inner.emplace(Repeater{node, outer, *map});
@@ -159,7 +159,9 @@ class Guarder {
            (i + 1 < block.size() && RiskOfGuard(graph_, block[i + 1]));
   }
 
-  std::optional<GuardPlan> Plan(const Node& node, Repeater& repeater) {
+  // Nothing if the tasklet has no costly operation that may be rewritten.
+  std::optional<Decision<GuardPlan>> Plan(const Node& node,
+                                          Repeater& repeater) {
     const Tasklet& tasklet = *node.As<Tasklet>();
     std::vector<ExprId> values;
     for (const Store& store : tasklet.stores) values.push_back(store.value);
@@ -187,7 +189,12 @@ class Guarder {
     }
     if (graph_.exprs().PostOrder(quick.values).size() >
         kMaxGrowth * source.size()) {
-      return std::nullopt;
+      return Refusal{
+          Reason::kWorkLimit,
+          absl::StrCat("the formulas of ", Describe(graph_, repeater.node),
+                       " would grow more than ", kMaxGrowth,
+                       " times, the limit on this pass's work"),
+          LocationsOf(tasklet, formulas)};
     }
     const std::vector<ExprId>& plain = formulas.results();
     const Tally before = TallyOf(formulas, Contracted(formulas, plain));
@@ -275,16 +282,35 @@ class Guarder {
   PassContext& context_;
   // Found before the first change. Moving a tasklet leaves its stores in place.
   std::optional<Sensitivity> sensitivity_;
-  bool changed_ = false;
 };
+
+void GuardAlgebra(Graph& graph, PassContext& context) {
+  if (!context.fast()) return;
+  Guarder(graph, context).Visit(graph.body(), {}, nullptr);
+}
+
+// The sensitive stores are found once, and the invariants of each level of
+// nesting. Then some twenty walks take a tasklet through the steps, and in
+// mixed mode do so again. The plain formulas stay beside the rewritten ones.
+Work WorkOfGuardedAlgebra(const Census& c, const PassSettings& settings) {
+  const Amount tries = settings.math == MathMode::kMixed ? 2 : 1;
+  Census after =
+      WithScalars(Rewritten(c, kMaxGrowth + 2), 2 * c.stores + c.nodes);
+  after.nodes += 3 * c.nodes;
+  after.pooled = tries * after.pooled;
+  const Amount levels = std::min(c.loops + c.maps, c.depth);
+  const Work analysis = WorkOfSensitivity(c) +
+                        Each(levels, WorkOfInvariants(c)) +
+                        Each(5, Walks(2, c)) + Each(4 * tries, Walks(2, after));
+  return WorkOfPass(analysis, c.nodes + c.stores, after);
+}
 
 }  // namespace
 
-bool GuardAlgebra(Graph& graph, PassContext& context) {
-  if (!context.fast()) return false;
-  Guarder guarder(graph, context);
-  guarder.Visit(graph.body(), {}, nullptr);
-  return guarder.changed();
+Pass GuardedAlgebra() {
+  return MakePass("guarded-algebra", PassKind::kIntrastate,
+                  "shares exponentials and divisions, under a guard",
+                  GuardAlgebra, WorkOfGuardedAlgebra);
 }
 
 }  // namespace mechfuse

@@ -1,18 +1,21 @@
-#include "mechfuse/transforms/intrastate/map_collapsing.h"
-
+// Map collapsing, for a GPU: a map that holds nothing but a map takes over its
+// ranges, so that they become threads and not a loop in each thread.
+//
+//   map i { map j { A } }  =>  map i, j { A }
+//
+// Exact, save for shared sums in fast mode.
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/dependence.h"
-#include "mechfuse/transforms/intrastate/layout.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/common/contiguity.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
-
-// For the cost model: what an atomic addition takes beyond a plain one.
-constexpr double kBytesPerAtomic = 32;
 
 struct CollapsePlan {
   Map collapsed;
@@ -53,11 +56,11 @@ Decision<CollapsePlan> Plan(const Graph& graph, const Node& node,
   const Map& inner = *inner_node.As<Map>();
   const std::string subject =
       absl::StrCat("collapse ", Describe(graph, node), " with the map in it");
-  const auto refuse = [&](Reason reason, absl::string_view why) {
-    return Refusal{reason,
-                   absl::StrCat("cannot ", subject, ": ", why),
-                   {node.location, inner_node.location}};
-  };
+  const Refuser refuse{"cannot " + subject,
+                       {node.location, inner_node.location}};
+  if (HoldsCall(inner.body)) {
+    return refuse(Reason::kOpaqueCall, "it holds a call");
+  }
   if (!outer.locals.empty()) {
     return refuse(Reason::kShape, "the inner iterations share its locals");
   }
@@ -75,7 +78,7 @@ Decision<CollapsePlan> Plan(const Graph& graph, const Node& node,
   if (const auto race = DescribeRace(graph, map, SharedSums::kAllowed)) {
     return refuse(Reason::kRace, *race);
   }
-  const absl::flat_hash_set<DataId> contended = ContendedData(graph, map);
+  const DataSet contended = ContendedData(graph, map);
   if (!contended.empty() && !context.fast()) {
     return refuse(Reason::kSumOrder, "strict mode keeps the order of its sums");
   }
@@ -90,22 +93,34 @@ Decision<CollapsePlan> Plan(const Graph& graph, const Node& node,
   return plan;
 }
 
-}  // namespace
-
-bool CollapseMaps(Graph& graph, PassContext& context) {
-  if (context.settings().target != Target::kCuda) return false;
-  bool changed = false;
+void CollapseMaps(Graph& graph, PassContext& context) {
+  if (context.settings().target != Target::kCuda) return;
   ForEachState(graph, [&](Block& block) {
     for (Node& node : block) {
       while (HoldsOnlyAMap(node)) {
         Decision<CollapsePlan> decision = Plan(graph, node, context);
         if (!context.Accepts(decision)) break;
         node.kind = std::get<CollapsePlan>(std::move(decision)).collapsed;
-        changed = true;
       }
     }
   });
-  return changed;
+}
+
+// Each level of a nest is planned on a copy, and tested for races three times.
+Work WorkOfMapCollapsing(const Census& c, const PassSettings& settings) {
+  if (settings.target != Target::kCuda) return InPlace({}, 0, c);
+  const Work plan = WorkOfGraph(c) + Each(3, WorkOfRaceTest(c)) +
+                    Each(2, WorkOfCostModel(c)) + WorkOfAccesses(c) +
+                    Walks(3, c) + Proofs(3 * c.indices + 4 * c.ranges, c);
+  return InPlace(Walks(1, c) + Each(c.depth, plan), c.maps, c);
+}
+
+}  // namespace
+
+Pass MapCollapsing() {
+  return MakePass("map-collapsing", PassKind::kIntrastate,
+                  "gives a GPU's threads the ranges of nested maps",
+                  CollapseMaps, WorkOfMapCollapsing);
 }
 
 }  // namespace mechfuse

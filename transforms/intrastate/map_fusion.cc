@@ -1,22 +1,22 @@
-#include "mechfuse/transforms/intrastate/map_fusion.h"
-
+// Map fusion: a producer and its consumer over the same points become one map.
+//
+//   map i { t[i] = f(a[i]) }    =>    map i { t[i] = f(a[i])
+//   map i { b[i] = g(t[i]) }                  b[i] = g(t[i]) }
+//
+// Register promotion then removes an intermediate that nothing else uses, and
+// keeps storing a shared one. Exact, save that fast mode may
+// interleave two sums that iterations share.
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "mechfuse/transforms/intrastate/map_groups.h"
+#include "mechfuse/transforms/common/map_groups.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
 
-// A map is offered to this many earlier ones; trying all pairs is quadratic.
-constexpr size_t kParallelCandidates = 8;
-
-}  // namespace
-
-bool FuseMaps(Graph& graph, PassContext& context) {
-  bool changed = false;
+void FuseMaps(Graph& graph, PassContext& context) {
   ForEachDataflowBlock(graph, [&](Block& block, const Place&) {
     if (!HasSeveralMaps(block)) return;
     MapGroups groups(graph, block, context);
@@ -30,32 +30,21 @@ bool FuseMaps(Graph& graph, PassContext& context) {
       });
       groups.FuseWith(consumer, std::move(producers));
     }
-    changed = std::move(groups).ApplyTo(block) || changed;
+    std::move(groups).ApplyTo(block);
   });
-  return changed;
 }
 
-bool FuseParallelMaps(Graph& graph, PassContext& context) {
-  bool changed = false;
-  ForEachDataflowBlock(graph, [&](Block& block, const Place&) {
-    if (!HasSeveralMaps(block)) return;
-    MapGroups groups(graph, block, context);
-    absl::flat_hash_map<size_t, std::vector<size_t>> latest_by_range;
-    for (size_t map = 0; map < block.size(); ++map) {
-      if (!groups.IsMap(map)) continue;
-      std::vector<size_t>& latest = latest_by_range[groups.RangeClass(map)];
-      std::vector<size_t> peers = latest;
-      std::erase_if(peers,
-                    [&](size_t peer) { return groups.ShareAFlow(peer, map); });
-      groups.FuseWith(map, std::move(peers));
-      std::erase_if(latest,
-                    [&](size_t peer) { return groups.AreFused(peer, map); });
-      latest.insert(latest.begin(), map);
-      if (latest.size() > kParallelCandidates) latest.pop_back();
-    }
-    changed = std::move(groups).ApplyTo(block) || changed;
-  });
-  return changed;
+// A consumer's candidates are the maps with an edge to it.
+Work WorkOfMapFusion(const Census& c, const PassSettings&) {
+  return WorkOfFusion(c, NeighbouringPairs(c, c.maps, c.maps));
+}
+
+}  // namespace
+
+Pass MapFusion() {
+  return MakePass("map-fusion", PassKind::kIntrastate,
+                  "fuses producers into their consumers", FuseMaps,
+                  WorkOfMapFusion);
 }
 
 }  // namespace mechfuse

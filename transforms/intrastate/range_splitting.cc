@@ -1,5 +1,11 @@
-#include "mechfuse/transforms/intrastate/range_splitting.h"
-
+// Range splitting: two maps whose ranges differ by small constants fuse over
+// the points that they share, the core. The other points, the rims, stay maps
+// of their own.
+//
+//   map i in 0:n { A }; map i in 1:n { B }
+//     =>  map i in 0:min(1, n) { A }; map i in 1:n { A; B }
+//
+// Dimensions are paired by the iterators' names. As exact as map fusion.
 #include <cstdlib>
 #include <optional>
 #include <utility>
@@ -9,17 +15,22 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/printer.h"
-#include "mechfuse/transforms/intrastate/map_groups.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/common/map_groups.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
 
+// The pass looks only for thin rims: at most this many points in a dimension,
+// around a core that, if its size is constant, is this many times as wide.
 constexpr int64_t kWidestRim = 16;
-// In operations and bytes. A core that kept growing would be copied ever anew.
-constexpr double kLargestCopiedBody = 400;
-// A core of constant size must be this many times as wide as its rims.
 constexpr int64_t kCoreToRim = 4;
+// In operations and bytes. Each split copies a body and enlarges the core,
+// which the next would copy again, so only this keeps the graph's size in
+// bounds.
+constexpr double kLargestCopiedBody = 400;
 
 using Box = std::vector<Range>;
 
@@ -82,17 +93,17 @@ Node Over(Node node, const Box& box) {
   return node;
 }
 
+// Adds the rims' bounds to the pool, but changes nothing that the graph means.
 Decision<SplitPlan> Plan(Graph& graph, const Block& block,
                          const Dataflow& dataflow, size_t first, size_t second,
                          const Box& core, PassContext& context) {
   const Node& a = block[first];
   const Node& b = block[second];
   const std::string over = absl::StrCat(" over ", ToString(graph, core));
-  const auto refuse = [&](Reason reason, absl::string_view why) {
-    return Refusal{reason,
-                   absl::StrCat("even", over, ", ", why),
-                   {a.location, b.location}};
-  };
+  const Refuser refuse{"even" + over, {a.location, b.location}};
+  if (HoldsCall({&a, second - first + 1})) {
+    return refuse(Reason::kOpaqueCall, "a call stands in or between the maps");
+  }
   const Block cores = {Over(a, core), Over(b, core)};
   Decision<FusionPlan> fusion = MapGroups(graph, cores, context).Plan(0, 1);
   if (const auto* refusal = std::get_if<Refusal>(&fusion)) {
@@ -103,7 +114,7 @@ Decision<SplitPlan> Plan(Graph& graph, const Block& block,
                   DescribeApart(graph, {&a, &block[*between], &b})[1] +
                       " must run between them");
   }
-  const absl::flat_hash_set<DataId> written = WrittenData(cores);
+  const DataSet written = WrittenData(cores);
   for (const Node* map : {&a, &b}) {
     for (const ExprId bound : Roots(*map)) {
       if (ReadsAny(graph, bound, written)) {
@@ -118,7 +129,9 @@ Decision<SplitPlan> Plan(Graph& graph, const Block& block,
        {std::pair(&a, &plan.first_rims), std::pair(&b, &plan.second_rims)}) {
     if (const Cost cost = CostOf(graph, {map, 1});
         !rims->empty() && cost.operations + cost.bytes > kLargestCopiedBody) {
-      return refuse(Reason::kShape, "a body is too large to copy into a rim");
+      return refuse(Reason::kWorkLimit,
+                    "copying a body into a rim would pass the limit on the "
+                    "graph's growth");
     }
     for (const Box& rim : *rims) {
       if (const auto race = DescribeRace(graph, *Over(*map, rim).As<Map>(),
@@ -192,17 +205,39 @@ bool SplitOne(Graph& graph, Block& block, std::vector<Box>& rims,
   return false;
 }
 
-}  // namespace
-
-bool SplitRanges(Graph& graph, PassContext& context) {
-  bool changed = false;
+void SplitRanges(Graph& graph, PassContext& context) {
   ForEachState(graph, [&](Block& block) {
     std::vector<Box> rims;
     while (HasMixedRanges(block) && SplitOne(graph, block, rims, context)) {
-      changed = true;
     }
   });
-  return changed;
+}
+
+// Each split joins two uneven maps and copies them for up to two rims in each
+// dimension. Rims are not planned with, but the search starts anew among them.
+Work WorkOfRangeSplitting(const Census& c, const PassSettings&) {
+  const Amount splits = c.uneven_maps;
+  const Amount rims = 2 * c.scope;
+  Census after = Copied(c, 1 + splits * rims);
+  after.terms += 4 * splits * rims;
+  after.index_terms = 2 * c.index_terms + 1;
+  after.text += 16;
+  const Amount pairs = NeighbouringPairs(c, splits, splits);
+  const Work plan = WorkOfGraph(c) + WorkOfMapGroups(c) + WorkOfFusionPlan(c) +
+                    WorkOfCostModel(c) + WorkOfSearch(after) +
+                    Work{after.nodes} + Proofs(16 * c.scope, c) +
+                    Each(rims, WorkOfGraph(c) + WorkOfRaceTest(c));
+  const Work round = WorkOfDataflow(after) + Walks(4 * rims, c) +
+                     Proofs(12 * c.accesses * c.scope, c) + Each(pairs, plan);
+  return WorkOfPass(Each(splits + 1, round), splits * pairs, after);
+}
+
+}  // namespace
+
+Pass RangeSplitting() {
+  return MakePass("range-splitting", PassKind::kIntrastate,
+                  "fuses maps over the points that they share", SplitRanges,
+                  WorkOfRangeSplitting);
 }
 
 }  // namespace mechfuse

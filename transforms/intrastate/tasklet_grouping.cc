@@ -1,10 +1,15 @@
-#include "mechfuse/transforms/intrastate/tasklet_grouping.h"
-
+// Tasklet grouping, for a GPU, where each tasklet of a state is a launch. A
+// tasklet moves up past independent maps to the tasklet before it, and register
+// promotion then joins the two. Exact.
+//
+//   s = f(x); map i { A }; u = g(x); map j { B }
+//     =>  s = f(x); u = g(x); map i { A }; map j { B }
 #include <iterator>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
@@ -27,8 +32,7 @@ Proposal JointLaunch(const Graph& graph, const Node& first,
           {.launches = 1}};
 }
 
-bool GroupIn(const Graph& graph, Block& block, PassContext& context) {
-  bool changed = false;
+void GroupIn(const Graph& graph, Block& block, PassContext& context) {
   Block result;
   Block maps;  // Since the last tasklet that stayed in its place.
   Footprint passed;
@@ -44,28 +48,36 @@ bool GroupIn(const Graph& graph, Block& block, PassContext& context) {
       maps.push_back(std::move(node));
       continue;
     }
-    if (!result.empty() && !maps.empty() && !Conflict(own, passed) &&
-        context.Accepts(JointLaunch(graph, result.back(), node))) {
-      changed = true;
-    } else {
+    if (result.empty() || maps.empty() || Conflict(own, passed) ||
+        !context.Accepts(JointLaunch(graph, result.back(), node))) {
       flush();
     }
     result.push_back(std::move(node));
   }
   flush();
   block = std::move(result);
-  return changed;
+}
+
+void GroupTasklets(Graph& graph, PassContext& context) {
+  if (context.settings().target != Target::kCuda) return;
+  ForEachState(graph, [&](Block& block) { GroupIn(graph, block, context); });
+}
+
+// Each node's footprint joins that of the maps before it, and each move names
+// two tasklets.
+Work WorkOfTaskletGrouping(const Census& c, const PassSettings& settings) {
+  if (settings.target != Target::kCuda) return InPlace({}, 0, c);
+  return WorkOfPass(
+      2 * WorkOfFootprint(c) + 2 * WorkOfNewBlocks(c) + Walks(3, c),
+      c.loose_tasklets, c);
 }
 
 }  // namespace
 
-bool GroupTasklets(Graph& graph, PassContext& context) {
-  if (context.settings().target != Target::kCuda) return false;
-  bool changed = false;
-  ForEachState(graph, [&](Block& block) {
-    changed = GroupIn(graph, block, context) || changed;
-  });
-  return changed;
+Pass TaskletGrouping() {
+  return MakePass("tasklet-grouping", PassKind::kIntrastate,
+                  "gives a GPU's one-thread work one launch", GroupTasklets,
+                  WorkOfTaskletGrouping);
 }
 
 }  // namespace mechfuse

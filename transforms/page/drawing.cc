@@ -11,7 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "mechfuse/graph/analysis/dataflow.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/printer.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/cost_model.h"
 
 namespace mechfuse {
@@ -195,7 +197,8 @@ class Drawing {
     const int right = DrawControl(branch.then_body, x + kPad);
     const Block& rest = branch.else_body;
     if (rest.empty()) return right;
-    if (rest.size() == 1 && rest.front().As<Branch>() && HasRoom()) {
+    if (rest.size() == 1 && rest.front().As<Branch>() &&
+        !IsCall(rest.front()) && HasRoom()) {
       DrawHeading("else " + Heading(rest.front()), x);
       return std::max(right, DrawArms(*rest.front().As<Branch>(), x));
     }
@@ -310,7 +313,11 @@ class Drawing {
       return "while " + text(loop->condition);
     }
     if (const auto* branch = node.As<Branch>()) {
-      return "if " + text(branch->condition);
+      if (IsCall(node)) return "call " + branch->callee;
+      return absl::StrCat(
+          "if ", text(branch->condition),
+          branch->likelihood == Likelihood::kLikely ? " likely" : "",
+          branch->likelihood == Likelihood::kUnlikely ? " unlikely" : "");
     }
     if (const auto* edge = node.As<InterstateEdge>()) {
       return absl::StrCat("edge ", graph_.symbol(edge->variable).name, " = ",
@@ -319,7 +326,7 @@ class Drawing {
     return "tasklet";
   }
 
-  // Its heading; then a map's inner loops, and its labels.
+  // Its heading; then a map's inner loops, calls and guards, and its labels.
   Labels Contents(const Node& node) const {
     Labels labels = {{Heading(node), "heading"}};
     if (const auto* map = node.As<Map>()) {
@@ -331,7 +338,9 @@ class Drawing {
         }
       }
       ForEachNode(map->body, [&](const Node& inner) {
-        if (inner.As<Tasklet>() || inner.As<Branch>()) return;
+        const bool is_plain_branch =
+            inner.As<Branch>() && !IsCall(inner) && !IsRare(inner);
+        if (inner.As<Tasklet>() || is_plain_branch) return;
         labels.push_back({" " + Heading(inner), "heading"});
       });
       for (const std::string& label : map->labels) labels.push_back({label});

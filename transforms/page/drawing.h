@@ -5,7 +5,8 @@
 //                          .---------------------------'
 //   (what it reads) --> [ map ] --> (what it writes)
 //
-// So a drawing grows downwards only, and no two boxes overlap.
+// So a drawing grows downwards only, and no two boxes overlap. adr/0003 says
+// why the page does not use graph/dot.h.
 #ifndef MECHFUSE_TRANSFORMS_PAGE_DRAWING_H_
 #define MECHFUSE_TRANSFORMS_PAGE_DRAWING_H_
 

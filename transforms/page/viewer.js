@@ -1,6 +1,6 @@
 
 const byId = (id) => document.getElementById(id);
-const outcomes = ["refused", "declined", "applied"];
+const outcomes = ["refused", "declined", "skipped", "applied"];
 
 // The records that page.cc wrote. The last is cut short if the process died while writing it.
 function readRecords() {

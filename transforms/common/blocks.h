@@ -1,0 +1,24 @@
+// Cuts one dimension of a map into blocks, for loop blocking and scan tiling.
+#ifndef MECHFUSE_TRANSFORMS_COMMON_BLOCKS_H_
+#define MECHFUSE_TRANSFORMS_COMMON_BLOCKS_H_
+
+#include <cstdint>
+
+#include "mechfuse/graph/graph.h"
+
+namespace mechfuse {
+
+// The points in a block that a CPU runs as an inner map of many vectors.
+inline constexpr int64_t kVectorBlock = 512;
+
+// Whether `map` is not cut yet: it holds no map, and no loop whose start
+// depends on the map's point.
+bool IsFlat(const Graph& graph, const Map& map);
+
+// Replaces a range of `map` by one over its blocks, and returns the range of
+// one block. The caller must wrap the body in that.
+Range CutIntoBlocks(Graph& graph, Map& map, size_t dimension, int64_t size);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_COMMON_BLOCKS_H_

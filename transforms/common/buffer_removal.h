@@ -1,0 +1,65 @@
+// Removes a transient together with the map that fills it or copies it out, for
+// copy removal and recomputation.
+#ifndef MECHFUSE_TRANSFORMS_COMMON_BUFFER_REMOVAL_H_
+#define MECHFUSE_TRANSFORMS_COMMON_BUFFER_REMOVAL_H_
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "mechfuse/transforms/analysis/users.h"
+#include "mechfuse/transforms/pass.h"
+
+namespace mechfuse {
+
+// A map of one store to distinct elements: map i, j { to[i, j] = value }.
+struct Definition {
+  const Node* node;
+  Memlet to;
+  ExprId value;
+  std::optional<Memlet> source;  // If the map is a copy, and gathers nothing.
+};
+
+// Whether the definition is proved to write every element.
+bool FillsItsArray(const Graph& graph, const Definition& definition);
+
+// Where the transients of one state are in use. Searches the graph on first
+// need.
+class Lives {
+ public:
+  Lives(const Graph& graph, const Block& block)
+      : graph_(graph), block_(block) {}
+
+  // The nodes from its first user to its last; none if other states use it.
+  absl::Span<const Node> Of(DataId transient);
+
+ private:
+  const Graph& graph_;
+  const Block& block_;
+  std::optional<Users> users_;
+};
+
+struct BufferPlan {
+  Proposal proposal;
+  Memlet removed;  // An element of the transient, by the map's iterators.
+  // A formula in place of its loads, or an element in place of every access.
+  std::variant<ExprId, Memlet> replacement;
+};
+
+// Plans to read the defining value in place of the transient that `definition`
+// fills. The caller describes the proposal, and gives its cost after.
+Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
+                                    const Definition& definition);
+
+// Gives the plans for one definition, of which the first accepted is applied.
+using BufferPlanner = absl::FunctionRef<std::vector<Decision<BufferPlan>>(
+    const Graph&, Lives&, const Definition&)>;
+
+// Offers `planner` each definition of each state, anew after every removal.
+void RemoveBuffers(Graph& graph, PassContext& context, BufferPlanner planner);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_COMMON_BUFFER_REMOVAL_H_
