@@ -277,3 +277,15 @@ def test_a_potential_that_neuron_derives_is_not_merged_for_arbor(tmp_path):
         write(tmp_path, "k", "USEION k READ ek, ko WRITE ik", blocks), simulator="arbor"
     )
     assert re.search(r"k\.mod:\d.*NEURON derives 'ek'", outcome.stderr)
+
+
+def test_a_look_up_that_never_runs_changes_nothing(tmp_path):
+    blocks = "ASSIGNED { x }\nINITIAL { x = 3  if (1 < 0) { x = f(0.5) } }\n" + TABLE % "2"
+    merged = merged_mechanisms(LEAK, write(tmp_path, "odd", "RANGE x", blocks))
+    assert run(merged, 1)[0]["all.x_odd"] == 3
+
+
+def test_a_variable_that_a_table_sets_may_be_set_again_by_its_caller(tmp_path):
+    blocks = "ASSIGNED { x q }\nINITIAL { x = f(0.5)  q = 4  x = x + q }\n" + TABLE % "2  q = u"
+    merged = merged_mechanisms(LEAK, write(tmp_path, "odd", "RANGE x", blocks))
+    assert run(merged, 1)[0]["all.x_odd"] == pytest.approx(5)
