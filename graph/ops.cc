@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -105,7 +106,8 @@ double OnFloats(Op op, double a, double b) {
     case Op::kCosh: return std::cosh(a);
     case Op::kTanh: return std::tanh(a);
     case Op::kErf: return std::erf(a);
-    default: return std::erfc(a);
+    case Op::kErfc: return std::erfc(a);
+    default: std::abort();  // An operation on floats that has no case above.
   }
   // clang-format on
 }

@@ -287,4 +287,29 @@ Refusal Refuser::operator()(Reason reason, absl::string_view why) const {
   return {reason, absl::StrCat(start, ": ", why), locations};
 }
 
+size_t RemoveUnusedData(Graph& graph, bool arguments_too) {
+  DataSet used = WrittenData(graph.body());
+  ForEachNode(graph.body(), [&](const Node& node) {
+    for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
+      if (graph.exprs()[id].op == Op::kLoad)
+        used.insert(graph.exprs()[id].data());
+    }
+  });
+  ForEachNode(graph.body(), [&](Node& node) {
+    if (auto* map = node.As<Map>())
+      std::erase_if(map->locals, [&](DataId id) { return !used.contains(id); });
+  });
+  size_t removed = 0;
+  for (const Storage storage :
+       {Storage::kArgument, Storage::kTransient, Storage::kLocal}) {
+    if (storage == Storage::kArgument && !arguments_too) continue;
+    for (const DataId id : graph.DataIds(storage)) {
+      if (used.contains(id)) continue;
+      graph.RemoveData(id);
+      ++removed;
+    }
+  }
+  return removed;
+}
+
 }  // namespace mechfuse

@@ -110,6 +110,9 @@ struct Refuser {
   std::vector<SourceLocation> locations;
 };
 
+// Removes the containers that no node loads or stores, and returns how many.
+size_t RemoveUnusedData(Graph& graph, bool arguments_too = false);
+
 }  // namespace mechfuse
 
 #endif  // MECHFUSE_TRANSFORMS_REWRITE_H_

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
 namespace {
@@ -123,8 +124,9 @@ std::string ScalarPrelude(Target target) {
       target == Target::kCpu
           ? absl::StrCat(kCpuMacros, kFunctions, kCpuMathFunctions)
           : absl::StrCat(kCudaMacros, kFunctions, kCudaMathFunctions);
-  for (int code = static_cast<int>(Op::kPow); code < kOpCount; ++code) {
-    if (const auto op = static_cast<Op>(code); op != Op::kExprelr) {
+  for (int code = 0; code < kOpCount; ++code) {
+    if (const auto op = static_cast<Op>(code);
+        IsFunction(op) && op != Op::kExprelr) {
       absl::StrAppend(&text, "MF_MATH_FUNCTION(", Name(op), ")\n");
     }
   }

@@ -29,8 +29,7 @@
 // Locate<order>(pointer to indices, mask) may stand for `indices` and `mask`.
 //
 // Pairs   F32Pair = Join(F32, F32) fills a register; Half<k>(pair) undoes it.
-// It
-//         has the arithmetic, comparisons, Select, Exp, Expm1, Exprelr and Log.
+// A pair has the arithmetic, comparisons, Select, Exp, Expm1, Exprelr and Log.
 //
 // Everything has internal linkage, so that code for several sets can share a
 // program. Only <stdint.h> is included: <immintrin.h> and <cmath> would take

@@ -18,19 +18,6 @@
 namespace mechfuse::fusion {
 namespace {
 
-void RemoveUnusedData(Graph& graph) {
-  absl::flat_hash_set<DataId> used = LocalsIn(graph.body());
-  for (const Access& access : CollectAccesses(graph, graph.body())) {
-    used.insert(access.memlet.data);
-  }
-  for (const Storage storage :
-       {Storage::kArgument, Storage::kTransient, Storage::kLocal}) {
-    for (const DataId data : graph.DataIds(storage)) {
-      if (!used.contains(data)) graph.RemoveData(data);
-    }
-  }
-}
-
 // Sizes are at most linear in the number of instances.
 absl::StatusOr<Port> InThreadMemory(const Graph& graph, DataId data,
                                     Source source) {
@@ -99,12 +86,12 @@ absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model,
                                          const PassSettings& settings) {
   Graph naive = model.graph;
   naive.body() = body;
-  RemoveUnusedData(naive);
+  RemoveUnusedData(naive, /*arguments_too=*/true);
   OptimizeOptions options;
   options.settings = settings;
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(naive, options));
   KernelGraph kernel{std::move(best.graph)};
-  RemoveUnusedData(kernel.graph);
+  RemoveUnusedData(kernel.graph, /*arguments_too=*/true);
   const absl::flat_hash_set<DataId> written = WrittenData(kernel.graph.body());
   for (const DataId data : EmbeddedSlots(kernel.graph)) {
     const Data& declared = kernel.graph.data(data);

@@ -1,11 +1,13 @@
 #include "mechfuse/mechanisms/lowering/algebra.h"
 
 #include <cmath>
+#include <cstdlib>
 #include <numbers>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/evaluation.h"
+#include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -58,8 +60,13 @@ Sparse Slope(Op op, Term x, Term y) {
       return 2 * std::numbers::inv_sqrtpi * Call(Op::kExp, -(x * x));
     case Op::kErfc:
       return -2 * std::numbers::inv_sqrtpi * Call(Op::kExp, -(x * x));
-    default:
+    case Op::kFloor:
+    case Op::kCeil:
       return std::nullopt;  // Constant between its jumps.
+    default:
+      // So is a cast or a condition. A function must have a case above.
+      if (IsFunction(op)) std::abort();
+      return std::nullopt;
   }
 }
 

@@ -11,13 +11,13 @@
 namespace mechfuse::lowering {
 namespace {
 
-struct GuardedStore {
+struct ConditionalStore {
   const Store* store;
   std::vector<ExprId> conditions;
 };
 
 void CollectStores(const Block& block, const std::vector<ExprId>& conditions,
-                   std::vector<GuardedStore>& stores) {
+                   std::vector<ConditionalStore>& stores) {
   for (const Node& node : block) {
     if (const auto* tasklet = node.As<Tasklet>()) {
       for (const Store& store : tasklet->stores) {
@@ -50,7 +50,7 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block) {
 void VisitStoresUntilStable(
     const ExprPool& exprs, const Block& block,
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId>)> visit) {
-  std::vector<GuardedStore> stores;
+  std::vector<ConditionalStore> stores;
   CollectStores(block, {}, stores);
   std::map<DataId, std::vector<size_t>> readers;
   std::set<size_t> pending;

@@ -3,21 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "mechfuse/graph/accesses.h"
+#include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse::lowering {
 void RemoveUnusedData(Model& model) {
   Graph& graph = model.graph;
-  DataSet used;
-  for (const Access& access : CollectAccesses(graph, graph.body())) {
-    used.insert(access.memlet.data);
-  }
-  ForEachNode(graph.body(), [&](Node& node) {
-    if (auto* map = node.As<Map>()) {
-      std::erase_if(map->locals,
-                    [&](DataId data) { return !used.contains(data); });
-    }
-  });
   std::erase_if(model.variables, [&](const ModelVariable& variable) {
     return graph.data(*graph.FindData(variable.data)).storage !=
            Storage::kArgument;
@@ -25,11 +15,7 @@ void RemoveUnusedData(Model& model) {
   std::erase_if(model.carried_over, [&](const std::string& name) {
     return graph.data(*graph.FindData(name)).storage != Storage::kArgument;
   });
-  for (const Storage storage : {Storage::kTransient, Storage::kLocal}) {
-    for (const DataId data : graph.DataIds(storage)) {
-      if (!used.contains(data)) graph.RemoveData(data);
-    }
-  }
+  mechfuse::RemoveUnusedData(graph);
 }
 
 void DescribeUses(Model& model, const Flow& initialization, const Flow& steps,

@@ -85,11 +85,11 @@ class Drafter {
       draft_.initial.push_back(StoreNode({flag, graph_.exprs().Real(0)}));
       draft_.currents.push_back(StoreNode({flag, graph_.exprs().Real(1)}));
     }
-    ForEachPiece(states, {EntryPoint::kStates},
-                 [&](const Piece& piece, Block& code) {
-                   GuardReads(*piece.instance, code, /*sums_currents=*/false);
-                   Extend(draft_.states, std::move(code));
-                 });
+    ForEachPiece(
+        states, {EntryPoint::kStates}, [&](const Piece& piece, Block& code) {
+          ForbidChangedReads(*piece.instance, code, /*sums_currents=*/false);
+          Extend(draft_.states, std::move(code));
+        });
     SpellTheRest();
     DeclareCacheCheck();
   }
@@ -185,7 +185,8 @@ class Drafter {
 
   // Forbids the shared values that the merged mechanism would see otherwise
   // than the member does.
-  void GuardReads(const Instance& member, Block& code, bool sums_currents) {
+  void ForbidChangedReads(const Instance& member, Block& code,
+                          bool sums_currents) {
     if (draft_.for_arbor()) {
       ForbidName(member, code, compartment_.Shared("t").data, "t",
                  ", but Arbor does not tell mechanisms the time");
@@ -257,26 +258,27 @@ class Drafter {
     return additions;
   }
 
-  // Each simulator repeats some hooks by itself: Arbor INITIAL, and NEURON the
-  // currents. The other's members need the repetition written out.
+  // Each simulator repeats some entry points by itself: Arbor INITIAL, and
+  // NEURON the currents. The other's members need the repetition written out.
   void JoinInitial(Pieces phase) {
     const bool for_arbor = draft_.for_arbor();
     const EntryPoint repeated =
         for_arbor ? EntryPoint::kCurrents : EntryPoint::kFirstInitial;
-    ForEachPiece(
-        phase, {EntryPoint::kInitial, repeated},
-        [&](const Piece& piece, Block& code) {
-          const Instance& member = *piece.instance;
-          TakeAdditions(code);
-          GuardReads(member, code,
-                     /*sums_currents=*/piece.entry == EntryPoint::kCurrents);
-          if (for_arbor) {
-            ForbidName(member, code, compartment_.Shared("dt").data, "dt",
-                       " while initialising, when Arbor has no time step");
-            CheckConcentrationsAreSet(member, code);
-          }
-          Extend(draft_.initial, std::move(code));
-        });
+    ForEachPiece(phase, {EntryPoint::kInitial, repeated},
+                 [&](const Piece& piece, Block& code) {
+                   const Instance& member = *piece.instance;
+                   TakeAdditions(code);
+                   ForbidChangedReads(
+                       member, code,
+                       /*sums_currents=*/piece.entry == EntryPoint::kCurrents);
+                   if (for_arbor) {
+                     ForbidName(
+                         member, code, compartment_.Shared("dt").data, "dt",
+                         " while initialising, when Arbor has no time step");
+                     CheckConcentrationsAreSet(member, code);
+                   }
+                   Extend(draft_.initial, std::move(code));
+                 });
     if (for_arbor) return;
     for (const auto& [data, ion] : draft_.ion_arrays) {
       const std::string name = graph_.data(data).name;
@@ -349,7 +351,7 @@ class Drafter {
                    const Instance& member = *piece.instance;
                    const std::vector<Store> additions = TakeAdditions(code);
                    if (!draft_.for_arbor()) CheckRepetition(member, code);
-                   GuardReads(member, code, /*sums_currents=*/true);
+                   ForbidChangedReads(member, code, /*sums_currents=*/true);
                    Extend(draft_.currents, std::move(code));
                    sums.AddMember(additions);
                  });

@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/merge/expression_printer.h"
-#include "mechfuse/mechanisms/merge/guards.h"
 #include "mechfuse/mechanisms/merge/neighbours.h"
+#include "mechfuse/mechanisms/merge/run_time_checks.h"
 #include "mechfuse/mechanisms/merge/statement_writer.h"
 
 namespace mechfuse::merge {

@@ -1,18 +1,43 @@
 #include "mechfuse/mechanisms/merge/names.h"
 
 #include <cmath>
+#include <map>
 #include <numbers>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "mechfuse/mechanisms/merge/values.h"
+#include "mechfuse/graph/evaluation.h"
+#include "mechfuse/graph/expr.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
 
 namespace mechfuse::merge {
 namespace {
+
+using Values = std::map<ExprId, Value>;
+
+// Of `roots` and all below them. Symbols are left at zero.
+Values ValuesOf(const ExprPool& exprs, absl::Span<const ExprId> roots,
+                absl::FunctionRef<Value(const Expr&)> load) {
+  Values values;
+  for (const ExprId id : exprs.PostOrder(roots)) {
+    const Expr& expr = exprs[id];
+    std::vector<Value> operands;
+    for (const ExprId operand : expr.operands) {
+      operands.push_back(values.at(operand));
+    }
+    Value& value = values[id];
+    if (expr.op == Op::kLoad) {
+      value = load(expr);
+    } else if (expr.op != Op::kSymbol) {
+      value = ValueFrom(expr, operands);
+    }
+  }
+  return values;
+}
 
 // Keeps lines far below the 511 characters that older nocmodls read.
 constexpr size_t kLongestName = 80;

@@ -296,11 +296,7 @@ void TableCalls::CheckTiming(lowering::Instance& member, const Block& run,
       continue;
     }
     const nmodl::Table& heading = *nmodl::TableOf(block);
-    const bool is_refilled =
-        absl::c_any_of(heading.depends, [&](const auto& name) {
-          const nmodl::Variable* variable = module.FindVariable(name.text);
-          return variable != nullptr && ChangesDuringRun(member, *variable);
-        });
+    const bool is_refilled = IsRefilled(member, block);
     const nmodl::Variable* affected =
         is_called ? found->second.changing_input : nullptr;
     for (const std::string& name : member.effects().Of(block).writes) {
@@ -322,8 +318,7 @@ void TableCalls::CheckTiming(lowering::Instance& member, const Block& run,
         Refusal(member.mechanism(), block.location,
                 absl::StrCat("it matters to '", affected->name,
                              "' when NEURON fills this TABLE, which in the "
-                             "merged file would be at "
-                             "another moment"),
+                             "merged file would be at another moment"),
                 "delete the TABLE statement, or leave this file out"));
   }
 }

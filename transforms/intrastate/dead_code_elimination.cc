@@ -10,6 +10,7 @@
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/common/prune.h"
 #include "mechfuse/transforms/passes.h"
+#include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
@@ -125,25 +126,6 @@ class Sweeper {
   size_t stores_removed_ = 0;
   size_t nodes_removed_ = 0;
 };
-
-size_t RemoveUnusedData(Graph& graph) {
-  DataSet used = WrittenData(graph.body());
-  ForEachNode(graph.body(), [&](Node& node) { AddReads(graph, node, used); });
-  ForEachNode(graph.body(), [&](Node& node) {
-    if (auto* map = node.As<Map>()) {
-      std::erase_if(map->locals, [&](DataId id) { return !used.contains(id); });
-    }
-  });
-  size_t removed = 0;
-  for (const Storage storage : {Storage::kTransient, Storage::kLocal}) {
-    for (const DataId id : graph.DataIds(storage)) {
-      if (used.contains(id)) continue;
-      graph.RemoveData(id);
-      ++removed;
-    }
-  }
-  return removed;
-}
 
 void EliminateDeadCode(Graph& graph, PassContext& context) {
   Sweeper sweeper(graph);

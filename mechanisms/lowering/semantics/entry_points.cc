@@ -74,7 +74,7 @@ Block LowerEntryPoint(Instance& instance, EntryPoint entry,
     Block code = builder.Capture([&] {
       has_work = emit(translator.emplace(instance, builder, occasion), entry);
     });
-    if (has_work) AppendGuarded(*translator, std::move(code));
+    if (has_work) AppendWithUnsetChecks(*translator, std::move(code));
   });
 }
 

@@ -13,10 +13,10 @@
 namespace mechfuse::lowering {
 namespace {
 
-class UnsetGuard {
+class UnsetChecks {
  public:
-  UnsetGuard(Translator& translator, const Block& code,
-             const std::vector<DataId>& unset)
+  UnsetChecks(Translator& translator, const Block& code,
+              const std::vector<DataId>& unset)
       : translator_(translator),
         builder_(translator.builder()),
         exprs_(builder_.graph().exprs()),
@@ -168,14 +168,14 @@ std::vector<DataId> UnsetLocals(const Translator& translator,
   return unset;
 }
 
-void AppendGuarded(Translator& translator, Block code) {
+void AppendWithUnsetChecks(Translator& translator, Block code) {
   MapBuilder& builder = translator.builder();
   const std::vector<DataId> unset = UnsetLocals(translator, code);
   if (unset.empty() || translator.diagnostics().failed()) {
     return builder.Append(std::move(code));
   }
   builder.Append(builder.Capture(
-      [&] { UnsetGuard(translator, code, unset).Append(std::move(code)); }));
+      [&] { UnsetChecks(translator, code, unset).Append(std::move(code)); }));
 }
 
 }  // namespace mechfuse::lowering

@@ -20,7 +20,7 @@ std::vector<DataId> UnsetLocals(const Translator& translator,
                                 const Block& code);
 
 // Appends `code` to the translator's map, with the flags and their checks.
-void AppendGuarded(Translator& translator, Block code);
+void AppendWithUnsetChecks(Translator& translator, Block code);
 
 }  // namespace mechfuse::lowering
 

@@ -1,4 +1,4 @@
-#include "mechfuse/mechanisms/merge/guards.h"
+#include "mechfuse/mechanisms/merge/run_time_checks.h"
 
 #include <variant>
 

@@ -1,8 +1,8 @@
 // Run-time checks in a merged file for NEURON. They end the run where the file
 // would not give its members' numbers, for reasons that only the running model
 // shows. They are unrelated to the optimiser's guard (graph/analysis/guard.h).
-#ifndef MECHFUSE_MECHANISMS_MERGE_GUARDS_H_
-#define MECHFUSE_MECHANISMS_MERGE_GUARDS_H_
+#ifndef MECHFUSE_MECHANISMS_MERGE_RUN_TIME_CHECKS_H_
+#define MECHFUSE_MECHANISMS_MERGE_RUN_TIME_CHECKS_H_
 
 #include <string>
 #include <vector>
@@ -38,4 +38,4 @@ std::string Abort(absl::string_view message);
 
 }  // namespace mechfuse::merge
 
-#endif  // MECHFUSE_MECHANISMS_MERGE_GUARDS_H_
+#endif  // MECHFUSE_MECHANISMS_MERGE_RUN_TIME_CHECKS_H_
