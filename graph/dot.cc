@@ -109,8 +109,9 @@ class DotWriter {
   }
 
   Cluster WriteBlock(const Branch& branch) {
-    if (!branch.callee.empty())
+    if (!branch.callee.empty()) {
       return WriteRegion("call " + branch.callee, branch.then_body);
+    }
     const std::string label = "if " + ToString(graph_, branch.condition);
     if (branch.else_body.empty()) return WriteRegion(label, branch.then_body);
     const Cluster both = Open(label, "white");

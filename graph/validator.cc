@@ -213,9 +213,10 @@ class StructureChecker {
   }
 
   Violation CheckBranch(const Branch& branch, const SourceLocation& where) {
-    if (auto broken =
-            CheckType(branch.condition, DataType::kBool, "a condition", where))
+    if (auto broken = CheckType(branch.condition, DataType::kBool,
+                                "a condition", where)) {
       return broken;
+    }
     if (branch.callee.empty()) return {};
     if (graph_.exprs().AsConstant(branch.condition) != Value::Bool(true) ||
         !branch.else_body.empty() ||

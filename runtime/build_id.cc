@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/stat.h>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace mechfuse {
@@ -13,7 +14,9 @@ struct stat own_file;
 
 // Runs as the code is loaded, since an upgrade may replace the file later.
 [[gnu::constructor]] void InspectOwnFile() {
-  if (dladdr(&own_object, &own_object) != 0) {
+  // A program that was started through the PATH has a name, but no path.
+  if (dladdr(&own_object, &own_object) != 0 &&
+      absl::StrContains(own_object.dli_fname, "/")) {
     stat(own_object.dli_fname, &own_file);
   }
 }

@@ -84,7 +84,7 @@ struct Job {
   void TakeTasks() {
     try {
       for (int64_t index = next++; index < count; index = next++) task(index);
-    } catch (const std::exception&) {
+    } catch (...) {
       if (!has_thrown.exchange(true)) thrown = std::current_exception();
     }
   }

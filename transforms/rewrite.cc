@@ -291,13 +291,15 @@ size_t RemoveUnusedData(Graph& graph, bool arguments_too) {
   DataSet used = WrittenData(graph.body());
   ForEachNode(graph.body(), [&](const Node& node) {
     for (const ExprId id : graph.exprs().PostOrder(Roots(node))) {
-      if (graph.exprs()[id].op == Op::kLoad)
+      if (graph.exprs()[id].op == Op::kLoad) {
         used.insert(graph.exprs()[id].data());
+      }
     }
   });
   ForEachNode(graph.body(), [&](Node& node) {
-    if (auto* map = node.As<Map>())
+    if (auto* map = node.As<Map>()) {
       std::erase_if(map->locals, [&](DataId id) { return !used.contains(id); });
+    }
   });
   size_t removed = 0;
   for (const Storage storage :

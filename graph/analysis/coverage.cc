@@ -101,11 +101,13 @@ void Coverage::VisitRanged(const Node& node) {
 void Coverage::VisitBranch(const Branch& branch) {
   std::vector<Write> then_writes = VisitAside(branch.then_body);
   absl::flat_hash_map<DataId, std::vector<Box>> by_else;
-  for (Write& write : VisitAside(branch.else_body))
+  for (Write& write : VisitAside(branch.else_body)) {
     by_else[write.data].push_back(std::move(write.box));
+  }
   for (Write& write : then_writes) {
-    if (absl::c_linear_search(by_else[write.data], write.box))
+    if (absl::c_linear_search(by_else[write.data], write.box)) {
       Record(std::move(write));
+    }
   }
 }
 
@@ -122,8 +124,9 @@ std::vector<Coverage::Write> Coverage::VisitAside(const Block& body) {
 }
 
 void Coverage::Read(const Memlet& memlet, const SourceLocation& location) {
-  if (!exposed_.contains(memlet.data) && !Writes(memlet))
+  if (!exposed_.contains(memlet.data) && !Writes(memlet)) {
     exposed_.emplace(memlet.data, location);
+  }
 }
 
 void Coverage::Record(Write write) {

@@ -55,8 +55,9 @@ std::optional<Value> ReadNumber(absl::string_view text) {
 
 std::vector<std::string> FunctionNames() {
   std::vector<std::string> names = {"f64", "f32", "i64", "bool"};
-  for (int op = static_cast<int>(Op::kSelect); op < kOpCount; ++op) {
-    names.emplace_back(Name(static_cast<Op>(op)));
+  for (int code = 0; code < kOpCount; ++code) {
+    const auto op = static_cast<Op>(code);
+    if (!IsLeaf(op) && op != Op::kCast) names.emplace_back(Name(op));
   }
   return names;
 }

@@ -49,8 +49,9 @@ class Parser {
   void MarkGuards() {
     ForEachNode(graph_.body(), [&](Node& node) {
       auto* branch = node.As<Branch>();
-      if (branch == nullptr || branch->likelihood != Likelihood::kUnknown)
+      if (branch == nullptr || branch->likelihood != Likelihood::kUnknown) {
         return;
+      }
       branch->likelihood = Likelihood::kUnlikely;
       if (!RiskOfGuard(graph_, node)) branch->likelihood = Likelihood::kUnknown;
     });

@@ -187,8 +187,9 @@ class Printer {
       absl::StrAppend(&type, data.fixed ? " == " : " = ",
                       ToString(Value::Real(*data.default_value)));
     }
-    if (!data.owner.empty())
+    if (!data.owner.empty()) {
       absl::StrAppend(&type, " of ", Escaped(data.owner));
+    }
     Line(keyword, " ", Escaped(data.name), ": ", type);
   }
 

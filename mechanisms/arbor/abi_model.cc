@@ -78,8 +78,9 @@ class Lowerer {
     std::vector<HookBlocks> by_member;
     Block all;
     for (Instance& instance : instances_) {
-      for (const Block& block : by_member.emplace_back(LowerHooks(instance)))
+      for (const Block& block : by_member.emplace_back(LowerHooks(instance))) {
         Extend(all, block);
+      }
       Extend(all, instance.table_states);
     }
     MF_RETURN_IF_ERROR(driver_.Errors());
@@ -153,7 +154,8 @@ class Lowerer {
   void BindAuxiliaries(int member, const HookBlocks& hooks) {
     Description& description = result_.members[member];
     std::vector<Field>& state_vars = description.state_vars;
-    const std::string prefix = instances_[member].Qualify("");
+    Instance& instance = instances_[member];
+    const std::string prefix = instance.Qualify("");
     for (const bool is_stored : {true, false}) {
       description.stored_state_count = static_cast<int>(state_vars.size());
       for (const Block& block : hooks) {
@@ -161,9 +163,9 @@ class Lowerer {
           if (!IsUnboundArray(access.memlet.data)) continue;
           const Data& data = graph_.data(access.memlet.data);
           const std::string name = data.name.substr(prefix.size());
-          if (is_stored != (name == "clock.t" || name.ends_with(".rate"))) {
+          if (is_stored != (access.memlet.data == ClockOf(instance).data ||
+                            instance.IsRate(access.memlet.data)))
             continue;
-          }
           if (!is_stored &&
               std::ssize(state_vars) == description.stored_state_count) {
             state_vars.push_back({"checkpoint.mark"});
@@ -206,7 +208,7 @@ class Lowerer {
         return true;
       }
     }
-    return lowering::MindsZero(graph_, steps, std::move(states));
+    return lowering::NeedsSubnormals(graph_, steps, std::move(states));
   }
 
   void JudgeOrder(const HookBlocks& hooks, Description& description) const {

@@ -74,8 +74,9 @@ absl::StatusOr<std::string> GpuLibrarySource(
   for (int k = 0; k < std::ssize(contents.mechanisms); ++k) {
     kernel_sets.push_back({{k}, KernelSetKind::kSetUp});
   }
-  for (const auto& group : steps)
+  for (const auto& group : steps) {
     kernel_sets.push_back({group, KernelSetKind::kStep});
+  }
   MF_ASSIGN_OR_RETURN(
       const auto graphs,
       fusion::Collect<GpuKernelGraphs>(kernel_sets.size(), [&](size_t k) {
@@ -122,8 +123,9 @@ absl::StatusOr<std::string> GpuLibrarySource(
                      out);
     }
     out.Line("}, {");
-    for (const std::string& fault : module.faults)
+    for (const std::string& fault : module.faults) {
       out.Line(fusion::Quoted(fault), ",");
+    }
     out.Line("}, {");
     for (size_t k = 0; k < images.size(); ++k) {
       const size_t at = m * images.size() + k;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/mechanisms/arbor/abi_coupling.h"
 #include "mechfuse/mechanisms/arbor/syntax_queries.h"
@@ -113,13 +114,16 @@ Description Describe(const Instance& instance, int member, Ports& ports) {
         data.storage = Storage::kArgument;
       }
       if (data.storage != Storage::kArgument) continue;
+      // Arbor takes only UTF-8, which a unit need not be.
       Field field{variable.length ? absl::StrCat(variable.name, "[", k, "]")
                                   : variable.name,
-                  variable.unit, data.default_value.value_or(0)};
+                  absl::CHexEscape(variable.unit),
+                  data.default_value.value_or(0)};
       // Padding keeps the default, and a checkpoint cannot hold a NaN.
       if (variable.kind != VariableKind::kParameter &&
-          std::isnan(field.default_value))
+          std::isnan(field.default_value)) {
         field.default_value = 0;
+      }
       // In NEURON they only guide the panels.
       if (instance.is_arbor() && variable.bounds) {
         field.bounds = *variable.bounds;

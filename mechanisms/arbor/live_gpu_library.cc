@@ -55,8 +55,9 @@ absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
         return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_, schedule_);
       }));
   std::vector<const GpuKernelGraphs*> all;
-  for (const GpuKernelGraphs& kernel_set : kernel_sets)
+  for (const GpuKernelGraphs& kernel_set : kernel_sets) {
     all.push_back(&kernel_set);
+  }
   MF_ASSIGN_OR_RETURN(GpuSource source,
                       GenerateGpuModule(all, kind, schedule_));
   MF_ASSIGN_OR_RETURN(

@@ -146,8 +146,9 @@ std::vector<Memlet> UnsetVariables(const Instance& instance,
   std::vector<Memlet> unset;
   for (const nmodl::Variable& variable : instance.module().variables) {
     const lowering::Slot* slot = instance.Find(variable.name);
-    if (slot == nullptr || variable.kind == nmodl::VariableKind::kParameter)
+    if (slot == nullptr || variable.kind == nmodl::VariableKind::kParameter) {
       continue;
+    }
     for (const Memlet& element : slot->elements) {
       if (flow.inputs.contains(element.data) &&
           std::isnan(graph.data(element.data).default_value.value_or(0))) {
@@ -163,8 +164,7 @@ std::vector<Memlet> UnsetVariables(const Instance& instance,
 HookBlocks LowerHooks(Instance& instance) {
   Compartment& compartment = instance.compartment();
   Graph& graph = compartment.graph();
-  // The ABI has no time, so a mechanism that reads `t` sums its steps.
-  const Memlet clock = instance.Auxiliary("clock.t");
+  const Memlet clock = ClockOf(instance);
   const Term t(graph.exprs(), graph.Load(clock));
   const Term dt = compartment.LoadShared("dt");
   const auto lower = [&](const lowering::Occasion& occasion,

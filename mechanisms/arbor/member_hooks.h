@@ -19,6 +19,11 @@ void CompleteHooks(lowering::Instance& instance, int member,
                    const Description& description, Ports& ports,
                    HookBlocks& hooks);
 
+// The ABI has no time, so a mechanism that reads `t` sums its steps in this.
+inline Memlet ClockOf(lowering::Instance& instance) {
+  return instance.Auxiliary("clock.t");
+}
+
 }  // namespace mechfuse::arbor
 
 #endif  // MECHFUSE_MECHANISMS_ARBOR_MEMBER_HOOKS_H_

@@ -52,8 +52,9 @@ void Driver::Settle(const Block& code) {
   Graph& graph = compartment_.graph();
   std::map<DataId, SourceLocation> carried;
   ForEachNode(code, [&](const Node& node) {
-    if (const auto* map = node.As<Map>())
+    if (const auto* map = node.As<Map>()) {
       carried.merge(AnalyzeFlow(graph, map->body).inputs);
+    }
   });
   for (const Instance& instance : instances_) {
     for (const DataId data : instance.private_arrays()) {

@@ -40,8 +40,9 @@ Flow AnalyzeFlow(const Graph& graph, const Block& block) {
     const auto* tasklet = node.As<Tasklet>();
     if (tasklet == nullptr) return;
     for (const Store& store : tasklet->stores) {
-      if (!coverage.Writes(store.target))
+      if (!coverage.Writes(store.target)) {
         flow.always_written.erase(store.target.data);
+      }
     }
   });
   return flow;
@@ -78,8 +79,8 @@ bool LoadsAny(const ExprPool& exprs, ExprId root,
   });
 }
 
-bool MindsZero(const Graph& graph, const Block& block, DataSet states,
-               Poles poles) {
+bool NeedsSubnormals(const Graph& graph, const Block& block, DataSet states,
+                     Poles poles) {
   const ExprPool& exprs = graph.exprs();
   const auto is_state = [&](DataId data) { return states.contains(data); };
   VisitStoresUntilStable(

@@ -32,17 +32,17 @@ void VisitStoresUntilStable(
     absl::FunctionRef<bool(const Store&, absl::Span<const ExprId> conditions)>
         visit);
 
-// Whether MindsZero counts a quotient k/x in which only x depends on a state. A
-// caller may ignore it: with a `k` of ordinary size, it overflows for a
-// subnormal x just as it does for 0.
+// Whether NeedsSubnormals counts a quotient k/x in which only x depends on a
+// state. A caller may ignore it: with a `k` of ordinary size, it overflows for
+// a subnormal x just as it does for 0.
 enum class Poles { kCount, kIgnore };
 
 // Whether flushing a subnormal value of `states` to 0 could change a result. It
 // could if the value reaches a divisor, a logarithm, a negative power or a
 // comparison with zero. Paths through shared variables such as `v` do not
 // count.
-bool MindsZero(const Graph& graph, const Block& block, DataSet states,
-               Poles poles = Poles::kCount);
+bool NeedsSubnormals(const Graph& graph, const Block& block, DataSet states,
+                     Poles poles = Poles::kCount);
 
 bool LoadsAny(const ExprPool& exprs, ExprId root,
               absl::FunctionRef<bool(DataId)> matches);

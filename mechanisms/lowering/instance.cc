@@ -123,8 +123,9 @@ void Instance::DeclareBuiltin(const Variable& variable) {
 }
 
 void Instance::DeclareElements(const Variable& variable) {
-  if (!diagnostics_.Grow(variable.length.value_or(1), variable.location))
+  if (!diagnostics_.Grow(variable.length.value_or(1), variable.location)) {
     return;
+  }
   const bool is_pointer = variable.kind == VariableKind::kPointer;
   const bool is_parameter = variable.kind == VariableKind::kParameter;
   // In NEURON a concentration that is a STATE is only a copy of the ion's.
@@ -140,8 +141,9 @@ void Instance::DeclareElements(const Variable& variable) {
   const bool starts_unset =
       follows_modcc() && variable.current == nmodl::CurrentRole::kNone &&
       (is_state || variable.kind == VariableKind::kAssigned);
-  if (is_pointer || starts_unset)
+  if (is_pointer || starts_unset) {
     value = std::numeric_limits<double>::quiet_NaN();
+  }
 
   Slot& slot = slots_[variable.name];
   slot.variable = &variable;
@@ -237,6 +239,11 @@ Memlet Instance::RateOf(const Memlet& state) {
 std::optional<Memlet> Instance::FindRateOf(const Memlet& state) const {
   const auto found = rates_.find(state.data);
   return found == rates_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Instance::IsRate(DataId data) const {
+  return absl::c_any_of(
+      rates_, [&](const auto& rate) { return rate.second.data == data; });
 }
 
 void Instance::Fail(MapBuilder& builder, absl::string_view message) {

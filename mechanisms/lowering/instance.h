@@ -129,6 +129,7 @@ class Instance {
   // The container that holds the time derivative of `state`.
   Memlet RateOf(const Memlet& state);
   std::optional<Memlet> FindRateOf(const Memlet& state) const;
+  bool IsRate(DataId data) const;
 
   // Emits code that marks the running instance as failed. The host reports that
   // with `message`.

@@ -139,8 +139,9 @@ bool IsOrderSeen(absl::Span<const Module> modules) {
                      (is_current && ion->written);
       reads_current |= is_current && ion->read;
     }
-    if ((has_current && reads_current) || (writes && ++writers > 1))
+    if ((has_current && reads_current) || (writes && ++writers > 1)) {
       return true;
+    }
   }
   return false;
 }

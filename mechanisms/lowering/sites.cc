@@ -20,8 +20,9 @@ void Sites::Connect(Graph& graph, Block& block) const {
   Redirect(graph, absl::MakeSpan(block),
            [&](const Memlet& memlet) -> std::optional<Memlet> {
              const auto port = ports_.find(memlet.data);
-             if (port == ports_.end() || memlet.indices != own)
+             if (port == ports_.end() || memlet.indices != own) {
                return std::nullopt;
+             }
              return Memlet{memlet.data, {port->second}};
            });
   if (!may_repeat_) return;
@@ -39,8 +40,9 @@ void Sites::ReadBeforeWriting(Graph& graph, State& state) const {
   RewriteExprs(graph, absl::MakeSpan(state.body), [&](ExprId, ExprId id) {
     const Expr& load = graph.exprs()[id];
     if (load.op != Op::kLoad || !written.contains(load.data()) ||
-        !ports_.contains(load.data()))
+        !ports_.contains(load.data())) {
       return id;
+    }
     if (!copy_of.contains(id)) {
       const Memlet copy =
           AddArray(graph, {.name = graph.data(load.data()).name + ".before",

@@ -108,8 +108,9 @@ class Drafter {
       absl::FunctionRef<void(const Piece&, Block&)> visit) {
     for (Piece& piece : phase) {
       if (piece.instance == nullptr ||
-          !absl::c_linear_search(entries, piece.entry))
+          !absl::c_linear_search(entries, piece.entry)) {
         continue;
+      }
       visit(piece,
             piece.code.front().As<State>()->body.front().As<Map>()->body);
     }
@@ -170,8 +171,9 @@ class Drafter {
   static SourceLocation FirstUse(const Instance& member,
                                  const std::string& name) {
     std::vector<const nmodl::Block*> blocks;
-    for (const nmodl::Block& block : member.module().program.blocks)
+    for (const nmodl::Block& block : member.module().program.blocks) {
       blocks.push_back(&block);
+    }
     return nmodl::FirstMention(blocks, name);
   }
 

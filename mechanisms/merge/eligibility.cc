@@ -194,8 +194,9 @@ void RefuseDerivedPotentials(absl::Span<const Mechanism> members,
   std::set<std::string> with_concentration;
   for (const Mechanism& member : members) {
     for (const nmodl::Variable& variable : member.module->variables) {
-      if (variable.ion && lowering::IsConcentration(variable.ion->quantity))
+      if (variable.ion && lowering::IsConcentration(variable.ion->quantity)) {
         with_concentration.insert(variable.ion->ion);
+      }
     }
   }
   for (const Mechanism& member : members) {

@@ -69,8 +69,9 @@ struct Party {
     // What BREAKPOINT only solves runs later, with the states.
     std::vector<const nmodl::Block*> callees;
     for (const std::string& callee : called) {
-      if (const auto* found = module.FindBlock(callee))
+      if (const auto* found = module.FindBlock(callee)) {
         callees.push_back(found);
+      }
     }
     return nmodl::FirstMention({block}, name).known() ||
            FirstMention(BlocksReachedFrom(module, callees), name).known();

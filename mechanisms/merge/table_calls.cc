@@ -29,8 +29,9 @@ const Table* FindAlteredLookUp(const Block& source,
     };
     const Block& body = node.As<Branch>()->then_body;
     if (!absl::c_equal(body.at(0).As<Tasklet>()->stores, table->stand_in,
-                       is_same))
+                       is_same)) {
       altered = table;
+    }
   });
   return altered;
 }

@@ -69,8 +69,9 @@ void ForEachSubexpression(const Expression& expression,
 
 void ForEachSubexpression(const Statement& statement,
                           absl::FunctionRef<void(const Expression&)> visit) {
-  for (const Expression* whole : ExpressionsOf(statement))
+  for (const Expression* whole : ExpressionsOf(statement)) {
     ForEachSubexpression(*whole, visit);
+  }
 }
 
 void ForEachSubexpression(const Body& body,

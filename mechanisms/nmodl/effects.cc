@@ -86,8 +86,9 @@ std::vector<const Block*> BlocksReachedFrom(
     for (const std::string& name : CallsOf(*blocks[done])) {
       const Block* callee = module.FindBlock(name);
       if (callee != nullptr && enters(name) &&
-          !absl::c_linear_search(blocks, callee))
+          !absl::c_linear_search(blocks, callee)) {
         blocks.push_back(callee);
+      }
     }
   }
   return blocks;
@@ -101,8 +102,9 @@ SourceLocation FirstMention(absl::Span<const Block* const> blocks,
         *block, [&](const Statement& statement, const BoundNames& bound) {
           ForEachSubexpression(statement, [&](const Expression& part) {
             if (!first.known() && part.kind == ExpressionKind::kVariable &&
-                part.name == name && !bound.Has(name))
+                part.name == name && !bound.Has(name)) {
               first = part.location;
+            }
           });
         });
   }

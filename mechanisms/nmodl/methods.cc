@@ -48,8 +48,9 @@ MethodTraits TraitsOf(const Solve& solve) {
 std::string MethodsFor(BlockKind kind, bool steady_state) {
   std::string names;
   for (const MethodTraits& row : kMethods) {
-    if (IsOneOf(Keyword(kind), steady_state ? row.settles : row.steps))
+    if (IsOneOf(Keyword(kind), steady_state ? row.settles : row.steps)) {
       absl::StrAppend(&names, names.empty() ? "" : " ", row.name);
+    }
   }
   return names;
 }

@@ -167,10 +167,12 @@ bool Parser::ParseDeclarations(Cursor& cursor) {
   for (const auto& [keyword, section] : kSections) {
     if (!cursor.At(keyword)) continue;
     const SourceLocation start = cursor.Take().location;
-    if (section == Section::kIndependent)
+    if (section == Section::kIndependent) {
       reporter_.NotInArbor(start, keyword, Bearing::kCosmetic);
-    if (section == Section::kWhiteNoise)
+    }
+    if (section == Section::kWhiteNoise) {
       reporter_.NotInNeuron(start, keyword, Bearing::kCosmetic);
+    }
     ParseVariableBlock(cursor, section, program_.declarations);
     return true;
   }

@@ -30,12 +30,12 @@ bool NeedsSubnormals(const lowering::Model& model) {
     const DataId data = *graph.FindData(variable.data);
     if (!graph.data(data).owner.empty()) {
       states.insert(data);
-    } else if (lowering::MindsZero(graph, graph.body(), {data},
-                                   lowering::Poles::kIgnore)) {
+    } else if (lowering::NeedsSubnormals(graph, graph.body(), {data},
+                                         lowering::Poles::kIgnore)) {
       return true;
     }
   }
-  return lowering::MindsZero(graph, graph.body(), std::move(states));
+  return lowering::NeedsSubnormals(graph, graph.body(), std::move(states));
 }
 
 }  // namespace

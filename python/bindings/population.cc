@@ -71,7 +71,8 @@ std::unique_ptr<Population> Create(const std::vector<Mechanism>& mechanisms,
 py::dict Units(const Population& cells) {
   py::dict units;
   for (const VariableInfo& variable : cells.variables()) {
-    units[py::str(variable.name)] = Text(variable.unit);
+    units[py::str(variable.name)] =
+        py::bytes(variable.unit).attr("decode")("utf-8", "backslashreplace");
   }
   return units;
 }

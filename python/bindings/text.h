@@ -1,6 +1,6 @@
 // Strings that cross into Python or out of it. File names and source lines need
-// not be UTF-8, so stray bytes travel as Python's surrogate escapes. Only the
-// text of an exception shows them as \xb5 instead (work.cc).
+// not be UTF-8, so stray bytes travel as Python's surrogate escapes. What is
+// only shown, such as a message or a unit, has them as \xb5 instead.
 #ifndef MECHFUSE_PYTHON_BINDINGS_TEXT_H_
 #define MECHFUSE_PYTHON_BINDINGS_TEXT_H_
 

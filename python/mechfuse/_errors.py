@@ -31,3 +31,7 @@ class InternalError(Error):
 
 class MechanismWarning(UserWarning):
     """A mechanism loads, but may not mean what its author intended."""
+
+    def __init__(self, text: str = "") -> None:
+        # It must be printable, whatever bytes its source line holds.
+        super().__init__(text.encode(errors="surrogateescape").decode(errors="backslashreplace"))

@@ -113,7 +113,7 @@ TEST(TextForm, FindsTheGuardsOfVersion1) {
     })";
   for (const std::string version : {"1", "2"}) {
     const std::string printed =
-        ToString(ParseGraph("mechfuse " + version + text).value());
+        ToString(ParseGraph(absl::StrCat("mechfuse ", version, text)).value());
     EXPECT_THAT(printed,
                 HasSubstr(version == "1" ? "1e+200 unlikely {" : "1e+200 {"));
     EXPECT_THAT(printed, HasSubstr("1e+100 {"));

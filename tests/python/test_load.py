@@ -55,6 +55,9 @@ def test_a_file_loads_however_it_was_saved(tmp_path, leak, encoding, newline):
     text = ": caf\xe9\n" + LEAK.read_text().replace("(S/cm2)", "(\xb5S) :\xb5\xe9")
     file.write_text(text, encoding, newline=newline)
     assert mf.load(file)["leak"].parameters == leak.parameters
+    unit = mf.Population(mf.load(file), backend="interpreter").variables["leak.g"]
+    assert unit == ("\\xb5S" if encoding == "latin-1" else "\xb5S")
+    assert mf.arbor.catalogue(file)["leak"].parameters["g"].units.endswith("\\xb5S")
 
 
 def test_warnings_are_issued_at_the_caller():

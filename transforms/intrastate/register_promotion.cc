@@ -286,8 +286,9 @@ void PrivatizeTransients(Graph& graph, PassContext& context) {
                           finder.too_large(id), pinned.contains(id));
     // A scalar that stays in memory costs nothing worth reporting.
     if (graph.data(id).shape.empty() &&
-        std::holds_alternative<Refusal>(decision))
+        std::holds_alternative<Refusal>(decision)) {
       continue;
+    }
     if (context.Accepts(decision)) {
       AddLocals(graph, id, finder.homes(id), moves);
     }

@@ -114,7 +114,7 @@ struct Type {
   uint64_t abi_version;
   const char* fingerprint;
   const char* name;
-  Kind kind;
+  Kind kind = Kind::kDensity;
   bool is_linear;
   bool has_post_events;
   const Field* globals;

@@ -7,8 +7,9 @@ namespace mechfuse::arbor {
 void NeuronRules::BeforeInit(const Member& member, bool is_first) {
   if (!is_first) {
     if (std::exchange(progress_, Progress::kSecondInit) ==
-        Progress::kSecondInit)
+        Progress::kSecondInit) {
       return;
+    }
     writer_order_.Require(members_, *back_end_);
     reversals_.Start(members_, *back_end_);
     return;

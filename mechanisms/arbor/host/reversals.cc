@@ -1,6 +1,7 @@
 #include "mechfuse/mechanisms/arbor/host/reversals.h"
 
 #include <algorithm>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -83,15 +84,15 @@ void Reversals::Settle(const BackEnd& back_end) {
         continue;
       }
       if (site.is_disputed()) {
-        const std::string name = ion.name;
-        throw std::runtime_error(
-            "mechfuse: '" + std::string(site.neuron_reader->abi.name) +
-            "' has NEURON's meaning, in which e" + name +
-            " follows the concentrations, but on the same CV '" +
-            site.arbor_reader->abi.name +
-            "' has Arbor's, in which it is fixed; add decor.set_ion(\"" + name +
-            "\", method=\"nernst/" + name +
-            "\"), or give the catalogue one `semantics` for both");
+        std::ostringstream message;
+        message << "mechfuse: '" << site.neuron_reader->abi.name
+                << "' has NEURON's meaning, in which e" << ion.name
+                << " follows the concentrations, but on the same CV '"
+                << site.arbor_reader->abi.name
+                << "' has Arbor's, in which it is fixed; add decor.set_ion(\""
+                << ion.name << "\", method=\"nernst/" << ion.name
+                << "\"), or give the catalogue one `semantics` for both";
+        throw std::runtime_error(message.str());
       }
       if (!site.is_written) continue;
       chosen.indices.push_back(k);

@@ -144,8 +144,9 @@ class NeuronSemantics {
     // and in another host later mechanisms would see it too.
     if (&instance_.coupling() != &OwnCoupling()) return true;
     for (const Variable* current : currents_) {
-      if (current->ion)
+      if (current->ion) {
         AddToSum(translator_, instance_.IonArray(*current), Load(*current));
+      }
     }
     return true;
   }

@@ -120,8 +120,9 @@ class NeuronSlips {
                      const SourceLocation& location) {
     for (const std::string& name : writer.writes) {
       // A variable that both set may be each one's scratch.
-      if (!reader.reads.contains(name) || reader.writes.contains(name))
+      if (!reader.reads.contains(name) || reader.writes.contains(name)) {
         continue;
+      }
       diagnostics_.Refuse(
           location,
           absl::StrCat("a call here sets '", name,
@@ -188,8 +189,9 @@ class NeuronSlips {
       const nmodl::Block* scheme = effects_.Callee(solve->block.text);
       for (const nmodl::Block& later : module_.program.blocks) {
         if (scheme->kind != nmodl::BlockKind::kKinetic ||
-            later.kind != scheme->kind || &later <= scheme)
+            later.kind != scheme->kind || &later <= scheme) {
           continue;
+        }
         diagnostics_.Refuse(
             later.location,
             absl::StrCat(

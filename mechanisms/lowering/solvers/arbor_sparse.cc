@@ -340,8 +340,9 @@ void RunAndSubstitute(Translator& translator, bool looks_linear,
     for (Evolution& evolution : dynamics.evolutions) {
       const bool is_dropped = paster.LacksDerivative(evolution.rate);
       evolution.rate = builder.Local("rate", paster.FormulaOf(evolution.rate));
-      if (is_dropped)
+      if (is_dropped) {
         dynamics.rates_without_jacobian.insert(evolution.rate.data);
+      }
       if (paster.HasFormula(evolution.state)) dynamics.transitions.reset();
       evolution.level = builder.Load(evolution.state);
     }

@@ -50,8 +50,9 @@ class DifferencedNewton {
 
   void Solve() {
     const auto size = std::ssize(unknowns_);
-    if (!translator_.diagnostics().Grow(size * size, builder_.location()))
+    if (!translator_.diagnostics().Grow(size * size, builder_.location())) {
       return;
+    }
     std::vector<LinearRow> rows;
     for (const Memlet& residual : system_.residuals) {
       rows.push_back({{}, -builder_.Load(residual)});

@@ -166,8 +166,9 @@ bool Step(Translator& translator, const nmodl::Block& block, Method method) {
   const bool is_arbor = translator.instance().is_arbor();
   const bool is_kinetic = block.kind == BlockKind::kKinetic;
   // With no equations there is nothing to solve, and the block runs once.
-  if (method == Method::kNone && !is_kinetic && !HasEquations(block))
+  if (method == Method::kNone && !is_kinetic && !HasEquations(block)) {
     method = Method::kCnexp;
+  }
   if (method == Method::kNone && !is_kinetic) {
     translator.diagnostics().Refuse(
         translator.builder().location(),
@@ -175,8 +176,9 @@ bool Step(Translator& translator, const nmodl::Block& block, Method method) {
         "add METHOD derivimplicit, which earlier releases took by default");
     return true;
   }
-  if (method == Method::kSparse && !is_kinetic && !is_arbor)
+  if (method == Method::kSparse && !is_kinetic && !is_arbor) {
     method = Method::kDerivimplicit;
+  }
   if (method == Method::kCnexp && !is_arbor) {
     if (const nmodl::Statement* obstacle = FindObstacleToCnexp(block)) {
       translator.diagnostics().Warn(

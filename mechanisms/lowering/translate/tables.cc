@@ -173,8 +173,9 @@ bool Survey(Instance& instance, const nmodl::Block& callee,
   lowered.leftovers_need_all_nodes |= lowered.has_leftovers && !carried.empty();
   for (const Translator::Sandbox::Copy* copy : carried) {
     if (is_shared && !IsRefilled(instance, callee) &&
-        IsZeroAtFill(instance, callee, *copy->variable))
+        IsZeroAtFill(instance, callee, *copy->variable)) {
       continue;
+    }
     instance.diagnostics().Refuse(
         flow.inputs.at(copy->local.data),
         absl::StrCat("while NEURON fills this TABLE, '", copy->variable->name,

@@ -24,15 +24,16 @@ class UnsetChecks {
     for (const DataId data : unset) {
       Track(data, translator.declared().at(data).text);
     }
-    VisitStoresUntilStable(exprs_, code,
-                           [&](const Store& store, absl::Span<const ExprId>) {
-                             const DataId target = store.target.data;
-                             if (!IsLocal(target) || tracked_.contains(target))
-                               return false;
-                             const std::string origin = OriginOf(store.value);
-                             if (!origin.empty()) Track(target, origin);
-                             return !origin.empty();
-                           });
+    VisitStoresUntilStable(
+        exprs_, code, [&](const Store& store, absl::Span<const ExprId>) {
+          const DataId target = store.target.data;
+          if (!IsLocal(target) || tracked_.contains(target)) {
+            return false;
+          }
+          const std::string origin = OriginOf(store.value);
+          if (!origin.empty()) Track(target, origin);
+          return !origin.empty();
+        });
   }
 
   void Append(Block block) {

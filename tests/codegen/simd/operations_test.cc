@@ -23,8 +23,9 @@ constexpr int kRandomCases = 500;
 // The steps by which the library's own functions may differ from libm's.
 int Tolerance(Op op) {
   if (!IsExponential(op) && op != Op::kPow && op != Op::kLog &&
-      op != Op::kLog10)
+      op != Op::kLog10) {
     return 0;
+  }
   return op == Op::kExprelr ? 4 : op == Op::kExpm1 ? 3 : 2;
 }
 

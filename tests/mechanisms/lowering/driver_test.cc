@@ -29,8 +29,9 @@ TEST(Driver, ReachesSharedArraysFromAMechanismsOwnSites) {
   Sites some(three, /*may_repeat=*/true);
   const Memlet node =
       some.AddArray(graph, {.name = "node", .type = DataType::kInt64});
-  for (const char* name : {"v", "i", "g"})
+  for (const char* name : {"v", "i", "g"}) {
     some.AddPort(compartment.Shared(name).data, graph.Load(node));
+  }
 
   const std::vector<Mechanism> mechanisms = {Leak("wide"), Leak("local")};
   ASSERT_OK(driver.Start(mechanisms, IonKeeper::kGraph, {&everywhere, &some}));
@@ -50,9 +51,10 @@ TEST(Driver, ReachesSharedArraysFromAMechanismsOwnSites) {
       {"local.g", {10, 100, 1000}}};
   Arguments arguments;
   arguments.buffers["node"] = {nodes.data(), DataType::kInt64, {3}};
-  for (auto& [name, array] : values)
+  for (auto& [name, array] : values) {
     arguments.buffers[name] = {
         array.data(), DataType::kFloat64, {std::ssize(array)}};
+  }
   std::map<std::string, double> scalars = {{"t", 0}, {"dt", 1}, {"celsius", 6}};
   for (auto& [name, value] : scalars) arguments.buffers[name] = {&value};
   ASSERT_OK(Interpret(graph, arguments));

@@ -35,8 +35,9 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
 
 cuda::Handle GpuModule::KernelOn(const cuda::Gpu& gpu,
                                  const std::string& name) const {
-  if (const auto* image = gpu.BestImage(images))
+  if (const auto* image = gpu.BestImage(images)) {
     return gpu.Kernel(*image, name);
+  }
   throw std::runtime_error(
       "mechfuse: the catalogue has no code for this GPU; build it with "
       "--cuda-architectures sm_" +
@@ -132,8 +133,9 @@ std::vector<uint64_t> GpuLaunch::RecordOf(const GpuJob& job,
   record[kKernelSetWord] = kernel_set;
   record[kCountWord] = job.cvs.size();
   const size_t sets = kernel.has_table_sets ? AddTableSets(job, record) : 1;
-  for (const cuda::Owned& offsets : job.offsets)
+  for (const cuda::Owned& offsets : job.offsets) {
     record.push_back(Keep(offsets));
+  }
   const auto zeros = [&](size_t count) {
     return Keep(device_.Zeros(count * sizeof(double)));
   };
