@@ -56,7 +56,11 @@ def count_ours(case: Case, folder: Path) -> tuple[Counts, Counts]:
     text = _core.arbor_cuda_source(
         load_for_arbor([case.files[name] for name in sorted(case.files)], "arbor"), "fast"
     )
-    ordinary = re.sub(r"if \(MF_RARELY\(.*\{", r"\g<0> __trap(); __builtin_unreachable();", text)
+    ordinary = re.sub(
+        r"if \(__builtin_expect\(.*, false\)\) \{",
+        r"\g<0> __trap(); __builtin_unreachable();",
+        text,
+    )
     (folder / "ordinary.cu").write_text(ordinary)
     (folder / "whole.cu").write_text(text)
     return (

@@ -42,7 +42,7 @@ def test_every_field_lies_where_arbor_has_it():
     claims = [f"long(ours::{ours}) == {theirs}" for ours, theirs in CONSTANTS.items()]
     for name, body in re.findall(r"struct (\w+) \{(.*?)\};", HEADER.read_text(), re.DOTALL):
         claims.append(f"sizeof(ours::{name}) == sizeof({STRUCTS[name]})")
-        for pointer, plain in re.findall(r"\(\*(\w+)\).*;|(\w+)(?:\[\d\])?;", body):
+        for pointer, plain in re.findall(r"\(\*(\w+)\).*;|(\w+)(?:\[\d\])?(?: = .*)?;", body):
             field = pointer or plain
             claims.append(
                 f"offsetof(ours::{name}, {field}) == "
