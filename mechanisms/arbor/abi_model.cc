@@ -164,8 +164,9 @@ class Lowerer {
           const Data& data = graph_.data(access.memlet.data);
           const std::string name = data.name.substr(prefix.size());
           if (is_stored != (access.memlet.data == ClockOf(instance).data ||
-                            instance.IsRate(access.memlet.data)))
+                            instance.IsRate(access.memlet.data))) {
             continue;
+          }
           if (!is_stored &&
               std::ssize(state_vars) == description.stored_state_count) {
             state_vars.push_back({"checkpoint.mark"});
