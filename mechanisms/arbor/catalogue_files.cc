@@ -6,6 +6,7 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
 #include "mechfuse/mechanisms/arbor/catalogue.h"
+#include "mechfuse/mechanisms/lowering/mod_files.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
 
 namespace mechfuse::arbor {
@@ -61,14 +62,7 @@ absl::StatusOr<CatalogueFiles> LoadCatalogueFiles(
     if (loaded.mechanisms.empty()) errors.push_back(left.reason);
   }
   for (const Mechanism& mechanism : loaded.mechanisms) {
-    const auto [other, is_new] =
-        files_by_name.emplace(mechanism.name, mechanism.file);
-    if (is_new) continue;
-    errors.push_back(ToString(mechanism.module->Diagnose(
-        Severity::kError, mechanism.module->program.interface.name.location,
-        absl::StrCat("'", mechanism.name, "' is already defined by ",
-                     other->second),
-        "rename one of the two, or load only one")));
+    ClaimName(mechanism, files_by_name, errors);
   }
   if (!errors.empty()) {
     return absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));

@@ -295,14 +295,7 @@ absl::StatusOr<std::vector<Mechanism>> LoadMechanisms(
           absl::StrCat("it was loaded with ", claim->evidence.location.file,
                        ", which was written for Arbor");
     }
-    const auto [first, is_new] =
-        files_by_name.emplace(mechanism.name, mechanism.file);
-    if (is_new) continue;
-    errors.push_back(ToString(mechanism.module->Diagnose(
-        Severity::kError, mechanism.module->program.interface.name.location,
-        absl::StrCat("'", mechanism.name, "' is already defined by ",
-                     first->second),
-        "rename one of the two, or load only one")));
+    ClaimName(mechanism, files_by_name, errors);
   }
   if (!errors.empty() && !mechanisms.empty()) {
     errors.emplace_back(

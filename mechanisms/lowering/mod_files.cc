@@ -12,7 +12,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
-#include "mechfuse/mechanisms/mechanism.h"
 #include "mechfuse/mechanisms/nmodl/reader.h"
 
 namespace mechfuse {
@@ -201,6 +200,19 @@ absl::StatusOr<std::vector<Module>> ReadMembraneFiles(
     first = std::max(last, first + 1);
   }
   return modules;
+}
+
+void ClaimName(const Mechanism& mechanism,
+               std::map<std::string, std::string>& files_by_name,
+               std::vector<std::string>& errors) {
+  const auto [first, is_new] =
+      files_by_name.emplace(mechanism.name, mechanism.file);
+  if (is_new) return;
+  errors.push_back(ToString(mechanism.module->Diagnose(
+      Severity::kError, mechanism.module->program.interface.name.location,
+      absl::StrCat("'", mechanism.name, "' is already defined by ",
+                   first->second),
+      "rename one of the two, or load only one")));
 }
 
 }  // namespace mechfuse

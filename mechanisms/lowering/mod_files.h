@@ -3,11 +3,13 @@
 #define MECHFUSE_MECHANISMS_LOWERING_MOD_FILES_H_
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "mechfuse/mechanisms/mechanism.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
 
 namespace mechfuse {
@@ -24,6 +26,12 @@ bool SortsBefore(const std::filesystem::path& a,
 absl::StatusOr<std::vector<nmodl::Module>> ReadMembraneFiles(
     absl::Span<const std::filesystem::path> paths,
     absl::Span<const std::string> exclude, std::vector<Diagnostic>* left_out);
+
+// Enters the mechanism in `files_by_name`, or adds to `errors` if another file
+// has its name.
+void ClaimName(const Mechanism& mechanism,
+               std::map<std::string, std::string>& files_by_name,
+               std::vector<std::string>& errors);
 
 }  // namespace mechfuse
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <system_error>
+#include <variant>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
@@ -59,22 +60,40 @@ struct Party {
                .known();
   }
 
+  // Whether `code`, or a block that it calls, names the variable. What it only
+  // solves runs later, with the states.
+  template <typename Code>
+  bool Mentions(const Code& code, const std::string& name) const {
+    bool found = false;
+    std::vector<const nmodl::Block*> callees;
+    ForEachSubexpression(code, [&](const nmodl::Expression& part) {
+      found |= part.name == name;
+      if (const auto* callee = module.FindBlock(part.name)) {
+        callees.push_back(callee);
+      }
+    });
+    return found ||
+           FirstMention(BlocksReachedFrom(module, callees), name).known();
+  }
+
   bool MentionsWithCurrents(const std::string& name) const {
     const nmodl::Block* block = module.FindBlock(nmodl::BlockKind::kBreakpoint);
+    return has_currents && block != nullptr && Mentions(block->body, name);
+  }
+
+  // Whether the currents may use the value that the variable comes with. They
+  // do not if BREAKPOINT first sets it outright.
+  bool ReadsWithCurrents(const std::string& name) const {
+    const nmodl::Block* block = module.FindBlock(nmodl::BlockKind::kBreakpoint);
     if (!has_currents || block == nullptr) return false;
-    std::set<std::string> called;
-    ForEachSubexpression(block->body, [&](const nmodl::Expression& part) {
-      called.insert(part.name);
-    });
-    // What BREAKPOINT only solves runs later, with the states.
-    std::vector<const nmodl::Block*> callees;
-    for (const std::string& callee : called) {
-      if (const auto* found = module.FindBlock(callee)) {
-        callees.push_back(found);
+    for (const nmodl::Statement& statement : block->body) {
+      const auto* set = std::get_if<nmodl::Assignment>(&statement.node);
+      if (set != nullptr && set->target.name == name) {
+        return Mentions(set->value, name);
       }
+      if (Mentions(nmodl::Body{statement}, name)) return true;
     }
-    return nmodl::FirstMention({block}, name).known() ||
-           FirstMention(BlocksReachedFrom(module, callees), name).known();
+    return false;
   }
 
   const nmodl::Module& module;
@@ -105,8 +124,7 @@ std::optional<std::string> Exchanged(const Party& member, const Party& other,
     if (member.writes.contains(name) ||
         (member.moved_reversals.contains(name) &&
          other.MentionsInInitial(name)) ||
-        (member.currents.contains(name) && !other.currents.contains(name) &&
-         other.MentionsWithCurrents(name))) {
+        (member.currents.contains(name) && other.ReadsWithCurrents(name))) {
       return name;
     }
   }

@@ -271,6 +271,19 @@ def test_a_neighbour_that_reads_a_current_through_a_call_keeps_its_turn(tmp_path
     assert merge(member, name="axon").status == 0
 
 
+@pytest.mark.parametrize(("formula", "is_refused"), [("ica/2", True), ("v/2", False)])
+def test_a_neighbour_that_reads_and_writes_a_current_keeps_its_turn_if_it_reads_first(
+    tmp_path, formula, is_refused
+):
+    member = write(
+        tmp_path, "cal", "USEION ca WRITE ica", "ASSIGNED { v ica }\nBREAKPOINT { ica = v }"
+    )
+    blocks = f"ASSIGNED {{ v ica }}\nBREAKPOINT {{ ica = {formula} }}"
+    write(tmp_path, "pump", "USEION ca READ ica WRITE ica", blocks)
+    outcome = merge(member, name="soma")
+    assert (outcome.status != 0, "it shares 'ica'" in outcome.stderr) == (is_refused, is_refused)
+
+
 def test_a_potential_that_neuron_derives_is_not_merged_for_arbor(tmp_path):
     blocks = "ASSIGNED { v ik ek ko }\nBREAKPOINT { ik = pow(ko, 2)*(v - ek) }"
     outcome = merge(

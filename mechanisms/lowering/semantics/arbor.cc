@@ -339,21 +339,21 @@ class ArborSemantics {
 }  // namespace
 
 bool EmitArborEntryPoint(Translator& translator, EntryPoint entry) {
-  ArborSemantics hooks(translator);
+  ArborSemantics semantics(translator);
   switch (entry) {
     case EntryPoint::kFirstInitial:
     case EntryPoint::kInitial:
-      return hooks.Initial(entry == EntryPoint::kFirstInitial);
+      return semantics.Initial(entry == EntryPoint::kFirstInitial);
     case EntryPoint::kCurrents:
-      return hooks.Currents();
+      return semantics.Currents();
     case EntryPoint::kStates:
-      return hooks.States();
+      return semantics.States();
     case EntryPoint::kEvent:
-      return hooks.Event();
+      return semantics.Event();
     case EntryPoint::kWriteIons:
-      return hooks.WriteIons();
+      return semantics.WriteIons();
     case EntryPoint::kPostEvent:
-      return hooks.PostEvent();
+      return semantics.PostEvent();
     default:
       return false;
   }

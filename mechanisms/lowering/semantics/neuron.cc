@@ -282,7 +282,7 @@ class NeuronSemantics {
 }  // namespace
 
 bool EmitNeuronEntryPoint(Translator& translator, EntryPoint entry) {
-  NeuronSemantics hooks(translator);
+  NeuronSemantics semantics(translator);
   // NEURON lets state_discontinuity act only once its first initialisation has
   // ended.
   if (entry == EntryPoint::kInitial || entry == EntryPoint::kBeforeInitial ||
@@ -291,23 +291,23 @@ bool EmitNeuronEntryPoint(Translator& translator, EntryPoint entry) {
   }
   switch (entry) {
     case EntryPoint::kInitial:
-      return hooks.Initial();
+      return semantics.Initial();
     case EntryPoint::kCurrents:
-      return hooks.Currents();
+      return semantics.Currents();
     case EntryPoint::kStates:
-      return hooks.States();
+      return semantics.States();
     case EntryPoint::kEvent:
-      return hooks.Event();
+      return semantics.Event();
     case EntryPoint::kBeforeInitial:
-      return hooks.Plain(BlockKind::kBeforeInitial);
+      return semantics.Plain(BlockKind::kBeforeInitial);
     case EntryPoint::kAfterInitial:
-      return hooks.Plain(BlockKind::kAfterInitial);
+      return semantics.Plain(BlockKind::kAfterInitial);
     case EntryPoint::kBeforeBreakpoint:
-      return hooks.Plain(BlockKind::kBeforeBreakpoint);
+      return semantics.Plain(BlockKind::kBeforeBreakpoint);
     case EntryPoint::kAfterSolve:
-      return hooks.Plain(BlockKind::kAfterSolve);
+      return semantics.Plain(BlockKind::kAfterSolve);
     case EntryPoint::kBeforeStep:
-      return hooks.Plain(BlockKind::kBeforeStep);
+      return semantics.Plain(BlockKind::kBeforeStep);
     case EntryPoint::kStartTables:
       return StartTables(translator);
     case EntryPoint::kCheckTables:
