@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "mechfuse/mechanisms/arbor/ports.h"
+#include "mechfuse/mechanisms/arbor/host/library.h"
+#include "mechfuse/mechanisms/fusion/ports.h"
 #include "mechfuse/mechanisms/lowering/coupling.h"
 
 namespace mechfuse::arbor {
@@ -25,7 +26,8 @@ class AbiCoupling final : public lowering::Coupling {
   using Translator = lowering::Translator;
   using Emitter = lowering::MapBuilder::Emitter;
 
-  AbiCoupling(Ports& ports, int member) : ports_(ports), member_(member) {}
+  AbiCoupling(fusion::Ports& ports, int member)
+      : ports_(ports), member_(member) {}
 
   Term ReadIon(Translator& translator,
                const nmodl::Variable& variable) override;
@@ -46,7 +48,7 @@ class AbiCoupling final : public lowering::Coupling {
  private:
   Term Weight(const Translator& translator);
 
-  Ports& ports_;
+  fusion::Ports& ports_;
   int member_;
 };
 

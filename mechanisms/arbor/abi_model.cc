@@ -250,7 +250,7 @@ class Lowerer {
   lowering::Driver driver_;
   Compartment& compartment_;
   std::deque<Instance>& instances_;
-  Ports ports_;
+  fusion::Ports ports_;
   std::deque<AbiCoupling> couplings_;
 };
 

@@ -89,7 +89,8 @@ int64_t IonNumber(const nmodl::Module& module, const Variable& variable) {
          uses.begin();
 }
 
-Description Describe(const Instance& instance, int member, Ports& ports) {
+Description Describe(const Instance& instance, int member,
+                     fusion::Ports& ports) {
   const Mechanism& mechanism = instance.mechanism();
   const nmodl::Module& module = instance.module();
   Graph& graph = instance.compartment().graph();

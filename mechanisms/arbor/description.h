@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mechfuse/mechanisms/arbor/host/library.h"
-#include "mechfuse/mechanisms/arbor/ports.h"
+#include "mechfuse/mechanisms/fusion/ports.h"
 #include "mechfuse/mechanisms/lowering/instance.h"
 
 namespace mechfuse::arbor {
@@ -37,7 +37,7 @@ struct Description : TypeTraits {
 
 // Describes `instance`, whose storage is settled, and binds its variables.
 Description Describe(const lowering::Instance& instance, int member,
-                     Ports& ports);
+                     fusion::Ports& ports);
 
 // Whether a PARAMETER is one for all instances, and yet is assigned to. Then it
 // is a global and also a state variable, which starts as the global.

@@ -93,7 +93,7 @@ void InitializeOnce(Instance& instance, Term is_first, Block& init) {
 
 // Each step's kernel has tables of its own, which it builds when it finds them
 // stale. What building them does to the instances belongs to initialisation.
-void AddTables(Instance& instance, Ports& ports, HookBlocks& hooks) {
+void AddTables(Instance& instance, fusion::Ports& ports, HookBlocks& hooks) {
   Compartment& compartment = instance.compartment();
   Graph& graph = compartment.graph();
   Block refresh = lowering::RefreshTables(
@@ -114,7 +114,7 @@ void AddTables(Instance& instance, Ports& ports, HookBlocks& hooks) {
 }
 
 void StartWrittenGlobals(Instance& instance, int member,
-                         const Description& description, Ports& ports,
+                         const Description& description, fusion::Ports& ports,
                          lowering::MapBuilder& builder) {
   for (const nmodl::Variable& variable : instance.module().variables) {
     if (!IsWrittenGlobal(instance, variable)) continue;
@@ -205,7 +205,7 @@ HookBlocks LowerHooks(Instance& instance) {
 }
 
 void CompleteHooks(Instance& instance, int member,
-                   const Description& description, Ports& ports,
+                   const Description& description, fusion::Ports& ports,
                    HookBlocks& hooks) {
   const Term is_first = lowering::Unequal(ports.integer(kIsFirstInit), 0);
   AddTables(instance, ports, hooks);

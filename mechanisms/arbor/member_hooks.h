@@ -16,7 +16,7 @@ HookBlocks LowerHooks(lowering::Instance& instance);
 // Adds the building of tables and, to initialisation, which of Arbor's two
 // calls it answers.
 void CompleteHooks(lowering::Instance& instance, int member,
-                   const Description& description, Ports& ports,
+                   const Description& description, fusion::Ports& ports,
                    HookBlocks& hooks);
 
 // The ABI has no time, so a mechanism that reads `t` sums its steps in this.

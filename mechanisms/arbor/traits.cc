@@ -65,7 +65,7 @@ std::vector<lowering::Sharing> SharingOf(const lowering::Instance& instance,
 
 NeuronTraits TraitsOf(const lowering::Instance& instance,
                       absl::Span<const lowering::Sharing> shared,
-                      const Ports& ports) {
+                      const fusion::Ports& ports) {
   const Mechanism& mechanism = instance.mechanism();
   NeuronTraits traits{std::filesystem::path(mechanism.file).filename(),
                       TraitsOfIons(mechanism)};

@@ -16,7 +16,7 @@ std::vector<lowering::Sharing> SharingOf(const lowering::Instance& instance,
 // Once all its arrays are bound.
 NeuronTraits TraitsOf(const lowering::Instance& instance,
                       absl::Span<const lowering::Sharing> shared,
-                      const Ports& ports);
+                      const fusion::Ports& ports);
 
 }  // namespace mechfuse::arbor
 

@@ -68,7 +68,8 @@ void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
       "integers); },");
   out.Line("nullptr, kPorts, ", slots.size(), ", kFaults, ",
            kernel.failure_sites.size(), ", ",
-           kernel.is_dense ? Lanes(options.set) : 0, ",");
+           kernel.is_dense ? Lanes(options.set) : 0, ", ",
+           kernel.may_flush ? "true" : "false", ",");
   out.Close(";");
 }
 
@@ -115,9 +116,10 @@ absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model,
 }
 
 std::string InitializerOf(const Port& port) {
-  return absl::StrFormat("{host::Source(%d), %d, %d, %d, %s}",
+  return absl::StrFormat("{host::Source(%d), %d, %d, %d, %s, %d}",
                          static_cast<int>(port.source), port.member, port.index,
-                         port.per_instance, port.is_written ? "true" : "false");
+                         port.per_instance, port.is_written ? "true" : "false",
+                         port.element);
 }
 
 std::string WithFileNamed(absl::string_view message,

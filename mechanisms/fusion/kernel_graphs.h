@@ -23,6 +23,7 @@ struct KernelGraph {
   std::vector<Port> ports;  // Of its EmbeddedSlots.
   std::vector<lowering::FailureSite> failure_sites;
   bool is_dense = false;  // See Kernel::dense_lanes.
+  bool may_flush = false;
 
   // The argument that holds the site's flags.
   int SlotOf(const lowering::FailureSite& site) const;

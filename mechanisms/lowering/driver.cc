@@ -31,7 +31,8 @@ absl::Status Driver::Start(absl::Span<const Mechanism> mechanisms,
                            absl::Span<const Sites* const> sites) {
   MF_RETURN_IF_ERROR(CheckNames(mechanisms));
   if (keeper == IonKeeper::kHost) {
-    ions_ = Ions::DeclareForeign(compartment_, mechanisms);
+    ions_ = Ions::DeclareForeign(compartment_, mechanisms,
+                                 options_.ion_conductances);
   } else {
     MF_ASSIGN_OR_RETURN(ions_, Ions::Declare(compartment_, mechanisms,
                                              options_.ion_conductances));

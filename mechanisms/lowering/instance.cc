@@ -38,6 +38,8 @@ std::vector<std::string> IndirectTargets(const nmodl::Statement& statement) {
   return names;
 }
 
+}  // namespace
+
 bool HasOneValue(const Variable& variable) {
   if (variable.ion || variable.current != nmodl::CurrentRole::kNone) {
     return false;
@@ -51,8 +53,6 @@ bool HasOneValue(const Variable& variable) {
       return variable.kind == VariableKind::kFileLocal;
   }
 }
-
-}  // namespace
 
 double DefaultValue(const Variable& variable, Semantics semantics) {
   if (variable.is_per_thread && semantics == Semantics::kNeuron) return 0;

@@ -55,6 +55,9 @@ struct LoweredTable {
   bool is_surely_filled = false;
 };
 
+// Whether NEURON keeps one value for all instances: a GLOBAL or a file's LOCAL.
+bool HasOneValue(const nmodl::Variable& variable);
+
 // A PARAMETER's default or a STATE's START, as the simulator takes it.
 double DefaultValue(const nmodl::Variable& variable, Semantics semantics);
 // The same, but NaN for a PARAMETER that is used and has no default, if the
@@ -156,6 +159,12 @@ class Instance {
   // If set, it emits each look-up, for a host that has tables of its own.
   std::function<Term(Translator&, const nmodl::Block& callee, Term x)>
       look_up_table;
+  // Likewise for a FUNCTION_TABLE.
+  std::function<Term(Translator&, const nmodl::Block& table,
+                     absl::Span<const Term> point)>
+      look_up_function_table;
+  // If set, each entry point leaves its private `v` here, as NEURON's do.
+  std::optional<Memlet> last_voltage;
   // If set, state_discontinuity acts only where this element is not 0. It is
   // for a host that runs the same code for the currents of initialisation and
   // for those of a step.

@@ -56,6 +56,13 @@ Term ThermalVoltage(Term celsius) {
   return 1000 * kGasConstant * (celsius + 273.15) / kFaraday;
 }
 
+Term Nernst(Term celsius, Term valence, Term inside, Term outside) {
+  const Term nernst =
+      ThermalVoltage(celsius) / valence * Call(Op::kLog, outside / inside);
+  return Select(AtMost(inside, 0), inside.Like(1e6),
+                Select(AtMost(outside, 0), inside.Like(-1e6), nernst));
+}
+
 std::string IonName(const Mechanism& mechanism, const std::string& in_file) {
   const std::vector<nmodl::IonUse>& uses =
       mechanism.module->program.interface.ions;
@@ -83,7 +90,8 @@ absl::StatusOr<Ions> Ions::Declare(Compartment& compartment,
 }
 
 Ions Ions::DeclareForeign(Compartment& compartment,
-                          absl::Span<const Mechanism> mechanisms) {
+                          absl::Span<const Mechanism> mechanisms,
+                          bool with_conductances) {
   Ions ions(compartment);
   Graph& graph = compartment.graph();
   for (const Mechanism& mechanism : mechanisms) {
@@ -97,6 +105,11 @@ Ions Ions::DeclareForeign(Compartment& compartment,
       } else if (auto& array = ion.quantities[variable.ion->quantity].array;
                  !array) {
         array = compartment.AddArray(variable.name);
+        if (with_conductances &&
+            variable.ion->quantity == IonQuantity::kCurrent) {
+          ion.conductance =
+              compartment.AddArray(absl::StrCat("d", variable.name, "_dv"));
+        }
       }
     }
   }
@@ -259,13 +272,9 @@ void Ions::ApplyNernst(MapBuilder& builder, const Ion& ion) const {
   const auto array = [&](IonQuantity kind) {
     return *ion.quantities.at(kind).array;
   };
-  const Term inside = builder.Load(array(IonQuantity::kInside));
-  const Term outside = builder.Load(array(IonQuantity::kOutside));
-  const Term nernst = ThermalVoltage(compartment_->LoadShared("celsius")) /
-                      *ion.valence * Call(Op::kLog, outside / inside);
-  Term reversal =
-      Select(AtMost(inside, 0), builder.Real(1e6),
-             Select(AtMost(outside, 0), builder.Real(-1e6), nernst));
+  Term reversal = Nernst(compartment_->LoadShared("celsius"), *ion.valence,
+                         builder.Load(array(IonQuantity::kInside)),
+                         builder.Load(array(IonQuantity::kOutside)));
   if (ion.stated_valence.value_or(0) == 0) {
     reversal = Select(Equal(*ion.valence, 0), builder.Real(0), reversal);
   }

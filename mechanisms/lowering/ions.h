@@ -21,6 +21,9 @@ inline constexpr double kGasConstant = 8.31446261815324;  // J/(mol K)
 // RT/F in mV.
 Term ThermalVoltage(Term celsius);
 
+// The reversal potential by NEURON's rule, for a valence that is not 0.
+Term Nernst(Term celsius, Term valence, Term inside, Term outside);
+
 // The name under which `mechanism` sees the ion that its file calls `in_file`.
 std::string IonName(const Mechanism& mechanism, const std::string& in_file);
 
@@ -35,7 +38,8 @@ class Ions {
 
   // For a simulator that keeps the ions itself, and applies its own rules.
   static Ions DeclareForeign(Compartment& compartment,
-                             absl::Span<const Mechanism> mechanisms);
+                             absl::Span<const Mechanism> mechanisms,
+                             bool with_conductances);
 
   // `role` is that of a variable of `mechanism`; not for a valence.
   Memlet Array(const Mechanism& mechanism, const nmodl::IonRole& role) const;

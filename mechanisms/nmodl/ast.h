@@ -234,6 +234,9 @@ struct Block {
   std::vector<Identifier> solve_for;  // SOLVEFOR, on a system of equations.
   Body body;
   SourceLocation end;  // Of the first text after the block.
+  // The statements that `body` lacks, such as C code. Only ReadStep (reader.h)
+  // lets a block have any.
+  std::vector<Diagnostic> unsupported;
 };
 
 enum class Section {

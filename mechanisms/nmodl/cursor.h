@@ -7,6 +7,7 @@
 #define MECHFUSE_MECHANISMS_NMODL_CURSOR_H_
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct ParseState {
   bool said_thread_safe = false;
   bool has_unvouched_access = false;
   absl::flat_hash_set<std::string> protected_names;  // Assigned under PROTECT.
+  // Every word of the C code and of the blocks that were not wholly parsed.
+  std::set<std::string> unparsed_words;
 };
 
 class Cursor {

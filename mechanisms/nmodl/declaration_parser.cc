@@ -165,6 +165,12 @@ void ParseNeuronItem(Cursor& cursor, Interface& interface) {
     }
   } else if (cursor.At("REPRESENTS")) {
     SkipOntologyTerm(cursor);
+  } else if (cursor.reporter().defers() && cursor.Accept("BBCOREPOINTER")) {
+    AppendNames(cursor, interface.pointers);
+  } else if (cursor.reporter().defers() && cursor.At("RANDOM")) {
+    // The names stay undeclared, so a block that uses one is still refused.
+    cursor.Take();
+    cursor.TakeNames();
   } else if (cursor.AtOneOf("BBCOREPOINTER EXTERNAL RANDOM SECTION")) {
     cursor.FailUnsupported(cursor.location(), cursor.token().text);
   } else {

@@ -86,6 +86,17 @@ Block ParseBlock(Cursor& cursor, BlockKind kind, const SourceLocation& start) {
   return block;
 }
 
+// The whole lines of `text` on which the block stands.
+absl::string_view LinesOf(const Block& block, absl::string_view text) {
+  size_t begin = 0;
+  size_t end = 0;
+  for (int line = 1; line <= block.end.line && end < text.size(); ++line) {
+    if (line == block.location.line) begin = end;
+    end = std::min(text.find('\n', end), text.size() - 1) + 1;
+  }
+  return text.substr(begin, end - begin);
+}
+
 // Keeps the LOCALs of `body` from reaching what is put after it.
 void Enclose(Body& body) {
   const auto local =
@@ -106,7 +117,11 @@ void Parser::Parse(absl::string_view text, const std::string& file,
   while (!cursor.At(TokenKind::kEnd)) {
     const SourceLocation start = cursor.location();
     cursor.StartItem();
-    ParseItem(cursor, include);
+    ParseItem(cursor, text, include);
+    // What is unsupported in a declaration cannot be left to anyone else.
+    for (const Diagnostic& error : reporter_.TakeDeferred()) {
+      reporter_.Error(error.location, error.message, error.hint);
+    }
     if (!cursor.failed()) continue;
     state_.lost_declarations = true;
     if (cursor.location() == start) cursor.Take();
@@ -114,7 +129,16 @@ void Parser::Parse(absl::string_view text, const std::string& file,
   }
 }
 
-void Parser::ParseItem(Cursor& cursor, Includer include) {
+void Parser::NoteUnparsed(absl::string_view text) {
+  for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
+    length = WordLength(text);
+    if (length > 0) state_.unparsed_words.emplace(text.substr(0, length));
+    length = std::max<size_t>(length, 1);
+  }
+}
+
+void Parser::ParseItem(Cursor& cursor, absl::string_view text,
+                       Includer include) {
   const SourceLocation start = cursor.location();
   if (cursor.Accept("UNITSON") || cursor.Accept("UNITSOFF")) return;
   if (const size_t known = program_.declarations.size();
@@ -135,14 +159,19 @@ void Parser::ParseItem(Cursor& cursor, Includer include) {
     if (cursor.At(TokenKind::kString)) return include(cursor.Take());
     cursor.FailExpecting("a file's name in double quotes");
   } else if (cursor.At(TokenKind::kVerbatim)) {
+    const absl::string_view code = cursor.token().text;
     for (const Statement& statement : ParseVerbatim(cursor)) {
       reporter_.Error(statement.location, "this statement is outside any block",
                       "remove it");
     }
+    if (!reporter_.TakeDeferred().empty()) NoteUnparsed(code);
   } else if (cursor.AtOneOf("DISCRETE PARTIAL STEPPED TERMINAL MATCH PLOT")) {
     cursor.FailUnsupported(start, cursor.token().text);
   } else if (const std::optional<BlockKind> kind = TakeBlockKind(cursor)) {
-    AddBlock(ParseBlock(cursor, *kind, start));
+    Block block = ParseBlock(cursor, *kind, start);
+    block.unsupported = reporter_.TakeDeferred();
+    if (!block.unsupported.empty()) NoteUnparsed(LinesOf(block, text));
+    AddBlock(std::move(block));
   } else {
     cursor.FailExpecting(
         "a block such as PARAMETER or BREAKPOINT",
@@ -239,7 +268,10 @@ void Parser::AddBlock(Block block) {
     return;
   }
   reporter_.NotInArbor(block.location, second);
-  Body& joined = program_.blocks[single_blocks_.at(block.kind)].body;
+  Block& first = program_.blocks[single_blocks_.at(block.kind)];
+  first.unsupported.insert(first.unsupported.end(), block.unsupported.begin(),
+                           block.unsupported.end());
+  Body& joined = first.body;
   if (enclosed_blocks_.insert(block.kind).second) Enclose(joined);
   Enclose(block.body);
   for (Statement& statement : block.body) {

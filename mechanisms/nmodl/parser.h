@@ -29,7 +29,8 @@ class Parser {
   const ParseState& state() const { return state_; }
 
  private:
-  void ParseItem(Cursor& cursor, Includer include);
+  void ParseItem(Cursor& cursor, absl::string_view text, Includer include);
+  void NoteUnparsed(absl::string_view text);
   bool ParseDeclarations(Cursor& cursor);
   void ParseDefine(Cursor& cursor);
   void ParseFileLocals(Cursor& cursor);

@@ -7,11 +7,13 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/nmodl/checker.h"
 #include "mechfuse/mechanisms/nmodl/dialects.h"
+#include "mechfuse/mechanisms/nmodl/effects.h"
 #include "mechfuse/mechanisms/nmodl/parser.h"
 #include "mechfuse/mechanisms/nmodl/source_text.h"
 #include "mechfuse/mechanisms/nmodl/thread_safety.h"
@@ -105,7 +107,36 @@ class Reader {
     return std::move(module_);
   }
 
+  Step ReadStep(absl::string_view text) && {
+    reporter_.set_defers(true);
+    AddText(text, file());
+    reporter_.set_defers(false);
+    Step step{.whole = module_.program,
+              .unparsed_words = parser_.state().unparsed_words,
+              .has_protect = !parser_.state().protected_names.empty()};
+    KeepStep();
+    step.module = std::move(*this).Finish();
+    return step;
+  }
+
  private:
+  void KeepStep() {
+    std::vector<const Block*> reached;
+    for (const Block& block : module_.program.blocks) {
+      if (IsInStep(block.kind)) reached.push_back(&block);
+    }
+    reached = BlocksReachedFrom(module_, std::move(reached));
+    std::vector<Block> kept;
+    for (const Block& block : module_.program.blocks) {
+      if (!absl::c_linear_search(reached, &block)) continue;
+      kept.push_back(block);
+      for (const Diagnostic& error : block.unsupported) {
+        Refuse(error.location, error.message, error.hint);
+      }
+    }
+    module_.program.blocks = std::move(kept);
+  }
+
   absl::StatusOr<std::string> BytesOf(const std::string& file) const {
     if (saved_ == nullptr) return ReadBytes(file);
     const auto found = saved_->find(file);
@@ -202,6 +233,16 @@ Module ReadSources(const std::string& file,
   Reader reader(file, &sources);
   reader.AddFile(file, {file});
   return std::move(reader).Finish();
+}
+
+Step ReadStep(absl::string_view text, absl::string_view file) {
+  return Reader(file).ReadStep(text);
+}
+
+bool IsInStep(BlockKind kind) {
+  return kind == BlockKind::kBreakpoint ||
+         kind == BlockKind::kBeforeBreakpoint ||
+         kind == BlockKind::kAfterSolve || kind == BlockKind::kBeforeStep;
 }
 
 }  // namespace mechfuse::nmodl

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -21,6 +22,24 @@ Module ReadText(absl::string_view text, absl::string_view file = "text.mod");
 // Reads a module again from its `file` and `sources`, and touches no file.
 Module ReadSources(const std::string& file,
                    const std::map<std::string, std::string>& sources);
+
+// A file as a host inside NEURON sees it. Such a host takes over only the time
+// step, so the other blocks may hold anything that NEURON accepts.
+struct Step {
+  // Has BREAKPOINT, BEFORE BREAKPOINT, AFTER SOLVE and BEFORE STEP, and the
+  // blocks that they call or solve.
+  Module module;
+  // All blocks, those of the step too. Nothing about them is checked.
+  Program whole;
+  // Every word of the C code, and of each block with an unsupported statement.
+  std::set<std::string> unparsed_words;
+  bool has_protect = false;
+};
+
+Step ReadStep(absl::string_view text, absl::string_view file);
+
+// Whether NEURON runs a block of this kind in each time step.
+bool IsInStep(BlockKind kind);
 
 }  // namespace mechfuse::nmodl
 

@@ -48,7 +48,9 @@ void Reporter::Warn(const SourceLocation& location, absl::string_view message,
 
 void Reporter::Unsupported(const SourceLocation& location,
                            absl::string_view feature, absl::string_view hint) {
-  AddError(location, absl::StrCat(feature, " is not supported"), hint);
+  const std::string message = absl::StrCat(feature, " is not supported");
+  if (!defers_) return AddError(location, message, hint);
+  deferred_.push_back({Severity::kError, location, message, std::string(hint)});
 }
 
 void Reporter::NotInNeuron(const SourceLocation& location,

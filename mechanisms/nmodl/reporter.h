@@ -4,6 +4,7 @@
 #define MECHFUSE_MECHANISMS_NMODL_REPORTER_H_
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -27,6 +28,13 @@ class Reporter {
   // An error for valid NMODL that mechfuse does not implement.
   void Unsupported(const SourceLocation& location, absl::string_view feature,
                    absl::string_view hint = kUseNeuron);
+
+  // From now on Unsupported only sets its errors aside, until this is undone.
+  void set_defers(bool defers) { defers_ = defers; }
+  bool defers() const { return defers_; }
+  std::vector<Diagnostic> TakeDeferred() {
+    return std::exchange(deferred_, {});
+  }
 
   // `what` is accepted here, but not by that simulator's own compiler.
   void NotInNeuron(const SourceLocation& location, absl::string_view what,
@@ -53,6 +61,8 @@ class Reporter {
   Module& module_;
   std::vector<Diagnostic> against_neuron_;
   std::vector<Diagnostic> against_arbor_;
+  std::vector<Diagnostic> deferred_;
+  bool defers_ = false;
   int errors_ = 0;
   int warnings_ = 0;
 };

@@ -7,6 +7,7 @@ PYBIND11_MODULE(_core, module) {
   mechfuse::python::BindArbor(module);
   mechfuse::python::BindDlpack(module);
   mechfuse::python::BindMerge(module);
+  mechfuse::python::BindNeuron(module);
   mechfuse::python::BindOptimize(module);
   mechfuse::python::BindOutput(module);
   mechfuse::python::BindPopulation(module);

@@ -15,6 +15,7 @@ void BindDlpack(py::module_& module);
 void BindGraph(py::module_& module);
 void BindMechanism(py::module_& module);
 void BindMerge(py::module_& module);
+void BindNeuron(py::module_& module);
 void BindOptimize(py::module_& module);
 void BindOutput(py::module_& module);
 void BindPopulation(py::module_& module);

@@ -8,7 +8,7 @@ program = mf.compile(best)
 cells = mf.Population(mechanisms, size=4096, celsius=34)
 """
 
-from mechfuse import _core, arbor
+from mechfuse import _core, arbor, neuron
 from mechfuse._builder import Builder
 from mechfuse._errors import (
     Error,
@@ -65,6 +65,7 @@ __all__ = [
     "export_kernels",
     "load",
     "lower",
+    "neuron",
     "trace",
     "tune",
 ]

@@ -81,7 +81,7 @@ class Neuron:
     """NEURON with the mechanisms that `build` has left in `folder`."""
 
     def __init__(self, folder):
-        self._folder = folder
+        self.folder = folder
         self._printed = ""
 
     def simulate(self, mechanisms, *, steps, record=("v",), **settings):
@@ -98,7 +98,7 @@ class Neuron:
         """Each request has the arguments of `simulate`, and gives None if NEURON fails."""
         with tempfile.TemporaryDirectory() as folder:
             self._printed = _run(
-                sys.executable, __file__, folder, input=json.dumps(requests), cwd=self._folder
+                sys.executable, __file__, folder, input=json.dumps(requests), cwd=self.folder
             )
             files = [Path(folder, f"{k}.npy") for k in range(len(requests))]
             return [

@@ -40,6 +40,32 @@ enum class Source : uint8_t {
   kEventWeight,
   kTable,      // The thread's own: zero at first, and then as a call left it.
   kTransient,  // The thread's own: zero at each call.
+
+  // NEURON's alone. Unless noted, Port::index is a position among the variables
+  // of the mechanism's file.
+  kColumn,
+  kRateColumn,   // The derivative of a state.
+  kSlopeColumn,  // The conductance, which waits there for the matrix.
+  kLastVoltage,  // The column that holds the mechanism's copy of v.
+  kIonSlope,     // The sum of dI/dv.
+  kTime,
+  kFollowsNernst,  // For each instance of an ion, 1 or 0.
+  // Scratch for a GLOBAL that instances overwrite in turn: all of them, or only
+  // some. The host keeps the last value.
+  kLastValue,
+  kLastWritten,
+  // Scratch for a POINTER: its targets' values, which the kernel may change;
+  // values to store there; and amounts to add there.
+  kPointer,
+  kPointerStore,
+  kPointerSum,
+  kSharedTable,  // Port::index doubles, for all threads. `element` says which.
+  // A call of a FUNCTION_TABLE, which only NEURON can evaluate: the argument
+  // that the host has a value for, that value, and the argument that the kernel
+  // needs. Port::index is the block's position, and `element` counts the calls.
+  kKnownArgument,
+  kKnownValue,
+  kWantedArgument,
 };
 
 // How an instance finds its element of an argument.
@@ -65,7 +91,10 @@ constexpr SourceTraits TraitsOf(Source source) {
   // There is no default, so that the compiler asks about a new source.
   // clang-format off
   switch (source) {
-    case kParameter: case kState: case kWeight:
+    case kParameter: case kState: case kWeight: case kColumn: case kRateColumn:
+    case kSlopeColumn: case kLastVoltage: case kFollowsNernst: case kLastValue:
+    case kLastWritten: case kPointer: case kPointerStore: case kPointerSum:
+    case kKnownArgument: case kKnownValue: case kWantedArgument:
       return {Indexing::kByInstance};
     case kNoise:
       return {Indexing::kByInstance, /*moves=*/true};
@@ -74,12 +103,13 @@ constexpr SourceTraits TraitsOf(Source source) {
     case kVoltage: case kCurrent: case kConductance: case kDiameter: case kArea:
       return {Indexing::kByNode};
     case kIonCurrent: case kIonReversal: case kIonInside: case kIonOutside:
-    case kIonDiffusive:
+    case kIonDiffusive: case kIonSlope:
       return {Indexing::kByIon};
     case kSteadyTimeStep: case kEventWeight: case kTable: case kTransient:
       return {Indexing::kNone, /*moves=*/true};
     case kCellIndex: case kTimeSinceSpike: case kGlobal: case kIonValence:
-    case kCelsius: case kEvenWeight: case kTimeStep:
+    case kCelsius: case kEvenWeight: case kTimeStep: case kTime:
+    case kSharedTable:
       break;
   }
   // clang-format on
@@ -95,6 +125,7 @@ struct Port {
   int64_t index = 0;
   int64_t per_instance = 0;
   bool is_written = false;
+  int element = 0;  // Of an array variable.
 };
 
 // How a kernel reports that a solver or loop failed. It has an array of flags,
@@ -129,16 +160,37 @@ struct Kernel {
   // dense kernel takes no indices: even an array that the simulator has by
   // node, such as the voltage, must come with one element for each instance.
   int dense_lanes = 0;
+  // Whether no result can suffer if subnormal numbers are flushed to zero. Only
+  // kernels for NEURON say so.
+  bool may_flush = false;
 };
 
-enum Hook { kInit, kEvent, kPostEvent, kWriteIons, kCurrents, kStates, kHooks };
+enum Hook {
+  kInit,
+  kEvent,
+  kPostEvent,
+  kWriteIons,
+  kCurrents,
+  kStates,
+  // NEURON's alone.
+  kDerivatives,
+  kCorrection,
+  kBeforeBreakpoint,
+  kAfterSolve,
+  kBeforeStep,
+  kHooks,
+};
 
 inline constexpr const char* kHookNames[kHooks] = {
-    "init", "event", "post_event", "write_ions", "currents", "states"};
+    "init",        "event",      "post_event",
+    "write_ions",  "currents",   "states",
+    "derivatives", "correction", "before_breakpoint",
+    "after_solve", "before_step"};
 
-// The kernels that are compiled together. A mechanism's set-up has kInit,
-// kEvent, kPostEvent and kWriteIons. The step of a mechanism or of a group has
-// kWriteIons, kCurrents and kStates.
+// The kernels that are compiled together. In Arbor a mechanism's set-up has
+// kInit, kEvent, kPostEvent and kWriteIons. The step of a mechanism or of a
+// group has kWriteIons, kCurrents and kStates. Inside NEURON there are only
+// steps, whose kInit fills the TABLEs.
 struct KernelSet {
   Kernel kernels[kHooks];
 };

@@ -30,6 +30,8 @@ constexpr auto kEntryPoints = std::to_array<EntryPointTraits>({
     {EntryPoint::kBeforeBreakpoint, "before_breakpoint", Semantics::kNeuron},
     {EntryPoint::kAfterSolve, "after_solve", Semantics::kNeuron},
     {EntryPoint::kBeforeStep, "before_step", Semantics::kNeuron},
+    {EntryPoint::kDerivatives, "derivatives", Semantics::kNeuron},
+    {EntryPoint::kCorrection, "correction", Semantics::kNeuron},
     {EntryPoint::kStartTables, "start_tables", Semantics::kNeuron},
     {EntryPoint::kCheckTables, "check_tables", Semantics::kNeuron},
     {EntryPoint::kRefillTables, "refill_tables", Semantics::kNeuron},
@@ -42,8 +44,8 @@ bool IsSolve(const nmodl::Statement& statement) {
   return std::holds_alternative<nmodl::Solve>(statement.node);
 }
 
-// BREAKPOINT's SOLVE statements. Wherever they stand in it, they run apart from
-// the rest, and unconditionally.
+}  // namespace
+
 nmodl::Body SolvesOf(const nmodl::Module& module) {
   nmodl::Body solves;
   if (const auto* block = module.FindBlock(nmodl::BlockKind::kBreakpoint)) {
@@ -56,8 +58,6 @@ nmodl::Body SolvesOf(const nmodl::Module& module) {
   }
   return solves;
 }
-
-}  // namespace
 
 Block LowerEntryPoint(Instance& instance, EntryPoint entry,
                       const Occasion& occasion) {
@@ -73,6 +73,10 @@ Block LowerEntryPoint(Instance& instance, EntryPoint entry,
     std::optional<Translator> translator;
     Block code = builder.Capture([&] {
       has_work = emit(translator.emplace(instance, builder, occasion), entry);
+      if (instance.last_voltage) {
+        builder.Set(*instance.last_voltage,
+                    builder.Load(translator->voltage()));
+      }
     });
     if (has_work) AppendWithUnsetChecks(*translator, std::move(code));
   });

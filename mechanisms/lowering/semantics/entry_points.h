@@ -20,6 +20,9 @@ enum class EntryPoint {
   kBeforeBreakpoint,
   kAfterSolve,
   kBeforeStep,
+  // Of NEURON's variable step (solvers/variable_step.h).
+  kDerivatives,
+  kCorrection,
   // Of a file with a TABLE (table_timing.h).
   kStartTables,
   kCheckTables,
@@ -53,6 +56,9 @@ void RunSolves(Translator& translator);
 void RunBreakpoint(Translator& translator,
                    const Translator::Interceptor& interceptor = nullptr);
 bool HasSolves(const nmodl::Module& module);
+// BREAKPOINT's SOLVE statements. Wherever they stand in it, they run apart from
+// the rest, and unconditionally.
+nmodl::Body SolvesOf(const nmodl::Module& module);
 
 // Each emits an entry point under one semantics, and returns false if the
 // mechanism has nothing to do there.

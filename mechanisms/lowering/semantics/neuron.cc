@@ -10,6 +10,7 @@
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/coupling.h"
 #include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
+#include "mechfuse/mechanisms/lowering/solvers/variable_step.h"
 #include "mechfuse/mechanisms/lowering/translate/random.h"
 #include "mechfuse/mechanisms/lowering/translate/table_timing.h"
 
@@ -72,6 +73,11 @@ class NeuronSemantics {
   bool Currents() {
     if (currents_.empty() || !Has(BlockKind::kBreakpoint)) return false;
     LoadIons();
+    if (const nmodl::Block* block = IntegratedBlock(module_);
+        block != nullptr && translator_.occasion().is_variable_step &&
+        ReadsOwnCurrent(module_)) {
+      EmitDerivatives(translator_, *block);
+    }
     const Flows flows = StatesConductances() ? RunOnce() : RunTwice();
 
     Compartment& compartment = instance_.compartment();
@@ -107,6 +113,23 @@ class NeuronSemantics {
     RunSolves(translator_);
     if (currents_.empty()) RunBreakpoint(translator_);
     StoreIons();
+    return true;
+  }
+
+  bool Derivatives() {
+    const nmodl::Block* block = IntegratedBlock(module_);
+    if (block == nullptr) return false;
+    LoadIons();
+    EmitDerivatives(translator_, *block);
+    StoreIons();
+    return true;
+  }
+
+  bool Correction() {
+    const nmodl::Block* block = IntegratedBlock(module_);
+    if (block == nullptr) return false;
+    LoadIons();
+    EmitCorrection(translator_, *block);
     return true;
   }
 
@@ -308,6 +331,10 @@ bool EmitNeuronEntryPoint(Translator& translator, EntryPoint entry) {
       return semantics.Plain(BlockKind::kAfterSolve);
     case EntryPoint::kBeforeStep:
       return semantics.Plain(BlockKind::kBeforeStep);
+    case EntryPoint::kDerivatives:
+      return semantics.Derivatives();
+    case EntryPoint::kCorrection:
+      return semantics.Correction();
     case EntryPoint::kStartTables:
       return StartTables(translator);
     case EntryPoint::kCheckTables:

@@ -23,7 +23,8 @@ bool Mentions(const Expression& expression, const std::string& name) {
   return found;
 }
 
-// Whether `state` occurs in sums, products and numerators only.
+}  // namespace
+
 bool IsPolynomial(const Expression& expression, const std::string& state) {
   switch (expression.kind) {
     case ExpressionKind::kVariable:
@@ -43,6 +44,8 @@ bool IsPolynomial(const Expression& expression, const std::string& state) {
       return !Mentions(expression, state);
   }
 }
+
+namespace {
 
 // A polynomial in the state, as slope*state + offset. If it has a product of
 // two terms in the state, the slope is its derivative and there is no offset.

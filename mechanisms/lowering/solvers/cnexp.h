@@ -4,6 +4,8 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_
 #define MECHFUSE_MECHANISMS_LOWERING_SOLVERS_CNEXP_H_
 
+#include <string>
+
 #include "mechfuse/mechanisms/lowering/translate/translator.h"
 
 namespace mechfuse::lowering {
@@ -13,6 +15,11 @@ namespace mechfuse::lowering {
 const nmodl::Statement* FindObstacleToCnexp(const nmodl::Block& block);
 
 void StepCnexp(Translator& translator, const nmodl::Block& block);
+
+// Whether `state` occurs in sums, products and numerators only. NEURON's
+// translator can differentiate no other equation.
+bool IsPolynomial(const nmodl::Expression& expression,
+                  const std::string& state);
 
 }  // namespace mechfuse::lowering
 

@@ -20,6 +20,12 @@ struct Evolution {
   Sparse volume;
 };
 
+// The state's derivative, after an evaluation.
+inline Term Slope(const MapBuilder& builder, const Evolution& evolution) {
+  const Term rate = builder.Load(evolution.rate);
+  return evolution.volume ? rate / *evolution.volume : rate;
+}
+
 // A CONSERVE statement. It replaces the equation of the state `replaced`, and
 // `defect` is zero when it holds.
 struct Conservation {

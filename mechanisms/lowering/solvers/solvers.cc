@@ -22,11 +22,6 @@ using nmodl::BlockKind;
 // NEURON reaches a steady state by one implicit step of this length, in ms.
 constexpr double kSettlingTime = 1e9;
 
-Term Slope(const MapBuilder& builder, const Evolution& evolution) {
-  const Term rate = builder.Load(evolution.rate);
-  return evolution.volume ? rate / *evolution.volume : rate;
-}
-
 void StepEuler(Translator& translator, const Dynamics& dynamics) {
   MapBuilder& builder = translator.builder();
   translator.Repeat(dynamics.evaluation);
@@ -154,6 +149,26 @@ Dynamics RatesAlone(Translator& translator, const nmodl::Block& block) {
   return dynamics;
 }
 
+// Takes a step by one of NEURON's library methods. See Occasion::extrapolates.
+void StepBy(Translator& translator, const Dynamics& dynamics,
+            void (&step)(Translator&, const Dynamics&)) {
+  if (!translator.occasion().extrapolates) return step(translator, dynamics);
+  MapBuilder& builder = translator.builder();
+  std::vector<Term> starts;
+  for (const Evolution& evolution : dynamics.evolutions) {
+    starts.push_back(builder.Pin("start", builder.Load(evolution.state)));
+  }
+  step(translator, dynamics);
+  for (size_t j = 0; j < starts.size(); ++j) {
+    const Evolution& evolution = dynamics.evolutions[j];
+    const Term state = builder.Load(evolution.state);
+    builder.Set(evolution.state,
+                state + (&step == &StepSparse ? state - starts[j]
+                                              : translator.occasion().dt *
+                                                    Slope(builder, evolution)));
+  }
+}
+
 bool HasEquations(const nmodl::Block& block) {
   bool found = false;
   nmodl::ForEachStatement(block.body, [&](const nmodl::Statement& statement) {
@@ -200,15 +215,15 @@ bool Step(Translator& translator, const nmodl::Block& block, Method method) {
   } else if (method == Method::kStochastic && !is_kinetic) {
     StepStochastic(translator, block);
   } else if (method == Method::kEuler) {
-    StepEuler(translator, RatesAlone(translator, block));
+    StepBy(translator, RatesAlone(translator, block), StepEuler);
   } else if (method == Method::kRunge) {
-    StepRungeKutta(translator, RatesAlone(translator, block));
+    StepBy(translator, RatesAlone(translator, block), StepRungeKutta);
   } else if (method == Method::kDerivimplicit) {
-    StepDerivimplicit(translator, RatesAlone(translator, block));
+    StepBy(translator, RatesAlone(translator, block), StepDerivimplicit);
   } else if (method == Method::kSparse && is_arbor) {
     StepArborSparse(translator, block, false);
   } else if (method == Method::kSparse) {
-    StepSparse(translator, ReadDynamics(translator, block));
+    StepBy(translator, ReadDynamics(translator, block), StepSparse);
   } else {
     return false;
   }

@@ -91,6 +91,9 @@ void DeclareFunctionTables(Instance& instance) {
 
 Term LookUpFunctionTable(Translator& translator, const nmodl::Block& table,
                          absl::Span<const Term> point) {
+  if (const auto& look_up = translator.instance().look_up_function_table) {
+    return look_up(translator, table, point);
+  }
   MapBuilder& builder = translator.builder();
   FunctionTablePort& port = PortOf(translator.instance(), table);
   port.is_used = true;

@@ -20,10 +20,7 @@ bool IsScalarArgument(const Data& data) {
   return data.storage == Storage::kArgument && data.shape.empty();
 }
 
-struct Grid {
-  Term first;
-  Term spacing;
-};
+}  // namespace
 
 Grid GridOf(Translator& translator, const nmodl::Table& table) {
   MapBuilder& builder = translator.builder();
@@ -43,6 +40,8 @@ Grid GridOf(Translator& translator, const nmodl::Table& table) {
   const Term first = bound(table.from);
   return {first, (bound(table.to) - first) / table.intervals};
 }
+
+namespace {
 
 // The containers of the variables that a PROCEDURE's table lists.
 std::vector<Memlet> ListedPlaces(Translator& translator,
@@ -70,9 +69,10 @@ std::vector<Memlet> ListedPlaces(Translator& translator,
   return places;
 }
 
-// Runs the block at `x`, and returns the values that its table holds.
-std::vector<Term> Evaluate(Translator& translator, const nmodl::Block& callee,
-                           Term x) {
+}  // namespace
+
+std::vector<Term> EvaluateRow(Translator& translator,
+                              const nmodl::Block& callee, Term x) {
   const Term result =
       translator.Inline(callee, {translator.Argument(callee, 0, x)});
   if (callee.kind == nmodl::BlockKind::kFunction) return {result};
@@ -83,6 +83,8 @@ std::vector<Term> Evaluate(Translator& translator, const nmodl::Block& callee,
   }
   return row;
 }
+
+namespace {
 
 // Tables have the shape [1, nodes]: the one iteration of the map that fills
 // them owns their one row.
@@ -240,7 +242,7 @@ LoweredTable Fill(Instance& instance, const nmodl::Block& callee) {
     arrays.nodes = add_column("nodes", builder.Load(x));
     std::vector<Term> values;
     Translator::Sandbox sandbox = translator->InSandbox(
-        [&] { values = Evaluate(*translator, callee, builder.Load(x)); });
+        [&] { values = EvaluateRow(*translator, callee, builder.Load(x)); });
     if (Survey(instance, callee, sandbox, arrays)) {
       // No instance is at hand that could fail.
       for (const DataId local : UnsetLocals(*translator, sandbox.code)) {
@@ -271,7 +273,7 @@ std::vector<Term> RowAt(Translator& translator, const nmodl::Block& callee,
   if (!row.empty()) return row;
 
   Translator::Sandbox sandbox = translator.InSandbox([&] {
-    row = Evaluate(translator, callee, Entry(builder, arrays.nodes, node));
+    row = EvaluateRow(translator, callee, Entry(builder, arrays.nodes, node));
   });
   const Flow flow = AnalyzeFlow(builder.graph(), sandbox.code);
   for (const auto& [original, copy] : sandbox.copies) {
@@ -325,24 +327,32 @@ Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x) {
   if (const auto& look_up = translator.instance().look_up_table) {
     return look_up(translator, callee, x);
   }
-  MapBuilder& builder = translator.builder();
   const nmodl::Table& table = *TableOf(callee);
   // A table holds the values for the real step, even within STEADYSTATE.
   const Occasion occasion = translator.occasion();
   translator.occasion().dt = TableOccasion(translator.instance()).dt;
   FillOnCall(translator, callee);
   const Grid grid = GridOf(translator, table);
-  const Term position =
-      builder.Pin("position", 1.0 / grid.spacing * (x - grid.first));
+  const Term result =
+      Interpolate(translator, callee, 1.0 / grid.spacing * (x - grid.first),
+                  [&](Term node) { return RowAt(translator, callee, node); });
+  translator.occasion() = occasion;
+  return result;
+}
+
+Term Interpolate(Translator& translator, const nmodl::Block& callee,
+                 Term position,
+                 absl::FunctionRef<std::vector<Term>(Term node)> row_at) {
+  MapBuilder& builder = translator.builder();
+  const nmodl::Table& table = *TableOf(callee);
+  position = builder.Pin("position", position);
   const Term last = builder.Int(table.intervals);
   const Term node = Call(
       Op::kMin,
       Call(Op::kMax, Cast(DataType::kInt64, position), builder.Int(0)), last);
-  const std::vector<Term> low = RowAt(translator, callee, node);
+  const std::vector<Term> low = row_at(node);
   const std::vector<Term> high =
-      RowAt(translator, callee,
-            Call(Op::kMin, node, builder.Int(table.intervals - 1)) + 1);
-  translator.occasion() = occasion;
+      row_at(Call(Op::kMin, node, builder.Int(table.intervals - 1)) + 1);
   if (translator.diagnostics().failed()) return builder.Real(0);
 
   const Term is_outside =

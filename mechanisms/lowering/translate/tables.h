@@ -7,6 +7,8 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_TRANSLATE_TABLES_H_
 #define MECHFUSE_MECHANISMS_LOWERING_TRANSLATE_TABLES_H_
 
+#include <vector>
+
 #include "mechfuse/mechanisms/lowering/translate/translator.h"
 
 namespace mechfuse::lowering {
@@ -28,6 +30,24 @@ Term NodeAt(const MapBuilder& builder, const LoweredTable& table, Term node);
 
 // A call of `callee`, which has a table.
 Term LookUpTable(Translator& translator, const nmodl::Block& callee, Term x);
+
+// The next three are the parts of that, for a host with tables of its own.
+
+struct Grid {
+  Term first;
+  Term spacing;
+};
+Grid GridOf(Translator& translator, const nmodl::Table& table);
+
+// Runs the block at `x`, and returns the values that its table holds.
+std::vector<Term> EvaluateRow(Translator& translator,
+                              const nmodl::Block& callee, Term x);
+
+// Sets the listed variables, or returns the FUNCTION's value, at a `position`
+// that counts intervals from the first node.
+Term Interpolate(Translator& translator, const nmodl::Block& callee,
+                 Term position,
+                 absl::FunctionRef<std::vector<Term>(Term node)> row_at);
 
 // Returns control flow that fills the mechanism's tables if `forced` holds, or
 // if a scalar that they read has changed. Only after such a change does it also

@@ -23,8 +23,12 @@ struct Occasion {
   Term t;
   Term dt;
   bool may_send_events = false;
-  bool may_jump_states = true;  // Whether state_discontinuity acts.
-  bool initializes = false;     // Whether all steps and events come later.
+  bool may_jump_states = true;    // Whether state_discontinuity acts.
+  bool initializes = false;       // Whether all steps and events come later.
+  bool is_variable_step = false;  // Whether NEURON's CVODE is the caller.
+  // For NEURON's `secondorder`: `dt` is half a step, and every method but cnexp
+  // goes on for as long again with the rates that it has found.
+  bool extrapolates = false;
 };
 
 class Translator {

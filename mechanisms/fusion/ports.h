@@ -1,20 +1,21 @@
-// The containers through which a graph reaches Arbor's arrays.
-#ifndef MECHFUSE_MECHANISMS_ARBOR_PORTS_H_
-#define MECHFUSE_MECHANISMS_ARBOR_PORTS_H_
+// The containers through which a graph reaches a simulator's arrays.
+#ifndef MECHFUSE_MECHANISMS_FUSION_PORTS_H_
+#define MECHFUSE_MECHANISMS_FUSION_PORTS_H_
 
 #include <map>
 #include <tuple>
 
-#include "mechfuse/mechanisms/arbor/host/library.h"
+#include "mechfuse/mechanisms/fusion/host/kernel.h"
 #include "mechfuse/mechanisms/lowering/compartment.h"
 #include "mechfuse/mechanisms/lowering/sites.h"
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 
 class Ports {
  public:
   // Declares the kernels' integers. `may_repeat` says whether several instances
-  // can be on one CV; if not, the kernels can be dense (Kernel::dense_lanes).
+  // can be on one compartment; if not, the kernels can be dense
+  // (Kernel::dense_lanes).
   Ports(lowering::Compartment& compartment, bool may_repeat, bool wants_dense);
 
   Term integer(Integer which) const;
@@ -31,7 +32,7 @@ class Ports {
 
   void Bind(DataId data, const Port& port) { by_data_[data] = port; }
   // For an array that lowering has declared with one element per instance,
-  // whereas Arbor has one per CV.
+  // whereas the simulator has one per compartment.
   void BindShared(DataId data, const Port& port, Term index);
 
   const std::map<DataId, Port>& by_data() const { return by_data_; }
@@ -47,6 +48,6 @@ class Ports {
   std::map<std::tuple<Source, int, int64_t>, DataId> declared_;
 };
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion
 
-#endif  // MECHFUSE_MECHANISMS_ARBOR_PORTS_H_
+#endif  // MECHFUSE_MECHANISMS_FUSION_PORTS_H_

@@ -1,9 +1,9 @@
-#include "mechfuse/mechanisms/arbor/ports.h"
+#include "mechfuse/mechanisms/fusion/ports.h"
 
 #include <string>
 #include <utility>
 
-namespace mechfuse::arbor {
+namespace mechfuse::fusion {
 
 Ports::Ports(lowering::Compartment& compartment, bool may_repeat,
              bool wants_dense)
@@ -69,4 +69,4 @@ void Ports::BindShared(DataId data, const Port& port, Term index) {
   sites_.AddPort(data, index.id());
 }
 
-}  // namespace mechfuse::arbor
+}  // namespace mechfuse::fusion
