@@ -163,6 +163,8 @@ class Instance {
   std::function<Term(Translator&, const nmodl::Block& table,
                      absl::Span<const Term> point)>
       look_up_function_table;
+  // Whether printf fails, for a host that then lets the simulator run the code.
+  bool fails_at_printf = false;
   // If set, each entry point leaves its private `v` here, as NEURON's do.
   std::optional<Memlet> last_voltage;
   // If set, state_discontinuity acts only where this element is not 0. It is

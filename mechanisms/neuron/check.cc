@@ -91,6 +91,7 @@ class HookCheck {
         List list = placement->list;
         list.count = count_;
         list.token = token;
+        list.is_in_cvode = placement->member->variant.is_variable_step;
         simulator_.CallOriginal(hook_, list);
       }
     };

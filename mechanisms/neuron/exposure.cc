@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
 #include "mechfuse/mechanisms/nmodl/effects.h"
 
 namespace mechfuse::nrn {
@@ -161,10 +162,32 @@ class TrafficFinder {
   std::map<const nmodl::Block*, Traffic> known_;
 };
 
+// What finitialize runs: INITIAL, and then the currents, if there are any.
+nmodl::Block InitializationOf(const nmodl::Step& step) {
+  nmodl::Block all;
+  for (const nmodl::Block& block : step.whole.blocks) {
+    if (block.kind == nmodl::BlockKind::kInitial) {
+      all.body.insert(all.body.begin(),
+                      {block.location, nmodl::Scope{block.body}});
+    } else if (block.kind == nmodl::BlockKind::kBreakpoint &&
+               !lowering::CurrentsOf(step.module).empty()) {
+      nmodl::Body currents = block.body;
+      std::erase_if(currents, [](const nmodl::Statement& statement) {
+        return std::holds_alternative<nmodl::Solve>(statement.node);
+      });
+      all.body.push_back({block.location, nmodl::Scope{std::move(currents)}});
+    }
+  }
+  return all;
+}
+
 class ExposureFinder {
  public:
   explicit ExposureFinder(const nmodl::Step& step)
-      : step_(step), module_(step.module), traffic_(step.whole) {}
+      : step_(step),
+        module_(step.module),
+        traffic_(step.whole),
+        initialization_(InitializationOf(step)) {}
 
   Exposure Run() && {
     Names called;
@@ -228,12 +251,8 @@ class ExposureFinder {
   }
 
   bool IsHarmless(const nmodl::Block& block) {
-    for (const nmodl::Block& other : step_.whole.blocks) {
-      if (other.kind == nmodl::BlockKind::kInitial &&
-          traffic_.Of(other).sure.contains(block.name.text)) {
-        return true;
-      }
-    }
+    if (traffic_.Of(initialization_).sure.contains(block.name.text))
+      return true;
     const nmodl::Table& table = *TableOf(block);
     const Traffic& traffic = traffic_.Of(block);
     const auto is_watched = [&](const std::string& name) {
@@ -251,6 +270,7 @@ class ExposureFinder {
   const nmodl::Step& step_;
   const nmodl::Module& module_;
   TrafficFinder traffic_;
+  const nmodl::Block initialization_;
   Exposure exposure_;
 };
 

@@ -22,7 +22,8 @@ struct Exposure {
   // Variables to which any block may assign.
   std::set<std::string> assigned;
   // The blocks with a TABLE whose filling has no effect but on the table, and
-  // reads only what is under DEPEND; and those that INITIAL is sure to call.
+  // reads only what is under DEPEND; and those that finitialize is sure to
+  // call.
   std::set<std::string> harmless_tables;
 };
 

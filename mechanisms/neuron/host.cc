@@ -71,8 +71,7 @@ Host::Host(HostOptions options, KernelLibrary library, Simulator& simulator)
     : options_(std::move(options)),
       library_(std::move(library)),
       simulator_(simulator),
-      neuron_((simulator.Start(*this), simulator.variables())),
-      initializations_(*neuron_.initializations) {
+      neuron_((simulator.Start(*this), simulator.variables())) {
   StartSolver();
 }
 
@@ -97,42 +96,45 @@ void Host::StartSolver() {
 }
 
 void Host::AfterInitialization() {
-  is_initializing_ = false;
-  initializations_ = *neuron_.initializations;
+  stage_ = Stage::kRunning;
   profile_.Interrupt();
   simulator_.WithToken(
       [](void* host, const void* token) {
-        static_cast<Host*>(host)->Prepare(Moment::kAfterInitialization, token);
+        static_cast<Host*>(host)->Prepare(/*is_fresh=*/true, token);
       },
       this);
 }
 
 void Host::BeforeSteps(const void* token) {
-  if (std::exchange(initializations_, *neuron_.initializations) !=
-      initializations_) {
-    is_initializing_ = true;
+  if (stage_ == Stage::kAnnounced) {
+    stage_ = Stage::kInitializing;
     profile_.Interrupt();
   } else if (*neuron_.is_variable_step == 0) {
-    is_initializing_ = false;
+    stage_ =
+        Stage::kRunning;  // An error may have cut the initialisation short.
   }
   // A kernel computes in idle lanes, and on both sides of a branch.
   traps_errors_ = fegetexcept() > 0;
   Survey(token);
   bool needs_work = Present() != planned_;
   for (Member* member : present_) {
+    List first = member->lists().front();
+    first.token = token;
+    simulator_.CheckTables(first);
     if (member->source() == nullptr || !member->source()->has_tables) continue;
     member->tables.offered.Note();
     needs_work |= member->kernels != nullptr && !member->tables.AreCurrent();
   }
-  if (needs_work && !is_initializing_ && *neuron_.is_variable_step == 0) {
-    Prepare(Moment::kBeforeFixedStep, token);
+  if (needs_work && stage_ == Stage::kRunning &&
+      *neuron_.is_variable_step == 0) {
+    Prepare(/*is_fresh=*/false, token);
   }
 }
 
 void Host::Run(Hook hook, const List& list) {
   if (Present() != planned_ && hook == kCurrents && list.is_in_cvode &&
-      !is_initializing_ && *neuron_.thread_count == 1) {
-    Prepare(Moment::kWithinVariableStep, list.token);
+      stage_ == Stage::kRunning && *neuron_.thread_count == 1) {
+    Prepare(/*is_fresh=*/false, list.token);
   }
   if (Present() != planned_ || traps_errors_)
     return simulator_.CallOriginal(hook, list);
@@ -155,8 +157,7 @@ bool Host::HasSlopes(int type, int thread) {
          plans_[thread].HasSlopes(type);
 }
 
-void Host::Prepare(Moment moment, const void* token) {
-  const bool is_fresh = moment == Moment::kAfterInitialization;
+void Host::Prepare(bool is_fresh, const void* token) {
   Survey(token);
   bool needs_groups = LoadKernels(is_fresh) || Present() != planned_;
   if (needs_groups) Plan();
@@ -165,7 +166,7 @@ void Host::Prepare(Moment moment, const void* token) {
   }
   if (traps_errors_) return;
   for (Member* member : present_)
-    needs_groups |= Verify(*member, moment, token);
+    needs_groups |= Verify(*member, is_fresh, token);
   if (needs_groups) Fuse(token);
 }
 
@@ -260,9 +261,8 @@ void Host::Plan() {
 }
 
 // Returns whether the verdict has changed.
-bool Host::Verify(Member& member, Moment moment, const void* token) {
+bool Host::Verify(Member& member, bool is_fresh, const void* token) {
   if (member.kernels == nullptr) return false;
-  const bool is_fresh = moment == Moment::kAfterInitialization;
   const Unit& unit = *plans_[member.lists().front().thread].UnitOf(member);
   Tables& tables = member.tables;
   bool is_due = !member.is_verified &&
@@ -278,11 +278,6 @@ bool Host::Verify(Member& member, Moment moment, const void* token) {
     if (!is_due || tables.offered.HasChanged() || (is_lazy && !is_fresh) ||
         ++tables.refills > kMaxRefills) {
       return false;
-    }
-    if (moment == Moment::kBeforeFixedStep) {
-      List list = member.lists().front();
-      list.token = token;
-      simulator_.CheckTables(list);
     }
   }
   if (!is_due) return false;

@@ -53,8 +53,9 @@ class Host final : private Listener {
   // NEURON has its own hooks again.
   ~Host();
 
-  // Call it at the end of each finitialize. It does next to nothing unless the
-  // model or NEURON's settings have changed.
+  // Call them at the start and at the end of each finitialize. They do next to
+  // nothing unless the model or NEURON's settings have changed.
+  void BeforeInitialization() { stage_ = Stage::kAnnounced; }
   void AfterInitialization();
 
   HostReport Report() const;
@@ -62,13 +63,9 @@ class Host final : private Listener {
   std::vector<std::string> TakeWarnings();
 
  private:
-  // When the host catches up with the model. This decides which of NEURON's
-  // TABLEs are known to be up to date.
-  enum class Moment {
-    kAfterInitialization,
-    kBeforeFixedStep,
-    kWithinVariableStep
-  };
+  // An initialisation calls BeforeSteps too, when its data are not yet fit for
+  // the check.
+  enum class Stage { kAnnounced, kInitializing, kRunning };
 
   // All that a plan depends on, but for the members' TABLEs.
   struct Setting {
@@ -90,11 +87,13 @@ class Host final : private Listener {
             *neuron_.second_order != 0};
   }
   void StartSolver();
-  void Prepare(Moment moment, const void* token);
+  // Catches up with the model, which `is_fresh` at the end of an
+  // initialisation.
+  void Prepare(bool is_fresh, const void* token);
   void Survey(const void* token);
   bool LoadKernels(bool retries);
   void Plan();
-  bool Verify(Member& member, Moment moment, const void* token);
+  bool Verify(Member& member, bool is_fresh, const void* token);
   absl::Status CheckWithTables(Member& member, const Unit& unit,
                                const void* token);
   void Fuse(const void* token);
@@ -116,8 +115,7 @@ class Host final : private Listener {
   std::deque<ThreadPlan> plans_;
   // Whether a group's kernels have passed the check.
   std::map<const fusion::KernelSet*, bool> verdicts_;
-  int initializations_ = 0;
-  bool is_initializing_ = false;
+  Stage stage_ = Stage::kRunning;
   bool traps_errors_ = false;
 
   int first_type_ = -1;  // Its currents begin a pass.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "absl/strings/str_replace.h"
 #include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
 
 namespace mechfuse::nrn {
@@ -126,7 +127,7 @@ bool Job::RunChecked(int first, int count) {
     if (failed == nullptr) return true;
     Copy(first, count, /*restores=*/true);
     if (answers < kMaxAnswers && Answer(count)) continue;
-    failure_ = failed->message;
+    failure_ = absl::StrReplaceAll(failed->message, {{": error: ", ": "}});
     has_given_up_ = ++failures_ > kTolerated && failures_ * kShare > calls_;
     return false;
   }

@@ -116,6 +116,7 @@ class StepLowerer {
   void LowerMember(int member) {
     Instance& instance = instances_[member];
     const auto& [source, variant] = members_[member];
+    instance.fails_at_printf = true;
     const TableLowering& tables =
         tables_.emplace_back(instance, member, ports_, variant.uses_tables);
     if (source->exposure.wanted.contains("v") &&

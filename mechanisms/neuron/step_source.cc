@@ -16,6 +16,7 @@
 #include "mechfuse/mechanisms/lowering/solvers/cnexp.h"
 #include "mechfuse/mechanisms/lowering/solvers/variable_step.h"
 #include "mechfuse/mechanisms/nmodl/builtins.h"
+#include "mechfuse/mechanisms/nmodl/effects.h"
 #include "mechfuse/mechanisms/nmodl/methods.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
 
@@ -88,8 +89,6 @@ absl::string_view ObjectionToAnyStep(const nmodl::Builtin& builtin) {
   switch (builtin.kind) {
     case nmodl::BuiltinKind::kRandom:
       return "draws from NEURON's own sequence of random numbers";
-    case nmodl::BuiltinKind::kOutput:
-      return "prints in the middle of a step";
     case nmodl::BuiltinKind::kEvent:
       return builtin.name == "at_time" ? "" : "acts on events in a step";
     default:
@@ -101,6 +100,14 @@ absl::Status RefuseVariableStep(const nmodl::Module& module) {
   absl::Status status = RefuseCalls(module, [](const nmodl::Builtin& builtin) {
     return builtin.name == "at_time" ? "sends an event to CVODE" : "";
   });
+  if (const nmodl::Block* block = lowering::IntegratedBlock(module);
+      block != nullptr && lowering::ReadsOwnCurrent(module) &&
+      nmodl::Effects(module.program).Of(*block).reads.contains("v")) {
+    status.Update(RefusalAt(
+        block->location,
+        "as the file reads a current that it writes, CVODE also runs this "
+        "block before the currents, with an earlier v"));
+  }
   ForEachSolve(module.program, [&](const nmodl::Solve& solve) {
     if (solve.method && absl::StartsWith(solve.method->text, "cvode_")) {
       status.Update(RefusalAt(solve.method->location,
@@ -117,7 +124,7 @@ absl::Status RefuseLazyTable(const StepSource& source,
   if (!source.exposure.harmless_tables.contains(block.name.text)) {
     return RefusalAt(block.location,
                      "NEURON fills this TABLE in the middle of a step, as "
-                     "INITIAL is not sure to call it");
+                     "finitialize is not sure to call it");
   }
   for (const nmodl::Identifier& name : TableOf(block)->depends) {
     const nmodl::Variable* variable = source.module().FindVariable(name.text);

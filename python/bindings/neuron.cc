@@ -41,6 +41,10 @@ py::tuple NeuronReport(const NeuronHandle& handle) {
 void BindNeuron(py::module_& module) {
   py::class_<NeuronHandle>(module, "NeuronHost")
       .def(py::init(&StartInNeuron))
+      .def("before_initialization",
+           [](const NeuronHandle& handle) {
+             handle.host->BeforeInitialization();
+           })
       .def("after_initialization",
            [](const NeuronHandle& handle) {
              WithoutGil([&] { handle.host->AfterInitialization(); });

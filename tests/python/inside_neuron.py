@@ -26,31 +26,35 @@ class Runs:
     report: mf.neuron.Report
     printed: str
 
-    def assert_agree(self, tolerance=1e-8):
-        """Each recording must agree to `tolerance` of its own largest value."""
+    def assert_agree(self, tolerance=1e-8, floor=0):
+        """Each recording must agree to `tolerance` of its own largest value, or to `floor`."""
         assert self.stock
         assert self.ours.keys() == self.stock.keys()
         for name, expected in self.stock.items():
             expected, found = np.asarray(expected, float), np.asarray(self.ours[name], float)
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             np.testing.assert_allclose(
-                found, expected, rtol=0, atol=tolerance * scale, err_msg=f"{name}\n{self.report}"
+                found,
+                expected,
+                rtol=0,
+                atol=max(tolerance * scale, floor),
+                err_msg=f"{name}\n{self.report}",
             )
 
 
-def compare(scenario, *arguments, folder=None, env=None, **options):
+def compare(scenario, *arguments, folder=None, env=None, sides=("stock", "ours"), **options):
     """`folder` has the compiled mechanisms, and `options` are those of `accelerate`."""
     with tempfile.TemporaryDirectory() as exchange:
         request = (scenario.__module__, scenario.__name__, arguments, options)
         Path(exchange, "request").write_bytes(pickle.dumps(request))
         printed = run_process(
-            *(sys.executable, __file__, exchange),
+            *(sys.executable, __file__, exchange, *sides),
             cwd=folder or exchange,
             env=os.environ | {"NEURON_MODULE_OPTIONS": "-nogui"} | (env or {}),
         )
-        results = [Path(exchange, side) for side in ("stock", "ours")]
-        assert all(result.exists() for result in results), printed
-        (stock, _), (ours, report) = (pickle.loads(result.read_bytes()) for result in results)
+        results = [Path(exchange, side) for side in sides]
+        assert [result.name for result in results if not result.exists()] == [], printed
+        (stock, _), (ours, report) = (pickle.loads(results[k].read_bytes()) for k in (0, -1))
     return Runs(stock, ours, report, printed)
 
 
@@ -92,9 +96,9 @@ def _variables(h, mechanism, owner, kinds):
             standard.name(name, k)
             try:
                 value = getattr(owner, name[0])
-            except (AttributeError, NameError, TypeError):  # A POINTER that is not set.
+                yield name[0], value if isinstance(value, float) else list(value)
+            except (AttributeError, NameError, TypeError):  # A POINTER that is not set, say.
                 continue
-            yield name[0], value if isinstance(value, float) else list(value)
 
 
 def _run(side, exchange, module, name, arguments, options):
@@ -107,12 +111,12 @@ def _run(side, exchange, module, name, arguments, options):
     Path(exchange, side).write_bytes(pickle.dumps((recorded, mf.neuron.report())))
 
 
-def _serve(exchange):
+def _serve(exchange, *sides):
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     request = pickle.loads(Path(exchange, "request").read_bytes())
     importlib.import_module("neuron")
     importlib.import_module(request[0])
-    for side in ("stock", "ours"):
+    for side in sides:
         child = multiprocessing.get_context("fork").Process(
             target=_run, args=(side, exchange, *request)
         )
@@ -121,4 +125,4 @@ def _serve(exchange):
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(*sys.argv[1:])

@@ -41,7 +41,9 @@ def loaded(h):
 def add_mechanism(h, name, text, is_point, keep):
     """Puts it on a spiking cable of its own, with all that it needs to run."""
     section = cable(h, ["hh"] if is_point else ["hh", name], nseg=9, name=name)
-    owners = [getattr(h, name)(section(x)) for x in np.linspace(0, 1, 11)] if is_point else []
+    # A section's ends have no area, and so no ions.
+    places = np.linspace(0, 1, 11)[1:-1] if "USEION" in text else np.linspace(0, 1, 11)
+    owners = [getattr(h, name)(section(x)) for x in places] if is_point else []
     keep += [section, clamp(h, section(0), 0.2), owners]
     for owner in owners if "NET_RECEIVE" in text else []:
         link = h.NetCon(section(0.5)._ref_v, owner, sec=section)
@@ -49,13 +51,18 @@ def add_mechanism(h, name, text, is_point, keep):
         keep.append(link)
     owners = owners or [getattr(segment, name) for segment in section]
     for pointer in re.findall(r"\w+", " ".join(re.findall(r"POINTER\s+([\w, \t]+)", text))):
-        is_written = re.search(rf"\b{pointer}\s*=[^=]", text)
-        keep.append(h.ref(0.0))
+        keep.append(h.Vector(1))
+        target = section(0.9)._ref_v if pointer in ("pre", "pv") else section(0.9)._ref_m_hh
+        if re.search(rf"\b{pointer}\s*=[^=]", text):
+            target = keep[-1]._ref_x[0]
         for owner in owners:
-            setattr(owner, f"_ref_{pointer}", keep[-1] if is_written else section(0.9)._ref_v)
+            setattr(owner, f"_ref_{pointer}", target)
     for owner in owners:
         if hasattr(owner, "ri"):  # A dipole's resistance.
             owner.ri = owner.ztan = 2
+    if "TimeCount" in text and "derivimplicit" in text:
+        # Its timer runs within Newton's iteration, which fails in stock NEURON when a pulse ends.
+        setattr(h, f"Cdur_{name}", 1e3)
     for table in re.findall(r"FUNCTION_TABLE\s+(\w+)", text):
         keep += [h.Vector([3, 9, 4]), h.Vector([-100, 1e-4, 100])]
         getattr(h, f"table_{table}_{name}")(*keep[-2:])
@@ -85,7 +92,7 @@ def run_model(h, is_variable_step):
 
 
 def derivatives(h, run):
-    """CVODE's derivatives at the initial states, with the voltages moved."""
+    """CVODE's derivatives, at a state that is well away from rest."""
     h.finitialize(-65)
     for section in h.allsec():
         for segment in section:
@@ -93,6 +100,7 @@ def derivatives(h, run):
     h.cvode.re_init()
     states, rates, name = h.Vector(), h.Vector(), h.ref("")
     h.cvode.states(states)
+    states.mul(h.Vector(np.random.default_rng(run).uniform(0.8, 1, len(states))))
     h.cvode.f(0.5, states, rates)
     by_state = {}
     for k, rate in enumerate(rates):
@@ -119,6 +127,7 @@ def test_model_matches_stock_and_is_accelerated(model, is_variable_step):
     names = set(runs.stock.pop("mechanisms"))
     assert set(runs.ours.pop("mechanisms")) == names
     print({name: why for name, why in runs.report.reasons.items() if name in names})
-    runs.assert_agree(1e-7)
+    # Under CONSERVE, an almost empty state has the rounding error of a full one.
+    runs.assert_agree(1e-7, floor=1e-15)
     assert names <= {*runs.report.accelerated, *runs.report.reasons}
     assert len(names & set(runs.report.accelerated)) >= 0.9 * len(names), str(runs.report)

@@ -167,19 +167,6 @@ BackwardEuler DiscretizeScheme(Translator& translator, const Dynamics& scheme) {
   return step;
 }
 
-// The first time that NEURON solves a scheme, it runs the block twice to learn
-// the shape of its matrix. That shows only if a run leaves something behind.
-void RunToLearnShape(Translator& translator, const Dynamics& scheme) {
-  if (!CarriesValues(translator, scheme.evaluation)) return;
-  MapBuilder& builder = translator.builder();
-  const Memlet runs =
-      translator.instance().Auxiliary(scheme.name + ".first.runs");
-  builder.While(Less(builder.Load(runs), 2), [&] {
-    translator.Repeat(scheme.evaluation);
-    builder.Set(runs, builder.Load(runs) + 1.0);
-  });
-}
-
 void StartAtZero(MapBuilder& builder, const System& system) {
   for (const Memlet& unknown : system.unknowns) {
     builder.Set(unknown, builder.Real(0));
@@ -200,6 +187,17 @@ void SolveFromZero(Translator& translator, const System& system) {
 }
 
 }  // namespace
+
+void RunToLearnShape(Translator& translator, const Dynamics& scheme) {
+  if (!CarriesValues(translator, scheme.evaluation)) return;
+  MapBuilder& builder = translator.builder();
+  const Memlet runs =
+      translator.instance().Auxiliary(scheme.name + ".first.runs");
+  builder.While(Less(builder.Load(runs), 2), [&] {
+    translator.Repeat(scheme.evaluation);
+    builder.Set(runs, builder.Load(runs) + 1.0);
+  });
+}
 
 void StepDerivimplicit(Translator& translator, const Dynamics& dynamics) {
   MapBuilder& builder = translator.builder();

@@ -16,6 +16,10 @@ void StepDerivimplicit(Translator& translator, const Dynamics& dynamics);
 void StepSparse(Translator& translator, const Dynamics& scheme);
 void SettleSparse(Translator& translator, const Dynamics& scheme);
 
+// The first time that NEURON solves a scheme, it runs the block twice to learn
+// the shape of its matrix. That shows only if a run leaves something behind.
+void RunToLearnShape(Translator& translator, const Dynamics& scheme);
+
 // Arbor's sparse.
 void StepArborSparse(Translator& translator, const nmodl::Block& block,
                      bool to_steady_state);

@@ -9,6 +9,7 @@
 #include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
 #include "mechfuse/mechanisms/lowering/solvers/cnexp.h"
 #include "mechfuse/mechanisms/lowering/solvers/dynamics.h"
+#include "mechfuse/mechanisms/lowering/solvers/implicit.h"
 
 namespace mechfuse::lowering {
 namespace {
@@ -76,6 +77,7 @@ void CorrectScheme(Translator& translator, nmodl::Block block) {
   MapBuilder& builder = translator.builder();
   Instance& instance = translator.instance();
   const Dynamics scheme = ReadDynamics(translator, block);
+  RunToLearnShape(translator, scheme);
   System system{.evaluation = scheme.evaluation,
                 .differentiable = scheme.mass_action};
   for (const Evolution& evolution : scheme.evolutions) {

@@ -98,6 +98,10 @@ std::optional<Term> Dispatch(Translator& translator,
     return nothing;
   }
   if (builtin.kind == nmodl::BuiltinKind::kOutput) {
+    if (translator.instance().fails_at_printf) {
+      translator.instance().Fail(translator.builder(), "printf is called");
+      return nothing;
+    }
     translator.diagnostics().Warn(
         call.location,
         "printf prints only in a Population, after the run, and only each "

@@ -21,7 +21,7 @@
 
 // NEURON exports these, but does not ship all their declarations.
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
-extern int structure_change_cnt, _ninits, cvode_active_, secondorder;
+extern int structure_change_cnt, cvode_active_, secondorder;
 extern int hoc_errno_count, hoc_execerror_messages;
 extern double celsius;
 extern FILE* hoc_fin;
@@ -53,6 +53,7 @@ struct Originals {
   nrn_cur_t of_list[kHooks] = {};
   nrn_bamech_t of_instance[kHooks] = {};
   nrn_jacob_t jacob = nullptr;
+  nrn_thread_table_check_t check_tables = nullptr;
 };
 
 // NOLINTBEGIN(readability-identifier-naming): hooks take no closure.
@@ -101,6 +102,10 @@ void OnTableCheck(Memb_list*, size_t, Datum*, Datum*, double*, NrnThread*, int,
   listener->BeforeSteps(&token);
 }
 
+// The listener has just checked the tables of every attached type.
+void SkipTableCheck(Memb_list*, size_t, Datum*, Datum*, double*, NrnThread*,
+                    int, const Token&) {}
+
 void OnIonStyle() {
   ion_style();
   ++style_changes;
@@ -125,6 +130,7 @@ void ForEachHook(int type, Visit visit) {
   visit(hooks.ode_spec, &OnList<kDerivatives>, kept.of_list[kDerivatives]);
   visit(hooks.ode_matsol, &OnList<kCorrection>, kept.of_list[kCorrection]);
   visit(hooks.jacob, &OnJacob, kept.jacob);
+  visit(hooks.thread_table_check_, &SkipTableCheck, kept.check_tables);
   const auto visit_block = [&](int kind, Hook hook, nrn_bamech_t ours) {
     if (BAMech* record = OnlyRecord(kind, type)) {
       visit(record->f, ours, kept.of_instance[hook]);
@@ -218,7 +224,6 @@ class Bridge final : public Simulator {
 
   Variables variables() override {
     return {.structure_changes = &structure_change_cnt,
-            .initializations = &_ninits,
             .style_changes =
                 IonStyleFunction() == OnIonStyle ? &style_changes : nullptr,
             .is_variable_step = &cvode_active_,
@@ -358,6 +363,9 @@ class Bridge final : public Simulator {
     NrnThread* thread = nrn_threads + list.thread;
     const Token& token = *static_cast<const Token*>(list.token);
     const Override count(instances.nodecount, list.count);
+    // Hooks only ask whether there is an integrator.
+    const Override<void*> integrator(
+        thread->_vcv, list.is_in_cvode && !thread->_vcv ? this : thread->_vcv);
     if (const nrn_cur_t original = originals[list.type].of_list[hook]) {
       return original(token, thread, &instances, list.type);
     }
@@ -370,7 +378,7 @@ class Bridge final : public Simulator {
 
   void CheckTables(const List& list) override {
     Memb_list& instances = Of(list);
-    if (const auto check = memb_func[list.type].thread_table_check_) {
+    if (const auto check = originals[list.type].check_tables) {
       check(&instances, 0, instances.pdata[0], instances._thread, nullptr,
             nrn_threads + list.thread, list.type,
             *static_cast<const Token*>(list.token));

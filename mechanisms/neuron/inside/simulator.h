@@ -18,7 +18,6 @@ using enum fusion::Hook;
 // NEURON's own variables, which say what has changed and which method runs.
 struct Variables {
   const int* structure_changes;  // Sections, mechanisms or threads.
-  const int* initializations;
   const int* style_changes;  // Calls of ion_style; null if they cannot be seen.
   const int* is_variable_step;
   const int* second_order;
@@ -88,7 +87,9 @@ class Listener {
   // Whether NEURON is to add the slopes in the list's column to its matrix.
   virtual bool HasSlopes(int type, int thread) = 0;
   // On the main thread: at the start of an initialisation, and before each
-  // fixed step or series of them. CVODE's steps have no such call.
+  // fixed step or series of them. CVODE's steps have no such call. NEURON would
+  // now fill stale TABLEs, so this must call CheckTables for each attached
+  // type.
   virtual void BeforeSteps(const void* token) = 0;
 
  protected:
@@ -126,7 +127,8 @@ class Simulator {
   // For each instance of an ion: 1 if each step applies Nernst's equation.
   virtual void ReadStyles(const List& list, double* follows_nernst) = 0;
 
-  // NEURON's own code. `list.count` may be less than the list really has.
+  // NEURON's own code. `list.count` may be less than the list really has, and
+  // `list.is_in_cvode` may pretend.
   virtual void CallOriginal(Hook hook, const List& list) = 0;
   virtual void CheckTables(const List& list) = 0;
   virtual double LookUp(int type, const void* function_table, double x) = 0;
