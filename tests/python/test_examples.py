@@ -32,6 +32,14 @@ def test_speeding_up_an_arbor_model(release, monkeypatch):
     assert float(re.search(r"at most (\S+) mV", output)[1]) < 1e-6
 
 
+def test_speeding_up_a_neuron_model():
+    output = run_example("neuron_cell.py")
+    assert set(re.search(r"accelerated: (.*)", output)[1].split(", ")) == {"hh", "pas", "ExpSyn"}
+    spikes, difference = re.search(r"over (\d+) spikes.* at most (\S+) mV", output).groups()
+    assert int(spikes) >= 5
+    assert float(difference) < 1e-6
+
+
 def test_sweeping_a_conductance(tmp_path):
     output = run_example("sweep.py", tmp_path / "rates.png")
     first, last = map(int, re.findall(r"(\d+) Hz", output))

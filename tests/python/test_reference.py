@@ -17,6 +17,7 @@ NOT_EXPORTED = [
     _term.Term,
     _trace.TraceRow,
 ]
+MODULES = ["arbor", "neuron"]
 MADE_BY_USERS = {mf.Builder, mf.Limits, mf.Pass, mf.Population, mf.Schedule, mf.Verdict}
 
 
@@ -47,8 +48,11 @@ def members(name, kind):
 
 
 def exported():
-    values = {name: getattr(mf, name) for name in mf.__all__ if name != "arbor"}
-    return values | {f"arbor.{name}": getattr(mf.arbor, name) for name in mf.arbor.__all__}
+    values = {name: getattr(mf, name) for name in mf.__all__ if name not in MODULES}
+    for prefix in MODULES:
+        module = getattr(mf, prefix)
+        values |= {f"{prefix}.{name}": getattr(module, name) for name in module.__all__}
+    return values
 
 
 def python_surface():
@@ -81,7 +85,7 @@ def test_the_python_reference_is_exact():
 
 def test_all_else_is_private():
     modules = [one.name for one in pkgutil.iter_modules(mf.__path__)]
-    assert [name for name in modules if not name.startswith("_")] == ["arbor"]
+    assert [name for name in modules if not name.startswith("_")] == MODULES
     assert {name for name in vars(mf) if not name.startswith("_")} == set(mf.__all__)
 
 

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import mechfuse as mf
-from mechfuse._cli import build, check, merge, opt, options, run, trace, tune
+from mechfuse._cli import build, check, merge, neuron, opt, options, run, trace, tune
 
 _COMMANDS = {
+    "neuron": neuron,
     "check": check,
     "opt": opt,
     "run": run,
@@ -76,15 +77,17 @@ def make_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argum
                 name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
             )
         )
-        if module is not trace:
+        if module not in (neuron, trace):
             trace.add_flag(commands.choices[name])
     return parser, commands.choices
 
 
 def _dispatch(arguments: Sequence[str] | None) -> int:
     parser, commands = make_parsers()
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # The arguments of a script are passed on as they are.
     given = parser.parse_args(
-        options.join_negative_values(sys.argv[1:] if arguments is None else arguments)
+        words if words[:1] == ["neuron"] else options.join_negative_values(words)
     )
     with warnings.catch_warnings():
         warnings.simplefilter("always", mf.MechanismWarning)

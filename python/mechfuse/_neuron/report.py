@@ -1,14 +1,21 @@
 """What mechfuse has taken over from NEURON, what it has not, and where the time goes."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from mechfuse import _core, _html
+
+# Parts of the host's reasons.
+_ELECTRODE = "an electrode's current"
+_CHANGED = "the model or its method has changed"
+
+_T = TypeVar("_T")
 
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """What runs where, for the model as it was last initialised or stepped."""
+    """What runs where, in this process's present model and in those that its children have run."""
 
     accelerated: tuple[str, ...] = ()
     """The mechanisms that run as kernels."""
@@ -23,7 +30,11 @@ class Report:
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
     """The part of that in each mechanism and ion. A group's counts as one member's."""
     note: str = ""
-    """Why mechfuse has no effect at all; empty if it has."""
+    """Why mechfuse has no effect at all, in this process or in a child; empty if it has."""
+    unknown_names: tuple[str, ...] = ()
+    """The names in `exclude` that match nothing that NEURON has loaded."""
+    children: int = 0
+    """The number of child processes whose models are included."""
 
     @property
     def costliest(self) -> str | None:
@@ -31,11 +42,18 @@ class Report:
         timed = [name for name in self.reasons if self.seconds.get(name, 0) > 0]
         return max(timed, key=self.seconds.__getitem__, default=None)
 
+    def _has_model(self) -> bool:
+        return bool(self.accelerated or self.reasons)
+
+    def _share(self, seconds: float) -> str:
+        percent = 100 * seconds / self.step_seconds
+        return f"{percent:.0f} %" if percent >= 1 else "<1 %"
+
     def _shares(self) -> list[tuple[str, str]]:
         """Each part of a step with its share, the largest first."""
         if self.step_seconds <= 0:
             return []
-        group_of = {name: ", ".join(group) for group in self.groups for name in group}
+        group_of = {name: " + ".join(group) for group in reversed(self.groups) for name in group}
         parts: dict[str, float] = {}
         for name, seconds in self.seconds.items():
             label = f"{name} (NEURON's)" if name in self.reasons else group_of.get(name, name)
@@ -44,20 +62,42 @@ class Report:
             self.step_seconds - sum(parts.values()), 0
         )
         ranked = sorted(parts.items(), key=lambda part: -part[1])
-        return [(f"{100 * seconds / self.step_seconds:.0f} %", label) for label, seconds in ranked]
+        return [(self._share(seconds), label) for label, seconds in ranked]
 
     def _summary(self) -> list[str]:
+        lines = []
+        if self.children:
+            lines.append(f"includes {self.children} child process{'es' * (self.children > 1)}")
+        if self._has_model():
+            lines += self._model_summary()
         if self.note:
-            return [f"mechfuse has no effect: {self.note}"]
-        if not self.accelerated and not self.reasons:
-            return ["no model with mechanisms has been initialised"]
+            lines.append(
+                f"{'note' if self._has_model() else 'mechfuse has no effect'}: {self.note}"
+            )
+        elif not self._has_model():
+            lines.append("nothing is accelerated yet: no finitialize has met a mechanism")
+        lines += [
+            f"exclude names {name!r}, but NEURON has no such mechanism or ion"
+            for name in self.unknown_names
+        ]
+        return lines
+
+    def _model_summary(self) -> list[str]:
         lines = [f"accelerated: {', '.join(self.accelerated) or 'nothing'}"]
-        lines += [f"fused: {', '.join(group)}" for group in self.groups]
-        lines += [f"{name} stays NEURON's: {reason}" for name, reason in self.reasons.items()]
+        lines += [f"fused: {' + '.join(group)}" for group in self.groups]
+        electrodes = [name for name, reason in self.reasons.items() if _ELECTRODE in reason]
+        if electrodes:
+            lines.append(f"electrodes, which NEURON always runs itself: {', '.join(electrodes)}")
+        sharing: dict[str, list[str]] = {}
+        for name, reason in self.reasons.items():
+            if name not in electrodes:
+                sharing.setdefault(reason, []).append(name)
+        lines += [f"left to NEURON: {', '.join(names)}: {why}" for why, names in sharing.items()]
         if self.solver:
-            lines.append(f"the solver stays NEURON's: {self.solver}")
-        if self.costliest:
-            lines.append(f"of the mechanisms that stay NEURON's, {self.costliest} costs most")
+            lines.append(f"left to NEURON: the solver: {self.solver}")
+        if self.costliest and self.step_seconds > 0:
+            share = self._share(self.seconds[self.costliest])
+            lines.append(f"of NEURON's mechanisms, {self.costliest} costs most: {share} of a step")
         return lines
 
     def __str__(self) -> str:
@@ -73,7 +113,7 @@ class Report:
         return summary + _html.table((heading, "goes to"), self._shares())
 
 
-def of_host(host: _core.NeuronHost) -> Report:
+def of_host(host: _core.NeuronHost, unknown_names: tuple[str, ...]) -> Report:
     outcomes, groups, step_seconds, solver = host.report()
     return Report(
         accelerated=tuple(name for name, is_ion, _, why, _ in outcomes if not why and not is_ion),
@@ -81,5 +121,46 @@ def of_host(host: _core.NeuronHost) -> Report:
         groups=tuple(map(tuple, groups)),
         solver=solver,
         step_seconds=step_seconds,
-        seconds={name: seconds for name, *_, seconds in outcomes if seconds > 0},
+        seconds={name: seconds for name, _, _, _, seconds in outcomes if seconds > 0},
+        unknown_names=unknown_names,
     )
+
+
+def awaits_finitialize(report: Report) -> bool:
+    """Whether the model has been changed since the host last saw it."""
+    return any(reason.startswith(_CHANGED) for reason in report.reasons.values())
+
+
+def merged(own: Report, others: Sequence[Report], children: int) -> Report:
+    """All that any of the reports says, with the times of the first that has some."""
+    if not others:
+        return own
+    timed = next((report for report in (own, *others) if report.step_seconds > 0), own)
+    reports = (timed, own, *others)
+    accelerated = _distinct(name for report in reports for name in report.accelerated)
+    reasons: dict[str, str] = {}
+    for report in reports:
+        for name, reason in report.reasons.items():
+            reasons.setdefault(name, f"in some runs, {reason}" if name in accelerated else reason)
+    unknown = [report.unknown_names for report in reports if report._has_model()] or [()]
+    return Report(
+        accelerated=accelerated,
+        reasons=reasons,
+        groups=_distinct(group for report in reports for group in report.groups),
+        solver=next((report.solver for report in reports if report.solver), ""),
+        step_seconds=timed.step_seconds,
+        seconds=timed.seconds,
+        note="; ".join(
+            _distinct(
+                f"in some runs, {report.note}" if accelerated or reasons else report.note
+                for report in reports
+                if report.note
+            )
+        ),
+        unknown_names=tuple(name for name in unknown[0] if all(name in one for one in unknown)),
+        children=children,
+    )
+
+
+def _distinct(values: Iterable[_T]) -> tuple[_T, ...]:
+    return tuple(dict.fromkeys(values))
