@@ -1,0 +1,1 @@
+"""The parts of accelerate.py, the benchmark of mechfuse inside NEURON."""
