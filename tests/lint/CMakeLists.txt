@@ -19,10 +19,20 @@ mechfuse_lint_only(stand_in SOURCES tests/stand_in/stand_in.cc
 mechfuse_lint_only(benchmarks SOURCES benchmarks/vector_math.cc benchmarks/suite/machine.cc
   LINKS mechfuse::codegen)
 
-# Arbor's wheel has the header of its ABI. It need not be installed yet.
+# The wheels of Arbor and NEURON have their headers. They need not be installed yet.
 if(MECHFUSE_BUILD_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   mechfuse_lint_only(abi_driver SOURCES benchmarks/suite/abi_driver.cc)
   target_include_directories(abi_driver_for_linting SYSTEM PRIVATE
     ${Python_SITEARCH}/arbor/include)
+
+  file(GLOB solver CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+    ${PROJECT_SOURCE_DIR}/mechanisms/neuron/inside/solver/*.cc)
+  mechfuse_lint_only(bridge SOURCES mechanisms/neuron/inside/bridge.cc LINKS mechfuse::mechanisms)
+  mechfuse_lint_only(solver SOURCES ${solver} LINKS mechfuse::mechanisms)
+  mechfuse_unity(solver_for_linting)
+  foreach(target IN ITEMS bridge_for_linting solver_for_linting)
+    target_include_directories(${target} SYSTEM PRIVATE ${Python_SITEARCH}/neuron/.data/include)
+    target_compile_options(${target} PRIVATE -fno-access-control)
+  endforeach()
 endif()

@@ -13,6 +13,7 @@ from support import EXAMPLES
 LONG_FILES = (
     *("test_cuda_corpus", "test_arbor_gpu", "test_gpu_kit", "test_cuda", "test_arbor"),
     *("test_hooks", "test_programs", "test_populations", "test_profile", "test_speed_benchmark"),
+    *("test_neuron_corpus", "test_neuron_files", "test_neuron_changes", "test_neuron_processes"),
     *("test_merge_live", "test_hay_soma", "test_published_models", "test_random_mechanisms"),
     *("test_neuron_rules", "test_kinetic_schemes", "test_compiler_slips", "test_tuning"),
 )

@@ -231,7 +231,7 @@ def test_fixed_step_follows_a_change(folder, change):
     [
         *((change, "global") for change in ("finitialize", "celsius", "nseg", "ion_style")),
         *((change, "global") for change in ("threads", "Impedance", "extracellular")),
-        *((change, "local") for change in ("finitialize", "insert", "threads")),
+        *((change, "local") for change in ("finitialize", "insert")),
     ],
 )
 def test_variable_step_follows_a_change(folder, change, method):

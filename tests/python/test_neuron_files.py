@@ -64,9 +64,10 @@ def test_solvers_arrays_and_shared_variables(folder, settings):
     assert_accelerated(runs, *names)
 
 
-def integrate(h, mechanisms, is_local):
+def integrate(h, mechanisms, is_local, threads):
     """A few steps, whose lengths and results depend on the Newton iteration's matrix too."""
-    model = Cables(h, mechanisms)
+    h.ParallelContext().nthread(threads)
+    model = Cables(h, mechanisms, count=3)
     cvode = h.CVode()
     cvode.active(True)
     cvode.use_local_dt(is_local)
@@ -75,10 +76,11 @@ def integrate(h, mechanisms, is_local):
     return visible_values(model.h)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("is_local", [False, True])
-def test_variable_step_takes_the_same_steps(folder, is_local):
+def test_variable_step_takes_the_same_steps(folder, is_local, threads):
     names = ["tabled", "shells", "implicit", "calcium"]
-    runs = compare(integrate, names, is_local, folder=folder)
+    runs = compare(integrate, names, is_local, threads, folder=folder)
     runs.assert_agree()
     assert_accelerated(runs, *names)
 

@@ -94,7 +94,7 @@ class Report:
                 sharing.setdefault(reason, []).append(name)
         lines += [f"left to NEURON: {', '.join(names)}: {why}" for why, names in sharing.items()]
         if self.solver:
-            lines.append(f"left to NEURON: the solver: {self.solver}")
+            lines.append(f"the solver: {self.solver}")
         if self.costliest and self.step_seconds > 0:
             share = self._share(self.seconds[self.costliest])
             lines.append(f"of NEURON's mechanisms, {self.costliest} costs most: {share} of a step")
