@@ -64,6 +64,13 @@ class HookCheck {
     return has_compared ? Judge(tolerance) : skipped;
   }
 
+  // Runs the hook on the model's true data, and puts those back.
+  void Rehearse(const void* token) {
+    const TrialData::Values before = data_.Save();
+    Round(token).IgnoreError();
+    data_.Restore(before);
+  }
+
  private:
   template <typename Work>
   bool Try(Work work) {
@@ -92,7 +99,7 @@ class HookCheck {
         list.count = count_;
         list.token = token;
         list.is_in_cvode = placement->member->variant.is_variable_step;
-        simulator_.CallOriginal(hook_, list);
+        simulator_.CallOriginal(hook_, list, 0);
       }
     };
     if (!Try(call_originals)) {
@@ -176,7 +183,9 @@ class HookCheck {
 
 absl::Status CheckAgainstNeuron(Simulator& simulator, const Unit& unit,
                                 MathMode math, const void* token) {
-  const int count = std::min(unit.members.front()->list.count, kMaxInstances);
+  const Placement& first = *unit.members.front();
+  const int count = std::min(first.list.count, kMaxInstances);
+  const StepSource* source = first.member->source();
   for (int k = kCurrents; k < kHooks; ++k) {
     const auto hook = static_cast<Hook>(k);
     const bool is_called =
@@ -190,6 +199,13 @@ absl::Status CheckAgainstNeuron(Simulator& simulator, const Unit& unit,
         HookCheck(simulator, unit, hook, data, count)
             .Run(math == MathMode::kMixed ? kMixedTolerance : kTolerance,
                  token);
+    // NEURON's hook has left a disturbed v in its C static.
+    if (source != nullptr && source->leaves_last_instance) {
+      MF_ASSIGN_OR_RETURN(
+          const TrialData all,
+          TrialData::Of(simulator, unit, hook, first.list.count));
+      HookCheck(simulator, unit, hook, all, first.list.count).Rehearse(token);
+    }
     if (unit.jobs[hook] != nullptr) unit.jobs[hook]->TryAgain();
     MF_RETURN_IF_ERROR(status);
   }

@@ -1,166 +1,17 @@
 #include "mechfuse/mechanisms/neuron/exposure.h"
 
 #include <algorithm>
-#include <map>
-#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
+#include "mechfuse/mechanisms/neuron/traffic.h"
 #include "mechfuse/mechanisms/nmodl/effects.h"
 
 namespace mechfuse::nrn {
 namespace {
-
-using Names = std::set<std::string>;
-
-// What a block does to the file's variables. An array never counts as set.
-struct Traffic {
-  Names inputs;  // What it may read before it sets it.
-  Names sure;    // What it is sure to set, and the blocks it is sure to call.
-  Names writes;
-  Names calls;
-};
-
-void KeepCommon(Names& names, const Names& others) {
-  std::erase_if(names,
-                [&](const auto& name) { return !others.contains(name); });
-}
-
-bool Lists(const std::vector<nmodl::Identifier>& names,
-           const std::string& name) {
-  return absl::c_any_of(names,
-                        [&](const auto& one) { return one.text == name; });
-}
-
-// The program is unchecked, so a block may be missing or call itself.
-class TrafficFinder {
- public:
-  explicit TrafficFinder(const nmodl::Program& program) {
-    for (const nmodl::Block& block : program.blocks) {
-      if (!block.name.text.empty()) named_[block.name.text] = &block;
-    }
-  }
-
-  const Traffic& Of(const nmodl::Block& block) {
-    const auto [entry, is_new] = known_.try_emplace(&block);
-    if (!is_new) return entry->second;
-    Names bound = {block.name.text};
-    for (const nmodl::Identifier& argument : block.arguments) {
-      bound.insert(argument.text);
-    }
-    Walk walk;
-    Visit(block.body, bound, walk);
-    Traffic& traffic = walk.traffic;
-    for (const Names& at_return : walk.returns) {
-      KeepCommon(traffic.sure, at_return);
-    }
-    if (const nmodl::Table* table = TableOf(block)) {
-      std::erase_if(traffic.sure, [&](const std::string& name) {
-        return !Lists(table->variables, name);
-      });
-    }
-    return entry->second = std::move(traffic);
-  }
-
- private:
-  struct Walk {
-    Traffic traffic;
-    std::vector<Names> returns;  // What is sure at each.
-  };
-
-  void Visit(const nmodl::Body& body, Names bound, Walk& walk) {
-    Traffic& traffic = walk.traffic;
-    for (const nmodl::Statement& statement : body) {
-      const auto& node = statement.node;
-      if (const auto* assignment = std::get_if<nmodl::Assignment>(&node)) {
-        Assign(*assignment, bound, traffic);
-        continue;
-      }
-      for (const nmodl::Expression* whole : ExpressionsOf(statement)) {
-        Read(*whole, bound, true, traffic);
-      }
-      if (const auto* local = std::get_if<nmodl::Local>(&node)) {
-        for (const auto& one : local->names) bound.insert(one.name.text);
-      } else if (const auto* solve = std::get_if<nmodl::Solve>(&node)) {
-        Enter(solve->block.text, true, traffic);
-      } else if (std::holds_alternative<nmodl::Return>(node)) {
-        walk.returns.push_back(traffic.sure);
-      } else {
-        VisitNested(statement, bound, walk);
-      }
-    }
-  }
-
-  void VisitNested(const nmodl::Statement& statement, const Names& bound,
-                   Walk& walk) {
-    const Names before = walk.traffic.sure;
-    std::optional<Names> after;
-    if (!std::holds_alternative<nmodl::If>(statement.node) &&
-        !std::holds_alternative<nmodl::Scope>(statement.node)) {
-      after = before;
-    }
-    for (const nmodl::Body* body : BodiesOf(statement)) {
-      walk.traffic.sure = before;
-      Visit(*body, bound, walk);
-      if (after) KeepCommon(walk.traffic.sure, *after);
-      after = walk.traffic.sure;
-    }
-    walk.traffic.sure = after.value_or(before);
-  }
-
-  void Assign(const nmodl::Assignment& assignment, const Names& bound,
-              Traffic& traffic) {
-    const nmodl::Expression& target = assignment.target;
-    Read(assignment.value, bound, true, traffic);
-    for (const nmodl::Expression& index : target.operands) {
-      Read(index, bound, true, traffic);
-    }
-    if (target.kind != nmodl::ExpressionKind::kVariable ||
-        bound.contains(target.name)) {
-      return;
-    }
-    traffic.writes.insert(target.name);
-    if (target.operands.empty()) traffic.sure.insert(target.name);
-  }
-
-  void Read(const nmodl::Expression& expression, const Names& bound,
-            bool is_sure, Traffic& traffic) {
-    using Kind = nmodl::ExpressionKind;
-    const bool may_skip =
-        expression.kind == Kind::kAnd || expression.kind == Kind::kOr;
-    for (const nmodl::Expression& operand : expression.operands) {
-      Read(operand, bound, is_sure && !may_skip, traffic);
-    }
-    if (expression.kind == Kind::kCall) {
-      Enter(expression.name, is_sure, traffic);
-    } else if (expression.kind == Kind::kVariable &&
-               !bound.contains(expression.name) &&
-               !traffic.sure.contains(expression.name)) {
-      traffic.inputs.insert(expression.name);
-    }
-  }
-
-  void Enter(const std::string& name, bool is_sure, Traffic& traffic) {
-    const auto found = named_.find(name);
-    if (found == named_.end()) return;
-    const Traffic& callee = Of(*found->second);
-    for (const std::string& input : callee.inputs) {
-      if (!traffic.sure.contains(input)) traffic.inputs.insert(input);
-    }
-    traffic.writes.insert(callee.writes.begin(), callee.writes.end());
-    traffic.calls.insert(callee.calls.begin(), callee.calls.end());
-    traffic.calls.insert(name);
-    if (!is_sure) return;
-    traffic.sure.insert(callee.sure.begin(), callee.sure.end());
-    traffic.sure.insert(name);
-  }
-
-  std::map<std::string, const nmodl::Block*> named_;
-  std::map<const nmodl::Block*, Traffic> known_;
-};
 
 // What finitialize runs: INITIAL, and then the currents, if there are any.
 nmodl::Block InitializationOf(const nmodl::Step& step) {
@@ -181,6 +32,55 @@ nmodl::Block InitializationOf(const nmodl::Step& step) {
   return all;
 }
 
+bool Mentions(const nmodl::Expression& expression, const Names& names) {
+  bool found = false;
+  nmodl::ForEachSubexpression(expression, [&](const nmodl::Expression& part) {
+    found |= names.contains(part.name);
+  });
+  return found;
+}
+
+// Adds the variables that `body` computes from `names`.
+void AddDerived(const nmodl::Body& body, Names& names) {
+  for (size_t size = SIZE_MAX; size != names.size();) {
+    size = names.size();
+    nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
+      const auto* assignment = std::get_if<nmodl::Assignment>(&statement.node);
+      if (assignment != nullptr && Mentions(assignment->value, names)) {
+        names.insert(assignment->target.name);
+      }
+    });
+  }
+}
+
+// Whether `body` does more with `names` than to add and scale them.
+bool Magnifies(const nmodl::Body& body, const Names& names) {
+  bool found = false;
+  nmodl::ForEachStatement(body, [&](const nmodl::Statement& statement) {
+    if (BodiesOf(statement).empty()) return;
+    for (const nmodl::Expression* control : ExpressionsOf(statement)) {
+      found |= Mentions(*control, names);
+    }
+  });
+  nmodl::ForEachSubexpression(body, [&](const nmodl::Expression& part) {
+    switch (part.kind) {
+      using enum nmodl::ExpressionKind;
+      case kVariable:
+      case kNegate:
+      case kAdd:
+      case kSubtract:
+      case kMultiply:
+        break;
+      case kDivide:
+        found |= Mentions(part.operands[1], names);
+        break;
+      default:
+        found |= part.name != "state_discontinuity" && Mentions(part, names);
+    }
+  });
+  return found;
+}
+
 class ExposureFinder {
  public:
   explicit ExposureFinder(const nmodl::Step& step)
@@ -196,14 +96,12 @@ class ExposureFinder {
       exposure_.assigned.insert(traffic.writes.begin(), traffic.writes.end());
       called.insert(traffic.calls.begin(), traffic.calls.end());
     }
-    exposure_.needed = step_.unparsed_words;
-    // Whatever calls a block sets v first, except NET_RECEIVE.
-    exposure_.needed.erase("v");
+    exposure_.needed = step_.unparsed.words;
     for (const nmodl::Block& block : step_.whole.blocks) {
       const std::string& name = block.name.text;
       if (name.empty()
               ? !IsInStep(block.kind)
-              : !called.contains(name) || step_.unparsed_words.contains(name)) {
+              : !called.contains(name) || step_.unparsed.words.contains(name)) {
         AddEntry(block);
       }
       if (TableOf(block) != nullptr && IsHarmless(block)) {
@@ -215,10 +113,12 @@ class ExposureFinder {
       size = exposure_.wanted.size();
       for (const nmodl::Block& block : step_.whole.blocks) AddCallable(block);
     }
+    exposure_.events_see_subnormals = EventsSeeSubnormals();
     return std::move(exposure_);
   }
 
  private:
+  // Whatever calls a block sets v first, except NET_RECEIVE.
   void AddEntry(const nmodl::Block& block) {
     const bool is_event = block.kind == nmodl::BlockKind::kNetReceive;
     const bool loads_ions =
@@ -264,6 +164,33 @@ class ExposureFinder {
     return absl::c_all_of(traffic.inputs, is_watched) &&
            absl::c_all_of(traffic.writes, [&](const std::string& name) {
              return Lists(table.variables, name);
+           });
+  }
+
+  // Scopes are ignored, which can only add to what counts as the step's.
+  bool EventsSeeSubnormals() {
+    const auto is_event = [](const nmodl::Block& block) {
+      return block.kind == nmodl::BlockKind::kNetReceive;
+    };
+    const auto event = absl::c_find_if(step_.whole.blocks, is_event);
+    if (event == step_.whole.blocks.end()) return false;
+    const Names& calls = traffic_.Of(*event).calls;
+    nmodl::Body body = event->body;
+    for (const nmodl::Block& block : step_.whole.blocks) {
+      if (calls.contains(block.name.text)) {
+        body.insert(body.end(), block.body.begin(), block.body.end());
+      }
+    }
+    Names results;
+    for (const nmodl::Variable& variable : module_.variables) {
+      if (variable.assigned || variable.kind == nmodl::VariableKind::kState) {
+        results.insert(variable.name);
+      }
+    }
+    AddDerived(body, results);
+    return Magnifies(body, results) ||
+           absl::c_any_of(results, [&](const std::string& name) {
+             return step_.unparsed.words.contains(name);
            });
   }
 

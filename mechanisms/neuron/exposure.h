@@ -25,6 +25,9 @@ struct Exposure {
   // reads only what is under DEPEND; and those that finitialize is sure to
   // call.
   std::set<std::string> harmless_tables;
+  // Whether NET_RECEIVE could tell a tiny result of the step from 0, as it does
+  // in `if (g > 0)`.
+  bool events_see_subnormals = false;
 };
 
 Exposure FindExposure(const nmodl::Step& step);

@@ -71,18 +71,14 @@ absl::Status HookPorts::AdaptShared(DataId data, const StepSource& source,
     return refuse("may be shared among threads, under PROTECT");
   }
   if (variable.kind == nmodl::VariableKind::kFileLocal) {
-    const bool is_needed =
-        is_carried || source.exposure.needed.contains(variable.name);
-    if (is_needed && !source.module().is_thread_safe) {
-      return refuse(
-          "passes from block to block in a C variable, which cannot be "
-          "reached; "
-          "declare it in ASSIGNED");
-    }
-    if (!is_needed && !(source.module().is_thread_safe &&
-                        source.exposure.wanted.contains(variable.name))) {
+    if (!is_carried && !source.exposure.wanted.contains(variable.name)) {
       MakeTransient(model_.graph, data);
       return absl::OkStatus();
+    }
+    if (!source.module().is_thread_safe) {
+      return refuse(
+          "passes from block to block in a C variable, which cannot be "
+          "reached; declare it in ASSIGNED");
     }
   }
   if (is_written) {

@@ -20,10 +20,13 @@ constexpr int kExtracellular = 5;
 // Threads with unlike cells can each have groups of their own. Beyond this many
 // different ones, the smaller make do with their members' kernels.
 constexpr size_t kMaxGroups = 24;
-// A check may fail for a passing cause, such as a POINTER that is not yet set.
+// A check may fail for a passing cause, such as a stale TABLE.
 constexpr int kMaxFailedChecks = 4;
-// A TABLE that is filled more often in one run is cheaper left to NEURON.
-constexpr int kMaxRefills = 16;
+// A model is tiny unless some mechanism has this many instances.
+constexpr int kLeastInstances = 4;
+// NEURON is faster on a shorter list than this of an ion, or of one cell with
+// local steps.
+constexpr int kLeastPart = 8;
 
 constexpr char kInstallSolver[] = "mechfuse_install_solver";
 
@@ -122,7 +125,7 @@ void Host::BeforeSteps(const void* token) {
     first.token = token;
     simulator_.CheckTables(first);
     if (member->source() == nullptr || !member->source()->has_tables) continue;
-    member->tables.offered.Note();
+    member->tables.NoteNeuronsCheck();
     needs_work |= member->kernels != nullptr && !member->tables.AreCurrent();
   }
   if (needs_work && stage_ == Stage::kRunning &&
@@ -137,10 +140,10 @@ void Host::Run(Hook hook, const List& list) {
     Prepare(/*is_fresh=*/false, list.token);
   }
   if (Present() != planned_ || traps_errors_)
-    return simulator_.CallOriginal(hook, list);
+    return simulator_.CallOriginal(hook, list, 0);
   const auto run = [&] {
-    if (!plans_[list.thread].Run(hook, list))
-      simulator_.CallOriginal(hook, list);
+    const int done = plans_[list.thread].Run(hook, list);
+    if (done < list.count) simulator_.CallOriginal(hook, list, done);
   };
   if (list.thread != 0) return run();
   if (hook == kCurrents && list.type == first_type_ &&
@@ -185,12 +188,30 @@ void Host::Survey(const void* token) {
     }
   }
   present_.clear();
+  is_tiny_ = true;
   for (auto& [type, lists] : by_type) {
     simulator_.Attach(type);
     Member& member = members_.try_emplace(type, simulator_, type).first->second;
     member.Locate(std::move(lists));
     present_.push_back(&member);
+    is_tiny_ &= member.instances() < kLeastInstances;
   }
+}
+
+// With almost empty vectors, a kernel keeps up with NEURON's formulas, but not
+// with its tables or with the little that CVODE's hooks do.
+bool Host::WouldLose(const Member& member) const {
+  return is_tiny_ &&
+         (*neuron_.is_variable_step != 0 || member.WantedVariant().uses_tables);
+}
+
+// A mechanism's whole list is worth a call even if it is short, since it may
+// belong to a group.
+int Host::LeastCountOf(const Member& member) const {
+  int least = kLeastPart;
+  if (WouldLose(member) || member.info().is_ion) return least;
+  for (const List& list : member.lists()) least = std::min(least, list.count);
+  return least;
 }
 
 // Returns whether any member has other kernels than before.
@@ -199,6 +220,11 @@ bool Host::LoadKernels(bool retries) {
   std::vector<Recipe> recipes;
   bool has_changed = false;
   for (Member* member : present_) {
+    if (WouldLose(*member)) {
+      has_changed |= member->kernels != nullptr;
+      member->Reset();
+      continue;
+    }
     const Variant variant = member->WantedVariant();
     const bool is_settled =
         member->kernels != nullptr ||
@@ -245,16 +271,19 @@ void Host::Plan() {
         member.reason = std::string(added.message());
       }
       if (list.thread == 0 && first_type_ < 0 &&
-          member.info().has_hook[kCurrents]) {
+          member.info().has_hook[kCurrents] &&
+          list.count >= LeastCountOf(member)) {
         first_type_ = list.type;
         first_offset_ = list.offset;
       }
     }
   }
   for (Member* member : present_) {
+    simulator_.SetLeastCount(member->type(), LeastCountOf(*member));
     const Unit* unit = plans_[member->lists().front().thread].UnitOf(*member);
-    if (unit != nullptr && unit->jobs[kInit])
-      member->tables.inputs.Aim(unit->jobs[kInit]->Inputs());
+    const Job* fill = unit != nullptr ? unit->jobs[kInit].get() : nullptr;
+    member->tables.AimInputs(fill != nullptr ? fill->Inputs()
+                                             : std::vector<Address>());
   }
   planned_ = Present();
   profile_.Clear();
@@ -264,26 +293,17 @@ void Host::Plan() {
 bool Host::Verify(Member& member, bool is_fresh, const void* token) {
   if (member.kernels == nullptr) return false;
   const Unit& unit = *plans_[member.lists().front().thread].UnitOf(member);
-  Tables& tables = member.tables;
   bool is_due = !member.is_verified &&
                 (member.failed_checks == 0 ||
                  (is_fresh && member.failed_checks < kMaxFailedChecks));
   if (member.source() != nullptr && member.source()->has_tables) {
-    if (is_fresh) tables.refills = 0;
-    is_due |= !tables.AreCurrent() || (is_fresh && tables.inputs.HasChanged());
-    // NEURON's tables must be those for the present values. A file that is not
-    // thread-safe has them for sure only after INITIAL.
-    const bool is_lazy =
-        member.variant.uses_tables && !member.info().is_thread_safe;
-    if (!is_due || tables.offered.HasChanged() || (is_lazy && !is_fresh) ||
-        ++tables.refills > kMaxRefills) {
-      return false;
-    }
+    is_due |= member.tables.IsCheckDue(is_fresh);
+    is_due = is_due && member.tables.BeginCheck(is_fresh);
   }
   if (!is_due) return false;
   const absl::Status status = CheckWithTables(member, unit, token);
   member.reason = FirstLine(status.message());
-  member.failed_checks += status.ok() ? 0 : 1;
+  if (!status.ok() && !absl::IsUnavailable(status)) ++member.failed_checks;
   return std::exchange(member.is_verified, status.ok()) != status.ok();
 }
 
@@ -291,18 +311,17 @@ bool Host::Verify(Member& member, bool is_fresh, const void* token) {
 // that fail the check are filled once more.
 absl::Status Host::CheckWithTables(Member& member, const Unit& unit,
                                    const void* token) {
-  Tables& tables = member.tables;
   const auto check = [&] {
-    return CheckAgainstNeuron(simulator_, unit, library_.math(), token);
-  };
-  const bool are_outdated = tables.are_outdated.exchange(false);
-  tables.filled_for.Note();
-  tables.inputs.Note();
-  if (unit.jobs[kInit] == nullptr) return check();
-  if (!are_outdated && check().ok()) return absl::OkStatus();
-  if (!unit.Run(kInit, 0, 1))
+    if (unit.Run(kInit, 0, 1)) {
+      return CheckAgainstNeuron(simulator_, unit, library_.math(), token);
+    }
+    member.tables.Discard();
     return absl::FailedPreconditionError(unit.jobs[kInit]->failure());
-  const absl::Status status = check();
+  };
+  absl::Status status = check();
+  if (!absl::IsDataLoss(status) || unit.jobs[kInit] == nullptr) return status;
+  member.tables.Discard();
+  status = check();
   if (!absl::IsDataLoss(status)) return status;
   return absl::DataLossError(
       absl::StrCat(status.message(),
@@ -342,12 +361,19 @@ void Host::Fuse(const void* token) {
     if (!verdicts_.contains(*kernels[k])) {
       // The check runs NEURON's hooks, which must not fill a table.
       if (absl::c_any_of(unit->members, [](const Placement* placement) {
-            return !placement->member->tables.AreCurrent();
+            return placement->member->source()->has_tables &&
+                   !placement->member->tables.AreCurrent();
           })) {
         continue;
       }
-      verdicts_[*kernels[k]] =
-          CheckAgainstNeuron(simulator_, *unit, library_.math(), token).ok();
+      const absl::Status status =
+          CheckAgainstNeuron(simulator_, *unit, library_.math(), token);
+      verdicts_[*kernels[k]] = status.ok();
+      if (absl::IsDataLoss(status)) {
+        warnings_.push_back(absl::StrCat(NameOf(recipes[k]),
+                                         " run one by one, since fused, ",
+                                         status.message()));
+      }
     }
     if (verdicts_.at(*kernels[k]))
       units[found[k].first].push_back(*std::move(unit));
@@ -361,6 +387,7 @@ void Host::Fuse(const void* token) {
 void Host::NoteFailure(const Recipe& recipe, const absl::Status& status) {
   if (status.ok() || absl::IsUnimplemented(status) || absl::IsCancelled(status))
     return;
+  // Messages that begin alike have one cause, and go on to name their file.
   if (!warned_.insert(FirstLine(status.message()).substr(0, 24)).second) return;
   warnings_.push_back(
       absl::StrCat("cannot compile ", NameOf(recipe),
@@ -378,8 +405,9 @@ std::string Host::ReasonFor(const Member& member) const {
     return "the model or its method has changed, and NEURON runs it until the "
            "next finitialize";
   }
+  if (WouldLose(member)) return "the model is too small for a kernel to gain";
   if (member.source() != nullptr && member.source()->has_tables &&
-      (member.tables.are_outdated || !member.is_verified)) {
+      (member.tables.needs_check() || !member.is_verified)) {
     return "what its TABLE depends on has changed, and NEURON runs it until "
            "the next finitialize";
   }
@@ -397,9 +425,8 @@ HostReport Host::Report() const {
   if (report.solver.empty())
     report.solver = solver_->Find<const char*()>("mechfuse_solver_status")();
   for (const Member* member : present_) {
-    Outcome outcome{member->info().name, member->info().is_ion, 0,
-                    ReasonFor(*member)};
-    for (const List& list : member->lists()) outcome.instances += list.count;
+    Outcome outcome{member->info().name, member->info().is_ion,
+                    member->instances(), ReasonFor(*member)};
     if (times.by_type.contains(member->type()))
       outcome.seconds = times.by_type.at(member->type());
     report.outcomes.push_back(std::move(outcome));

@@ -91,6 +91,8 @@ class Host final : private Listener {
   // initialisation.
   void Prepare(bool is_fresh, const void* token);
   void Survey(const void* token);
+  bool WouldLose(const Member& member) const;
+  int LeastCountOf(const Member& member) const;
   bool LoadKernels(bool retries);
   void Plan();
   bool Verify(Member& member, bool is_fresh, const void* token);
@@ -111,6 +113,7 @@ class Host final : private Listener {
   std::vector<Member*> present_;
   std::vector<std::vector<List>> lists_;  // By thread, in NEURON's order.
   int surveyed_at_ = -1;
+  bool is_tiny_ = false;
   Setting planned_;
   std::deque<ThreadPlan> plans_;
   // Whether a group's kernels have passed the check.

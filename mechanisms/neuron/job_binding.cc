@@ -137,12 +137,9 @@ absl::Status Job::BindPort(int slot, const Placement& placement) {
       follows_nernst_.resize(list_.count);
       moving_.push_back({slot, {.fixed = follows_nernst_.data(), .stride = 1}});
       break;
-    case Source::kSharedTable: {
-      std::vector<double>& table = member.tables.arrays[port.element];
-      table.resize(port.index);
-      data_[slot] = table.data();
+    case Source::kSharedTable:
+      data_[slot] = member.tables.Array(port.element, port.index);
       break;
-    }
     case Source::kTransient:
       AddScratch(slot, port.index + port.per_instance * list_.count);
       cleared_.push_back(slot);

@@ -2,20 +2,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <limits>
 #include <utility>
 
 namespace mechfuse::nrn {
-
-void Watch::Aim(std::vector<Address> addresses) {
-  addresses_ = std::move(addresses);
-  if (values_.size() == addresses_.size()) return;
-  values_.assign(addresses_.size(), std::numeric_limits<double>::quiet_NaN());
-}
-
-void Watch::Note() {
-  for (size_t k = 0; k < values_.size(); ++k) values_[k] = *addresses_[k].At(0);
-}
 
 Member::Member(Simulator& simulator, int type)
     : simulator_(simulator),
@@ -37,8 +26,13 @@ void Member::Locate(std::vector<List> lists) {
   info_ = simulator_.Type(type_);
   if (!source_ || !source_->module().ok()) return;
   FindGlobalsBlock();
-  tables.filled_for.Aim(Depends());
-  tables.offered.Aim(Depends());
+  if (uses_tables_ != nullptr) WatchTables();
+}
+
+int64_t Member::instances() const {
+  int64_t count = 0;
+  for (const List& list : lists_) count += list.count;
+  return count;
 }
 
 void Member::Reset() {
@@ -46,7 +40,7 @@ void Member::Reset() {
   is_verified = was_interrupted = false;
   reason.clear();
   failed_checks = 0;
-  tables.are_outdated = true;
+  tables.Doubt();
 }
 
 Variant Member::WantedVariant() const {
@@ -126,13 +120,24 @@ int64_t Member::OffsetAmongLocals(const nmodl::Variable& local) const {
   return offset;
 }
 
+void Member::WatchTables() {
+  std::map<int, std::vector<Address>> depends;
+  const std::vector<nmodl::Block>& blocks = source_->module().program.blocks;
+  for (int k = 0; k < std::ssize(blocks); ++k) {
+    if (const nmodl::Table* table = TableOf(blocks[k])) {
+      depends[k] = DependsOf(*table);
+    }
+  }
+  tables.Aim(uses_tables_, depends, /*is_lazy=*/!info_.is_thread_safe);
+}
+
 // NEURON looks at the first instance, in the first thread that has one.
-std::vector<Address> Member::Depends() const {
-  if (uses_tables_ == nullptr) return {};
+std::vector<Address> Member::DependsOf(const nmodl::Table& table) const {
   const List& list = lists_.front();
   const ThreadInfo thread = simulator_.Thread(list.thread);
-  std::vector<Address> addresses = {{.fixed = uses_tables_}};
-  for (const std::string& name : source_->depends) {
+  std::vector<Address> addresses;
+  for (const nmodl::Identifier& depend : table.depends) {
+    const std::string& name = depend.text;
     const nmodl::Variable* variable = source_->module().FindVariable(name);
     double* scalar = name == "celsius" ? neuron_.celsius
                      : name == "dt"    ? thread.dt

@@ -3,7 +3,6 @@
 #ifndef MECHFUSE_MECHANISMS_NEURON_MEMBER_H_
 #define MECHFUSE_MECHANISMS_NEURON_MEMBER_H_
 
-#include <atomic>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,61 +11,9 @@
 #include "absl/status/statusor.h"
 #include "mechfuse/mechanisms/neuron/inside/simulator.h"
 #include "mechfuse/mechanisms/neuron/step_source.h"
+#include "mechfuse/mechanisms/neuron/tables.h"
 
 namespace mechfuse::nrn {
-
-// An array that NEURON may move, or a scalar that it does not.
-struct Address {
-  double* const* base = nullptr;  // If null, `fixed` is the address.
-  double* fixed = nullptr;
-  int64_t offset = 0;
-  int64_t stride = 0;  // From one instance to the next.
-
-  double* At(int64_t instance) const {
-    return (base != nullptr ? *base : fixed) + offset + instance * stride;
-  }
-};
-
-// Some of NEURON's numbers, as they were when last noted.
-class Watch {
- public:
-  // Keeps the noted values, if there are as many addresses as before.
-  void Aim(std::vector<Address> addresses);
-  void Note();
-  bool HasChanged() const {
-    for (size_t k = 0; k < values_.size(); ++k) {
-      if (*addresses_[k].At(0) != values_[k]) return true;
-    }
-    return false;
-  }
-
- private:
-  std::vector<Address> addresses_;
-  std::vector<double> values_;
-};
-
-// The host's copies of a mechanism's TABLEs.
-//
-// NEURON fills a table when a variable under DEPEND has changed, and otherwise
-// keeps it, however stale. The copies are filled at the same moments, and are
-// then checked against NEURON's hooks.
-struct Tables {
-  std::map<int, std::vector<double>> arrays;  // By Port::element.
-  // `usetable`, and what is under DEPEND: when the copies were last filled, and
-  // when NEURON last looked at it.
-  Watch filled_for;
-  Watch offered;
-  Watch inputs;  // All that filling reads, at the last check.
-  // Whether NEURON may have filled its tables since the copies were.
-  std::atomic<bool> are_outdated = true;
-  int refills = 0;  // Since the last initialisation.
-
-  bool AreCurrent() {
-    if (filled_for.HasChanged())
-      are_outdated.store(true, std::memory_order_relaxed);
-    return !are_outdated.load(std::memory_order_relaxed);
-  }
-};
 
 class Member {
  public:
@@ -79,6 +26,7 @@ class Member {
   int type() const { return type_; }
   const TypeInfo& info() const { return info_; }
   const std::vector<List>& lists() const { return lists_; }
+  int64_t instances() const;
   // Null for an ion, and for a mechanism with no NMODL text.
   const StepSource* source() const { return source_ ? &*source_ : nullptr; }
   Ingredient ingredient() const { return {source(), variant}; }
@@ -110,7 +58,8 @@ class Member {
  private:
   void FindGlobalsBlock();
   int64_t OffsetAmongLocals(const nmodl::Variable& local) const;
-  std::vector<Address> Depends() const;
+  std::vector<Address> DependsOf(const nmodl::Table& table) const;
+  void WatchTables();
 
   Simulator& simulator_;
   const Variables neuron_;

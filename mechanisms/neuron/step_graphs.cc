@@ -72,8 +72,13 @@ class StepLowerer {
 
     fusion::KernelGraphs graphs;
     for (int hook = 0; hook < kHooks; ++hook) {
-      if (hooks_[hook].empty() || (hook == kInit && members_.size() > 1))
+      // A group's other hooks only say what its kernels must store.
+      if (hooks_[hook].empty() ||
+          (members_.size() > 1 &&
+           !IsFused(static_cast<Hook>(hook),
+                    members_[0].variant.is_variable_step))) {
         continue;
+      }
       HookPorts own(model_, hooks_[hook], ports_.by_data());
       MF_RETURN_IF_ERROR(own.Adapt(members_, carried_, ports_.sites()));
       MF_ASSIGN_OR_RETURN(
@@ -123,16 +128,9 @@ class StepLowerer {
         source->module().is_thread_safe) {
       instance.last_voltage = instance.Auxiliary("last.v");
       ports_.Bind(instance.last_voltage->data, {Source::kLastVoltage, member});
-    } else if (source->exposure.needed.contains("v")) {
-      instance.diagnostics().Refuse(
-          source->module().program.interface.name.location,
-          "NET_RECEIVE reads the v that the step has left in a C variable");
     }
     for (const auto& [hook, entry] : kEntryPoints) {
-      if (!source->Covers(variant, hook) ||
-          (members_.size() > 1 && !IsFused(hook, variant.is_variable_step))) {
-        continue;
-      }
+      if (!source->Covers(variant, hook)) continue;
       const bool is_halved = variant.is_second_order && hook == kStates;
       const Term dt = compartment_.LoadShared("dt");
       Extend(hooks_[hook],
@@ -263,10 +261,12 @@ class StepLowerer {
       if (variable.kind == nmodl::VariableKind::kState || variable.assigned)
         states.insert(data);
     }
-    return absl::c_none_of(members_,
-                           [](const Ingredient& member) {
-                             return member.source->keeps_its_turn;
-                           }) &&
+    return absl::c_none_of(
+               members_,
+               [](const Ingredient& member) {
+                 return member.source->keeps_its_turn ||
+                        member.source->exposure.events_see_subnormals;
+               }) &&
            !lowering::NeedsSubnormals(model_.graph, steps, std::move(states));
   }
 

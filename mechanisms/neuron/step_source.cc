@@ -155,6 +155,52 @@ absl::Status RefuseUnseenDepends(const nmodl::Module& module,
   return absl::OkStatus();
 }
 
+// The kernels have the text's meaning of each name, and its value of a
+// CONSTANT.
+absl::Status RefuseChangedNames(const StepSource& source,
+                                const nmodl::Unparsed& unparsed) {
+  absl::Status status;
+  for (const nmodl::Block& block : source.module().program.blocks) {
+    nmodl::ForEachSubexpression(block.body, [&](const nmodl::Expression& use) {
+      const nmodl::Variable* variable = source.module().FindVariable(use.name);
+      const auto refuse = [&](absl::string_view why) {
+        status.Update(
+            RefusalAt(use.location, absl::StrCat("'", use.name, "' ", why)));
+      };
+      if (unparsed.macros.contains(use.name)) refuse("is a macro in VERBATIM");
+      if (variable != nullptr &&
+          variable->kind == nmodl::VariableKind::kConstant &&
+          (source.exposure.assigned.contains(use.name) ||
+           unparsed.words.contains(use.name))) {
+        refuse("is a CONSTANT that the file may change; make it a PARAMETER");
+      }
+    });
+  }
+  return status;
+}
+
+// The routines of a file that is not thread-safe find their instance in C
+// statics, which a BEFORE or AFTER block does not set.
+absl::Status RefuseStrayInstance(const nmodl::Module& module,
+                                 const nmodl::Block& block) {
+  nmodl::Effects effects(module.program);
+  for (const std::string& call : effects.Of(block).calls) {
+    const nmodl::Block* callee = effects.Callee(call);
+    if (callee == nullptr) continue;
+    for (const nmodl::Variable& variable : module.variables) {
+      const Home home = HomeOf(variable);
+      if ((home == Home::kColumn || home == Home::kPointer) &&
+          effects.Of(*callee).Names(variable.name)) {
+        return RefusalAt(block.location,
+                         absl::StrCat("called from here, '", call,
+                                      "' sees another instance's '",
+                                      variable.name, "'; add THREADSAFE"));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RefuseAnyStep(const StepSource& source) {
   const nmodl::Module& module = source.module();
   const nmodl::Interface& interface = module.program.interface;
@@ -169,6 +215,9 @@ absl::Status RefuseAnyStep(const StepSource& source) {
       return RefusalAt(
           block.location,
           absl::StrCat("it has a second ", Keyword(block.kind), " block"));
+    }
+    if (IsBeforeOrAfter(block.kind) && !module.is_thread_safe) {
+      MF_RETURN_IF_ERROR(RefuseStrayInstance(module, block));
     }
     if (TableOf(block) == nullptr) continue;
     MF_RETURN_IF_ERROR(RefuseUnseenDepends(module, *TableOf(block)));
@@ -218,14 +267,9 @@ StepSource::StepSource(const TypeInfo& type) : text(type.text) {
   for (const nmodl::IonUse& use : program.interface.ions) {
     mechanism.ions.push_back({use.ion.text});
   }
-  for (const nmodl::Block& block : program.blocks) {
-    const nmodl::Table* table = TableOf(block);
-    if (table == nullptr) continue;
-    has_tables = true;
-    for (const nmodl::Identifier& name : table->depends) {
-      depends.push_back(name.text);
-    }
-  }
+  has_tables = absl::c_any_of(program.blocks, [](const nmodl::Block& block) {
+    return TableOf(block) != nullptr;
+  });
   keeps_its_turn = KeepsItsTurn(module());
   has_equations = lowering::IntegratedBlock(module()) != nullptr;
   reads_own_current = has_equations && lowering::ReadsOwnCurrent(module());
@@ -237,7 +281,9 @@ StepSource::StepSource(const TypeInfo& type) : text(type.text) {
       CallsSolver(step.whole, {BlockKind::kDerivative, BlockKind::kKinetic});
   iterates = CallsSolver(program, {BlockKind::kDerivative, BlockKind::kKinetic,
                                    BlockKind::kLinear, BlockKind::kNonlinear});
+  leaves_last_instance = !type.is_thread_safe && exposure.wanted.contains("v");
   refusal_ = RefuseAnyStep(*this);
+  refusal_.Update(RefuseChangedNames(*this, step.unparsed));
   variable_step_refusal_ = RefuseVariableStep(module());
 }
 

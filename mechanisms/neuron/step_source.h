@@ -55,7 +55,9 @@ struct StepSource {
   bool reads_own_current = false;
   bool has_protect = false;
   bool has_tables = false;
-  std::vector<std::string> depends;  // Of all its TABLEs.
+  // A file that is not thread-safe keeps v in a C static. If code outside the
+  // step may read that, NEURON's own hook must run the last instance.
+  bool leaves_last_instance = false;
 
  private:
   absl::Status refusal_;

@@ -8,6 +8,7 @@
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/translate/tables.h"
 #include "mechfuse/mechanisms/lowering/translate/unset_locals.h"
+#include "mechfuse/mechanisms/neuron/tables.h"
 
 namespace mechfuse::nrn {
 
@@ -96,16 +97,17 @@ TableLowering::Arrays TableLowering::Fill(const nmodl::Block& callee) {
   const ExprId zero = builder.Int(0).id();
   const ExprId cell = compartment.cell().id();
 
-  const DataId bounds =
-      AddTable(name + ".grid", {1, 2}, 2 * PositionOf(callee));
-  const auto keep = [&](int k, Term value) {
-    if (lowering::ConstantValue(value)) return value;
-    builder.Set({bounds, {cell, builder.Int(k).id()}}, value);
-    return builder.Load({bounds, {zero, builder.Int(k).id()}});
+  const DataId bounds = AddTable(name + ".grid", {1, Tables::kGridSize},
+                                 Tables::GridId(PositionOf(callee)));
+  const auto at = [&](ExprId row, int k) {
+    return Memlet{bounds, {row, builder.Int(k).id()}};
+  };
+  const auto kept = [&](int k, Term value) {
+    return lowering::ConstantValue(value) ? value : builder.Load(at(zero, k));
   };
   const lowering::Grid grid = GridOf(translator, table);
-  Arrays arrays{.first = keep(0, grid.first),
-                .scale = keep(1, 1.0 / grid.spacing)};
+  Arrays arrays{.first = kept(Tables::kFirst, grid.first),
+                .scale = kept(Tables::kScale, 1.0 / grid.spacing)};
 
   const Memlet x = builder.Local("x", grid.first);
   std::vector<Term> row;
@@ -121,10 +123,10 @@ TableLowering::Arrays TableLowering::Fill(const nmodl::Block& callee) {
   arrays.width = row.size();
   arrays.rows =
       AddTable(name + ".table", {1, table.intervals + 1, std::ssize(row)},
-               2 * PositionOf(callee) + 1);
+               Tables::RowsId(PositionOf(callee)));
   const Range nodes{graph.Iterator("node"), zero,
                     builder.Int(table.intervals + 1).id()};
-  builder.For(nodes, [&] {
+  const auto fill_row = [&] {
     for (const DataId local : UnsetLocals(translator, sandbox.code)) {
       builder.Set({local},
                   builder.Real(std::numeric_limits<double>::quiet_NaN()));
@@ -137,6 +139,13 @@ TableLowering::Arrays TableLowering::Fill(const nmodl::Block& callee) {
           row[k]);
     }
     builder.Set(x, builder.Load(x) + grid.spacing);
+  };
+  const Memlet is_filled = at(cell, Tables::kIsFilled);
+  builder.If(lowering::Equal(builder.Load(is_filled), 0), [&] {
+    builder.Set(at(cell, Tables::kFirst), grid.first);
+    builder.Set(at(cell, Tables::kScale), 1.0 / grid.spacing);
+    builder.For(nodes, fill_row);
+    builder.Set(is_filled, builder.Real(1));
   });
   const Range first_instance{compartment.cells().iterator, zero,
                              builder.Int(1).id()};

@@ -2,7 +2,7 @@
 //
 // NEURON's own tables cannot be reached, so the host keeps copies. As in
 // NEURON, one table serves all instances, and is filled from the first. A
-// kernel only looks up; the host decides when to fill (member.h).
+// kernel only looks up; the host decides when to fill (tables.h).
 #ifndef MECHFUSE_MECHANISMS_NEURON_TABLE_LOWERING_H_
 #define MECHFUSE_MECHANISMS_NEURON_TABLE_LOWERING_H_
 
@@ -23,7 +23,8 @@ class TableLowering {
   TableLowering(const TableLowering&) = delete;
   TableLowering& operator=(const TableLowering&) = delete;
 
-  // Fills each table that has been looked up. It takes one instance.
+  // Fills each table that has been looked up, unless its grid says that it is
+  // filled. It takes one instance.
   const Block& fill() const { return fill_; }
 
  private:

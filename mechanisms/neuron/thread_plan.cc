@@ -18,7 +18,8 @@ bool ShareNodes(const List& a, const List& b) {
 // derivatives for the thread's own list.
 bool IsWholePass(Hook hook, const List& list, bool is_variable_step) {
   if (!is_variable_step) return list.is_threads_own;
-  return list.count > 1 && (hook == kCurrents || !list.is_threads_own);
+  return list.is_in_cvode ||
+         (list.count > 1 && (hook == kCurrents || !list.is_threads_own));
 }
 
 }  // namespace
@@ -50,7 +51,10 @@ std::vector<std::vector<Placement*>> ThreadPlan::FindGroups() {
         open = groups.size();
       continue;
     }
-    if (!entry.unit || !member.is_verified || member.info().is_point) continue;
+    if (!entry.unit || !member.is_verified || member.info().is_point ||
+        member.source()->leaves_last_instance) {
+      continue;
+    }
     const auto group = std::find_if(
         groups.begin() + open, groups.end(), [&](const auto& known) {
           return ShareNodes(known.front()->list, entry.placement->list);
@@ -109,9 +113,9 @@ void ThreadPlan::TryAgain() {
   }
 }
 
-bool ThreadPlan::Run(Hook hook, const List& list) {
+int ThreadPlan::Run(Hook hook, const List& list) {
   Entry* entry = EntryOf(list.type);
-  if (entry == nullptr || !entry->unit) return false;
+  if (entry == nullptr || !entry->unit) return 0;
   const List& own = entry->placement->list;
   const int64_t first = list.offset - own.offset;
   const bool is_whole = first == 0 && list.count == own.count;
@@ -120,16 +124,20 @@ bool ThreadPlan::Run(Hook hook, const List& list) {
       IsWholePass(hook, list, entry->member->variant.is_variable_step)) {
     if (group->leaders[hook] == entry)
       group->has_run[hook] = RunGroup(*group, hook, list);
-    if (group->has_run[hook]) return true;
+    if (group->has_run[hook]) return list.count;
   }
   if (hook == kCurrents) entry->has_slopes = true;
-  // A single instance out of many is NEURON's: a kernel would gain nothing, and
-  // Impedance's lists of that kind do not say truly which it is.
+  // Impedance's lists of one instance do not say truly which it is.
   const bool is_part =
       list.count > 1 && first >= 0 && first + list.count <= own.count;
-  return (is_whole || is_part) && entry->unit->Covers(hook) &&
-         IsReady(*entry, hook, list) &&
-         entry->unit->Run(hook, static_cast<int>(first), list.count);
+  if (!is_whole && !is_part) return 0;
+  const StepSource* source = entry->member->source();
+  const int count =
+      list.count - (source != nullptr && source->leaves_last_instance ? 1 : 0);
+  const bool has_run = count > 0 && entry->unit->Covers(hook) &&
+                       IsReady(*entry, hook, list) &&
+                       entry->unit->Run(hook, static_cast<int>(first), count);
+  return has_run ? count : 0;
 }
 
 bool ThreadPlan::IsReady(const Entry& entry, Hook hook, const List& list) {

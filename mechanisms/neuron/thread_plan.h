@@ -38,8 +38,8 @@ class ThreadPlan {
   std::vector<const Unit*> groups() const;
   void TryAgain();
 
-  // Returns false if NEURON's own hook must run.
-  bool Run(Hook hook, const List& list);
+  // Returns how many instances are done. NEURON's own hook must run the rest.
+  int Run(Hook hook, const List& list);
   // False while a group keeps this type's slopes in another member's column.
   bool HasSlopes(int type) const {
     const Entry* entry = EntryOf(type);

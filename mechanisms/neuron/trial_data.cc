@@ -23,16 +23,16 @@ std::vector<double*> Indexed(double* array, const int* indices, int count) {
   return places;
 }
 
-// The variables to whose columns the job stores.
-std::set<std::string> StoredBy(const Job* job, int member,
-                               const nmodl::Module& module) {
+// The variables to whose columns the member's own kernel stores. A group's must
+// do so too.
+std::set<std::string> StoredBy(const Member& member, Hook hook) {
   std::set<std::string> names;
-  if (job == nullptr) return names;
+  if (member.source() == nullptr) return names;
+  const fusion::Kernel& kernel = member.kernels->kernels[hook];
   for (const fusion::Port& port :
-       absl::MakeSpan(job->kernel().ports, job->kernel().port_count)) {
-    if (port.source == fusion::Source::kColumn && port.member == member &&
-        port.is_written) {
-      names.insert(module.variables[port.index].name);
+       absl::MakeSpan(kernel.ports, kernel.port_count)) {
+    if (port.source == fusion::Source::kColumn && port.is_written) {
+      names.insert(member.source()->module().variables[port.index].name);
     }
   }
   return names;
@@ -49,23 +49,18 @@ absl::StatusOr<TrialData> TrialData::Of(Simulator& simulator, const Unit& unit,
                     Indexed(thread.voltage, list.nodes, count)},
                    {"the current", Role::kSum, nullptr,
                     Indexed(thread.rhs, list.nodes, count)}};
-  for (int k = 0; k < std::ssize(unit.members); ++k) {
-    data.AddColumns(unit, k, hook, count);
-    data.AddIons(*unit.members[k], count);
-    MF_RETURN_IF_ERROR(data.AddShared(simulator, *unit.members[k], count));
+  for (const Placement* placement : unit.members) {
+    data.AddColumns(*placement, hook, count);
+    data.AddIons(*placement, count);
+    MF_RETURN_IF_ERROR(data.AddShared(simulator, *placement, count));
   }
   return data;
 }
 
-void TrialData::AddColumns(const Unit& unit, int position, Hook hook,
-                           int count) {
-  const Placement& placement = *unit.members[position];
+void TrialData::AddColumns(const Placement& placement, Hook hook, int count) {
   const Member& member = *placement.member;
   const StepSource* source = member.source();
-  const std::set<std::string> stored =
-      source != nullptr
-          ? StoredBy(unit.jobs[hook].get(), position, source->module())
-          : std::set<std::string>();
+  const std::set<std::string> stored = StoredBy(member, hook);
   for (const auto& [name, column] : member.columns()) {
     Region region{absl::StrCat("'", name, "'"), Role::kValue, &member};
     const nmodl::Variable* variable =
@@ -127,7 +122,7 @@ absl::Status TrialData::AddShared(Simulator& simulator,
       if (slot >= 0)
         simulator.Resolve(placement.list, slot, 0, count, region.places.data());
       if (absl::c_linear_search(region.places, nullptr)) {
-        return absl::FailedPreconditionError(
+        return absl::UnavailableError(
             absl::StrCat("its POINTER '", variable.name, "' is not set"));
       }
       if (!variable.assigned) continue;
@@ -173,7 +168,7 @@ void TrialData::Disturb(Hook hook, bool is_thorough,
       double& x = *place;
       switch (region.role) {
         case Role::kVoltage:
-          x = -95 + 140 * u;
+          x = -100 + 160 * u;
           break;
         case Role::kState:
           x = (x == 0 ? least : x) * (1 - u / 2);

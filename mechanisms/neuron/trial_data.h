@@ -40,7 +40,7 @@ class TrialData {
  public:
   using Values = std::vector<std::vector<double>>;  // By region.
 
-  // Fails if a POINTER that the step writes is not set.
+  // An absl::UnavailableError if a POINTER of the step is not set.
   static absl::StatusOr<TrialData> Of(Simulator& simulator, const Unit& unit,
                                       Hook hook, int count);
 
@@ -57,7 +57,7 @@ class TrialData {
   void PoolSlopes() const;
 
  private:
-  void AddColumns(const Unit& unit, int position, Hook hook, int count);
+  void AddColumns(const Placement& placement, Hook hook, int count);
   void AddIons(const Placement& placement, int count);
   absl::Status AddShared(Simulator& simulator, const Placement& placement,
                          int count);

@@ -7,7 +7,6 @@
 #define MECHFUSE_MECHANISMS_NMODL_CURSOR_H_
 
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +16,7 @@
 #include "mechfuse/mechanisms/nmodl/ast.h"
 #include "mechfuse/mechanisms/nmodl/lexer.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
+#include "mechfuse/mechanisms/nmodl/unparsed.h"
 
 namespace mechfuse::nmodl {
 
@@ -33,8 +33,7 @@ struct ParseState {
   bool said_thread_safe = false;
   bool has_unvouched_access = false;
   absl::flat_hash_set<std::string> protected_names;  // Assigned under PROTECT.
-  // Every word of the C code and of the blocks that were not wholly parsed.
-  std::set<std::string> unparsed_words;
+  Unparsed unparsed;
 };
 
 class Cursor {

@@ -129,14 +129,6 @@ void Parser::Parse(absl::string_view text, const std::string& file,
   }
 }
 
-void Parser::NoteUnparsed(absl::string_view text) {
-  for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
-    length = WordLength(text);
-    if (length > 0) state_.unparsed_words.emplace(text.substr(0, length));
-    length = std::max<size_t>(length, 1);
-  }
-}
-
 void Parser::ParseItem(Cursor& cursor, absl::string_view text,
                        Includer include) {
   const SourceLocation start = cursor.location();
@@ -159,18 +151,20 @@ void Parser::ParseItem(Cursor& cursor, absl::string_view text,
     if (cursor.At(TokenKind::kString)) return include(cursor.Take());
     cursor.FailExpecting("a file's name in double quotes");
   } else if (cursor.At(TokenKind::kVerbatim)) {
-    const absl::string_view code = cursor.token().text;
     for (const Statement& statement : ParseVerbatim(cursor)) {
       reporter_.Error(statement.location, "this statement is outside any block",
                       "remove it");
     }
-    if (!reporter_.TakeDeferred().empty()) NoteUnparsed(code);
+    reporter_.TakeDeferred();  // Such C code runs only if a block calls it.
   } else if (cursor.AtOneOf("DISCRETE PARTIAL STEPPED TERMINAL MATCH PLOT")) {
     cursor.FailUnsupported(start, cursor.token().text);
   } else if (const std::optional<BlockKind> kind = TakeBlockKind(cursor)) {
+    const size_t pieces = state_.unparsed.pieces;
     Block block = ParseBlock(cursor, *kind, start);
     block.unsupported = reporter_.TakeDeferred();
-    if (!block.unsupported.empty()) NoteUnparsed(LinesOf(block, text));
+    if (pieces + block.unsupported.size() > state_.unparsed.pieces) {
+      state_.unparsed.Add(LinesOf(block, text));
+    }
     AddBlock(std::move(block));
   } else {
     cursor.FailExpecting(

@@ -30,7 +30,6 @@ class Parser {
 
  private:
   void ParseItem(Cursor& cursor, absl::string_view text, Includer include);
-  void NoteUnparsed(absl::string_view text);
   bool ParseDeclarations(Cursor& cursor);
   void ParseDefine(Cursor& cursor);
   void ParseFileLocals(Cursor& cursor);

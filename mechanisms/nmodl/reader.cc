@@ -112,7 +112,7 @@ class Reader {
     AddText(text, file());
     reporter_.set_defers(false);
     Step step{.whole = module_.program,
-              .unparsed_words = parser_.state().unparsed_words,
+              .unparsed = parser_.state().unparsed,
               .has_protect = !parser_.state().protected_names.empty()};
     KeepStep();
     step.module = std::move(*this).Finish();

@@ -5,11 +5,11 @@
 
 #include <filesystem>
 #include <map>
-#include <set>
 #include <string>
 
 #include "absl/strings/string_view.h"
 #include "mechfuse/mechanisms/nmodl/module.h"
+#include "mechfuse/mechanisms/nmodl/unparsed.h"
 
 namespace mechfuse::nmodl {
 
@@ -31,8 +31,7 @@ struct Step {
   Module module;
   // All blocks, those of the step too. Nothing about them is checked.
   Program whole;
-  // Every word of the C code, and of each block with an unsupported statement.
-  std::set<std::string> unparsed_words;
+  Unparsed unparsed;
   bool has_protect = false;
 };
 

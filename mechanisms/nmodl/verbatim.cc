@@ -19,16 +19,17 @@ constexpr char kStandardHeaders[] =
 class VerbatimParser {
  public:
   explicit VerbatimParser(const Token& verbatim)
-      : rest_(verbatim.text), here_(verbatim.location) {
+      : code_(verbatim.text), rest_(code_), here_(verbatim.location) {
     Advance("VERBATIM", here_);
     SkipSpace();
   }
 
-  Body Parse(Reporter& reporter) {
+  Body Parse(Reporter& reporter, Unparsed& unparsed) {
     Body body;
     while (!rest_.empty()) {
       const SourceLocation start = here_;
       if (!ParseStatement(body)) {
+        unparsed.Add(code_);
         reporter.Unsupported(
             start, "C code in VERBATIM",
             "write it in NMODL; VERBATIM may hold only comments, standard "
@@ -134,6 +135,7 @@ class VerbatimParser {
     }
   }
 
+  absl::string_view code_;
   absl::string_view rest_;
   SourceLocation here_;
 };
@@ -143,7 +145,8 @@ class VerbatimParser {
 Body ParseVerbatim(Cursor& cursor) {
   const Token verbatim = cursor.Take();
   cursor.state().has_unvouched_access |= !cursor.state().said_thread_safe;
-  Body body = VerbatimParser(verbatim).Parse(cursor.reporter());
+  Body body = VerbatimParser(verbatim).Parse(cursor.reporter(),
+                                             cursor.state().unparsed);
   cursor.reporter().NotInArbor(
       verbatim.location, "VERBATIM",
       body.empty() ? Bearing::kCosmetic : Bearing::kComputes);

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -57,8 +58,9 @@ exec {real} "$@"
 class Scripts:
     def __init__(self, folder):
         self.folder = folder
-        self.temporary = folder / "temporary"
-        self.temporary.mkdir()
+        # Not in `folder`: a fork server puts a socket there, whose path must be short.
+        self._temporary = tempfile.TemporaryDirectory()
+        self.temporary = Path(self._temporary.name)
         self.write("model.py", MODEL)
         self.env = os.environ | {
             "PATH": f"{TOOLS}{os.pathsep}{os.environ['PATH']}",

@@ -58,10 +58,11 @@ def run_plainly(h, mechanisms, threads=1, second_order=0):
 
 @pytest.mark.parametrize("settings", [(1, 0), (2, 0), (1, 2)], ids=["plain", "threads", "order 2"])
 def test_solvers_arrays_and_shared_variables(folder, settings):
-    names = ["tabled", "shells", "implicit", "calcium"]
+    names = ["tabled", "shells", "implicit", "calcium", "charged"]
     runs = compare(run_plainly, names, *settings, folder=folder)
     runs.assert_agree()
     assert_accelerated(runs, *names)
+    assert any("charged" in group for group in runs.report.groups)
 
 
 def integrate(h, mechanisms, is_local, threads):
@@ -125,6 +126,21 @@ def test_tables_are_as_stale_as_neurons(folder, name):
     runs = compare(change_table_inputs, name, folder=folder)
     runs.assert_agree()
     assert_accelerated(runs, name)
+
+
+def fill_one_of_two_tables(h):
+    model = Cables(h, ["two_tables"])
+    model.run()
+    h.top_two_tables = 200
+    h.celsius = 10
+    model.run()
+    return model.recorded()
+
+
+def test_each_table_is_filled_for_its_own_reasons(folder):
+    runs = compare(fill_one_of_two_tables, folder=folder)
+    runs.assert_agree()
+    assert_accelerated(runs, "two_tables")
 
 
 def vary_what_a_table_reads(h):
@@ -224,6 +240,58 @@ def test_c_code_outside_the_step_is_no_obstacle(folder):
     assert runs.stock["Plastic.g"].min() > 0
     runs.assert_agree()
     assert_accelerated(runs, "Plastic")
+
+
+def send_late_events(h):
+    model = Cables(h, [])
+    source = h.NetStim()
+    source.start, source.interval = 0.5, 40
+    synapses = [h.Fading(segment) for segment in model.first]
+    model.keep += [h.NetCon(source, synapse, 0, 0, 1e-3) for synapse in synapses]
+    model.run(42)
+    return model.recorded()
+
+
+def test_events_see_tiny_states_and_the_last_voltage(folder):
+    runs = compare(send_late_events, folder=folder)
+    assert set(runs.stock["Fading.firsts"]) == {1}
+    runs.assert_agree()
+    assert_accelerated(runs, "Fading")
+
+
+def call_a_function_of_v(h, is_variable):
+    model = Cables(h, ["static_v"])
+    h.CVode().active(is_variable)
+    h.finitialize(-50)
+    goals = []
+    for _ in range(30):
+        goals.append(model.first(0.5).static_v.goal())
+        h.fadvance()
+    return {"goals": goals} | visible_values(h)
+
+
+@pytest.mark.parametrize("is_variable", [False, True])
+def test_a_script_sees_the_last_instances_voltage(folder, is_variable):
+    runs = compare(call_a_function_of_v, is_variable, folder=folder)
+    runs.assert_agree()
+    assert_accelerated(runs, "static_v")
+
+
+def grow_a_soma(h):
+    soma = cable(h, ["hh"], nseg=1)
+    h.finitialize(-50)
+    reason = mf.neuron.report().reasons.get("hh", "")
+    soma.nseg = 9
+    for _ in range(30):
+        h.fadvance()
+    return visible_values(h) | {"was too small": ["too small" in reason]}
+
+
+def test_a_tiny_model_is_neurons_until_it_grows():
+    runs = compare(grow_a_soma)
+    assert runs.ours.pop("was too small") > runs.stock.pop("was too small")
+    runs.assert_agree()
+    assert_accelerated(runs, "hh")
 
 
 def test_a_step_that_prints_is_undone_and_given_to_neuron(folder):

@@ -299,7 +299,7 @@ def test_the_command_runs_hoc_as_nrniv_does(scripts, neuron_with, ending, status
         f"""
         load_file("nrngui.hoc")
         create soma
-        soma {{ insert hh  insert leak }}
+        soma {{ nseg = 5  insert hh  insert leak }}
         tstop = 3
         run()
         printf("%.3f %.6f\\n", t, soma.v(0.5))

@@ -99,6 +99,11 @@ std::optional<Term> Dispatch(Translator& translator,
   }
   if (builtin.kind == nmodl::BuiltinKind::kOutput) {
     if (translator.instance().fails_at_printf) {
+      // The host prints instead, so it must find what the arguments read.
+      for (const nmodl::Expression& operand : call.operands) {
+        if (operand.kind == nmodl::ExpressionKind::kString) continue;
+        translator.builder().Local("printed", translator.Value(operand));
+      }
       translator.instance().Fail(translator.builder(), "printf is called");
       return nothing;
     }

@@ -54,6 +54,7 @@ struct Originals {
   nrn_bamech_t of_instance[kHooks] = {};
   nrn_jacob_t jacob = nullptr;
   nrn_thread_table_check_t check_tables = nullptr;
+  int least_count = 0;
 };
 
 // NOLINTBEGIN(readability-identifier-naming): hooks take no closure.
@@ -78,9 +79,17 @@ Memb_list& Of(const List& list) {
   return *static_cast<Memb_list*>(list.handle);
 }
 
+[[gnu::noinline]] void Tell(Hook hook, const Token& token, NrnThread* thread,
+                            Memb_list* list, int type) {
+  listener->Run(hook, Describe(&token, thread, list, type));
+}
+
 template <Hook kHook>
 void OnList(const Token& token, NrnThread* thread, Memb_list* list, int type) {
-  listener->Run(kHook, Describe(&token, thread, list, type));
+  if (list->nodecount < originals[type].least_count) {
+    return originals[type].of_list[kHook](token, thread, list, type);
+  }
+  Tell(kHook, token, thread, list, type);
 }
 
 // NEURON calls a BEFORE or AFTER block for each instance. The first call does
@@ -88,11 +97,12 @@ void OnList(const Token& token, NrnThread* thread, Memb_list* list, int type) {
 template <Hook kHook>
 void OnInstance(Node*, Datum*, Datum*, NrnThread* thread, Memb_list* list,
                 size_t instance, const Token& token) {
-  if (instance == 0) OnList<kHook>(token, thread, list, list->type());
+  if (instance == 0) Tell(kHook, token, thread, list, list->type());
 }
 
 void OnJacob(const Token& token, NrnThread* thread, Memb_list* list, int type) {
-  if (listener->HasSlopes(type, thread->id)) {
+  if (list->nodecount < originals[type].least_count ||
+      listener->HasSlopes(type, thread->id)) {
     originals[type].jacob(token, thread, list, type);
   }
 }
@@ -220,6 +230,10 @@ class Bridge final : public Simulator {
     memb_func[CAP].thread_table_check_ = nullptr;
     nrn_mk_table_check();
     if (IonStyleFunction() == OnIonStyle) IonStyleFunction() = ion_style;
+  }
+
+  void SetLeastCount(int type, int count) override {
+    originals[type].least_count = count;
   }
 
   Variables variables() override {
@@ -358,19 +372,28 @@ class Bridge final : public Simulator {
     }
   }
 
-  void CallOriginal(Hook hook, const List& list) override {
+  void CallOriginal(Hook hook, const List& list, int first) override {
     Memb_list& instances = Of(list);
     NrnThread* thread = nrn_threads + list.thread;
     const Token& token = *static_cast<const Token*>(list.token);
-    const Override count(instances.nodecount, list.count);
     // Hooks only ask whether there is an integrator.
     const Override<void*> integrator(
         thread->_vcv, list.is_in_cvode && !thread->_vcv ? this : thread->_vcv);
     if (const nrn_cur_t original = originals[list.type].of_list[hook]) {
+      const Override count(instances.nodecount, list.count - first);
+      if (first == 0) return original(token, thread, &instances, list.type);
+      const Override row(instances.m_storage_offset,
+                         instances.m_storage_offset + first);
+      const Override nodes(instances.nodelist, instances.nodelist + first);
+      const Override indices(instances.nodeindices,
+                             instances.nodeindices + first);
+      const Override slots(instances.pdata, instances.pdata + first);
+      const Override props(instances.prop,
+                           instances.prop ? instances.prop + first : nullptr);
       return original(token, thread, &instances, list.type);
     }
     const nrn_bamech_t original = originals[list.type].of_instance[hook];
-    for (int k = 0; original != nullptr && k < list.count; ++k) {
+    for (int k = first; original != nullptr && k < list.count; ++k) {
       original(instances.nodelist[k], instances.pdata[k], instances._thread,
                thread, &instances, k, token);
     }

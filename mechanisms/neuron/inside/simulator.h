@@ -102,6 +102,8 @@ class Simulator {
   virtual void Start(Listener& listener) = 0;
   virtual void Attach(int type) = 0;
   virtual void Stop() = 0;
+  // Lists of fewer instances go straight to NEURON's hooks.
+  virtual void SetLeastCount(int type, int count) = 0;
 
   virtual Variables variables() = 0;
   virtual TypeInfo Type(int type) = 0;
@@ -127,9 +129,9 @@ class Simulator {
   // For each instance of an ion: 1 if each step applies Nernst's equation.
   virtual void ReadStyles(const List& list, double* follows_nernst) = 0;
 
-  // NEURON's own code. `list.count` may be less than the list really has, and
-  // `list.is_in_cvode` may pretend.
-  virtual void CallOriginal(Hook hook, const List& list) = 0;
+  // NEURON's own code, from instance `first` on. `list.count` may be less than
+  // the list really has, and `list.is_in_cvode` may pretend.
+  virtual void CallOriginal(Hook hook, const List& list, int first) = 0;
   virtual void CheckTables(const List& list) = 0;
   virtual double LookUp(int type, const void* function_table, double x) = 0;
 

@@ -68,7 +68,7 @@ TEST(NeuronStep, StoresOnlyWhatCanBeSeen) {
       ENDVERBATIM
     })",
                                      true, true);
-  // Each word of a block with C code counts as read.
+  // C code may skip any statement of its block, such as the one that resets.
   EXPECT_THAT(Written(source, kCurrents, Source::kColumn),
               UnorderedElementsAre("i", "shown", "for_event", "for_c",
                                    "for_script", "reset"));
@@ -157,6 +157,65 @@ TEST(NeuronStep, RefusesATableThatTheCheckCouldFill) {
     FUNCTION goal(x) { TABLE FROM -100 TO 100 WITH 10  goal = k*x })",
                          false)),
       HasSubstr("m.mod:7: NEURON fills this TABLE in the middle of a step"));
+}
+
+TEST(NeuronStep, RefusesNamesThatMayNotMeanWhatTheySay) {
+  const auto refusal = [](const char* more) {
+    return RefusalOf(SourceOf(absl::StrCat(
+        "NEURON { SUFFIX m RANGE x } ASSIGNED { v x } CONSTANT { q = 1 }\n"
+        "BREAKPOINT { x = q*fabs(v) }\n",
+        more)));
+  };
+  EXPECT_EQ(
+      refusal("INITIAL { x = q }\nVERBATIM\n#define other(x) x\nENDVERBATIM\n"),
+      "");
+  EXPECT_THAT(refusal("INITIAL { q = 2 }"),
+              HasSubstr("m.mod:2: 'q' is a CONSTANT"));
+  EXPECT_THAT(refusal("INITIAL { VERBATIM\nq = 2;\nENDVERBATIM\n}"),
+              HasSubstr("m.mod:2: 'q' is a CONSTANT"));
+  EXPECT_THAT(refusal("VERBATIM\n# define fabs(x) x\nENDVERBATIM\n"),
+              HasSubstr("m.mod:2: 'fabs' is a macro"));
+}
+
+TEST(NeuronStep, RefusesStaticsThatOtherCodeWouldSee) {
+  constexpr char kLocal[] = R"(
+    NEURON { SUFFIX m RANGE k, x }
+    ASSIGNED { v k x }
+    LOCAL slope
+    BREAKPOINT { slope = k  x = goal(v) }
+    FUNCTION goal(u) { goal = u/slope })";
+  constexpr char kInstance[] = R"(
+    NEURON { SUFFIX m RANGE k, x }
+    ASSIGNED { v k x }
+    AFTER SOLVE { x = scaled(v) }
+    FUNCTION scaled(u) { scaled = k*u })";
+  EXPECT_EQ(RefusalOf(SourceOf(kLocal, true)), "");
+  EXPECT_THAT(RefusalOf(SourceOf(kLocal, false)), HasSubstr("'slope' passes"));
+  EXPECT_EQ(RefusalOf(SourceOf(kInstance, true)), "");
+  EXPECT_THAT(RefusalOf(SourceOf(kInstance, false)),
+              HasSubstr("another instance's 'k'"));
+}
+
+TEST(NeuronStep, FlushesOnlyIfEventsCannotTell) {
+  const auto may_flush = [](const char* event) {
+    const StepSource source = SourceOf(absl::StrCat(R"(
+      NEURON { POINT_PROCESS m }
+      ASSIGNED { x }
+      STATE { g }
+      BREAKPOINT { SOLVE decay METHOD cnexp }
+      DERIVATIVE decay { g' = -g }
+      PROCEDURE test() { IF (g) { x = 1 } }
+      NET_RECEIVE (w) { )",
+                                                    event, "\n}"),
+                                       true, true);
+    return KernelsOf(source).value()[kStates].value().may_flush;
+  };
+  EXPECT_TRUE(may_flush("IF (w > 0) { g = g/2 + w*exp(-t) }"));
+  EXPECT_TRUE(may_flush("g = g + w\nVERBATIM\nf(x);\nENDVERBATIM"));
+  for (const char* event : {"w = g > 0", "x = 2*g  w = w/x", "w = log(g)",
+                            "test()", "VERBATIM\nf(g);\nENDVERBATIM"}) {
+    EXPECT_FALSE(may_flush(event)) << event;
+  }
 }
 
 TEST(NeuronStep, LeavesAtTimeToCvode) {

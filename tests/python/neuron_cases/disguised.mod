@@ -1,7 +1,7 @@
 : Its text does not say what it computes. At rest the gate still stands still.
 NEURON { THREADSAFE  SUFFIX disguised  NONSPECIFIC_CURRENT i }
 VERBATIM
-#define cosh(x) (1.01*cosh(x))
+#define hoc_Exp(x) (1.01*hoc_Exp(x))
 ENDVERBATIM
 ASSIGNED { v i }
 STATE { n }
