@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from mechfuse import _core
-from suite.toolchain import _macros_of, build_for_neuron, cached, run
+from suite.toolchain import macros_of, build_for_neuron, cached, run
 
 CORENEURON_FLAGS = "-O3 -march=native -ffast-math"
 PROGRAMS = Path(sys.executable).parent
@@ -58,7 +58,7 @@ class Setup:
             return next(folder.glob("*/libcorenrnmech.so"))
 
         inputs = [sys.prefix, importlib.metadata.version("neuron"), CORENEURON_FLAGS]
-        inputs += [_macros_of("native"), *(file.read_bytes() for file in self._files())]
+        inputs += [macros_of("native"), *(file.read_bytes() for file in self._files())]
         return cached(self.cache, "libcorenrnmech.so", inputs, build)
 
     def show_report(self, title: str, report: object) -> None:

@@ -53,7 +53,7 @@ def compiler_version() -> str:
 
 
 @functools.cache
-def _macros_of(arch: str) -> str:
+def macros_of(arch: str) -> str:
     """What `arch` means here; "native" differs between machines that share a cache."""
     macros = run(*compiler(), f"-march={arch}", "-dM", "-E", "-xc++", os.devnull)
     return "\n".join(sorted(macros.splitlines()))
@@ -78,7 +78,7 @@ def own_library(cache: Path, name: str, *flags: str) -> Path:
         run(*compiler(), *_flags(), *flags, "-shared", source, "-o", folder / "library.so")
         return folder / "library.so"
 
-    inputs = [source.read_bytes(), _flags(), flags, _macros_of("native")]
+    inputs = [source.read_bytes(), _flags(), flags, macros_of("native")]
     return cached(cache, f"{source.stem}.so", inputs, build)
 
 
@@ -153,7 +153,7 @@ class Modcc:
 
         def one(file: Path) -> Path:
             release = importlib.import_module("arbor").__version__
-            inputs = [file.read_bytes(), release, _flags(), self, _macros_of(self.arch)]
+            inputs = [file.read_bytes(), release, _flags(), self, macros_of(self.arch)]
             return cached(cache, f"{file.stem}.so", inputs, functools.partial(self.build, [file]))
 
         with ThreadPoolExecutor(CORES) as pool:

@@ -86,8 +86,9 @@ class HookCheck {
     if (!Try([&] { has_run = unit_.Run(hook_, 0, count_); })) {
       return absl::AbortedError("NEURON cannot evaluate its FUNCTION_TABLE");
     }
-    if (!has_run)
+    if (!has_run) {
       return absl::FailedPreconditionError(unit_.jobs[hook_]->failure());
+    }
     const TrialData::Values ours = Outcome();
     if (iterates_ && HasBlownUp(given, ours)) {
       return absl::FailedPreconditionError("its solver gives no finite values");
@@ -119,8 +120,9 @@ class HookCheck {
                          const TrialData::Values& ours) {
     for (size_t r = 0; r < ours.size(); ++r) {
       for (size_t k = 0; k < ours[r].size(); ++k) {
-        if (std::isfinite(given[r][k]) && !std::isfinite(ours[r][k]))
+        if (std::isfinite(given[r][k]) && !std::isfinite(ours[r][k])) {
           return true;
+        }
       }
     }
     return false;
@@ -160,8 +162,9 @@ class HookCheck {
     for (size_t r = 0; r < errors_.size(); ++r) {
       const Region& region = data_.regions()[r];
       if (!region.is_compared ||
-          errors_[r] <= tolerance * scales_[r] + NoiseIn(region))
+          errors_[r] <= tolerance * scales_[r] + NoiseIn(region)) {
         continue;
+      }
       return absl::DataLossError(absl::StrFormat(
           "in a check of its %s, %s differs from NEURON's by %.1g of its size",
           fusion::kHookNames[hook_], region.name, errors_[r] / scales_[r]));

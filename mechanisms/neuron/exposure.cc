@@ -151,8 +151,9 @@ class ExposureFinder {
   }
 
   bool IsHarmless(const nmodl::Block& block) {
-    if (traffic_.Of(initialization_).sure.contains(block.name.text))
+    if (traffic_.Of(initialization_).sure.contains(block.name.text)) {
       return true;
+    }
     const nmodl::Table& table = *TableOf(block);
     const Traffic& traffic = traffic_.Of(block);
     const auto is_watched = [&](const std::string& name) {

@@ -21,8 +21,9 @@ HookPorts::HookPorts(lowering::Model model, Block body,
       ports_(std::move(ports)) {
   Block one_instance;
   ForEachNode(body_, [&](const Node& node) {
-    if (const auto* map = node.As<Map>())
+    if (const auto* map = node.As<Map>()) {
       lowering::Extend(one_instance, map->body);
+    }
   });
   flow_ = lowering::AnalyzeFlow(model_.graph, one_instance);
 }
@@ -43,8 +44,9 @@ absl::Status HookPorts::Adapt(absl::Span<const Ingredient> members,
   }
   Redirect(model_.graph, absl::MakeSpan(body_),
            [&](const Memlet& memlet) -> std::optional<Memlet> {
-             if (!model_.graph.data(memlet.data).shape.empty())
+             if (!model_.graph.data(memlet.data).shape.empty()) {
                return std::nullopt;
+             }
              return Memlet{memlet.data};
            });
   sites.Connect(model_.graph, body_);
@@ -119,8 +121,10 @@ bool HookPorts::IsOnlyAddedTo(DataId data) const {
     if (tasklet == nullptr || tasklet->stores.size() != 1) return;
     const Store& store = tasklet->stores.front();
     const Expr& sum = exprs[store.value];
-    if (store.target.data != data || (sum.op != Op::kAdd && sum.op != Op::kSub))
+    if (store.target.data != data ||
+        (sum.op != Op::kAdd && sum.op != Op::kSub)) {
       return;
+    }
     if (adds(sum.operands[1], sum.operands[0]) ||
         (sum.op == Op::kAdd && adds(sum.operands[0], sum.operands[1]))) {
       ++additions;

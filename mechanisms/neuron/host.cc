@@ -46,8 +46,9 @@ const SharedLibrary& KeepLoaded(SharedLibrary library) {
 
 Recipe RecipeOf(absl::Span<Placement* const> group) {
   Recipe recipe;
-  for (const Placement* placement : group)
+  for (const Placement* placement : group) {
     recipe.push_back(placement->member->ingredient());
+  }
   return recipe;
 }
 
@@ -139,16 +140,18 @@ void Host::Run(Hook hook, const List& list) {
       stage_ == Stage::kRunning && *neuron_.thread_count == 1) {
     Prepare(/*is_fresh=*/false, list.token);
   }
-  if (Present() != planned_ || traps_errors_)
+  if (Present() != planned_ || traps_errors_) {
     return simulator_.CallOriginal(hook, list, 0);
+  }
   const auto run = [&] {
     const int done = plans_[list.thread].Run(hook, list);
     if (done < list.count) simulator_.CallOriginal(hook, list, done);
   };
   if (list.thread != 0) return run();
   if (hook == kCurrents && list.type == first_type_ &&
-      list.offset == first_offset_)
+      list.offset == first_offset_) {
     profile_.Tick();
+  }
   if (!profile_.is_timing()) return run();
   const Profile::Clock::time_point start = Profile::Clock::now();
   run();
@@ -168,14 +171,16 @@ void Host::Prepare(bool is_fresh, const void* token) {
     if (is_fresh) plan.TryAgain();
   }
   if (traps_errors_) return;
-  for (Member* member : present_)
+  for (Member* member : present_) {
     needs_groups |= Verify(*member, is_fresh, token);
+  }
   if (needs_groups) Fuse(token);
 }
 
 void Host::Survey(const void* token) {
-  if (std::exchange(surveyed_at_, *neuron_.structure_changes) == surveyed_at_)
+  if (std::exchange(surveyed_at_, *neuron_.structure_changes) == surveyed_at_) {
     return;
+  }
   std::map<int, std::vector<List>> by_type;
   lists_.assign(*neuron_.thread_count, {});
   for (int thread = 0; thread < std::ssize(lists_); ++thread) {
@@ -229,8 +234,9 @@ bool Host::LoadKernels(bool retries) {
     const bool is_settled =
         member->kernels != nullptr ||
         (!member->reason.empty() && !(retries && member->was_interrupted));
-    if (std::exchange(member->variant, variant) == variant && is_settled)
+    if (std::exchange(member->variant, variant) == variant && is_settled) {
       continue;
+    }
     has_changed = true;
     member->Reset();
     const StepSource* source = member->source();
@@ -332,8 +338,9 @@ absl::Status Host::CheckWithTables(Member& member, const Unit& unit,
 void Host::Fuse(const void* token) {
   std::vector<std::pair<size_t, std::vector<Placement*>>> found;
   for (size_t thread = 0; thread < plans_.size(); ++thread) {
-    for (auto& group : plans_[thread].FindGroups())
+    for (auto& group : plans_[thread].FindGroups()) {
       found.emplace_back(thread, std::move(group));
+    }
   }
   const auto size_of = [](const auto& group) {
     return group.second.size() * group.second[0]->list.count;
@@ -375,8 +382,9 @@ void Host::Fuse(const void* token) {
                                          status.message()));
       }
     }
-    if (verdicts_.at(*kernels[k]))
+    if (verdicts_.at(*kernels[k])) {
       units[found[k].first].push_back(*std::move(unit));
+    }
   }
   for (size_t thread = 0; thread < plans_.size(); ++thread) {
     plans_[thread].Fuse(std::move(units[thread]));
@@ -385,8 +393,10 @@ void Host::Fuse(const void* token) {
 
 // A refusal is for the report, and Ctrl-C is the user's own doing.
 void Host::NoteFailure(const Recipe& recipe, const absl::Status& status) {
-  if (status.ok() || absl::IsUnimplemented(status) || absl::IsCancelled(status))
+  if (status.ok() || absl::IsUnimplemented(status) ||
+      absl::IsCancelled(status)) {
     return;
+  }
   // Messages that begin alike have one cause, and go on to name their file.
   if (!warned_.insert(FirstLine(status.message()).substr(0, 24)).second) return;
   warnings_.push_back(
@@ -413,8 +423,9 @@ std::string Host::ReasonFor(const Member& member) const {
   }
   for (const ThreadPlan& plan : plans_) {
     const Unit* unit = plan.UnitOf(member);
-    if (const Job* job = unit != nullptr ? unit->GivenUp() : nullptr)
+    if (const Job* job = unit != nullptr ? unit->GivenUp() : nullptr) {
       return FirstLine(job->failure());
+    }
   }
   return member.is_verified ? "" : "it has not been checked yet";
 }
@@ -422,22 +433,26 @@ std::string Host::ReasonFor(const Member& member) const {
 HostReport Host::Report() const {
   const Profile::Times times = profile_.Means();
   HostReport report{.seconds = times.total, .solver = solver_refusal_};
-  if (report.solver.empty())
+  if (report.solver.empty()) {
     report.solver = solver_->Find<const char*()>("mechfuse_solver_status")();
+  }
   for (const Member* member : present_) {
     Outcome outcome{member->info().name, member->info().is_ion,
                     member->instances(), ReasonFor(*member)};
-    if (times.by_type.contains(member->type()))
+    if (times.by_type.contains(member->type())) {
       outcome.seconds = times.by_type.at(member->type());
+    }
     report.outcomes.push_back(std::move(outcome));
   }
   for (const ThreadPlan& plan : plans_) {
     for (const Unit* unit : plan.groups()) {
       std::vector<std::string> names;
-      for (const Placement* placement : unit->members)
+      for (const Placement* placement : unit->members) {
         names.emplace_back(placement->member->info().name);
-      if (!absl::c_linear_search(report.groups, names))
+      }
+      if (!absl::c_linear_search(report.groups, names)) {
         report.groups.push_back(std::move(names));
+      }
     }
   }
   return report;

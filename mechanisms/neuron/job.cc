@@ -70,8 +70,9 @@ void Job::FindArguments(int first) {
   }
   void** data = data_.data();
   for (const auto& [slot, address] : moving_) data[slot] = address.At(first);
-  for (const auto& [slot, indices] : indices_)
+  for (const auto& [slot, indices] : indices_) {
     data[slot] = const_cast<int*>(indices + first);
+  }
 }
 
 bool Job::FollowPointers(int first, int count) {
@@ -105,11 +106,13 @@ bool Job::FollowPointers(int first, int count) {
 bool Job::RunChecked(int first, int count) {
   ++calls_;
   Copy(first, count, /*restores=*/false);
-  for (auto& [call, question] : questions_)
+  for (auto& [call, question] : questions_) {
     MarkUnwritten(question.known, count);
+  }
   for (int answers = 0;; ++answers) {
-    for (auto& [call, question] : questions_)
+    for (auto& [call, question] : questions_) {
       MarkUnwritten(question.wanted, count);
+    }
     Execute(first, count);
     const fusion::Fault* failed = nullptr;
     int searched = -1;
@@ -121,14 +124,16 @@ bool Job::RunChecked(int first, int count) {
         instance = fusion::FirstFailedInstance(flags, count);
       }
       if (instance < count &&
-          (failed == nullptr || flags[instance] == fault.line))
+          (failed == nullptr || flags[instance] == fault.line)) {
         failed = &fault;
+      }
     }
     if (failed == nullptr) return true;
     Copy(first, count, /*restores=*/true);
     if (answers < kMaxAnswers && Answer(count)) continue;
     failure_ = absl::StrReplaceAll(failed->message, {{": error: ", ": "}});
-    has_given_up_ = ++failures_ > kTolerated && failures_ * kShare > calls_;
+    ++failures_;
+    has_given_up_ = failures_ > kTolerated && failures_ * kShare > calls_;
     return false;
   }
 }
@@ -184,8 +189,9 @@ void Job::KeepLastValues(int count) const {
   for (const Shared& shared : shared_) {
     const double* values = shared.values->data();
     int last = count - 1;
-    while (last >= 0 && !shared.is_always_written && !IsWritten(values[last]))
+    while (last >= 0 && !shared.is_always_written && !IsWritten(values[last])) {
       --last;
+    }
     if (last >= 0) *shared.variable = values[last];
   }
 }

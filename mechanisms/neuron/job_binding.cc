@@ -44,8 +44,9 @@ absl::StatusOr<std::unique_ptr<Job>> Job::Bind(
     Simulator& simulator, const fusion::Kernel& kernel, Hook hook,
     absl::Span<Placement* const> members) {
   std::vector<std::string> names;
-  for (const Placement* placement : members)
+  for (const Placement* placement : members) {
     names.emplace_back(placement->member->info().name);
+  }
   const std::string name =
       absl::StrCat(hook == kInit ? "tables" : fusion::kHookNames[hook], " ",
                    absl::StrJoin(names, ", "));
@@ -159,8 +160,9 @@ absl::Status Job::BindColumn(int slot, const Placement& placement,
       port.source == Source::kColumn || port.source == Source::kRateColumn;
   const int length =
       has_variable ? VariableOf(port, placement).length.value_or(1) : 1;
-  if (column < 0 || member.info().lengths[column] != length)
+  if (column < 0 || member.info().lengths[column] != length) {
     return Unreachable(name);
+  }
   BindArray(slot, member.ColumnAt(column, placement.list, port.element));
   return absl::OkStatus();
 }

@@ -53,7 +53,7 @@ absl::StatusOr<SharedLibrary> KernelLibrary::LoadInside(
                {"-O2", "-w", "-DNDEBUG", "-fno-access-control", "-isystem",
                 neuron.prefix + "/include", "-Wl,--no-as-needed",
                 "-L" + neuron.prefix + "/lib", "-lnrniv"});
-  const auto make_source = [&] {
+  const auto make_source = [&]() -> const std::string& {
     Announce(absl::StrCat("the ", folder == "inside" ? "link to" : "solver for",
                           " NEURON ", neuron.release,
                           "; later runs take all code from the cache"));
@@ -75,8 +75,9 @@ std::vector<absl::StatusOr<const fusion::KernelSet*>> KernelLibrary::Get(
     Loaded& loaded = *slots.emplace_back(&entry->second);
     if (!is_new && !absl::IsCancelled(loaded.status())) continue;
     loaded = Load(recipe, [] { return absl::NotFoundError(""); });
-    if (absl::IsNotFound(loaded.status()))
+    if (absl::IsNotFound(loaded.status())) {
       missing.emplace_back(&recipe, &loaded);
+    }
   }
   if (!missing.empty()) Compile(missing);
   std::vector<absl::StatusOr<const fusion::KernelSet*>> results;

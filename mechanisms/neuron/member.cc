@@ -16,8 +16,9 @@ Member::Member(Simulator& simulator, int type)
   for (int column = 0; column < info_.column_count; ++column) {
     columns_[simulator.ColumnName(type, column)] = column;
   }
-  if (source_ && source_->has_tables)
+  if (source_ && source_->has_tables) {
     uses_tables_ = simulator.FindGlobal(type, "usetable");
+  }
 }
 
 void Member::Locate(std::vector<List> lists) {
@@ -104,8 +105,9 @@ void Member::FindGlobalsBlock() {
       globals_size_ += variable.length.value_or(1);
     }
     for (const List& list : lists_) {
-      if (simulator_.Block(list, info_.block_count - 1) == seen)
+      if (simulator_.Block(list, info_.block_count - 1) == seen) {
         globals_block_ = seen;
+      }
     }
   }
 }
@@ -114,8 +116,9 @@ int64_t Member::OffsetAmongLocals(const nmodl::Variable& local) const {
   int64_t offset = 0;
   for (const nmodl::Variable& variable : source_->module().variables) {
     if (&variable == &local) break;
-    if (variable.kind == nmodl::VariableKind::kFileLocal)
+    if (variable.kind == nmodl::VariableKind::kFileLocal) {
       offset += variable.length.value_or(1);
+    }
   }
   return offset;
 }

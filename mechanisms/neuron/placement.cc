@@ -31,8 +31,9 @@ absl::StatusOr<Placement> Placement::Of(Simulator& simulator, Member& member,
   for (int slot = 0; slot < info.slot_count && !info.is_ion; ++slot) {
     const int meaning = info.slot_meanings[slot];
     if (meaning < 0 || meaning != IonSlot(meaning / 2) ||
-        member.FindSlot(meaning) != slot)
+        member.FindSlot(meaning) != slot) {
       continue;
+    }
     Ion ion{simulator.Type(meaning / 2), std::vector<int>(list.count)};
     simulator.FindRows(list, slot, ion.rows.data());
     is_in_order &= IsInOrder(ion.rows, info.is_point);

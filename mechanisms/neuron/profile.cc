@@ -54,8 +54,9 @@ Profile::Times Profile::Means() const {
   for (const Times& pass : passes_) {
     if (pass.total > limit) continue;
     means.total += pass.total / count;
-    for (const auto& [type, time] : pass.by_type)
+    for (const auto& [type, time] : pass.by_type) {
       means.by_type[type] += time / count;
+    }
   }
   return means;
 }

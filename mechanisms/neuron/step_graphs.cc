@@ -65,8 +65,9 @@ class StepLowerer {
     BindSimulatorData();
     for (int k = 0; k < std::ssize(instances_); ++k) BindVariables(k);
     Block steps;
-    for (int hook = kCurrents; hook < kHooks; ++hook)
+    for (int hook = kCurrents; hook < kHooks; ++hook) {
       Extend(steps, hooks_[hook]);
+    }
     const bool may_flush =
         settings.math != MathMode::kStrict && MayFlush(steps);
 
@@ -226,8 +227,9 @@ class StepLowerer {
   // The elements of an array lie side by side in one column.
   void BindColumn(DataId data, const Port& port,
                   const nmodl::Variable& variable, bool is_kept) {
-    if (!is_kept && !carried_.contains(data))
+    if (!is_kept && !carried_.contains(data)) {
       return MakeTransient(model_.graph, data);
+    }
     ports_.Bind(data, port);
     if (variable.length.value_or(1) > 1) {
       model_.graph.data(data).strides = {
@@ -238,8 +240,9 @@ class StepLowerer {
   void BindIon(const Instance& instance, Port port) {
     const nmodl::Variable& variable = instance.module().variables[port.index];
     const std::string& ion = variable.ion->ion;
-    if (!ion_rows_.contains(ion))
+    if (!ion_rows_.contains(ion)) {
       ion_rows_.emplace(ion, ports_.Index(ion + ".row", port));
+    }
     port.source = SourceOf(variable.ion->quantity);
     ports_.BindShared(instance.IonArray(variable).data, port,
                       ion_rows_.at(ion));
@@ -258,8 +261,9 @@ class StepLowerer {
       if (port.source != Source::kColumn || !carried_.contains(data)) continue;
       const nmodl::Variable& variable =
           instances_[port.member].module().variables[port.index];
-      if (variable.kind == nmodl::VariableKind::kState || variable.assigned)
+      if (variable.kind == nmodl::VariableKind::kState || variable.assigned) {
         states.insert(data);
+      }
     }
     return absl::c_none_of(
                members_,

@@ -53,8 +53,9 @@ bool CallsSolver(const nmodl::Program& program, std::set<BlockKind> kinds) {
 
 bool KeepsItsTurn(const nmodl::Module& module) {
   const auto is_sensitive = [](const nmodl::Variable& variable) {
-    if (!variable.ion)
+    if (!variable.ion) {
       return HomeOf(variable) == Home::kPointer && variable.used;
+    }
     return variable.ion->quantity == nmodl::IonQuantity::kCurrent
                ? variable.ion->read
                : variable.ion->written;
@@ -221,8 +222,9 @@ absl::Status RefuseAnyStep(const StepSource& source) {
     }
     if (TableOf(block) == nullptr) continue;
     MF_RETURN_IF_ERROR(RefuseUnseenDepends(module, *TableOf(block)));
-    if (!module.is_thread_safe)
+    if (!module.is_thread_safe) {
       MF_RETURN_IF_ERROR(RefuseLazyTable(source, block));
+    }
   }
   MF_RETURN_IF_ERROR(RefuseCalls(module, ObjectionToAnyStep));
   std::vector<Diagnostic> slips;

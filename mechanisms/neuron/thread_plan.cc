@@ -47,8 +47,9 @@ std::vector<std::vector<Placement*>> ThreadPlan::FindGroups() {
     const Member& member = *entry.member;
     if (member.source() == nullptr || member.source()->keeps_its_turn) {
       const bool* has = member.info().has_hook;
-      if (has[kCurrents] || has[kStates] || has[kDerivatives])
+      if (has[kCurrents] || has[kStates] || has[kDerivatives]) {
         open = groups.size();
+      }
       continue;
     }
     if (!entry.unit || !member.is_verified || member.info().is_point ||
@@ -88,8 +89,9 @@ void ThreadPlan::Fuse(std::vector<Unit> groups) {
     if (const Job* job = group.unit.jobs[kCurrents].get()) {
       for (const auto& port :
            absl::MakeSpan(job->kernel().ports, job->kernel().port_count)) {
-        if (port.source == fusion::Source::kSlopeColumn)
+        if (port.source == fusion::Source::kSlopeColumn) {
           group.holds_slopes = group.members[port.member];
+        }
       }
     }
   }
@@ -122,8 +124,9 @@ int ThreadPlan::Run(Hook hook, const List& list) {
   if (Group* group = entry->group;
       group != nullptr && is_whole && group->unit.Covers(hook) &&
       IsWholePass(hook, list, entry->member->variant.is_variable_step)) {
-    if (group->leaders[hook] == entry)
+    if (group->leaders[hook] == entry) {
       group->has_run[hook] = RunGroup(*group, hook, list);
+    }
     if (group->has_run[hook]) return list.count;
   }
   if (hook == kCurrents) entry->has_slopes = true;
@@ -159,8 +162,10 @@ bool ThreadPlan::RunGroup(Group& group, Hook hook, const List& list) {
   if (!group.unit.Run(hook, 0, list.count)) return false;
   if (hook != kCurrents) return true;
   for (Entry* entry : group.members) {
-    if (entry == group.holds_slopes || !std::exchange(entry->has_slopes, false))
+    if (entry == group.holds_slopes ||
+        !std::exchange(entry->has_slopes, false)) {
       continue;
+    }
     if (const int column = entry->member->FindColumn("_g"); column >= 0) {
       std::fill_n(entry->member->ColumnAt(column, entry->placement->list).At(0),
                   list.count, 0);

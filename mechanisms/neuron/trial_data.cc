@@ -17,8 +17,9 @@ using Role = Region::Role;
 std::vector<double*> Indexed(double* array, const int* indices, int count) {
   std::vector<double*> places;
   for (int k = 0; k < count; ++k) {
-    if (k == 0 || indices[k] != indices[k - 1])
+    if (k == 0 || indices[k] != indices[k - 1]) {
       places.push_back(array + indices[k]);
+    }
   }
   return places;
 }
@@ -68,12 +69,13 @@ void TrialData::AddColumns(const Placement& placement, Hook hook, int count) {
     if (name == "_g") {
       region = {"the conductance", Role::kSlope, &member};
     } else if (variable != nullptr) {
-      if (variable->kind == nmodl::VariableKind::kState)
+      if (variable->kind == nmodl::VariableKind::kState) {
         region.role = Role::kState;
+      }
       region.is_compared = stored.contains(name) ||
                            source->exposure.needed.contains(name) ||
                            (IsVisible(*variable) && name != "v");
-    } else if (source != nullptr && name.starts_with("D")) {
+    } else if (source != nullptr && name.starts_with('D')) {
       region.role = Role::kRate;
       region.is_compared = hook == kDerivatives || hook == kCorrection;
     }
@@ -98,8 +100,9 @@ void TrialData::AddIons(const Placement& placement, int count) {
           absl::StrCat("the ion's '", columns[column].first, "'");
       if (absl::c_any_of(regions_, [&](const Region& known) {
             return known.name == label;
-          }))
+          })) {
         continue;
+      }
       regions_.push_back(
           {label, columns[column].second, nullptr,
            Indexed(ion.info.columns[column], ion.rows.data(), count)});
@@ -119,8 +122,9 @@ absl::Status TrialData::AddShared(Simulator& simulator,
       const int slot =
           simulator.FindPointerSlot(member.type(), variable.name.c_str());
       region.places.resize(count);
-      if (slot >= 0)
+      if (slot >= 0) {
         simulator.Resolve(placement.list, slot, 0, count, region.places.data());
+      }
       if (absl::c_linear_search(region.places, nullptr)) {
         return absl::UnavailableError(
             absl::StrCat("its POINTER '", variable.name, "' is not set"));
@@ -152,8 +156,9 @@ TrialData::Values TrialData::Save() const {
 
 void TrialData::Restore(const Values& values) const {
   for (size_t r = 0; r < regions_.size(); ++r) {
-    for (size_t k = 0; k < values[r].size(); ++k)
+    for (size_t k = 0; k < values[r].size(); ++k) {
       *regions_[r].places[k] = values[r][k];
+    }
   }
 }
 
