@@ -285,6 +285,7 @@ void Host::Plan() {
     }
   }
   for (Member* member : present_) {
+    if (WouldLose(*member)) first_type_ = -1;  // Its hooks cannot be timed.
     simulator_.SetLeastCount(member->type(), LeastCountOf(*member));
     const Unit* unit = plans_[member->lists().front().thread].UnitOf(*member);
     const Job* fill = unit != nullptr ? unit->jobs[kInit].get() : nullptr;

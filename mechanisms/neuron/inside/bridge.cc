@@ -349,8 +349,14 @@ class Bridge final : public Simulator {
   bool Resolve(const List& list, int slot, int first, int count,
                double** targets) override {
     bool has_changed = false;
+    constexpr int kAhead = 12;
     Datum* const* slots = Of(list).pdata + first;
     for (int k = 0; k < count; ++k) {
+      // Each slot, and the row that it names, is an allocation of its own.
+      if (k + 2 * kAhead < count) {
+        __builtin_prefetch(&slots[k + 2 * kAhead][slot]);
+        __builtin_prefetch(RowOf(slots[k + kAhead][slot]));
+      }
       double* target = TargetOf(slots[k][slot]);
       has_changed |= std::exchange(targets[k], target) != target;
     }
