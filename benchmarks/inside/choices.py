@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from mechfuse import _core
-from suite.toolchain import macros_of, build_for_neuron, cached, run
+from suite.toolchain import build_for_neuron, cached, macros_of, run
 
 CORENEURON_FLAGS = "-O3 -march=native -ffast-math"
 PROGRAMS = Path(sys.executable).parent
