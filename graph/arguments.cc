@@ -1,10 +1,13 @@
 #include "mechfuse/graph/arguments.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/accesses.h"
@@ -69,12 +72,41 @@ absl::StatusOr<int64_t> EvaluateSize(const Graph& graph, ExprId size,
                 "'; pass it by name");
 }
 
+// Whether no part of `size` comes near wrapping. Its symbols must be known.
+bool IsExact(const ExprPool& exprs, ExprId size, const KnownSymbols& symbols) {
+  constexpr double kLimit = 0x1p61;
+  absl::flat_hash_map<ExprId, Value> values;
+  for (const ExprId id : exprs.PostOrder({size})) {
+    const Expr& expr = exprs[id];
+    std::vector<Value> operands;
+    double bound = expr.op == Op::kMul ? 1 : 0;
+    for (const ExprId operand : expr.operands) {
+      operands.push_back(values[operand]);
+      if (expr.type != DataType::kInt64 || exprs[operand].type != expr.type)
+        continue;
+      const double part =
+          std::abs(static_cast<double>(operands.back().integer()));
+      bound = expr.op == Op::kMul ? bound * part : bound + part;
+    }
+    if (bound > kLimit) return false;
+    values[id] = expr.op == Op::kSymbol
+                     ? Value::Int(symbols[Index(expr.symbol())].value_or(0))
+                     : ValueFrom(expr, operands);
+  }
+  return true;
+}
+
 absl::StatusOr<Layout> EvaluateLayout(const Graph& graph, const Data& data,
                                       const KnownSymbols& symbols) {
   Layout layout;
   for (const ExprId extent : data.shape) {
     MF_ASSIGN_OR_RETURN(layout.shape.emplace_back(),
                         EvaluateSize(graph, extent, symbols));
+    if (graph.exprs()[extent].op == Op::kMul &&
+        !IsExact(graph.exprs(), extent, symbols)) {
+      return Refuse("the extent ", ToString(graph, extent), " of '", data.name,
+                    "' overflows; an array holds at most 2^40 elements");
+    }
   }
   for (const ExprId stride : data.strides) {
     MF_ASSIGN_OR_RETURN(layout.strides.emplace_back(),
@@ -209,193 +241,210 @@ absl::Status CheckFacts(const Data& data, const Layout& layout,
   return absl::OkStatus();
 }
 
-class Binder {
- public:
-  Binder(const Graph& graph, const Arguments& arguments)
-      : graph_(graph),
-        arguments_(arguments),
-        ids_(graph.DataIds(Storage::kArgument)),
-        written_(WrittenData(graph.body())) {}
-
-  absl::StatusOr<Binding> Bind() && {
-    MF_RETURN_IF_ERROR(CheckNamesAndTypes());
-    MF_ASSIGN_OR_RETURN(symbols_, GivenSymbols(graph_, arguments_.symbols));
-    while (InferSymbols(&Data::shape) || InferSymbols(&Data::strides)) {
-    }
-    binding_.symbols.resize(graph_.symbol_count());
-    for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {
-      const std::optional<int64_t> value = symbols_[Index(id)];
-      if (!value) {
-        return Refuse("no array's shape gives symbol '", graph_.symbol(id).name,
-                      "'; pass it by name");
-      }
-      binding_.symbols[Index(id)] = *value;
-    }
-    binding_.data.resize(graph_.data_capacity());
-    binding_.layouts.resize(graph_.data_capacity());
-    for (size_t i = 0; i < graph_.data_capacity(); ++i) {
-      const auto id = static_cast<DataId>(i);
-      if (graph_.HasData(id)) MF_RETURN_IF_ERROR(BindData(id));
-    }
-    MF_RETURN_IF_ERROR(CheckOverlaps());
-    return std::move(binding_);
-  }
-
- private:
-  const Buffer& BufferOf(DataId id) const {
-    return arguments_.buffers.at(graph_.data(id).name);
-  }
-
-  absl::Status CheckNamesAndTypes() const {
-    for (const auto& [name, buffer] : arguments_.buffers) {
-      const std::optional<DataId> id = graph_.FindData(name);
-      if (id && graph_.data(*id).storage == Storage::kArgument) continue;
-      std::vector<std::string> names;
-      for (const DataId known : ids_) names.push_back(graph_.data(known).name);
-      return Refuse("the graph has no array or scalar argument '", name, "'; ",
-                    DidYouMean(name, names, "leave it out"));
-    }
-    for (const DataId id : ids_) {
-      const Data& data = graph_.data(id);
-      if (!arguments_.buffers.contains(data.name)) {
-        return Refuse("argument '", data.name, "' is missing");
-      }
-      const Buffer& buffer = BufferOf(id);
-      if (buffer.type != data.type) {
-        return Refuse("'", data.name, "' must be ", Name(data.type), ", not ",
-                      Name(buffer.type));
-      }
-      if (buffer.shape.size() != data.shape.size() ||
-          StridesOf(buffer).size() != data.shape.size()) {
-        return Refuse("'", data.name, "' must have ", data.shape.size(),
-                      " dimensions, not ", buffer.shape.size());
-      }
-      if (!buffer.writable && written_.contains(id)) {
-        return Refuse("the graph writes '", data.name,
-                      "'; pass a writable array");
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  bool InferSymbols(ExprList Data::* field) {
-    bool found = false;
-    // A dimension with one element may have any stride, so those go last.
-    for (const int64_t least_extent : {2, 0}) {
-      for (const DataId id : ids_) {
-        const Buffer& buffer = BufferOf(id);
-        const ExprList& sizes = graph_.data(id).*field;
-        const std::vector<int64_t> actual =
-            field == &Data::shape ? buffer.shape : StridesOf(buffer);
-        for (size_t i = 0; i < sizes.size(); ++i) {
-          if (buffer.shape[i] < least_extent || !IsModest(actual[i])) continue;
-          found = Solve(graph_, sizes[i], actual[i], symbols_) || found;
-        }
-      }
-    }
-    return found;
-  }
-
-  absl::Status BindData(DataId id) {
-    const Data& data = graph_.data(id);
-    Layout& layout = binding_.layouts[Index(id)];
-    MF_ASSIGN_OR_RETURN(layout, EvaluateLayout(graph_, data, symbols_));
-    if (written_.contains(id) && !IsInjective(layout)) {
-      return Refuse("the graph writes '", data.name, "', but with strides ",
-                    Tuple(layout.strides), " its elements overlap");
-    }
-    if (data.storage != Storage::kArgument) {
-      const bool backwards =
-          std::any_of(layout.strides.begin(), layout.strides.end(),
-                      [](int64_t stride) { return stride < 0; });
-      return backwards ? Refuse("transient '", data.name,
-                                "' may not have a negative stride")
-                       : absl::OkStatus();
-    }
-    const Buffer& buffer = BufferOf(id);
-    MF_RETURN_IF_ERROR(CheckLayout(data, layout, buffer));
-    binding_.data[Index(id)] = buffer.data;
-    return CheckFacts(data, layout, buffer.data);
-  }
-
-  absl::Status CheckLayout(const Data& data, const Layout& layout,
-                           const Buffer& buffer) const {
-    if (buffer.shape != layout.shape) {
-      std::vector<std::string> declared;
-      for (const ExprId extent : data.shape) {
-        declared.push_back(ToString(graph_, extent));
-      }
-      return Refuse("'", data.name, "' has shape ", Tuple(buffer.shape),
-                    ", but must have [", absl::StrJoin(declared, ", "),
-                    "] = ", Tuple(layout.shape));
-    }
-    if (layout.span == 0) return absl::OkStatus();
-    const std::vector<int64_t> strides = StridesOf(buffer);
-    for (size_t i = 0; i < strides.size(); ++i) {
-      if (layout.shape[i] > 1 && strides[i] != layout.strides[i]) {
-        return Refuse("'", data.name, "' has strides ", Tuple(strides),
-                      ", but must have ", Tuple(layout.strides),
-                      "; copy it to that layout, or declare its strides");
-      }
-    }
-    if (buffer.data == nullptr ||
-        reinterpret_cast<uintptr_t>(buffer.data) % SizeOf(data.type) != 0) {
-      return Refuse("'", data.name, "' is null or misaligned; pass a copy");
-    }
-    return absl::OkStatus();
-  }
-
-  // Passes take different containers to be different memory.
-  absl::Status CheckOverlaps() const {
-    struct Extent {
-      uintptr_t begin;
-      uintptr_t end;
-      DataId id;
-      auto operator<=>(const Extent&) const = default;
-    };
-    std::vector<Extent> extents;
-    for (const DataId id : ids_) {
-      const Layout& layout = binding_.layouts[Index(id)];
-      if (layout.span == 0) continue;
-      const size_t size = SizeOf(graph_.data(id).type);
-      auto begin = reinterpret_cast<uintptr_t>(binding_.data[Index(id)]);
-      for (size_t i = 0; i < layout.shape.size(); ++i) {
-        begin -= std::max<int64_t>(-layout.strides[i], 0) *
-                 (layout.shape[i] - 1) * size;
-      }
-      extents.push_back({begin, begin + layout.span * size, id});
-    }
-    std::sort(extents.begin(), extents.end());
-    Extent farthest{};
-    Extent farthest_written{};
-    for (const Extent& extent : extents) {
-      const bool is_written = written_.contains(extent.id);
-      const Extent& rival = is_written ? farthest : farthest_written;
-      if (extent.begin < rival.end) {
-        const auto [first, second] = std::minmax(rival.id, extent.id);
-        return Refuse("'", graph_.data(first).name, "' and '",
-                      graph_.data(second).name,
-                      "' overlap or interleave in memory, and the graph "
-                      "writes one of them; pass a copy");
-      }
-      if (extent.end > farthest.end) farthest = extent;
-      if (is_written) farthest_written = extent;
-    }
-    return absl::OkStatus();
-  }
-
-  const Graph& graph_;
-  const Arguments& arguments_;
-  const std::vector<DataId> ids_;
-  const absl::flat_hash_set<DataId> written_;
-  KnownSymbols symbols_;
-  Binding binding_;
-};
+bool DifferOnlyInMemory(const Arguments& a, const Arguments& b) {
+  return a.symbols == b.symbols &&
+         std::equal(a.buffers.begin(), a.buffers.end(), b.buffers.begin(),
+                    b.buffers.end(), [](const auto& first, const auto& second) {
+                      const Buffer& x = first.second;
+                      const Buffer& y = second.second;
+                      return first.first == second.first && x.type == y.type &&
+                             x.shape == y.shape && x.strides == y.strides &&
+                             x.writable == y.writable;
+                    });
+}
 
 }  // namespace
 
+Binder::Binder(const Graph& graph)
+    : graph_(graph),
+      ids_(graph.DataIds(Storage::kArgument)),
+      written_(WrittenData(graph.body())) {}
+
+absl::Status Binder::Bind(const Arguments& arguments) {
+  if (!laid_out_for_ || !DifferOnlyInMemory(*laid_out_for_, arguments)) {
+    laid_out_for_.reset();
+    MF_RETURN_IF_ERROR(CheckNamesAndTypes(arguments));
+    MF_RETURN_IF_ERROR(FindLayouts(arguments));
+    laid_out_for_ = arguments;
+  }
+  MF_RETURN_IF_ERROR(BindMemory(arguments));
+  return CheckOverlaps();
+}
+
+absl::Status Binder::CheckNamesAndTypes(const Arguments& arguments) const {
+  for (const auto& [name, buffer] : arguments.buffers) {
+    const std::optional<DataId> id = graph_.FindData(name);
+    if (id && graph_.data(*id).storage == Storage::kArgument) continue;
+    std::vector<std::string> names;
+    for (const DataId known : ids_) names.push_back(graph_.data(known).name);
+    return Refuse("the graph has no array or scalar argument '", name, "'; ",
+                  DidYouMean(name, names, "leave it out"));
+  }
+  for (const DataId id : ids_) {
+    const Data& data = graph_.data(id);
+    if (!arguments.buffers.contains(data.name)) {
+      return Refuse("argument '", data.name, "' is missing");
+    }
+    const Buffer& buffer = arguments.buffers.at(data.name);
+    if (buffer.type != data.type) {
+      return Refuse("'", data.name, "' must be ", Name(data.type), ", not ",
+                    Name(buffer.type));
+    }
+    if (buffer.shape.size() != data.shape.size() ||
+        StridesOf(buffer).size() != data.shape.size()) {
+      return Refuse("'", data.name, "' must have ", data.shape.size(),
+                    " dimensions, not ", buffer.shape.size());
+    }
+    if (!buffer.writable && written_.contains(id)) {
+      return Refuse("the graph writes '", data.name,
+                    "'; pass a writable array");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Binder::FindLayouts(const Arguments& arguments) {
+  MF_ASSIGN_OR_RETURN(KnownSymbols symbols,
+                      GivenSymbols(graph_, arguments.symbols));
+  while (InferSymbols(arguments, &Data::shape, symbols) ||
+         InferSymbols(arguments, &Data::strides, symbols)) {
+  }
+  binding_.symbols.resize(graph_.symbol_count());
+  for (const SymbolId id : graph_.SymbolIds(SymbolKind::kArgument)) {
+    const std::optional<int64_t> value = symbols[Index(id)];
+    if (!value) {
+      return Refuse("no array's shape gives symbol '", graph_.symbol(id).name,
+                    "'; pass it by name");
+    }
+    binding_.symbols[Index(id)] = *value;
+  }
+  binding_.data.resize(graph_.data_capacity());
+  binding_.layouts.resize(graph_.data_capacity());
+  for (size_t i = 0; i < graph_.data_capacity(); ++i) {
+    const auto id = static_cast<DataId>(i);
+    if (!graph_.HasData(id)) continue;
+    MF_ASSIGN_OR_RETURN(binding_.layouts[i],
+                        EvaluateLayout(graph_, graph_.data(id), symbols));
+    MF_RETURN_IF_ERROR(CheckLayout(id, arguments));
+  }
+  return absl::OkStatus();
+}
+
+bool Binder::InferSymbols(const Arguments& arguments, ExprList Data::* field,
+                          KnownSymbols& symbols) const {
+  bool found = false;
+  // A dimension with one element may have any stride, so those go last.
+  for (const int64_t least_extent : {2, 0}) {
+    for (const DataId id : ids_) {
+      const Buffer& buffer = arguments.buffers.at(graph_.data(id).name);
+      const ExprList& sizes = graph_.data(id).*field;
+      const std::vector<int64_t> actual =
+          field == &Data::shape ? buffer.shape : StridesOf(buffer);
+      for (size_t i = 0; i < sizes.size(); ++i) {
+        if (buffer.shape[i] < least_extent || !IsModest(actual[i])) continue;
+        found = Solve(graph_, sizes[i], actual[i], symbols) || found;
+      }
+    }
+  }
+  return found;
+}
+
+absl::Status Binder::CheckLayout(DataId id, const Arguments& arguments) const {
+  const Data& data = graph_.data(id);
+  const Layout& layout = binding_.layouts[Index(id)];
+  if (written_.contains(id) && !IsInjective(layout)) {
+    return Refuse("the graph writes '", data.name, "', but with strides ",
+                  Tuple(layout.strides), " its elements overlap");
+  }
+  if (data.storage != Storage::kArgument) {
+    const bool backwards =
+        std::any_of(layout.strides.begin(), layout.strides.end(),
+                    [](int64_t stride) { return stride < 0; });
+    return backwards ? Refuse("transient '", data.name,
+                              "' may not have a negative stride")
+                     : absl::OkStatus();
+  }
+  const Buffer& buffer = arguments.buffers.at(data.name);
+  if (buffer.shape != layout.shape) {
+    std::vector<std::string> declared;
+    for (const ExprId extent : data.shape) {
+      declared.push_back(ToString(graph_, extent));
+    }
+    return Refuse("'", data.name, "' has shape ", Tuple(buffer.shape),
+                  ", but must have [", absl::StrJoin(declared, ", "),
+                  "] = ", Tuple(layout.shape));
+  }
+  if (layout.span == 0) return absl::OkStatus();
+  const std::vector<int64_t> strides = StridesOf(buffer);
+  for (size_t i = 0; i < strides.size(); ++i) {
+    if (layout.shape[i] > 1 && strides[i] != layout.strides[i]) {
+      return Refuse("'", data.name, "' has strides ", Tuple(strides),
+                    ", but must have ", Tuple(layout.strides),
+                    "; copy it to that layout, or declare its strides");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Binder::BindMemory(const Arguments& arguments) {
+  for (const DataId id : ids_) {
+    const Data& data = graph_.data(id);
+    const Layout& layout = binding_.layouts[Index(id)];
+    void* const memory = arguments.buffers.at(data.name).data;
+    if (layout.span > 0 &&
+        (memory == nullptr ||
+         reinterpret_cast<uintptr_t>(memory) % SizeOf(data.type) != 0)) {
+      return Refuse("'", data.name, "' is null or misaligned; pass a copy");
+    }
+    binding_.data[Index(id)] = memory;
+    MF_RETURN_IF_ERROR(CheckFacts(data, layout, memory));
+  }
+  return absl::OkStatus();
+}
+
+// Passes take different containers to be different memory.
+absl::Status Binder::CheckOverlaps() const {
+  struct Extent {
+    uintptr_t begin;
+    uintptr_t end;
+    DataId id;
+    auto operator<=>(const Extent&) const = default;
+  };
+  absl::InlinedVector<Extent, 16> extents;
+  for (const DataId id : ids_) {
+    const Layout& layout = binding_.layouts[Index(id)];
+    if (layout.span == 0) continue;
+    const size_t size = SizeOf(graph_.data(id).type);
+    auto begin = reinterpret_cast<uintptr_t>(binding_.data[Index(id)]);
+    for (size_t i = 0; i < layout.shape.size(); ++i) {
+      begin -= std::max<int64_t>(-layout.strides[i], 0) *
+               (layout.shape[i] - 1) * size;
+    }
+    extents.push_back({begin, begin + layout.span * size, id});
+  }
+  std::sort(extents.begin(), extents.end());
+  Extent farthest{};
+  Extent farthest_written{};
+  for (const Extent& extent : extents) {
+    const bool is_written = written_.contains(extent.id);
+    const Extent& rival = is_written ? farthest : farthest_written;
+    if (extent.begin < rival.end) {
+      const auto [first, second] = std::minmax(rival.id, extent.id);
+      return Refuse("'", graph_.data(first).name, "' and '",
+                    graph_.data(second).name,
+                    "' overlap or interleave in memory, and the graph "
+                    "writes one of them; pass a copy");
+    }
+    if (extent.end > farthest.end) farthest = extent;
+    if (is_written) farthest_written = extent;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Binding> Bind(const Graph& graph, const Arguments& arguments) {
-  return Binder(graph, arguments).Bind();
+  Binder binder(graph);
+  MF_RETURN_IF_ERROR(binder.Bind(arguments));
+  return binder.binding();
 }
 
 absl::StatusOr<Layout> LayoutOf(const Graph& graph, DataId data,

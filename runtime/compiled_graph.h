@@ -5,10 +5,12 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/codegen/instruction_set.h"
+#include "mechfuse/graph/arguments.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/runtime/cuda/module.h"
 #include "mechfuse/runtime/kernel_kinds.h"
@@ -17,10 +19,20 @@
 
 namespace mechfuse {
 
+// What the next call can skip, if it is like the last.
+struct LastCall {
+  Binder binder;
+  std::optional<std::vector<int64_t>> judged_symbols;
+  bool is_brief = false;  // With those.
+};
+
 struct CompiledGraph {
   Graph graph;
   Target target = Target::kCpu;
   GeneratedSource source;
+  std::vector<DataId> arguments;
+  std::vector<DataId> transients;
+  std::vector<SymbolId> symbols;  // The arguments among them.
   absl::flat_hash_set<DataId> transients_to_zero;
   absl::flat_hash_set<SymbolId> layout_symbols;  // In shapes or strides.
   mutable LazyKinds kinds;
@@ -30,6 +42,7 @@ struct CompiledGraph {
   std::optional<SharedLibrary> library;
   EntryPoint* entry_point = nullptr;
   mutable WorkspacePool workspaces;
+  mutable Spare<LastCall> last_call;
 
   // For CUDA.
   std::map<std::string, std::string> cubins;  // By architecture.

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/run_length.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/compiled_graph.h"
 #include "mechfuse/runtime/cuda/call.h"
@@ -21,6 +23,9 @@ namespace {
 constexpr double kMinWorkPerThread = 4e5;
 // More parts than threads, so that a thread that is held up delays no other.
 constexpr uint64_t kPartsPerThread = 4;
+// The expressions of a brief run: a millisecond's, or at worst a tenth of a
+// second's.
+constexpr double kBriefRun = 1e6;
 // Beyond any machine's address space, and far from overflow.
 constexpr size_t kMaxWorkspaceBytes = size_t{1} << 56;
 
@@ -50,6 +55,13 @@ int SplitRange(int threads, int64_t begin, int64_t end, int64_t granule,
                       if (result != kFinished) status = result;
                     });
   return status;
+}
+
+// Clearing them takes time, and they need more stack than a caller may have.
+bool HasLocalArrays(const Graph& graph) {
+  return absl::c_any_of(graph.DataIds(Storage::kLocal), [&](DataId id) {
+    return !graph.data(id).shape.empty();
+  });
 }
 
 struct Watcher {
@@ -89,21 +101,50 @@ struct PreparedCall::Frame {
     if (workspace != nullptr) program->workspaces.Give(std::move(workspace));
   }
 
+  absl::Status BindOnCpu(const Arguments& arguments);
   absl::Status AllocateTransients(const Binding& binding);
+  void TakeSymbols(const Binding& binding) {
+    for (const SymbolId id : program->symbols) {
+      symbols.push_back(binding.symbols[Index(id)]);
+    }
+  }
 
   std::shared_ptr<const CompiledGraph> program;
-  std::vector<SymbolId> symbol_ids;
   std::vector<int64_t> symbols;
   std::unique_ptr<cuda::Call> on_gpu;  // The rest is for the CPU.
   std::vector<void*> data;
   std::unique_ptr<Workspace> workspace;
   std::vector<absl::Span<char>> to_zero;
+  bool is_brief = false;
   int default_threads = 0;  // Found on first use.
 };
 
+absl::Status PreparedCall::Frame::BindOnCpu(const Arguments& arguments) {
+  std::unique_ptr<LastCall> last = program->last_call.Take();
+  if (last == nullptr)
+    last = std::make_unique<LastCall>(LastCall{Binder(program->graph)});
+  const absl::Cleanup give_back = [&] {
+    program->last_call.Give(std::move(last));
+  };
+  MF_RETURN_IF_ERROR(last->binder.Bind(arguments));
+  const Binding& binding = last->binder.binding();
+  if (last->judged_symbols != binding.symbols) {
+    last->judged_symbols = binding.symbols;
+    last->is_brief = !HasLocalArrays(program->graph) &&
+                     EndsWithin(program->graph, binding.symbols, kBriefRun);
+  }
+  is_brief = last->is_brief;
+  TakeSymbols(binding);
+  data.reserve(program->arguments.size() + program->transients.size());
+  for (const DataId id : program->arguments)
+    data.push_back(binding.data[Index(id)]);
+  return AllocateTransients(binding);
+}
+
 absl::Status PreparedCall::Frame::AllocateTransients(const Binding& binding) {
   const Graph& graph = program->graph;
-  const std::vector<DataId> transients = graph.DataIds(Storage::kTransient);
+  const std::vector<DataId>& transients = program->transients;
+  if (transients.empty()) return absl::OkStatus();
   std::vector<size_t> offsets = {0};
   for (const DataId id : transients) {
     const size_t elements =
@@ -140,21 +181,12 @@ absl::StatusOr<PreparedCall> Program::Prepare(
     const Arguments& arguments) const {
   auto frame = std::make_unique<PreparedCall::Frame>();
   frame->program = compiled_;
-  Binding binding;
   if (target() == Target::kCuda) {
     MF_ASSIGN_OR_RETURN(frame->on_gpu,
                         cuda::Call::Prepare(*compiled_, arguments));
-    binding = frame->on_gpu->binding();
+    frame->TakeSymbols(frame->on_gpu->binding());
   } else {
-    MF_ASSIGN_OR_RETURN(binding, Bind(graph(), arguments));
-    for (const DataId id : graph().DataIds(Storage::kArgument)) {
-      frame->data.push_back(binding.data[Index(id)]);
-    }
-    MF_RETURN_IF_ERROR(frame->AllocateTransients(binding));
-  }
-  frame->symbol_ids = graph().SymbolIds(SymbolKind::kArgument);
-  for (const SymbolId id : frame->symbol_ids) {
-    frame->symbols.push_back(binding.symbols[Index(id)]);
+    MF_RETURN_IF_ERROR(frame->BindOnCpu(arguments));
   }
   return PreparedCall(std::move(frame));
 }
@@ -165,12 +197,14 @@ PreparedCall::PreparedCall(PreparedCall&&) noexcept = default;
 PreparedCall& PreparedCall::operator=(PreparedCall&&) noexcept = default;
 PreparedCall::~PreparedCall() = default;
 
+bool PreparedCall::is_brief() const { return frame_->is_brief; }
+
 absl::Status PreparedCall::SetSymbol(absl::string_view name, int64_t value) {
   const auto refuse = [&](absl::string_view reason) {
     return absl::InvalidArgumentError(
         absl::StrCat("cannot set '", name, "' to ", value, ": ", reason));
   };
-  const std::vector<SymbolId>& ids = frame_->symbol_ids;
+  const std::vector<SymbolId>& ids = frame_->program->symbols;
   const auto slot = absl::c_find(ids, frame_->program->graph.FindSymbol(name));
   if (slot == ids.end()) return refuse("the graph takes no such symbol");
   if (frame_->program->layout_symbols.contains(*slot)) {
@@ -184,6 +218,7 @@ absl::Status PreparedCall::SetSymbol(absl::string_view name, int64_t value) {
     return refuse("symbols are at most 2^40 in magnitude");
   }
   frame_->symbols[static_cast<size_t>(slot - ids.begin())] = value;
+  frame_->is_brief = false;
   return absl::OkStatus();
 }
 

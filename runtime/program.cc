@@ -132,6 +132,9 @@ absl::StatusOr<Program> Compile(const Graph& graph,
   MF_RETURN_IF_ERROR(compiled->target == Target::kCpu
                          ? CompileForCpu(options, *compiled)
                          : CompileForCuda(options, *compiled));
+  compiled->arguments = graph.DataIds(Storage::kArgument);
+  compiled->transients = graph.DataIds(Storage::kTransient);
+  compiled->symbols = graph.SymbolIds(SymbolKind::kArgument);
   compiled->transients_to_zero = TransientsToZero(compiled->graph);
   compiled->layout_symbols = LayoutSymbols(compiled->graph);
   return Program(std::move(compiled));

@@ -72,6 +72,9 @@ class PreparedCall {
   PreparedCall& operator=(PreparedCall&&) noexcept;
   ~PreparedCall();
 
+  // Whether Run is sure to end so soon that nobody would need to stop it.
+  bool is_brief() const;
+
   // Changes an argument symbol that no shape or stride uses.
   absl::Status SetSymbol(absl::string_view name, int64_t value);
 

@@ -3,12 +3,13 @@
 #ifndef MECHFUSE_RUNTIME_WORKSPACE_H_
 #define MECHFUSE_RUNTIME_WORKSPACE_H_
 
-#include <atomic>
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
+#include <utility>
 
 #include "mechfuse/runtime/cgroup.h"
+#include "mechfuse/runtime/spare.h"
 
 namespace mechfuse {
 
@@ -26,15 +27,11 @@ struct Workspace {
   char* const memory;  // Not zeroed. Null if the system refused it.
 };
 
-// Keeps the workspace that was given back last. It has no lock, which a fork
-// could leave held.
 class WorkspacePool {
  public:
-  ~WorkspacePool() { Give(nullptr); }
-
   // Null if there is not that much memory.
   std::unique_ptr<Workspace> Take(size_t bytes) {
-    std::unique_ptr<Workspace> workspace(spare_.exchange(nullptr));
+    std::unique_ptr<Workspace> workspace = spare_.Take();
     if (workspace != nullptr && workspace->capacity >= bytes) return workspace;
     workspace.reset();
     if (!CgroupHasRoomFor(static_cast<double>(bytes))) return nullptr;
@@ -44,11 +41,11 @@ class WorkspacePool {
   }
 
   void Give(std::unique_ptr<Workspace> workspace) {
-    workspace.reset(spare_.exchange(workspace.release()));
+    spare_.Give(std::move(workspace));
   }
 
  private:
-  std::atomic<Workspace*> spare_ = nullptr;
+  Spare<Workspace> spare_;
 };
 
 }  // namespace mechfuse

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "call.h"
+#include "mechfuse/graph/status_macros.h"
 #include "module.h"
 #include "work.h"
 #include "work_limits.h"
@@ -71,10 +72,21 @@ void RunInPlace(const Program& program, const Arrays& arrays,
                 const DeviceArrays& device_arrays) {
   Arguments arguments = ViewArguments(arrays, symbols);
   AddDeviceArrays(device_arrays, arguments);
+  // A call on a GPU is prepared by the thread that runs it.
+  std::optional<PreparedCall> call;
+  if (program.target() == Target::kCpu) {
+    Check(WithoutGil([&]() -> absl::Status {
+      MF_ASSIGN_OR_RETURN(call, program.Prepare(arguments));
+      return call->is_brief() ? call->Run({.threads = threads})
+                              : absl::OkStatus();
+    }));
+    if (call->is_brief()) return;
+  }
   std::atomic<bool> stop = false;
+  const RunOptions options{.threads = threads, .stop = &stop};
   RunInterruptibly(
       [&] {
-        return program.Run(arguments, {.threads = threads, .stop = &stop});
+        return call ? call->Run(options) : program.Run(arguments, options);
       },
       stop);
 }

@@ -70,6 +70,12 @@ class Signature:
 def _as_array(argument: Argument, value: object) -> NDArray[Any]:
     if type(value) is np.ndarray:
         return value
+    if (
+        type(value) is float
+        and argument.dtype == np.float64
+        and not (argument.shape or argument.written)
+    ):
+        return np.array(value)
     what = f"'{argument.name}'"
     if isinstance(value, np.ma.MaskedArray):
         raise InputError(f"{what} is a masked array, and its mask would be ignored")

@@ -18,6 +18,7 @@ class Program:
         self._handle = handle
         self._graph = graph
         self._options = options
+        self._is_cuda = handle.target() == "cuda"
         self._threads = _checks.thread_count(options["threads"])
 
     def __call__(self, /, **arguments: object) -> None:
@@ -30,7 +31,7 @@ class Program:
         CuPy's and PyTorch's, where they lie. It returns when the GPU has finished.
         """
         signature = self._graph._signature
-        on_device = signature.take_device_arrays(arguments) if self.target == "cuda" else {}
+        on_device = signature.take_device_arrays(arguments) if self._is_cuda else {}
         self._handle.run(*signature.split(arguments), self._threads, on_device)
 
     @property

@@ -33,6 +33,51 @@ constexpr char kRelaxation[] = R"(
   }
 )";
 
+TEST_F(Programs, ACallLikeTheLastStillHasItsMemoryChecked) {
+  const Graph graph = Parse(R"(symbol n
+    array to: i64[n] unique; array a: f64[n]; array b: f64[n]
+    map i in 0:n { b[to[i]] = a[i] })");
+  ASSERT_OK_AND_ASSIGN(const Program program, Compile(graph));
+  for (const int64_t n : {2, 2, 3, 2}) {
+    Sample sample(graph, {{"n", n}});
+    sample.Set("to", n == 2 ? std::vector<double>{1, 0}
+                            : std::vector<double>{1, 0, 2});
+    sample.Set("a", std::vector<double>(n, 7));
+    ASSERT_OK(program.Run(sample.arguments()));
+    EXPECT_EQ(sample.Get("b"), sample.Get("a"));
+
+    Arguments aliased = sample.arguments();
+    aliased.buffers["a"].data = aliased.buffers["b"].data;
+    EXPECT_THAT(MessageOf(program.Run(aliased)), HasSubstr("overlap"));
+    sample.Set("to", std::vector<double>(n, 0));
+    EXPECT_THAT(MessageOf(program.Run(sample.arguments())),
+                HasSubstr("repeats"));
+    aliased.buffers["b"].writable = false;
+    EXPECT_THAT(MessageOf(program.Run(aliased)), HasSubstr("writable"));
+  }
+}
+
+TEST_F(Programs, OnlyACallWithFewKnownTripsIsBrief) {
+  const auto is_brief = [](const std::string& body, int64_t steps) {
+    const Graph graph =
+        Parse("symbol steps; array a: f64[8]; scalar count: i64\n" + body);
+    Sample sample(graph, {{"steps", steps}});
+    return Compile(graph)
+        .value()
+        .Prepare(sample.arguments())
+        .value()
+        .is_brief();
+  };
+  const std::string triangle =
+      "map i in 0:8 { for j in 0:steps { for k in 0:j { a[i] += 1 } } }";
+  EXPECT_TRUE(is_brief(triangle, 10));
+  EXPECT_FALSE(is_brief(triangle, 1000));
+  EXPECT_FALSE(is_brief("for s in 0:steps { map i in 0:0 { a[i] = 1 } }",
+                        1'000'000'000));
+  EXPECT_FALSE(is_brief("map i in 0:8 { for j in 0:count { a[i] += 1 } }", 0));
+  EXPECT_FALSE(is_brief("map i in 0:8 { while a[i] > 0 { a[i] = 0 } }", 0));
+}
+
 TEST_F(Programs, PreparedCallsSeeNewScalarsAndSymbols) {
   const Graph graph = Parse(kRelaxation);
   Sample sample(graph, {{"n", 2}, {"steps", 1}});
