@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/analysis/digits.h"
 #include "mechfuse/graph/visits.h"
 
 namespace mechfuse {
@@ -180,8 +181,12 @@ void AddRelaxations(const Context& context, const Affine& form, Side side,
   }
 }
 
-// Whether `form` >= 0 throughout `scope`. Takes the iterators out from the
-// innermost, and may use that each range is not empty.
+bool ProveAtTheEnds(const Context& context, const Affine& form,
+                    absl::Span<const Range> scope, int& budget);
+bool ProveByDivision(const Context& context, const Affine& form,
+                     absl::Span<const Range> scope, int& budget);
+
+// Whether `form` >= 0 throughout `scope`.
 bool Prove(const Context& context, const std::optional<Affine>& form,
            absl::Span<const Range> scope, int& budget) {
   if (!form || --budget < 0) return false;
@@ -203,14 +208,66 @@ bool Prove(const Context& context, const std::optional<Affine>& form,
       return true;
     }
   }
+  return ProveAtTheEnds(context, *form, scope, budget) ||
+         ProveByDivision(context, *form, scope, budget);
+}
+
+// Takes the innermost iterator out, and may use that its range is not empty.
+bool ProveAtTheEnds(const Context& context, const Affine& form,
+                    absl::Span<const Range> scope, int& budget) {
   if (scope.empty()) return false;
   const Range& range = scope.back();
   scope.remove_suffix(1);
-  std::optional<Affine> least = Eliminate(context, *form, range, Side::kLower);
+  const auto holds = [&](const std::optional<Affine>& other) {
+    return Prove(context, other, scope, budget);
+  };
+  std::optional<Affine> least = Eliminate(context, form, range, Side::kLower);
   if (holds(least)) return true;
   if (least) least = least->Plus(ComparedForm(context, range.end), -1);
   if (least) least = least->Plus(ComparedForm(context, range.begin));
   return least && holds(least->Plus({1}));
+}
+
+// With q = x // d for a constant d > 0, d*q lies from x - d + 1 to x. An
+// integer is at least 0 if d times it exceeds -d.
+std::optional<Affine> WithoutQuotient(const Context& context,
+                                      const Affine& form,
+                                      const Affine::Summand& quotient,
+                                      int64_t d) {
+  const ExprId dividend = context.graph.exprs()[quotient.atom].operands[0];
+  const std::optional<Affine> rest = Substitute(form, quotient, {});
+  const std::optional<Affine> scaled =
+      rest ? Affine{d - 1}.Plus(*rest, d) : std::nullopt;
+  const std::optional<Affine> multiple =
+      ComparedForm(context, dividend)
+          .Plus({quotient.coefficient > 0 ? 1 - d : 0});
+  return scaled && multiple ? scaled->Plus(*multiple, quotient.coefficient)
+                            : std::nullopt;
+}
+
+// Takes out a quotient by a constant, or a remainder by any positive divisor.
+bool ProveByDivision(const Context& context, const Affine& form,
+                     absl::Span<const Range> scope, int& budget) {
+  const auto holds = [&](const std::optional<Affine>& other) {
+    return Prove(context, other, scope, budget);
+  };
+  for (const Affine::Summand& summand : form.summands) {
+    const Expr& atom = context.graph.exprs()[summand.atom];
+    if (atom.op != Op::kFloorDiv && atom.op != Op::kMod) continue;
+    const Affine divisor = ComparedForm(context, atom.operands[1]);
+    const std::optional<Affine> largest = divisor.Plus({-1});
+    if (divisor.is_constant() != (atom.op == Op::kFloorDiv) || !largest ||
+        !holds(largest))
+      continue;
+    if (holds(
+            atom.op == Op::kFloorDiv
+                ? WithoutQuotient(context, form, summand, divisor.constant)
+                : Substitute(form, summand,
+                             summand.coefficient > 0 ? Affine() : *largest))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool Prove(const Context& context, const std::optional<Affine>& form,
@@ -307,8 +364,12 @@ bool IsProvablyInBounds(const Graph& graph, const Memlet& memlet,
   for (size_t i = 0; i < shape.size(); ++i) {
     const Affine index = Affine::Of(exprs, memlet.indices[i]);
     const std::optional<Affine> last = Affine::Of(exprs, shape[i]).Plus({-1});
-    if (!last || !Prove({graph, scope}, index, scope) ||
-        !Prove({graph, scope}, last->Plus(index, -1), scope)) {
+    const bool is_within = last && Prove({graph, scope}, index, scope) &&
+                           Prove({graph, scope}, last->Plus(index, -1), scope);
+    if (!is_within &&
+        DigitsOf(graph, memlet.indices[i], shape[i], scope, [](const Affine&) {
+          return std::optional<Affine>();
+        }).empty()) {
       return false;
     }
   }

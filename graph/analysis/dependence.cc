@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/digits.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/graph/visits.h"
 
@@ -36,6 +37,7 @@ class MeetingTest {
     }
     for (size_t i = 0; i < a.memlet.indices.size(); ++i) {
       AddEquation(a.memlet.indices[i], b.memlet.indices[i]);
+      AddDigitEquations(i);
     }
   }
 
@@ -108,6 +110,31 @@ class MeetingTest {
       }
       left_index = left_load.operands[0];
       right_index = right_load.operands[0];
+    }
+  }
+
+  // Equal flat indices have equal digits. Both may have the same offset, such
+  // as the iterator of a loop around the map.
+  void AddDigitEquations(size_t dimension) {
+    const ExprId extent = graph_.data(a_.memlet.data).shape[dimension];
+    if (exprs_[extent].op != Op::kMul) return;
+    const auto stable_part = [&](const Affine& form) {
+      return Split(form).stable;
+    };
+    const auto digits_of = [&](const Access& access) {
+      return DigitsOf(graph_, access.memlet.indices[dimension], extent,
+                      Joined(space_.ranges, access.scope), stable_part);
+    };
+    const std::vector<Digit> left = digits_of(a_);
+    const std::vector<Digit> right = digits_of(b_);
+    const auto match = [](const Digit& x, const Digit& y) {
+      return x.radix == y.radix && x.offset == y.offset;
+    };
+    if (!std::equal(left.begin(), left.end(), right.begin(), right.end(),
+                    match))
+      return;
+    for (size_t k = 0; k < left.size(); ++k) {
+      equations_.push_back({left[k].value, right[k].value});
     }
   }
 

@@ -39,6 +39,35 @@ class Puzzle {
     }
   }
 
+  // Makes both accesses reach `flat`, mostly near its rows and columns. Each
+  // range then runs about as far as n or m.
+  void Flatten() {
+    const auto size = [&](SymbolId symbol) {
+      return Make(Op::kAdd, graph.exprs().Symbol(symbol), graph.exprs().Int(2));
+    };
+    for (size_t k = 0; k < ranges.size(); ++k) {
+      ranges[k].begin = graph.exprs().Int(dice_.Below(3));
+      ranges[k].end =
+          Make(Op::kAdd, graph.exprs().Symbol(k == 0 ? n_ : m_), Small());
+    }
+    for (Access* access : {&a, &b}) {
+      ExprList& indices = access->memlet.indices;
+      for (size_t k = 0; k < indices.size(); ++k) {
+        if (k >= ranges.size() || dice_.Chance(15)) continue;
+        indices[k] = graph.exprs().Symbol(ranges[k].iterator);
+        if (dice_.Chance(30)) indices[k] = Make(Op::kAdd, indices[k], Small());
+      }
+      const int row = dice_.Chance(85) ? 0 : 1;
+      const ExprId stride = size(dice_.Chance(90) == (row == 0) ? m_ : n_);
+      ExprId index = Make(Op::kAdd, Make(Op::kMul, indices[row], stride),
+                          indices[1 - row]);
+      if (dice_.Chance(20))
+        index = Make(dice_.Pick({Op::kAdd, Op::kSub}), index, stride);
+      access->memlet = {*graph.FindData("flat"), {index}};
+    }
+    if (dice_.Chance(50)) b = a;
+  }
+
   using Point = std::vector<int64_t>;
 
   // The iterations of the map that touch each element.
@@ -52,8 +81,10 @@ class Puzzle {
       for (const Range& range : ranges) {
         iteration.push_back(values_[range.iterator]);
       }
-      const ExprList& indices = access.memlet.indices;
-      touches[{ValueOf(indices[0]), ValueOf(indices[1])}].insert(iteration);
+      Point element;
+      for (const ExprId index : access.memlet.indices)
+        element.push_back(ValueOf(index));
+      touches[element].insert(iteration);
     });
     return touches;
   }
@@ -70,6 +101,7 @@ class Puzzle {
   }
 
   Graph graph = Parse(R"(symbol n, m; array a: f64[n + 2, m + 2]
+      array flat: f64[(n + 2)*(m + 2)]
       array line: f64[n + 2]; array perm: i64[n] unique; array any: i64[n])");
   Scope ranges;
   Access a{};
@@ -138,18 +170,21 @@ class Puzzle {
 constexpr std::pair<int64_t, int64_t> kSizes[] = {{0, 0}, {1, 3},  {4, 1},
                                                   {5, 4}, {-2, 2}, {3, -1}};
 
-TEST(Dependence, AccessesProvedApartNeverMeet) {
+void ExpectProofsOfIndependenceToHold(bool is_flat) {
   const absl::flat_hash_set<DataId> changing;
   const std::vector<uint64_t> seeds = Seeds(2000);
   size_t proofs = 0;
   for (const uint64_t seed : seeds) {
     Puzzle puzzle(seed);
+    if (is_flat) puzzle.Flatten();
     if (MayMeetAcrossIterations(puzzle.graph, {puzzle.ranges, &changing},
                                 puzzle.a, puzzle.b)) {
       continue;
     }
     ++proofs;
     for (const auto& [n, m] : kSizes) {
+      if (is_flat && (n + 2) * (m + 2) <= 0)
+        continue;  // Any access is a fault.
       auto others = puzzle.Touches(puzzle.b, n, m);
       for (const auto& [element, iterations] : puzzle.Touches(puzzle.a, n, m)) {
         ASSERT_TRUE(others[element].empty() ||
@@ -159,7 +194,53 @@ TEST(Dependence, AccessesProvedApartNeverMeet) {
       }
     }
   }
-  EXPECT_GE(proofs, seeds.size() / 5);
+  EXPECT_GE(proofs, seeds.size() / (is_flat ? 10 : 5));
+}
+
+TEST(Dependence, AccessesProvedApartNeverMeet) {
+  ExpectProofsOfIndependenceToHold(/*is_flat=*/false);
+}
+
+TEST(Dependence, FlatAccessesProvedApartNeverMeet) {
+  ExpectProofsOfIndependenceToHold(/*is_flat=*/true);
+}
+
+TEST(Dependence, FlatAccessesProvedInBoundsAre) {
+  const std::vector<uint64_t> seeds = Seeds(2000);
+  size_t proofs = 0;
+  for (const uint64_t seed : seeds) {
+    Puzzle puzzle(seed);
+    puzzle.Flatten();
+    if (!IsProvablyInBounds(puzzle.graph, puzzle.a.memlet,
+                            puzzle.ScopeOf(puzzle.a)))
+      continue;
+    ++proofs;
+    for (const auto& [n, m] : kSizes) {
+      for (const auto& [element, points] : puzzle.Touches(puzzle.a, n, m)) {
+        ASSERT_TRUE(element[0] >= 0 && element[0] < (n + 2) * (m + 2))
+            << puzzle.Text(puzzle.a) << "n = " << n << ", m = " << m;
+      }
+    }
+  }
+  EXPECT_GE(proofs, seeds.size() / 10);
+}
+
+TEST(Dependence, BoundsQuotientsAndRemainders) {
+  const auto is_proved = [](const std::string& range,
+                            const std::string& index) {
+    const Graph graph = Parse("symbol n; array a: f64[n]; map i in " + range +
+                              " { a[" + index + "] += 1 }");
+    const Access access = CollectAccesses(graph, graph.body()).back();
+    return IsProvablyInBounds(graph, access.memlet, access.scope);
+  };
+  EXPECT_TRUE(is_proved("0:n // 2", "2*i + 1"));
+  EXPECT_FALSE(is_proved("0:n // 2", "2*i + 2"));
+  EXPECT_TRUE(is_proved("0:(n + 7) // 8", "8*i"));
+  EXPECT_FALSE(is_proved("0:(n + 7) // 8", "8*i + 1"));
+  EXPECT_TRUE(is_proved("0:2*n", "i // 2"));
+  EXPECT_FALSE(is_proved("0:2*n + 1", "i // 2"));
+  EXPECT_TRUE(is_proved("0:n", "(i + 1) % n"));
+  EXPECT_FALSE(is_proved("0:3", "(i + 1) % n"));
 }
 
 TEST(Dependence, AccessesProvedInBoundsAre) {
