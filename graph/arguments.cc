@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/analysis/affine.h"
+#include "mechfuse/graph/binder.h"
 #include "mechfuse/graph/evaluation.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/graph/status_macros.h"
@@ -82,8 +83,9 @@ bool IsExact(const ExprPool& exprs, ExprId size, const KnownSymbols& symbols) {
     double bound = expr.op == Op::kMul ? 1 : 0;
     for (const ExprId operand : expr.operands) {
       operands.push_back(values[operand]);
-      if (expr.type != DataType::kInt64 || exprs[operand].type != expr.type)
+      if (expr.type != DataType::kInt64 || exprs[operand].type != expr.type) {
         continue;
+      }
       const double part =
           std::abs(static_cast<double>(operands.back().integer()));
       bound = expr.op == Op::kMul ? bound * part : bound + part;

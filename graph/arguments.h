@@ -5,11 +5,9 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "mechfuse/graph/graph.h"
 
@@ -53,32 +51,6 @@ struct Binding {
 // overlaps another argument, or an index array that is not `unique` or `sorted`
 // as declared.
 absl::StatusOr<Binding> Bind(const Graph& graph, const Arguments& arguments);
-
-// Bind, for call after call. If only the addresses and the contents differ from
-// the last call's, only those are checked. The graph must outlive the binder.
-class Binder {
- public:
-  explicit Binder(const Graph& graph);
-
-  absl::Status Bind(const Arguments& arguments);
-  // Valid after a call of Bind has succeeded, until the next.
-  const Binding& binding() const { return binding_; }
-
- private:
-  absl::Status CheckNamesAndTypes(const Arguments& arguments) const;
-  absl::Status FindLayouts(const Arguments& arguments);
-  bool InferSymbols(const Arguments& arguments, ExprList Data::* field,
-                    std::vector<std::optional<int64_t>>& symbols) const;
-  absl::Status CheckLayout(DataId id, const Arguments& arguments) const;
-  absl::Status BindMemory(const Arguments& arguments);
-  absl::Status CheckOverlaps() const;
-
-  const Graph& graph_;
-  const std::vector<DataId> ids_;
-  const absl::flat_hash_set<DataId> written_;
-  std::optional<Arguments> laid_out_for_;
-  Binding binding_;
-};
 
 // The layout of `data` for the given symbols, for callers that allocate it.
 absl::StatusOr<Layout> LayoutOf(const Graph& graph, DataId data,

@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/codegen/instruction_set.h"
-#include "mechfuse/graph/arguments.h"
+#include "mechfuse/graph/binder.h"
 #include "mechfuse/graph/graph.h"
 #include "mechfuse/runtime/cuda/module.h"
 #include "mechfuse/runtime/kernel_kinds.h"

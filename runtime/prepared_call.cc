@@ -121,8 +121,9 @@ struct PreparedCall::Frame {
 
 absl::Status PreparedCall::Frame::BindOnCpu(const Arguments& arguments) {
   std::unique_ptr<LastCall> last = program->last_call.Take();
-  if (last == nullptr)
+  if (last == nullptr) {
     last = std::make_unique<LastCall>(LastCall{Binder(program->graph)});
+  }
   const absl::Cleanup give_back = [&] {
     program->last_call.Give(std::move(last));
   };
@@ -136,8 +137,9 @@ absl::Status PreparedCall::Frame::BindOnCpu(const Arguments& arguments) {
   is_brief = last->is_brief;
   TakeSymbols(binding);
   data.reserve(program->arguments.size() + program->transients.size());
-  for (const DataId id : program->arguments)
+  for (const DataId id : program->arguments) {
     data.push_back(binding.data[Index(id)]);
+  }
   return AllocateTransients(binding);
 }
 

@@ -257,8 +257,9 @@ bool ProveByDivision(const Context& context, const Affine& form,
     const Affine divisor = ComparedForm(context, atom.operands[1]);
     const std::optional<Affine> largest = divisor.Plus({-1});
     if (divisor.is_constant() != (atom.op == Op::kFloorDiv) || !largest ||
-        !holds(largest))
+        !holds(largest)) {
       continue;
+    }
     if (holds(
             atom.op == Op::kFloorDiv
                 ? WithoutQuotient(context, form, summand, divisor.constant)

@@ -131,8 +131,9 @@ class MeetingTest {
       return x.radix == y.radix && x.offset == y.offset;
     };
     if (!std::equal(left.begin(), left.end(), right.begin(), right.end(),
-                    match))
+                    match)) {
       return;
+    }
     for (size_t k = 0; k < left.size(); ++k) {
       equations_.push_back({left[k].value, right[k].value});
     }

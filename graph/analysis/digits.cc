@@ -35,8 +35,9 @@ class DigitFinder {
   std::vector<Digit> Run(ExprId index, ExprId extent) {
     Monomial size{1, {}};
     Polynomial position;
-    if (Multiply(extent, size) && Add({1, {index}}, position))
+    if (Multiply(extent, size) && Add({1, {index}}, position)) {
       Split(position, size);
+    }
     return std::move(digits_);
   }
 
@@ -51,8 +52,9 @@ class DigitFinder {
     }
     if (const Affine form = Affine::Of(exprs_, id); form.is_constant()) {
       if (__builtin_mul_overflow(product.coefficient, form.constant,
-                                 &product.coefficient))
+                                 &product.coefficient)) {
         return false;
+      }
     } else {
       product.factors.push_back(id);
     }
@@ -125,8 +127,10 @@ class DigitFinder {
       const std::optional<Affine> remainder =
           position.linear.Plus(*step, -carry);
       Polynomial carried = quotient;
-      if (!remainder || !Add({carry, {}}, carried) || !Append(*remainder, step))
+      if (!remainder || !Add({carry, {}}, carried) ||
+          !Append(*remainder, step)) {
         continue;
+      }
       if (Split(carried, *outer)) return true;
       digits_.pop_back();
       break;
@@ -138,8 +142,9 @@ class DigitFinder {
     const auto found = std::find(term.factors.begin(), term.factors.end(),
                                  radix.factors.front());
     if (found == term.factors.end() ||
-        term.coefficient % radix.coefficient != 0)
+        term.coefficient % radix.coefficient != 0) {
       return std::nullopt;
+    }
     term.factors.erase(found);
     term.coefficient /= radix.coefficient;
     return term;
@@ -161,8 +166,9 @@ class DigitFinder {
                            : 1};
     for (const Affine& shift : {Affine{0, offset->summands}, *offset}) {
       const std::optional<Affine> rest = value.Plus(shift, -1);
-      if (rest && (IsBelow(*rest, *radix) || IsBelow(*rest, least)))
+      if (rest && (IsBelow(*rest, *radix) || IsBelow(*rest, least))) {
         return accept(shift);
+      }
     }
     return false;
   }

@@ -15,7 +15,7 @@ def test_without_data_a_small_cell_agrees_with_neuron(tmp_path, monkeypatch, cap
     output = capsys.readouterr().out
 
     assert "accelerated: pas, hh\n" in output
-    assert "accelerated: hh\n" in output
+    assert "hh: the model is too small" in output
     assert "Skipped `soma`: it needs MECHFUSE_DATA" in output
     assert "Skipped `hoc`: it needs --hay FOLDER" in output
     rows = [line.strip("|").split("|") for line in output.splitlines() if "| mechfuse |" in line]

@@ -61,8 +61,9 @@ class Puzzle {
       const ExprId stride = size(dice_.Chance(90) == (row == 0) ? m_ : n_);
       ExprId index = Make(Op::kAdd, Make(Op::kMul, indices[row], stride),
                           indices[1 - row]);
-      if (dice_.Chance(20))
+      if (dice_.Chance(20)) {
         index = Make(dice_.Pick({Op::kAdd, Op::kSub}), index, stride);
+      }
       access->memlet = {*graph.FindData("flat"), {index}};
     }
     if (dice_.Chance(50)) b = a;
@@ -82,8 +83,9 @@ class Puzzle {
         iteration.push_back(values_[range.iterator]);
       }
       Point element;
-      for (const ExprId index : access.memlet.indices)
+      for (const ExprId index : access.memlet.indices) {
         element.push_back(ValueOf(index));
+      }
       touches[element].insert(iteration);
     });
     return touches;
@@ -183,8 +185,9 @@ void ExpectProofsOfIndependenceToHold(bool is_flat) {
     }
     ++proofs;
     for (const auto& [n, m] : kSizes) {
-      if (is_flat && (n + 2) * (m + 2) <= 0)
-        continue;  // Any access is a fault.
+      if (is_flat && (n + 2) * (m + 2) <= 0) {
+        continue;
+      }  // Any access is a fault.
       auto others = puzzle.Touches(puzzle.b, n, m);
       for (const auto& [element, iterations] : puzzle.Touches(puzzle.a, n, m)) {
         ASSERT_TRUE(others[element].empty() ||
@@ -212,8 +215,9 @@ TEST(Dependence, FlatAccessesProvedInBoundsAre) {
     Puzzle puzzle(seed);
     puzzle.Flatten();
     if (!IsProvablyInBounds(puzzle.graph, puzzle.a.memlet,
-                            puzzle.ScopeOf(puzzle.a)))
+                            puzzle.ScopeOf(puzzle.a))) {
       continue;
+    }
     ++proofs;
     for (const auto& [n, m] : kSizes) {
       for (const auto& [element, points] : puzzle.Touches(puzzle.a, n, m)) {
