@@ -21,9 +21,9 @@ struct Exposure {
   std::set<std::string> wanted;
   // Variables to which any block may assign.
   std::set<std::string> assigned;
-  // The blocks with a TABLE whose filling has no effect but on the table, and
-  // reads only what is under DEPEND; and those that finitialize is sure to
-  // call.
+  // The blocks whose TABLE the check may cause NEURON to fill. Either
+  // finitialize is sure to have filled it, or filling reads only what is under
+  // DEPEND and writes only the table.
   std::set<std::string> harmless_tables;
   // Whether NET_RECEIVE could tell a tiny result of the step from 0, as it does
   // in `if (g > 0)`.

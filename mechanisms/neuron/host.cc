@@ -439,7 +439,7 @@ HostReport Host::Report() const {
   }
   for (const Member* member : present_) {
     Outcome outcome{member->info().name, member->info().is_ion,
-                    member->instances(), ReasonFor(*member)};
+                    ReasonFor(*member)};
     if (times.by_type.contains(member->type())) {
       outcome.seconds = times.by_type.at(member->type());
     }

@@ -30,7 +30,6 @@ struct HostOptions {
 struct Outcome {
   std::string name;
   bool is_ion = false;
-  int64_t instances = 0;
   std::string reason;  // Why it stays NEURON's. Empty if it does not.
   double seconds = 0;  // In its hooks, per pass of the first thread.
 };

@@ -14,8 +14,8 @@ bool ShareNodes(const List& a, const List& b) {
 }
 
 // Whether NEURON is calling this hook of all the thread's mechanisms in turn.
-// Impedance calls single ones: their currents for one instance, and their
-// derivatives for the thread's own list.
+// CVODE always is. Impedance calls single ones: their currents for one
+// instance, and their derivatives for the thread's own list.
 bool IsWholePass(Hook hook, const List& list, bool is_variable_step) {
   if (!is_variable_step) return list.is_threads_own;
   return list.is_in_cvode ||

@@ -29,8 +29,8 @@ py::tuple NeuronReport(const NeuronHandle& handle) {
   const nrn::HostReport report = handle.host->Report();
   py::list outcomes;
   for (const nrn::Outcome& one : report.outcomes) {
-    outcomes.append(py::make_tuple(Text(one.name), one.is_ion, one.instances,
-                                   Text(one.reason), one.seconds));
+    outcomes.append(py::make_tuple(Text(one.name), one.is_ion, Text(one.reason),
+                                   one.seconds));
   }
   return py::make_tuple(outcomes, report.groups, report.seconds,
                         Text(report.solver));

@@ -274,12 +274,8 @@ class Bridge final : public Simulator {
 
   ThreadInfo Thread(int thread) override {
     NrnThread& it = nrn_threads[thread];
-    return {&it._t,
-            &it._dt,
-            it.node_voltage_storage(),
-            it.node_rhs_storage(),
-            it.node_area_storage(),
-            it.end};
+    return {&it._t, &it._dt, it.node_voltage_storage(), it.node_rhs_storage(),
+            it.node_area_storage()};
   }
 
   List ListAt(int thread, int position, const void* token) override {

@@ -77,7 +77,6 @@ struct ThreadInfo {
   double* voltage;
   double* rhs;
   double* area;
-  int node_count;
 };
 
 // What NEURON calls in place of an attached type's hooks.

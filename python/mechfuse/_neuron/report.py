@@ -116,12 +116,12 @@ class Report:
 def of_host(host: _core.NeuronHost, unknown_names: tuple[str, ...]) -> Report:
     outcomes, groups, step_seconds, solver = host.report()
     return Report(
-        accelerated=tuple(name for name, is_ion, _, why, _ in outcomes if not why and not is_ion),
-        reasons={name: why for name, _, _, why, _ in outcomes if why},
+        accelerated=tuple(name for name, is_ion, why, _ in outcomes if not why and not is_ion),
+        reasons={name: why for name, _, why, _ in outcomes if why},
         groups=tuple(map(tuple, groups)),
         solver=solver,
         step_seconds=step_seconds,
-        seconds={name: seconds for name, _, _, _, seconds in outcomes if seconds > 0},
+        seconds={name: seconds for name, _, _, seconds in outcomes if seconds > 0},
         unknown_names=unknown_names,
     )
 
