@@ -22,7 +22,7 @@ void Collect(const Graph& graph, absl::Span<const Node> nodes,
         accesses.push_back(
             {store.target,
              store.accumulates ? AccessKind::kAccumulate : AccessKind::kWrite,
-             scope, conditional, store.location});
+             scope, conditional, store.location, store.reduction});
       }
       continue;
     }
@@ -57,7 +57,7 @@ void Footprint::Add(const Access& access) {
   CountVisits(1 + entry.accesses.size());
   for (Access& known : entry.accesses) {
     if (known.kind == access.kind && known.memlet == access.memlet &&
-        known.scope == access.scope) {
+        known.scope == access.scope && known.reduction == access.reduction) {
       known.conditional = known.conditional && access.conditional;
       return;
     }

@@ -23,6 +23,7 @@ struct Access {
   Scope scope;  // The maps and loops around it, within the nodes examined.
   bool conditional = false;  // Under a Branch or a While, within those nodes.
   SourceLocation location;
+  Op reduction = Op::kAdd;  // If it accumulates.
 
   bool writes() const { return kind != AccessKind::kRead; }
 };

@@ -198,26 +198,48 @@ bool IsInjective(const Layout& layout) {
   return true;
 }
 
-// Whether all elements from `offset` on, in `dimension` and those after it, are
-// `value`.
-bool AreAll(Value value, const Data& data, const Layout& layout,
-            const void* elements, size_t dimension = 0, int64_t offset = 0) {
+// The first element from `offset` on, in `dimension` and those after it, that
+// `is_allowed` refuses.
+std::optional<Value> FindStray(absl::FunctionRef<bool(Value)> is_allowed,
+                               const Data& data, const Layout& layout,
+                               const void* elements, size_t dimension = 0,
+                               int64_t offset = 0) {
   if (dimension == layout.shape.size()) {
-    return ReadElement(elements, data.type, offset) == value;
+    const Value value = ReadElement(elements, data.type, offset);
+    return is_allowed(value) ? std::optional<Value>() : value;
   }
   for (int64_t i = 0; i < layout.shape[dimension] && layout.span > 0; ++i) {
-    if (!AreAll(value, data, layout, elements, dimension + 1,
-                offset + i * layout.strides[dimension])) {
-      return false;
+    if (const auto stray =
+            FindStray(is_allowed, data, layout, elements, dimension + 1,
+                      offset + i * layout.strides[dimension])) {
+      return stray;
     }
   }
-  return true;
+  return std::nullopt;
+}
+
+absl::Status CheckValueRange(const Graph& graph, DataId id,
+                             const Binding& binding) {
+  const Data& data = graph.data(id);
+  if (data.value_range.empty()) return absl::OkStatus();
+  const KnownSymbols symbols(binding.symbols.begin(), binding.symbols.end());
+  MF_ASSIGN_OR_RETURN(const int64_t begin,
+                      EvaluateSize(graph, data.value_range[0], symbols));
+  MF_ASSIGN_OR_RETURN(const int64_t end,
+                      EvaluateSize(graph, data.value_range[1], symbols));
+  const std::optional<Value> stray = FindStray(
+      [&](Value x) { return x.integer() >= begin && x.integer() < end; }, data,
+      binding.layouts[Index(id)], binding.data[Index(id)]);
+  if (!stray) return absl::OkStatus();
+  return Refuse("'", data.name, "' is declared to lie in ", begin, ":", end,
+                ", but holds ", stray->integer());
 }
 
 absl::Status CheckFacts(const Data& data, const Layout& layout,
                         const void* elements) {
   if (const std::optional<Value> value = FixedValue(data);
-      value && !AreAll(*value, data, layout, elements)) {
+      value &&
+      FindStray([&](Value x) { return x == *value; }, data, layout, elements)) {
     return Refuse("'", data.name, "' is bound to ", ToString(*value),
                   "; pass that, or optimise again for another value");
   }
@@ -318,6 +340,11 @@ absl::Status Binder::FindLayouts(const Arguments& arguments) {
       return Refuse("no array's shape gives symbol '", graph_.symbol(id).name,
                     "'; pass it by name");
     }
+    if (const Symbol& symbol = graph_.symbol(id); !symbol.Allows(*value)) {
+      return Refuse("symbol '", symbol.name, "' is ", *value,
+                    ", but is declared to lie in ", symbol.value_range->first,
+                    ":", symbol.value_range->second);
+    }
     binding_.symbols[Index(id)] = *value;
   }
   binding_.data.resize(graph_.data_capacity());
@@ -400,6 +427,7 @@ absl::Status Binder::BindMemory(const Arguments& arguments) {
     }
     binding_.data[Index(id)] = memory;
     MF_RETURN_IF_ERROR(CheckFacts(data, layout, memory));
+    MF_RETURN_IF_ERROR(CheckValueRange(graph_, id, binding_));
   }
   return absl::OkStatus();
 }

@@ -94,7 +94,8 @@ class Enumerator {
       CountName(data.name);
       Raise(census_.text, data.location.file.size());
       Raise(census_.rank, data.shape.size());
-      for (const ExprList* sizes : {&data.shape, &data.strides}) {
+      for (const ExprList* sizes :
+           {&data.shape, &data.strides, &data.value_range}) {
         for (const ExprId size : *sizes) {
           const size_t terms = exprs_.PostOrder({size}).size();
           census_.terms += terms;

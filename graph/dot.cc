@@ -171,9 +171,10 @@ class DotWriter {
       lines.insert(lines.begin(), "map " + ToString(graph_, map->ranges));
     } else {
       for (const Store& store : node.As<Tasklet>()->stores) {
-        lines.push_back(absl::StrCat(ToString(graph_, store.target),
-                                     store.accumulates ? " += " : " = ",
-                                     ToString(graph_, store.value)));
+        lines.push_back(
+            absl::StrCat(ToString(graph_, store.target), " ",
+                         AssignmentSign(store.accumulates, store.reduction),
+                         " ", ToString(graph_, store.value)));
       }
     }
     return absl::StrCat("label=\"", Listing(std::move(lines)),
@@ -196,7 +197,9 @@ class DotWriter {
       if (access.writes() != writes) continue;
       std::string element = ToString(graph_, access.memlet);
       element.erase(0, std::min(element.find('['), element.size()));
-      if (access.kind == AccessKind::kAccumulate) element += " +=";
+      if (access.kind == AccessKind::kAccumulate) {
+        absl::StrAppend(&element, " ", AssignmentSign(true, access.reduction));
+      }
       elements.push_back(std::move(element));
     }
     Line(from, " -> ", to, " [label=\"", Listing(std::move(elements)), "\"];");

@@ -115,4 +115,17 @@ std::string Graph::UnusedName(absl::string_view wanted) {
   return name;
 }
 
+std::optional<int64_t> LiteralSize(const Graph& graph, DataId local) {
+  int64_t elements = 1;
+  for (const ExprId extent : graph.data(local).shape) {
+    const std::optional<Value> size = graph.exprs().AsConstant(extent);
+    if (!size || size->integer() < 1 ||
+        size->integer() > kMaxLocalElements / elements) {
+      return std::nullopt;
+    }
+    elements *= size->integer();
+  }
+  return elements;
+}
+
 }  // namespace mechfuse

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,7 +24,7 @@ absl::StatusOr<Target> TargetNamed(absl::string_view name);
 enum class Storage {
   kArgument,   // The caller's; its final contents are the result.
   kTransient,  // The graph's; zero at the start of each run.
-  kLocal,      // One map's; of constant shape, and meant for registers.
+  kLocal,      // One map's. Those of a literal shape are meant for registers.
 };
 
 // Describes a container: an array or, with an empty shape, a scalar.
@@ -48,6 +49,14 @@ struct Data {
   // The part of the program that it belongs to, such as one mechanism. Empty if
   // the parts share it. Passes and back ends ignore it.
   std::string owner;
+
+  // Empty, or a begin and an end like the extents. It is the fact that every
+  // element of an integer argument lies in begin:end.
+  ExprList value_range;
+
+  bool has_facts() const {
+    return unique || sorted || fixed || !value_range.empty();
+  }
 };
 
 // The value of every element of `data`, if it is fixed.
@@ -64,6 +73,13 @@ struct Symbol {
   std::string name;
   SymbolKind kind;
   std::optional<int64_t> fixed_value;  // Of an argument; each call checks it.
+  // Likewise: the least value that it may have, and one more than the greatest.
+  std::optional<std::pair<int64_t, int64_t>> value_range;
+
+  bool Allows(int64_t value) const {
+    return !value_range ||
+           (value >= value_range->first && value < value_range->second);
+  }
 };
 
 // Letters, digits, '_' and '.', starting with a letter or '_'. Holds for the
@@ -93,6 +109,9 @@ class Graph {
   SymbolId Iterator(absl::string_view name);
   void FixSymbol(SymbolId id, int64_t value) {
     symbols_[Index(id)].fixed_value = value;
+  }
+  void LimitSymbol(SymbolId id, int64_t begin, int64_t end) {
+    symbols_[Index(id)].value_range = {begin, end};
   }
   // Nothing may still use `id`. Other ids stay valid.
   void RemoveData(DataId id);
@@ -135,6 +154,12 @@ class Graph {
   absl::flat_hash_map<std::string, int> last_suffix_;
   Block body_;
 };
+
+// The elements of a local whose extents are literals, if it has from 1 to
+// kMaxLocalElements. Any other local lives in a workspace, and not in registers
+// or on the stack.
+inline constexpr int64_t kMaxLocalElements = 4096;
+std::optional<int64_t> LiteralSize(const Graph& graph, DataId local);
 
 }  // namespace mechfuse
 

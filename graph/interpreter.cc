@@ -128,7 +128,7 @@ class Interpreter {
                           Offset(id, store.target.indices, store.location));
       Value value = ValueOf(store.value);
       if (store.accumulates) {
-        value = Evaluate(Op::kAdd,
+        value = Evaluate(store.reduction,
                          {ReadElement(data_[Index(id)], type, offset), value});
       }
       WriteElement(data_[Index(id)], type, offset, value);

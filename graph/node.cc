@@ -52,6 +52,19 @@ void ForEachRoot(AnyNode& node, Visit visit) {
 
 }  // namespace
 
+absl::string_view AssignmentSign(bool accumulates, Op reduction) {
+  if (!accumulates) return "=";
+  if (reduction == Op::kMinimum) return "min=";
+  if (reduction == Op::kMaximum) return "max=";
+  return reduction == Op::kMul ? "*=" : "+=";
+}
+
+absl::string_view Name(RangeSchedule schedule) {
+  constexpr absl::string_view kNames[] = {"", "sequential", "threads", "lanes",
+                                          "grid"};
+  return kNames[static_cast<size_t>(schedule)];
+}
+
 Node StoreNode(Store store) {
   SourceLocation location = store.location;
   Tasklet tasklet;
@@ -90,6 +103,24 @@ absl::Span<const Range> RangesOf(const Node& node) {
   if (const auto* map = node.As<Map>()) return map->ranges;
   if (const auto* loop = node.As<Loop>()) return {&loop->range, 1};
   return {};
+}
+
+bool HoldsMap(absl::Span<const Node> nodes) {
+  bool found = false;
+  ForEachNode(nodes, [&](const Node& node) {
+    found = found || node.As<Map>() != nullptr;
+  });
+  return found;
+}
+
+bool HoldsSchedule(absl::Span<const Node> nodes) {
+  bool found = false;
+  ForEachNode(nodes, [&](const Node& node) {
+    for (const Range& range : RangesOf(node)) {
+      found = found || range.schedule != RangeSchedule::kByPosition;
+    }
+  });
+  return found;
 }
 
 std::vector<ExprId*> MutableRoots(Node& node) {

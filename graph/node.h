@@ -40,10 +40,15 @@ struct Memlet {
 struct Store {
   Memlet target;
   ExprId value;
-  // `+=`. This is the only way in which iterations of a map may share a target.
+  // Whether the value is combined with the element, by `reduction`. This is the
+  // only way in which iterations of a map may share a target.
   bool accumulates = false;
   SourceLocation location;
+  Op reduction = Op::kAdd;  // One for which IsReduction holds.
 };
+
+// "=", "+=", "*=", "min=" or "max=".
+absl::string_view AssignmentSign(bool accumulates, Op reduction);
 
 // Evaluates all values and indices first, and then stores in order. So no load
 // of a tasklet sees a store of the same tasklet.
@@ -51,12 +56,26 @@ struct Tasklet {
   std::vector<Store> stores;
 };
 
+// What runs the points of a map's range. It changes speed, and no result but
+// the rounding of a shared sum or product.
+enum class RangeSchedule : uint8_t {
+  kByPosition,  // The back end chooses, as docs/graph-format.md says.
+  kSequential,  // A loop in one thread.
+  kThreads,     // A CPU's threads. For the first range of a state's map.
+  kLanes,       // The lanes of a vector or of a warp. For an innermost range.
+  kGrid,        // A GPU's threads. For ranges of a state's map.
+};
+
+// "", "sequential", "threads", "lanes" or "grid".
+absl::string_view Name(RangeSchedule schedule);
+
 // `iterator` takes begin, begin + 1, ..., end - 1; nothing if end <= begin.
 // The bounds are evaluated once, on entry.
 struct Range {
   SymbolId iterator;
   ExprId begin;
   ExprId end;
+  RangeSchedule schedule = RangeSchedule::kByPosition;
 
   bool operator==(const Range&) const = default;
 };
@@ -145,6 +164,11 @@ absl::InlinedVector<const Block*, 2> Bodies(const Node& node);
 
 // The ranges that `node` itself opens: a map's or a loop's.
 absl::Span<const Range> RangesOf(const Node& node);
+
+// Whether there is a map among `nodes`, at any depth.
+bool HoldsMap(absl::Span<const Node> nodes);
+// Whether a range in `nodes`, at any depth, states its schedule.
+bool HoldsSchedule(absl::Span<const Node> nodes);
 
 // The expressions that `node` itself evaluates, without those of its bodies.
 std::vector<ExprId*> MutableRoots(Node& node);

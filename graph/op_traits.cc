@@ -12,6 +12,7 @@ constexpr std::array<OpTraits, kOpCount> MakeTable() {
   constexpr OpCost kFree = {0, 0, 8, 0};
   constexpr OpCost kAccess = {0, 1, 8, 0};
   constexpr OpCost kSimple = {1, 1, 8, 1};
+  constexpr OpCost kChoice = {3, 4, 24, 4};
   constexpr OpCost kDivision = {8, 4, 28, 4};
   constexpr OpCost kWholeDivision = {8, 20, 160, 1};
   constexpr OpCost kRounding = {1, 1, 8, 30};
@@ -67,6 +68,14 @@ constexpr std::array<OpTraits, kOpCount> MakeTable() {
       {Op::kTanh, "tanh", 1, kFloat, kFunction, kSeries},
       {Op::kErf, "erf", 1, kFloat, kFunction, kSeries},
       {Op::kErfc, "erfc", 1, kFloat, kFunction, kSeries},
+      {Op::kRound, "round", 1, kFloat, kFunction, kRounding},
+      {Op::kMinimum, "minimum", 2, kNumber, kArithmetic, kChoice, kCommutes},
+      {Op::kMaximum, "maximum", 2, kNumber, kArithmetic, kChoice, kCommutes},
+      {Op::kBitwiseAnd, "bitwise_and", 2, kInteger, kLogic, kSimple, kCommutes},
+      {Op::kBitwiseOr, "bitwise_or", 2, kInteger, kLogic, kSimple, kCommutes},
+      {Op::kBitwiseXor, "bitwise_xor", 2, kInteger, kLogic, kSimple, kCommutes},
+      {Op::kLeftShift, "left_shift", 2, kInteger, kLogic, kSimple},
+      {Op::kRightShift, "right_shift", 2, kInteger, kLogic, kSimple},
   }};
 }
 

@@ -61,9 +61,21 @@ int64_t OnIntegers(Op op, int64_t a, int64_t b) {
     case Op::kMul:
       return static_cast<int64_t>(wrapping_a * wrapping_b);
     case Op::kMin:
+    case Op::kMinimum:
       return std::min(a, b);
     case Op::kMax:
+    case Op::kMaximum:
       return std::max(a, b);
+    case Op::kBitwiseAnd:
+      return a & b;
+    case Op::kBitwiseOr:
+      return a | b;
+    case Op::kBitwiseXor:
+      return a ^ b;
+    case Op::kLeftShift:
+      return wrapping_b > 63 ? 0 : static_cast<int64_t>(wrapping_a << b);
+    case Op::kRightShift:
+      return a >> std::min<uint64_t>(wrapping_b, 63);
     default:
       break;
   }
@@ -72,6 +84,10 @@ int64_t OnIntegers(Op op, int64_t a, int64_t b) {
   const bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
   if (op == Op::kMod) return a % b + (rounded_up ? b : 0);
   return a / b - (rounded_up ? 1 : 0);
+}
+
+double Maximum(double a, double b) {
+  return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b;
 }
 
 double OnFloats(Op op, double a, double b) {
@@ -107,6 +123,9 @@ double OnFloats(Op op, double a, double b) {
     case Op::kTanh: return std::tanh(a);
     case Op::kErf: return std::erf(a);
     case Op::kErfc: return std::erfc(a);
+    case Op::kRound: return std::nearbyint(a);
+    case Op::kMinimum: return -Maximum(-a, -b);
+    case Op::kMaximum: return Maximum(a, b);
     default: std::abort();  // An operation on floats that has no case above.
   }
   // clang-format on
@@ -192,6 +211,18 @@ Value Evaluate(Op op, absl::Span<const Value> operands) {
   return IsFloat(a.type())
              ? Value::Real(OnFloats(op, a.real(), b.real()), a.type())
              : Value::Int(OnIntegers(op, a.integer(), b.integer()));
+}
+
+bool IsReduction(Op op) {
+  return op == Op::kAdd || op == Op::kMul || op == Op::kMinimum ||
+         op == Op::kMaximum;
+}
+
+Value IdentityOf(Op reduction, DataType type) {
+  double identity = reduction == Op::kMul ? 1 : -0.0;
+  if (reduction == Op::kMinimum) identity = HUGE_VAL;
+  if (reduction == Op::kMaximum) identity = -HUGE_VAL;
+  return Convert(Value::Real(identity), type);
 }
 
 }  // namespace mechfuse

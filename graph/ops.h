@@ -72,9 +72,23 @@ enum class Op : uint8_t {
   kTanh,
   kErf,
   kErfc,
+  kRound,  // To the nearest whole number, and to the even one from halfway.
+
+  // On integers and floats. NaN if either is, and -0 is less than 0. So unlike
+  // kMin and kMax, they give one result in any order.
+  kMinimum,
+  kMaximum,
+
+  // On integers, as in NumPy. A shift by less than 0 or over 63 moves out all
+  // bits, and a right shift fills with the sign.
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kLeftShift,
+  kRightShift,
 };
 
-inline constexpr int kOpCount = static_cast<int>(Op::kErfc) + 1;
+inline constexpr int kOpCount = static_cast<int>(Op::kRightShift) + 1;
 
 // The enumerator in lower case: "add", "floordiv", "muladd", "exp".
 absl::string_view Name(Op op);
@@ -98,6 +112,11 @@ std::string DescribeMisuse(Op op, absl::Span<const DataType> operands);
 // The result of `op`, on operands that ResultType accepts. A float32 function
 // is its float64 version, rounded.
 Value Evaluate(Op op, absl::Span<const Value> operands);
+
+// Whether a store can combine by `op`: kAdd, kMul, kMinimum or kMaximum.
+bool IsReduction(Op op);
+// The value with which a reduction changes nothing, not even a zero's sign.
+Value IdentityOf(Op reduction, DataType type);
 
 }  // namespace mechfuse
 

@@ -24,6 +24,7 @@ enum Rule {
   kFixedBounds,
   kFacts,
   kIndependence,
+  kSchedules = 11,
 };
 
 enum class Level { kControl, kState, kMap };
@@ -67,6 +68,12 @@ class StructureChecker {
     for (size_t i = 0; i < graph_.symbol_count(); ++i) {
       const Symbol& symbol = graph_.symbol(static_cast<SymbolId>(i));
       if (auto broken = CheckName(symbol.name, {})) return broken;
+      if (symbol.value_range && (symbol.kind != SymbolKind::kArgument ||
+                                 !symbol.Allows(symbol.fixed_value.value_or(
+                                     symbol.value_range->first)))) {
+        return Broken(kFacts, {}, "the range of '", symbol.name,
+                      "' holds no value that a call could give it");
+      }
     }
     for (size_t i = 0; i < graph_.data_capacity(); ++i) {
       const auto id = static_cast<DataId>(i);
@@ -83,11 +90,6 @@ class StructureChecker {
     if (!data.owner.empty()) {
       if (auto broken = CheckName(data.owner, where)) return broken;
     }
-    if (data.type == DataType::kBool &&
-        (data.storage != Storage::kLocal || !data.shape.empty())) {
-      return Broken(kContainers, where, "'", data.name,
-                    "' is a bool, which only a scalar local may be");
-    }
     if (!data.strides.empty() && (data.strides.size() != data.shape.size() ||
                                   data.storage == Storage::kLocal)) {
       return Broken(kContainers, where, "'", data.name,
@@ -97,7 +99,8 @@ class StructureChecker {
       return Broken(kContainers, where, "'", data.name,
                     "' starts at zero; only an argument has a default");
     }
-    for (const ExprList* sizes : {&data.shape, &data.strides}) {
+    for (const ExprList* sizes :
+         {&data.shape, &data.strides, &data.value_range}) {
       for (const ExprId size : *sizes) {
         if (auto broken = CheckSize(data, size)) return broken;
       }
@@ -108,12 +111,19 @@ class StructureChecker {
     }
     if ((data.unique || data.sorted) &&
         (data.storage != Storage::kArgument || data.shape.size() != 1 ||
-         IsFloat(data.type))) {
+         ComputeType(data.type) != DataType::kInt64)) {
       return Broken(kFacts, where, "'", data.name,
                     "' has facts, but is not an integer argument of one "
                     "dimension");
     }
-    return data.storage == Storage::kLocal ? CheckLocalSize(data) : Violation();
+    if (!data.value_range.empty() &&
+        (data.storage != Storage::kArgument || data.value_range.size() != 2 ||
+         ComputeType(data.type) != DataType::kInt64 || data.fixed)) {
+      return Broken(kFacts, where, "'", data.name,
+                    "' has a range of values, but is not an integer argument "
+                    "that may have several");
+    }
+    return {};
   }
 
   Violation CheckSize(const Data& data, ExprId size) {
@@ -127,21 +137,6 @@ class StructureChecker {
     }
     if (auto broken = CheckExprs({size}, data.location)) return broken;
     return CheckType(size, DataType::kInt64, "a size", data.location);
-  }
-
-  Violation CheckLocalSize(const Data& data) const {
-    int64_t elements = 1;
-    for (const ExprId extent : data.shape) {
-      const std::optional<Value> size = exprs_.AsConstant(extent);
-      if (!size || size->integer() < 1 ||
-          size->integer() > kMaxLocalElements / elements) {
-        return Broken(kContainers, data.location, "local '", data.name,
-                      "' needs a shape of literals, with 1 to ",
-                      kMaxLocalElements, " elements");
-      }
-      elements *= size->integer();
-    }
-    return {};
   }
 
   Violation CheckBlock(const Block& block, Level level, int depth) {
@@ -165,6 +160,7 @@ class StructureChecker {
     const std::vector<ExprId> roots = Roots(node);
     if (auto broken = CheckExprs(roots, where)) return broken;
     if (auto broken = CheckOwnFields(node)) return broken;
+    if (auto broken = CheckSchedules(node, level)) return broken;
     if (level != Level::kMap && !node.As<Tasklet>()) {
       if (auto broken = CheckScalarsOnly(roots, where)) return broken;
     }
@@ -210,6 +206,31 @@ class StructureChecker {
                                where);
             }},
         node.kind);
+  }
+
+  static Violation CheckSchedules(const Node& node, Level level) {
+    const absl::Span<const Range> ranges = RangesOf(node);
+    for (const Range& range : ranges) {
+      absl::string_view place;
+      if (range.schedule == RangeSchedule::kByPosition) continue;
+      if (node.As<Map>() == nullptr) {
+        place = "a range of a map";
+      } else if (range.schedule == RangeSchedule::kThreads &&
+                 (level == Level::kMap || &range != &ranges.front())) {
+        place = "the first range of a state's map";
+      } else if (range.schedule == RangeSchedule::kGrid &&
+                 level == Level::kMap) {
+        place = "a range of a state's map";
+      } else if (range.schedule == RangeSchedule::kLanes &&
+                 (HoldsMap(node.As<Map>()->body) || &range != &ranges.back())) {
+        place = "the last range of a map that holds no other map";
+      }
+      if (!place.empty()) {
+        return Broken(kSchedules, node.location, "'", Name(range.schedule),
+                      "' is for ", place);
+      }
+    }
+    return {};
   }
 
   Violation CheckBranch(const Branch& branch, const SourceLocation& where) {
@@ -274,16 +295,28 @@ class StructureChecker {
         return CheckType(store.value, ComputeType(data.type),
                          absl::StrCat("a value for '", data.name, "'"), where);
       }
-      if (store.accumulates && data.type == DataType::kBool) {
-        return Broken(kTypes, where, "cannot add to the bool '", data.name,
-                      "'");
-      }
-      if (data.unique || data.sorted || data.fixed) {
+      if (auto broken = CheckReduction(store, data)) return broken;
+      if (data.has_facts()) {
         return Broken(kFacts, where, "'", data.name,
                       "' has facts, so nothing may write it");
       }
     }
     return {};
+  }
+
+  // The low 32 bits of a least value depend on the order in which it is found.
+  static Violation CheckReduction(const Store& store, const Data& data) {
+    const bool wraps =
+        store.reduction == Op::kAdd || store.reduction == Op::kMul;
+    if (!store.accumulates ||
+        (IsReduction(store.reduction) && data.type != DataType::kBool &&
+         (wraps || data.type != DataType::kInt32))) {
+      return {};
+    }
+    return WithHint(Broken(kTypes, store.location,
+                           "cannot combine values into the ", Name(data.type),
+                           " '", data.name, "' by ", Name(store.reduction)),
+                    "make it an i64 or a float, and use +=, *=, min= or max=");
   }
 
   Violation CheckMemlet(const Memlet& memlet,

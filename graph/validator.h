@@ -11,9 +11,8 @@
 
 namespace mechfuse {
 
-// Rule 1 limits how deeply nodes nest, and rule 4 the elements of a local.
+// Rule 1 limits how deeply nodes nest.
 inline constexpr int kMaxNodeDepth = 200;
-inline constexpr int64_t kMaxLocalElements = 4096;
 
 // The first rule that `graph` breaks; the message ends in "(rule N)".
 std::optional<Diagnostic> FindViolation(const Graph& graph);

@@ -74,7 +74,7 @@ Value Convert(Value value, DataType to) {
 Value ReadElement(const void* array, DataType type, int64_t offset) {
   switch (type) {
     case DataType::kBool:
-      return Value::Bool(static_cast<const bool*>(array)[offset]);
+      return Value::Bool(static_cast<const uint8_t*>(array)[offset] != 0);
     case DataType::kInt32:
       return Value::Int(static_cast<const int32_t*>(array)[offset]);
     case DataType::kInt64:

@@ -216,6 +216,9 @@ absl::Status PreparedCall::SetSymbol(absl::string_view name, int64_t value) {
       value) {
     return refuse("it is bound to another value");
   }
+  if (!frame_->program->graph.symbol(*slot).Allows(value)) {
+    return refuse("that is outside its declared range");
+  }
   if (value < -kMaxSymbolValue || value > kMaxSymbolValue) {
     return refuse("symbols are at most 2^40 in magnitude");
   }
@@ -258,6 +261,10 @@ absl::Status PreparedCall::Run(const RunOptions& options) {
                                 traced ? Watcher::Hear : nullptr, &watcher);
   if (status == kFinished) return absl::OkStatus();
   if (status == kStopped) return absl::CancelledError("the run was stopped");
+  if (status == kNoWorkspace) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "cannot allocate the locals of '", program.graph.name(), "'"));
+  }
   return absl::OutOfRangeError(
       frame_->program->source.faults[static_cast<size_t>(status) - 1]);
 }

@@ -24,10 +24,13 @@ namespace {
 
 absl::flat_hash_set<SymbolId> LayoutSymbols(const Graph& graph) {
   std::vector<ExprId> roots;
-  for (const DataId id : DataSlots(graph)) {
-    const Data& data = graph.data(id);
-    roots.insert(roots.end(), data.shape.begin(), data.shape.end());
-    roots.insert(roots.end(), data.strides.begin(), data.strides.end());
+  for (size_t i = 0; i < graph.data_capacity(); ++i) {
+    if (!graph.HasData(static_cast<DataId>(i))) continue;
+    const Data& data = graph.data(static_cast<DataId>(i));
+    for (const ExprList* sizes :
+         {&data.shape, &data.strides, &data.value_range}) {
+      roots.insert(roots.end(), sizes->begin(), sizes->end());
+    }
   }
   absl::flat_hash_set<SymbolId> symbols;
   for (const ExprId id : graph.exprs().PostOrder(roots)) {
@@ -80,8 +83,8 @@ absl::Status CompileForCuda(const CompileOptions& options,
           executable.kernels, "NVRTC", release, number));
     }
     MF_ASSIGN_OR_RETURN(compiled.cubins[architecture],
-                        CompileToCubin(compiled.source.text, architecture,
-                                       options.nvrtc_folders));
+                        CompileToCubin(kCompactPrefix + compiled.source.text,
+                                       architecture, options.nvrtc_folders));
   }
   return absl::OkStatus();
 }

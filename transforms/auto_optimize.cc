@@ -68,8 +68,10 @@ Pipeline DefaultPipeline() {
       {"control", {ConstantBinding(), Simplify(), StateFusion()}},
       // Before fusion, so that dead work neither forbids nor weighs on it.
       clean,
+      {"loops", {LoopParallelization()}},
       {"fuse",
-       {MapFusion(), CopyRemoval(), MapPromotion(), TrivialMapElimination()}},
+       {MapCollapsing(), MapFusion(), CopyRemoval(), MapPromotion(),
+        TrivialMapElimination()}},
   };
   // After promotion, whose producers this would tie together.
   const Round neighbours = {
@@ -82,6 +84,20 @@ Pipeline DefaultPipeline() {
       {"block", {TimeBlocking()}},
       {"clean", {RegisterPromotion(), DeadCodeElimination()}},
   };
+  // Once no flat maps are left to fuse. A nest fuses only row by row.
+  const Round sums = {
+      {"nest", {IterationOrder(), ReductionNesting()}},
+      {"fuse", {MapFusion(), RowFusion()}},
+      clean,
+  };
+  // A stated schedule ends all fusion, and is the last word on a nest's shape.
+  const Round nests = {
+      {"enclose", {LoopEnclosure()}},
+      {"shape",
+       {TileFusion(), LaneChoice(), RegisterTiling(), ReductionSplitting(),
+        RecurrenceForwarding(), WorkspacePromotion()}},
+      clean,
+  };
   const Round arithmetic = {
       {"algebra",
        {FastMath(), ConstantFolding(), CommonSubexpressionElimination(),
@@ -91,8 +107,7 @@ Pipeline DefaultPipeline() {
   // hoisting, for which it groups terms.
   const Round rates = {{"guard", {GuardedAlgebra()}}};
   const Round schedule = {
-      // Before hoisting, which would put terms between the maps of a nest.
-      {"gpu", {MapCollapsing(), TaskletGrouping()}},
+      {"gpu", {TaskletGrouping()}},
       // Out of loops first, so that a term moves only once.
       {"hoist from loops", {LoopHoisting()}},
       // Blocking depends on the order, and ends the chance of further fusion.
@@ -102,7 +117,8 @@ Pipeline DefaultPipeline() {
       // Last, as it hides the products that the others look for.
       {"finish", {Contraction()}},
   };
-  return {{producers, neighbours, steps, arithmetic, rates, schedule}};
+  return {
+      {producers, neighbours, steps, sums, nests, arithmetic, rates, schedule}};
 }
 
 std::vector<Pass> BuiltInPasses() {

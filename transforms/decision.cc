@@ -18,6 +18,7 @@ absl::string_view Name(Reason reason) {
     case Reason::kNothingToHoist: return "nothing-to-hoist";
     case Reason::kOverBudget: return "over-budget";
     case Reason::kOpaqueCall: return "opaque-call";
+    case Reason::kScheduled: return "scheduled";
     case Reason::kWorkLimit: return "work-limit";
     case Reason::kTooLarge: return "too-large";
     case Reason::kSmallGain: return "small-gain";

@@ -27,6 +27,7 @@ enum class Reason {
   kOverBudget,       // The pass might exceed the caller's limits.
   kShape,            // The nodes do not have the form that the pass needs.
   kOpaqueCall,       // A call, or a container that it uses, would change.
+  kScheduled,        // A range states its schedule, which would be lost.
   kWorkLimit,        // A limit that the pass sets on its own work.
   kTooLarge,         // An objection: too much data or repeated work.
   kSmallGain,        // An objection: too little is saved.

@@ -11,7 +11,9 @@ namespace mechfuse {
 
 // In interstate/: these change control flow.
 Pass ConstantBinding();
+Pass LoopEnclosure();
 Pass LoopHoisting();
+Pass LoopParallelization();
 Pass Simplify();
 Pass StateFusion();
 Pass TimeBlocking();
@@ -25,6 +27,7 @@ Pass DeadCodeElimination();
 Pass FastMath();
 Pass GuardedAlgebra();
 Pass IterationOrder();
+Pass LaneChoice();
 Pass LoopBlocking();
 Pass MapCollapsing();
 Pass MapFusion();
@@ -32,13 +35,20 @@ Pass MapPromotion();
 Pass ParallelMapFusion();
 Pass RangeSplitting();
 Pass Recomputation();
+Pass RecurrenceForwarding();
+Pass ReductionNesting();
+Pass ReductionSplitting();
 Pass RegisterPromotion();
+Pass RegisterTiling();
+Pass RowFusion();
 Pass ScanTiling();
 Pass SelectSinking();
 Pass TaskletGrouping();
+Pass TileFusion();
 Pass TransientStrides();
 Pass TrivialMapElimination();
 Pass UniformHoisting();
+Pass WorkspacePromotion();
 
 // A pass that counts as having changed the graph exactly if it has reported a
 // change to its context.

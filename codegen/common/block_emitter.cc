@@ -8,6 +8,7 @@
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
 #include "mechfuse/graph/analysis/affine.h"
+#include "mechfuse/graph/analysis/coverage.h"
 
 namespace mechfuse {
 namespace {
@@ -63,7 +64,7 @@ void BlockEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
     }
     out_.Comment(ToString(location));
     Assign(Locate(store->target, values, location), values.at(store->value),
-           store->accumulates);
+           store->accumulates ? store->reduction : Reduction());
   }
 }
 
@@ -86,7 +87,7 @@ void BlockEmitter::EmitLastRange(const Map& map, const Limits& limits) {
 }
 
 void BlockEmitter::EmitIteration(const Map& map) {
-  for (const DataId local : map.locals) DeclareLocal(local);
+  DeclareLocals(map);
   EmitLoopBody(map.body);
 }
 
@@ -122,8 +123,43 @@ void BlockEmitter::EmitBranch(const Node& node, const Operand& condition) {
   out_.Close();
 }
 
+void BlockEmitter::DeclareLocals(const Map& map) {
+  std::optional<Coverage> coverage;
+  for (const DataId local : map.locals) {
+    if (!IsInWorkspace(local)) {
+      DeclareLocal(local);
+      continue;
+    }
+    if (!coverage) coverage.emplace(graph(), map.body, scope_);
+    DeclareInWorkspace(local, coverage->ReadsOldValue(local));
+  }
+}
+
+bool BlockEmitter::IsInWorkspace(DataId data) const {
+  return graph().data(data).storage == Storage::kLocal &&
+         !LiteralSize(graph(), data);
+}
+
+void BlockEmitter::DeclareInWorkspace(DataId local, bool needs_zeros) {
+  const std::string& name = file_.name(local);
+  out_.Line("auto* const ", name, " = ", name, "room.Take<",
+            StoredTypeName(graph().data(local)), ">(", ElementCount(local),
+            ", ", needs_zeros ? "true" : "false", ");");
+  out_.Line("if (!", name, ") ", Leave(kNoWorkspace));
+}
+
+std::string BlockEmitter::ElementCount(DataId local) {
+  const ExprList& shape = graph().data(local).shape;
+  Operand count = Evaluate(shape.front(), {});
+  for (size_t axis = 1; axis < shape.size(); ++axis) {
+    count =
+        Compute(Op::kMul, DataType::kInt64, {count, Evaluate(shape[axis], {})});
+  }
+  return count.text;
+}
+
 void BlockEmitter::DeclareLocal(DataId local) {
-  out_.Line(TypeName(graph().data(local).type), " ", file_.name(local),
+  out_.Line(StoredTypeName(graph().data(local)), " ", file_.name(local),
             ArraySuffix(local), " = {};");
 }
 
@@ -152,13 +188,13 @@ Operand BlockEmitter::Load(const Element& element) {
 }
 
 void BlockEmitter::Assign(const Element& element, const Operand& value,
-                          bool accumulates) {
+                          Reduction reduction) {
   const std::string target = Reference(element);
   const DataType type = ComputeType(graph().data(element.data).type);
   out_.Line(target, " = ",
-            accumulates ? ScalarOperation(file_.target(), Op::kAdd, type,
-                                          {target, value.text})
-                        : value.text,
+            reduction ? ScalarOperation(file_.target(), *reduction, type,
+                                        {target, value.text})
+                      : value.text,
             ";");
 }
 
@@ -262,7 +298,7 @@ std::string BlockEmitter::Address(const Element& element) const {
 
 std::string BlockEmitter::ArraySuffix(DataId local) const {
   if (IsVariable(local)) return "";
-  return absl::StrCat("[", LocalElements(graph(), local), "]");
+  return absl::StrCat("[", StackElements(graph(), local), "]");
 }
 
 void BlockEmitter::OpenFor(const Range& range, const Limits& limits) {

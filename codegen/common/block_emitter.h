@@ -3,6 +3,7 @@
 #ifndef MECHFUSE_CODEGEN_COMMON_BLOCK_EMITTER_H_
 #define MECHFUSE_CODEGEN_COMMON_BLOCK_EMITTER_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,7 @@ class BlockEmitter {
     Operand offset;
   };
 
+  using Reduction = std::optional<Op>;  // Nothing for a plain store.
   using Values = absl::flat_hash_map<ExprId, Operand>;
 
   // Nodes.
@@ -67,6 +69,10 @@ class BlockEmitter {
   virtual void EmitWhile(const Node& node, const While& loop);
   virtual void EmitBranch(const Node& node, const Operand& condition);
   virtual void DeclareLocal(DataId local);
+  // For one that is not in registers. Its memory holds old values, unless it
+  // `needs_zeros`.
+  virtual void DeclareInWorkspace(DataId local, bool needs_zeros);
+  virtual bool IsInWorkspace(DataId data) const;
   virtual std::vector<Step> Schedule(const Tasklet& tasklet) const;
 
   // Values. Each of these may write statements.
@@ -79,7 +85,10 @@ class BlockEmitter {
                           absl::Span<const Operand> operands);
   virtual Operand Load(const Element& element);
   virtual void Assign(const Element& element, const Operand& value,
-                      bool accumulates);
+                      Reduction reduction);
+  // Checks the indices, unless they are proved to be in bounds.
+  virtual Element Locate(const Memlet& memlet, const Values& values,
+                         const SourceLocation& location);
   // A condition that holds if `index` is out of bounds.
   virtual std::string IsOutside(const Operand& index, const Operand& extent);
   // The statement that ends the run with a status of entry_point.h.
@@ -97,12 +106,19 @@ class BlockEmitter {
   // "[4]" for a local array, and nothing for a scalar.
   std::string ArraySuffix(DataId local) const;
 
+  // The number of a local's elements.
+  std::string ElementCount(DataId local);
+  // The ranges of `map` have been entered.
+  void DeclareLocals(const Map& map);
+
   // For loops with headers of their own: open one and enter its range, and then
   // call one of the next two, which close it.
   void EnterRange(const Range& range) { scope_.push_back(range); }
   void EmitLoopBody(const Block& body);
   void EmitIteration(const Map& map);
   void EmitStopCheck();
+  void OpenFor(const Range& range, const Limits& limits);
+  void CloseRange();
 
   const Graph& graph() const { return file_.graph(); }
   SourceFile& file() const { return file_; }
@@ -111,10 +127,6 @@ class BlockEmitter {
 
  private:
   void EmitNode(const Node& node);
-  void OpenFor(const Range& range, const Limits& limits);
-  void CloseRange();
-  Element Locate(const Memlet& memlet, const Values& values,
-                 const SourceLocation& location);
 
   SourceFile& file_;
   CodeWriter& out_;

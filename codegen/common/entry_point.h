@@ -14,6 +14,7 @@ namespace mechfuse {
 // the bounds check that GeneratedSource::faults[k - 1] describes.
 inline constexpr int kFinished = 0;
 inline constexpr int kStopped = -1;
+inline constexpr int kNoWorkspace = -2;  // For a local of symbolic size.
 
 // Calls `body` on disjoint parts of [begin, end), each starting a multiple of
 // `granule` from `begin`, and returns a status other than kFinished if one

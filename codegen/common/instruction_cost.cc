@@ -55,18 +55,14 @@ bool MayRunLong(const Graph& graph, const Range& range, const Block& body) {
       });
 }
 
-int64_t LocalElements(const Graph& graph, DataId local) {
-  int64_t count = 1;
-  for (const ExprId extent : graph.data(local).shape) {
-    count *= graph.exprs()[extent].constant().integer();
-  }
-  return count;
+int64_t StackElements(const Graph& graph, DataId local) {
+  return LiteralSize(graph, local).value_or(0);
 }
 
 int64_t LocalBytes(const Graph& graph, const Map& map) {
   int64_t bytes = 0;
   for (const DataId local : map.locals) {
-    bytes += LocalElements(graph, local) *
+    bytes += StackElements(graph, local) *
              static_cast<int64_t>(SizeOf(graph.data(local).type));
   }
   return bytes;

@@ -18,7 +18,8 @@ int64_t Instructions(const Graph& graph, const Node& node);
 bool MayRunLong(const Graph& graph, const Range& range, const Block& body);
 
 // The elements of a local container, and the bytes of all of a map's own.
-int64_t LocalElements(const Graph& graph, DataId local);
+// These two leave out the locals of symbolic size.
+int64_t StackElements(const Graph& graph, DataId local);
 int64_t LocalBytes(const Graph& graph, const Map& map);
 
 }  // namespace mechfuse

@@ -7,7 +7,7 @@
 namespace mechfuse {
 
 Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
-            const Scope& scope) {
+            const Scope& scope, absl::Span<const DataId> locals) {
   const Graph& graph = file.graph();
   Uses uses;
   std::vector<ExprId> roots;
@@ -19,8 +19,15 @@ Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
       roots.insert(roots.end(), data.strides.begin(), data.strides.end());
     }
   }
+  const auto add_sizes = [&](absl::Span<const DataId> declared) {
+    for (const DataId local : declared) {
+      absl::c_copy(graph.data(local).shape, std::back_inserter(roots));
+    }
+  };
+  add_sizes(locals);
   const auto add_roots = [&](const Node& node) {
     for (const ExprId root : Roots(node)) roots.push_back(root);
+    if (const auto* map = node.As<Map>()) add_sizes(map->locals);
   };
   for (const Node& node : nodes) {
     add_roots(node);
@@ -57,7 +64,9 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
   const absl::Span<const Node> nodes =
       map != nullptr ? absl::MakeSpan(map->body) : absl::MakeSpan(&node, 1);
   const absl::flat_hash_set<DataId> written = WrittenData(nodes);
-  const Uses uses = UsesOf(file, nodes, scope);
+  const Uses uses = UsesOf(file, nodes, scope,
+                           map != nullptr ? absl::MakeSpan(map->locals)
+                                          : absl::Span<const DataId>());
   for (const auto& [name, id] : uses.data) {
     const Data& data = file.graph().data(id);
     if (data.storage == Storage::kLocal) continue;

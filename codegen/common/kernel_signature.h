@@ -17,13 +17,13 @@ namespace mechfuse {
 bool HasValueIn(const Graph& graph, const Scope& scope, SymbolId symbol);
 
 // The containers that `nodes` use, and the symbols that have a value in
-// `scope`.
+// `scope`. Those include the extents of `locals`.
 struct Uses {
   std::map<std::string, DataId> data;
   std::map<std::string, SymbolId> symbols;
 };
 Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
-            const Scope& scope);
+            const Scope& scope, absl::Span<const DataId> locals = {});
 
 struct KernelSignature {
   // The limits of the node's ranges, then its containers and symbols. The

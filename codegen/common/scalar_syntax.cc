@@ -34,6 +34,7 @@ constexpr absl::string_view kCudaMacros = R"(
 )";
 
 constexpr absl::string_view kFunctions = R"(
+using u8 = unsigned char;
 using i32 = int;
 using i64 = long;
 using u64 = unsigned long;
@@ -68,6 +69,23 @@ MF_FUNCTION i64 to_integer(double a) {
 
 template <typename T> MF_FUNCTION T min(T a, T b) { return a < b ? a : b; }
 template <typename T> MF_FUNCTION T max(T a, T b) { return a > b ? a : b; }
+template <typename T> MF_FUNCTION T maximum(T a, T b) {
+  if (a == b) return a == 0 ? a + b : a;  // The sum is -0 only if both are.
+  return a > b || a != a ? a : b;
+}
+template <typename T> MF_FUNCTION T minimum(T a, T b) {
+  if (a == b) return a == 0 ? -(-a - b) : a;
+  return a < b || a != a ? a : b;
+}
+MF_FUNCTION i64 bitwise_and(i64 a, i64 b) { return a & b; }
+MF_FUNCTION i64 bitwise_or(i64 a, i64 b) { return a | b; }
+MF_FUNCTION i64 bitwise_xor(i64 a, i64 b) { return a ^ b; }
+MF_FUNCTION i64 left_shift(i64 a, i64 b) {
+  return u64(b) > 63 ? 0 : i64(u64(a) << b);
+}
+MF_FUNCTION i64 right_shift(i64 a, i64 b) { return a >> min(u64(b), u64(63)); }
+MF_FUNCTION double round(double a) { return MF_LIBM(rint)(a); }
+MF_FUNCTION float round(float a) { return MF_LIBM(rintf)(a); }
 MF_FUNCTION double abs(double a) { return MF_LIBM(fabs)(a); }
 MF_FUNCTION float abs(float a) { return MF_LIBM(fabsf)(a); }
 MF_FUNCTION double muladd(double a, double b, double c) {
@@ -126,7 +144,7 @@ std::string ScalarPrelude(Target target) {
           : absl::StrCat(kCudaMacros, kFunctions, kCudaMathFunctions);
   for (int code = 0; code < kOpCount; ++code) {
     if (const auto op = static_cast<Op>(code);
-        IsFunction(op) && op != Op::kExprelr) {
+        IsFunction(op) && op != Op::kExprelr && op != Op::kRound) {
       absl::StrAppend(&text, "MF_MATH_FUNCTION(", Name(op), ")\n");
     }
   }
@@ -136,6 +154,13 @@ std::string ScalarPrelude(Target target) {
 absl::string_view TypeName(DataType type) {
   if (!IsFloat(type)) return Name(type);
   return type == DataType::kFloat32 ? "float" : "double";
+}
+
+absl::string_view StoredTypeName(const Data& data) {
+  const bool is_variable =
+      data.storage == Storage::kLocal && data.shape.empty();
+  return data.type == DataType::kBool && !is_variable ? "u8"
+                                                      : TypeName(data.type);
 }
 
 std::string Literal(Value value) {

@@ -16,6 +16,9 @@ namespace mechfuse {
 std::string ScalarPrelude(Target target);
 
 absl::string_view TypeName(DataType type);
+// Of its elements. A bool in memory is a byte, which a caller may have set to
+// more than 1.
+absl::string_view StoredTypeName(const Data& data);
 std::string Literal(Value value);
 
 // `text`, in parentheses unless it is a single term.

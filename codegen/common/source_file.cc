@@ -69,7 +69,7 @@ void SourceFile::UnpackArguments(CodeWriter& out) const {
   int slot = 0;
   for (const DataId id :
        is_embedded() ? EmbeddedSlots(graph_) : DataSlots(graph_)) {
-    const absl::string_view type = TypeName(graph_.data(id).type);
+    const absl::string_view type = StoredTypeName(graph_.data(id));
     out.Line(type, "* const ", name(id), " = static_cast<", type, "*>(data[",
              slot++, "]);");
   }
@@ -85,7 +85,7 @@ void SourceFile::UnpackArguments(CodeWriter& out) const {
 void SourceFile::DeclareScalarTransients(CodeWriter& out) const {
   for (const DataId id : graph_.DataIds(Storage::kTransient)) {
     if (!graph_.data(id).shape.empty()) continue;
-    out.Line(TypeName(graph_.data(id).type), " ", name(id), "[1] = {};");
+    out.Line(StoredTypeName(graph_.data(id)), " ", name(id), "[1] = {};");
   }
 }
 
@@ -97,7 +97,7 @@ void SourceFile::DeclareVariables(CodeWriter& out) const {
 
 std::string SourceFile::PointerType(DataId id, bool is_written) const {
   return absl::StrCat(is_written ? "" : "const ",
-                      TypeName(graph_.data(id).type), "* __restrict__");
+                      StoredTypeName(graph_.data(id)), "* __restrict__");
 }
 
 GeneratedSource SourceFile::Finish(absl::string_view prelude) && {

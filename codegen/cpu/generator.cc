@@ -46,6 +46,31 @@ int Split(ParallelFor* parallel_for, int threads, i64 begin, i64 end,
 }  // namespace mf
 )";
 
+constexpr absl::string_view kWorkspacePrelude = R"(
+namespace mf {
+// The memory of one local of symbolic size, for one thread's part of a map.
+struct Workspace {
+  ~Workspace() { __builtin_free(memory); }
+  // For one of several vectors that run at once. Null if there is no memory.
+  template <typename T>
+  T* Take(i64 count, bool zeros, int part = 0, int parts = 1) {
+    const u64 bytes = u64(count) * sizeof(T) * parts + 64;
+    if (bytes > capacity) {
+      __builtin_free(memory);
+      memory = __builtin_malloc(bytes);
+      capacity = memory ? bytes : 0;
+    }
+    if (!memory) return nullptr;
+    T* const first = reinterpret_cast<T*>((u64(memory) | 63) + 1) + part * count;
+    if (zeros) __builtin_memset(first, 0, count * sizeof(T));
+    return first;
+  }
+  void* memory = nullptr;
+  u64 capacity = 0;
+};
+}  // namespace mf
+)";
+
 // Inside a top-level map.
 class KernelEmitter final : public BlockEmitter {
  public:
@@ -83,7 +108,9 @@ class HostEmitter final : public BlockEmitter {
     }
     const std::string kernel = DefineKernel(node, map, signature);
     TellWatcher(static_cast<int>(file().kernel_count()) - 1);
-    if (!file().is_embedded() && ContendedData(graph(), map).empty()) {
+    if (!file().is_embedded() &&
+        map.ranges.front().schedule != RangeSchedule::kSequential &&
+        ContendedData(graph(), map).empty()) {
       const bool splits_vectors =
           limits.size() == 1 && CanVectorize(graph(), map, lanes_);
       const int granule = splits_vectors
@@ -119,6 +146,13 @@ class HostEmitter final : public BlockEmitter {
     function.Comment(Caption(node));
     function.OpenFunction("[[gnu::noinline]] static int " + name,
                           signature.parameters);
+    ForEachNode({&node, 1}, [&](const Node& inner) {
+      if (inner.As<Map>() == nullptr) return;
+      for (const DataId local : inner.As<Map>()->locals) {
+        if (!IsInWorkspace(local)) continue;
+        function.Line("mf::Workspace ", file().name(local), "room;");
+      }
+    });
     KernelEmitter({file(), function, scope(), signature.by_value}, lanes_,
                   options_)
         .EmitLoopNest(map, signature.limits);
@@ -220,7 +254,7 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
 }
 
 std::string CpuPrelude(InstructionSet set) {
-  return absl::StrCat(ScalarPrelude(Target::kCpu),
+  return absl::StrCat(ScalarPrelude(Target::kCpu), kWorkspacePrelude,
                       Lanes(set) > 1 ? VectorPrelude(set) : "");
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/codegen/common/kernel_signature.h"
+#include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
 #include "mechfuse/codegen/cpu/varying_locals.h"
 #include "mechfuse/codegen/cpu/vector_syntax.h"
@@ -23,6 +24,7 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
 
   out().Open();
   out().Line("i64 ", iterator, " = ", limits.begin, ";");
+  DeclarePartials(map);
   if (plan_.parts > 0) {
     const std::string width = absl::StrCat("(", plan_.parts, " * kLanes)");
     out().Open("for (u64 left = ", CallText("mf::trips", iterator, limits.end),
@@ -38,7 +40,34 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
                " += ", count, ")");
   }
   EmitVectors(map, 1, count);
+  CombinePartials();
   out().Close();
+}
+
+void VectorEmitter::DeclarePartials(const Map& map) {
+  reduced_ = ReducedScalars(graph(), map);
+  for (const auto& [id, reduction] : reduced_) {
+    const DataType type = ComputeType(graph().data(id).type);
+    for (int part = 0; part < std::max(plan_.parts, 1); ++part) {
+      out().Line(VectorTypeName(type), " ", file().name(id), "partial", part,
+                 " = Broadcast(", Literal(IdentityOf(reduction, type)), ");");
+    }
+  }
+}
+
+void VectorEmitter::CombinePartials() {
+  for (const auto& [id, reduction] : reduced_) {
+    const DataType type = ComputeType(graph().data(id).type);
+    const std::string function = VectorFunction(reduction, type);
+    std::string all = file().name(id) + "partial0";
+    for (int part = 1; part < plan_.parts; ++part) {
+      all = CallText(function, all,
+                     absl::StrCat(file().name(id), "partial", part));
+    }
+    const std::string total = Let(
+        TypeName(type), CallText("mf::Across", all, CombiningBy(reduction)));
+    BlockEmitter::Assign({id, {"0L"}}, {total}, reduction);
+  }
 }
 
 void VectorEmitter::EmitVectors(const Map& map, int parts,
@@ -188,6 +217,7 @@ std::string VectorEmitter::DefineFallback(
   std::string name = file().NewFunctionName("fallback");
   CodeWriter caller = std::exchange(out(), CodeWriter());
   const Active outer = std::exchange(active_, {"active", true});
+  std::vector<ReducedScalar> reduced = std::exchange(reduced_, {});
   compact_ = true;
   out().OpenFunction("[[gnu::noinline, gnu::cold]] static int " + name,
                      parameters);
@@ -196,6 +226,7 @@ std::string VectorEmitter::DefineFallback(
   out().Close();
   file().AddFunction(std::exchange(out(), std::move(caller)));
   compact_ = false;
+  reduced_ = std::move(reduced);
   active_ = outer;
   return name;
 }
@@ -204,6 +235,21 @@ void VectorEmitter::DeclareLocal(DataId local) {
   if (uniform_locals_.contains(local)) return BlockEmitter::DeclareLocal(local);
   out().Line(VectorTypeName(graph().data(local).type), " ",
              OfPart(file().name(local)), ArraySuffix(local), " = {};");
+}
+
+void VectorEmitter::DeclareInWorkspace(DataId local, bool needs_zeros) {
+  if (uniform_locals_.contains(local)) {
+    return BlockEmitter::DeclareInWorkspace(local, needs_zeros);
+  }
+  const std::string name = OfPart(file().name(local));
+  out().Line("auto* const ", name, " = ", file().name(local), "room.Take<",
+             VectorTypeName(graph().data(local).type), ">(",
+             ElementCount(local), ", ", needs_zeros ? "true" : "false",
+             out().parts() > 1
+                 ? absl::StrCat(", ", kPartMark, ", ", out().parts())
+                 : "",
+             ");");
+  out().Line("if (!", name, ") ", Leave(kNoWorkspace));
 }
 
 std::vector<Step> VectorEmitter::Schedule(const Tasklet& tasklet) const {

@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "mechfuse/codegen/common/block_emitter.h"
+#include "mechfuse/codegen/common/reduced_scalars.h"
 #include "mechfuse/codegen/cpu/exp_ranges.h"
 #include "mechfuse/codegen/cpu/vector_plan.h"
 
@@ -41,6 +42,7 @@ class VectorEmitter final : public BlockEmitter {
   void EmitWhile(const Node& node, const While& loop) override;
   void EmitBranch(const Node& node, const Operand& condition) override;
   void DeclareLocal(DataId local) override;
+  void DeclareInWorkspace(DataId local, bool needs_zeros) override;
   std::vector<Step> Schedule(const Tasklet& tasklet) const override;
 
   void Advance(ExprId id, const Values& values) override;
@@ -51,11 +53,14 @@ class VectorEmitter final : public BlockEmitter {
                   absl::Span<const Operand> operands) override;
   Operand Load(const Element& element) override;
   void Assign(const Element& element, const Operand& value,
-              bool accumulates) override;
+              Reduction reduction) override;
   std::string IsOutside(const Operand& index, const Operand& extent) override;
 
   // One trip, in a block that the caller has opened.
   void EmitVectors(const Map& map, int parts, absl::string_view count);
+  // Each part keeps a vector of partial results for each reduced scalar.
+  void DeclarePartials(const Map& map);
+  void CombinePartials();
   void EmitMasked(const std::string& mask, const Block& body);
   void EmitBothSides(absl::string_view condition, const Branch& branch);
   void EmitGuard(const Node& node, const std::string& condition, bool usual);
@@ -75,7 +80,11 @@ class VectorEmitter final : public BlockEmitter {
   // The element of a local that has a value for each lane.
   std::string LocalReference(const Element& element) const;
   void AssignLocal(const Element& element, const Operand& value,
-                   bool accumulates);
+                   Reduction reduction);
+  void AssignPartial(DataId scalar, const Operand& value, Op reduction);
+  // Stores `values`, or combines them with the elements, in memory.
+  std::string Storing(const Element& element, std::string values,
+                      Reduction reduction);
   // The library's `function`, or in compact code the form that is not inlined.
   std::string Costly(absl::string_view function) const;
   std::string Mask() const;
@@ -92,6 +101,7 @@ class VectorEmitter final : public BlockEmitter {
   const Tasklet* tasklet_ = nullptr;
   absl::flat_hash_set<Evaluation> moderate_;
   absl::flat_hash_set<DataId> written_;
+  std::vector<ReducedScalar> reduced_;
   absl::flat_hash_set<DataId> varying_locals_;
   absl::flat_hash_set<DataId> uniform_locals_;
   absl::flat_hash_map<SymbolId, Operand> varying_iterators_;  // With no text.

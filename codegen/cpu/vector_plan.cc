@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/codegen/common/instruction_cost.h"
+#include "mechfuse/codegen/common/reduced_scalars.h"
 #include "mechfuse/codegen/common/source_file.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/op_traits.h"
@@ -19,6 +20,8 @@ constexpr int64_t kMaxRepeated = 1500;
 // The processor overlaps trips by itself, unless they wait for longer.
 constexpr int64_t kMinLatency = 120;
 constexpr int kMaxDefaultParts = 4;
+constexpr int64_t kMaxShortSum = 40;
+constexpr int64_t kMaxRegisterTile = 128;
 // The compiler's time grows faster than the body does.
 constexpr int64_t kMaxWrittenOut = 8000;
 
@@ -78,7 +81,7 @@ int64_t Instructions(const Graph& graph, const Block& block) {
 
 int64_t BytesPerLane(const Graph& graph, const Map& map) {
   int64_t elements = 0;
-  for (const DataId local : map.locals) elements += LocalElements(graph, local);
+  for (const DataId local : map.locals) elements += StackElements(graph, local);
   return 8 * elements;
 }
 
@@ -104,17 +107,20 @@ int DefaultParts(const Profile& profile) {
 }  // namespace
 
 bool CanVectorize(const Graph& graph, const Map& map, int lanes) {
-  bool innermost = true;
-  ForEachNode(map.body, [&](const Node& node) {
-    innermost &= node.As<Map>() == nullptr;
-  });
+  const RangeSchedule schedule = map.ranges.back().schedule;
+  if (schedule != RangeSchedule::kLanes &&
+      schedule != RangeSchedule::kByPosition) {
+    return false;
+  }
   // The library cannot store to a boolean of an outer map.
   const auto stores_outer_boolean = [&](const Access& access) {
-    return graph.data(access.memlet.data).type == DataType::kBool &&
-           access.writes() &&
+    const Data& data = graph.data(access.memlet.data);
+    return data.type == DataType::kBool && data.storage == Storage::kLocal &&
+           data.shape.empty() && access.writes() &&
            !absl::c_linear_search(map.locals, access.memlet.data);
   };
-  return innermost && BytesPerLane(graph, map) * lanes <= kMaxLocalBytes &&
+  return !HoldsMap(map.body) &&
+         BytesPerLane(graph, map) * lanes <= kMaxLocalBytes &&
          absl::c_none_of(CollectAccesses(graph, map.body),
                          stores_outer_boolean);
 }
@@ -127,8 +133,18 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
       (options.interleave == 0 && profile.instructions > kMaxWrittenOut)) {
     return {.compact = true};
   }
-  const int parts =
-      options.interleave > 0 ? options.interleave : DefaultParts(profile);
+  int parts = DefaultParts(profile);
+  // Each trip of a short sum waits for the one before.
+  if (profile.instructions <= kMaxShortSum &&
+      !ReducedScalars(graph, map).empty()) {
+    parts = kMaxDefaultParts;
+  }
+  // A register tile wants as many sums under way as there are registers for.
+  if (profile.has_loop && profile.instructions <= kMaxRegisterTile &&
+      map.ranges.back().schedule == RangeSchedule::kLanes) {
+    parts = std::max(lanes / 2, 1);
+  }
+  if (options.interleave > 0) parts = options.interleave;
   const bool fits = BytesPerLane(graph, map) * lanes * parts <= kMaxLocalBytes;
   return {.parts = fits ? parts : 1};
 }

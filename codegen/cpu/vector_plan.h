@@ -1,4 +1,5 @@
-// The choices that shape a vectorised map's code. None changes a result.
+// The choices that shape a vectorised map's code. None changes a result, but
+// for the rounding of a sum that the map's iterations share.
 #ifndef MECHFUSE_CODEGEN_CPU_VECTOR_PLAN_H_
 #define MECHFUSE_CODEGEN_CPU_VECTOR_PLAN_H_
 
@@ -9,7 +10,8 @@
 
 namespace mechfuse {
 
-// Whether `map` holds no other map, and has nothing that vectors cannot hold.
+// Whether the schedule of `map` allows lanes, and it holds no other map and
+// nothing that vectors cannot hold.
 bool CanVectorize(const Graph& graph, const Map& map, int lanes);
 
 // A masked loop takes any iterations, one vector at a time. An unmasked loop

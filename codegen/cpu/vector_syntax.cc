@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "mechfuse/codegen/common/embedded_files.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
 
@@ -72,6 +73,25 @@ template <typename T, typename V>
 MF_FUNCTION void AddStrided(T* to, i64 step, V values, Mask mask) {
   if (step != 1) return ScatterAdd(to, Ramp(0, step), values, mask);
   StoreStrided(to, 1, Add(LoadStrided(to, 1, mask), values), mask);
+}
+
+template <typename T, typename V>
+MF_FUNCTION void ScatterWith(T* base, I64 indices, V values, Mask mask, auto combine) {
+  ForLanes(values, Bits(mask), [&](int k, auto value) {
+    T& element = base[Lane(indices, k)];
+    element = T(combine(decltype(value)(element), value));
+  });
+}
+
+// Combines the lanes of a vector, half with half.
+template <int kStep = kLanes / 2, typename V>
+MF_FUNCTION auto Across(V values, auto combine) {
+  if constexpr (kStep == 0) {
+    return values[0];
+  } else {
+    const auto swapped = [&](auto... k) { return V{values[k ^ kStep]...}; };
+    return Across<kStep / 2>(combine(values, swapped(MECHFUSE_LANES_FROM(0))), combine);
+  }
 }
 
 // For a local array, of which each lane has its own.
@@ -146,9 +166,19 @@ std::string VectorFunction(Op op, DataType type) {
   }
   if (op == Op::kFloorDiv) return "FloorDiv";
   if (op == Op::kMulAdd) return "MulAdd";
-  std::string name(Name(op));
-  name[0] = absl::ascii_toupper(static_cast<unsigned char>(name[0]));
+  std::string name;
+  for (const absl::string_view part : absl::StrSplit(Name(op), '_')) {
+    std::string word(part);
+    word[0] = absl::ascii_toupper(static_cast<unsigned char>(word[0]));
+    name += word;
+  }
   return name;
+}
+
+std::string CombiningBy(Op reduction) {
+  return absl::StrCat("[](auto a, auto b) { return ",
+                      VectorFunction(reduction, DataType::kFloat64),
+                      "(a, b); }");
 }
 
 }  // namespace mechfuse

@@ -34,6 +34,8 @@ std::string AsPair(const Operand& operand);
 
 // The library's function for `op`, no leaf, with a result of `type`.
 std::string VectorFunction(Op op, DataType type);
+// The library's function for a reduction, as a function object.
+std::string CombiningBy(Op reduction);
 
 }  // namespace mechfuse
 

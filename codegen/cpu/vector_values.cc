@@ -116,6 +116,7 @@ bool VectorEmitter::IsPaired(Op op, DataType type,
                              absl::Span<const Operand> operands) const {
   if (out().parts() % 2 != 0 || op == Op::kCast) return false;
   if (IsComparison(op)) return operands[0].is_pair || operands[1].is_pair;
+  if (op == Op::kMinimum || op == Op::kMaximum) return false;
   return type == DataType::kFloat32 && (!IsFunction(op) || ComesInStages(op));
 }
 
@@ -168,6 +169,9 @@ Operand VectorEmitter::Load(const Element& element) {
     value = CallText(Costly("Load"), Address(element), Mask());
   }
   const Data& source = graph().data(data);
+  if (source.type == DataType::kBool && !per_lane) {
+    return Vector(Let("Mask", CallText("ToBool", value)));
+  }
   Operand loaded = Vector(Let(VectorTypeName(source.type), value));
   if (!IsFloat(source.type) && !per_lane && IsContiguous(offset) &&
       !written_.contains(data)) {
@@ -179,40 +183,67 @@ Operand VectorEmitter::Load(const Element& element) {
 }
 
 void VectorEmitter::Assign(const Element& element, const Operand& value,
-                           bool accumulates) {
-  const auto& [data, offset] = element;
+                           Reduction reduction) {
+  const DataId data = element.data;
   if (uniform_locals_.contains(data)) {
-    return BlockEmitter::Assign(element, value, accumulates);
+    return BlockEmitter::Assign(element, value, reduction);
   }
   if (varying_locals_.contains(data)) {
-    return AssignLocal(element, value, accumulates);
+    return AssignLocal(element, value, reduction);
+  }
+  if (absl::c_any_of(reduced_,
+                     [&](const ReducedScalar& x) { return x.data == data; })) {
+    return AssignPartial(data, value, *reduction);
   }
   std::string values = AsVector(value);
-  std::string statement;
-  if (offset.step.empty()) {
-    // Lanes may collide, so they take turns.
-    const std::string scatter = Costly(accumulates ? "ScatterAdd" : "Scatter");
-    const std::string base = Address({data, {"0L"}});
-    if (!offset.places.empty()) {
-      statement = CallText(scatter, base, offset.places, values);
-    } else {
-      statement = CallText(scatter, base, AsVector(offset), values, Mask());
-    }
-    // Each part adds, even if all add the same to the same element.
-    if (PartSuffix(statement).empty() && out().parts() > 1) {
-      absl::StrAppend(&statement, " /* part ", kPartMark, " */");
-    }
-  } else if (!IsContiguous(offset)) {
-    statement = CallText(accumulates ? "mf::AddStrided" : "mf::StoreStrided",
-                         Address(element), offset.step, values, Mask());
-  } else {
-    if (accumulates) values = CallText("Add", Load(element).text, values);
-    statement =
-        active_.mask.empty()
-            ? CallText("Store", Address(element), values)
-            : CallText(Costly("Store"), Address(element), values, Mask());
+  if (graph().data(data).type == DataType::kBool) {
+    values = CallText("ToI64", values);
+  }
+  std::string statement = Storing(element, std::move(values), reduction);
+  // Each part adds, even if all add the same to the same element.
+  if (PartSuffix(statement).empty() && out().parts() > 1) {
+    absl::StrAppend(&statement, " /* part ", kPartMark, " */");
   }
   out().Line(statement, ";");
+}
+
+std::string VectorEmitter::Storing(const Element& element, std::string values,
+                                   Reduction reduction) {
+  const auto& [data, offset] = element;
+  if (IsContiguous(offset)) {
+    if (reduction) {
+      values = CallText(VectorFunction(*reduction, graph().data(data).type),
+                        Load(element).text, values);
+    }
+    return active_.mask.empty()
+               ? CallText("Store", Address(element), values)
+               : CallText(Costly("Store"), Address(element), values, Mask());
+  }
+  const std::string base = Address({data, {"0L"}});
+  if (reduction && reduction != Op::kAdd) {
+    return CallText("mf::ScatterWith", base, AsVector(offset), values, Mask(),
+                    CombiningBy(*reduction));
+  }
+  if (!offset.step.empty()) {
+    return CallText(reduction ? "mf::AddStrided" : "mf::StoreStrided",
+                    Address(element), offset.step, values, Mask());
+  }
+  // Lanes may collide, so they take turns.
+  const std::string scatter = Costly(reduction ? "ScatterAdd" : "Scatter");
+  return offset.places.empty()
+             ? CallText(scatter, base, AsVector(offset), values, Mask())
+             : CallText(scatter, base, offset.places, values);
+}
+
+void VectorEmitter::AssignPartial(DataId scalar, const Operand& value,
+                                  Op reduction) {
+  const std::string partial = absl::StrCat(file().name(scalar), "partial",
+                                           out().parts() > 1 ? kPartMark : "0");
+  std::string next =
+      CallText(VectorFunction(reduction, graph().data(scalar).type), partial,
+               AsVector(value));
+  if (!active_.mask.empty()) next = CallText("Select", Mask(), next, partial);
+  out().Line(partial, " = ", next, ";");
 }
 
 std::string VectorEmitter::LocalReference(const Element& element) const {
@@ -222,9 +253,13 @@ std::string VectorEmitter::LocalReference(const Element& element) const {
 }
 
 void VectorEmitter::AssignLocal(const Element& element, const Operand& value,
-                                bool accumulates) {
+                                Reduction reduction) {
   std::string values = AsVector(value);
-  if (accumulates) values = CallText("Add", Load(element).text, values);
+  if (reduction) {
+    values =
+        CallText(VectorFunction(*reduction, graph().data(element.data).type),
+                 Load(element).text, values);
+  }
   if (graph().data(element.data).type == DataType::kInt32) {
     values = CallText("mf::Low32", values);
   }

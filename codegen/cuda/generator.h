@@ -17,22 +17,34 @@
 
 namespace mechfuse {
 
-// A map's kernel spreads its last range over x, the one before over y, and all
-// others over z. It is right for any grid, and for any block of up to
-// `block_size_x` threads, so long as both are 1 along the axes that it does not
-// use. A tasklet's kernel is for one thread.
+// A map's kernel spreads the last of its `grid_ranges` over x, the one before
+// over y, and all others over z. It is right for any grid, and for any block of
+// up to `block_size_x` threads, so long as both are 1 along the axes that it
+// does not use and whole teams lie along x. A tasklet's kernel is for one
+// thread.
 //
-// Its parameters have 8 bytes each: a pointer to the error word; the
-// begin and end of each range; a pointer for each of `data`; and `symbols`.
+// Its parameters have 8 bytes each: a pointer to the error word; the begin and
+// end of each range; a pointer for each of `data`; `symbols`; and a pointer for
+// each of `workspace`.
 struct CudaKernel {
   std::string name;
   const Node* node = nullptr;  // In the graph that was given.
   std::vector<DataId> data;
   std::vector<SymbolId> symbols;
   size_t parameter_count = 0;
-  // Each thread keeps a partial sum, so a small grid serves it best.
-  bool reduces = false;
+  // Locals, each of which needs room for its elements for each team.
+  std::vector<DataId> workspace;
+  std::vector<size_t> grid_ranges;  // Positions among the node's ranges.
+  int team = 1;                     // The threads for each point of the grid.
+  // Each thread keeps partial sums or a workspace, so a small grid serves best.
+  bool strides = false;
 };
+
+// Put before a CudaSource, this makes its kernels faster and promises two
+// things: no array spans over kMaxCompactSpan elements, and each grid covers
+// its map unless the kernel `strides`.
+inline constexpr char kCompactPrefix[] = "#define MF_COMPACT true\n";
+inline constexpr int64_t kMaxCompactSpan = int64_t{1} << 30;
 
 struct CudaSource : GeneratedSource {
   std::vector<CudaKernel> kernels;

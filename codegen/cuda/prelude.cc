@@ -15,42 +15,95 @@ MF_FUNCTION u64 times(u64 a, u64 b) {
 }
 
 // Where a thread starts along each axis, and how far the grid reaches.
-__device__ inline u64 x_start() {
-  return u64(blockIdx.x) * (blockDim.x * tiling_factor) + threadIdx.x;
+__device__ inline u64 x_start(unsigned team = 1) {
+  return u64(blockIdx.x) * (blockDim.x / team * tiling_factor) + threadIdx.x / team;
 }
 __device__ inline u64 y_start() { return blockIdx.y * blockDim.y + threadIdx.y; }
 __device__ inline u64 z_start() { return blockIdx.z * blockDim.z + threadIdx.z; }
-__device__ inline u64 x_reach() {
-  return u64(gridDim.x) * (blockDim.x * tiling_factor);
+__device__ inline u64 x_reach(unsigned team = 1) {
+  return u64(gridDim.x) * (blockDim.x / team * tiling_factor);
 }
 __device__ inline u64 y_reach() { return gridDim.y * blockDim.y; }
 __device__ inline u64 z_reach() { return gridDim.z * blockDim.z; }
+
+__device__ inline unsigned thread_in_block() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+__device__ inline u64 threads() {
+  return u64(gridDim.x) * gridDim.y * gridDim.z * (blockDim.x * blockDim.y * blockDim.z);
+}
+__device__ inline u64 thread() {
+  const u64 block = blockIdx.x + gridDim.x * (blockIdx.y + u64(gridDim.y) * blockIdx.z);
+  return block * (blockDim.x * blockDim.y * blockDim.z) + thread_in_block();
+}
+
+// An element's offset from its array's start, in 32 bits if all arrays allow.
+MF_FUNCTION i64 offset(i64 a) { return MF_COMPACT ? i32(a) : a; }
 
 __device__ inline void fail(int* error, int status) {
   atomicCAS(error, 0, status);
 }
 
-__device__ inline void atomic_add(double* sum, double a) { atomicAdd(sum, a); }
-__device__ inline void atomic_add(float* sum, float a) { atomicAdd(sum, a); }
-__device__ inline void atomic_add(i32* sum, i64 a) {
-  atomicAdd(reinterpret_cast<unsigned*>(sum), unsigned(a));
-}
-__device__ inline void atomic_add(i64* sum, i64 a) {
-  using Word = unsigned long long;
-  atomicAdd(reinterpret_cast<Word*>(sum), Word(a));
-}
-
 MF_FUNCTION double add(double a, double b) { return a + b; }
 MF_FUNCTION float add(float a, float b) { return a + b; }
+MF_FUNCTION double mul(double a, double b) { return a * b; }
+MF_FUNCTION float mul(float a, float b) { return a * b; }
+#define MF_REDUCTION(name)                                                      \
+  struct by_##name {                                                            \
+    template <typename T>                                                       \
+    __device__ T operator()(T a, T b) const { return name(a, b); }              \
+  };
+MF_REDUCTION(add) MF_REDUCTION(mul) MF_REDUCTION(minimum) MF_REDUCTION(maximum)
 
-// As atomic_add, but neighbouring lanes with one target first add among
+// Combines `a` into an element that other threads combine into too.
+using Word = unsigned long long;
+__device__ inline void atomic(double* sum, double a, by_add) { atomicAdd(sum, a); }
+__device__ inline void atomic(float* sum, float a, by_add) { atomicAdd(sum, a); }
+__device__ inline void atomic(i32* sum, i64 a, by_add) {
+  atomicAdd(reinterpret_cast<unsigned*>(sum), unsigned(a));
+}
+__device__ inline void atomic(i64* sum, i64 a, by_add) {
+  atomicAdd(reinterpret_cast<Word*>(sum), Word(a));
+}
+template <int kBytes> struct BitsOf { using Type = Word; };
+template <> struct BitsOf<4> { using Type = unsigned; };
+template <typename Stored, typename T, typename Combine>
+__device__ inline void atomic(Stored* result, T a, Combine combine) {
+  using Bits = typename BitsOf<sizeof(Stored)>::Type;
+  union { Stored value; Bits bits; } seen{*result}, wanted;
+  while (true) {
+    wanted.value = Stored(combine(T(seen.value), a));
+    const Bits expected = seen.bits;
+    seen.bits = atomicCAS(reinterpret_cast<Bits*>(result), expected, wanted.bits);
+    if (seen.bits == expected) return;
+  }
+}
+
+// The neighbouring lanes of a warp that take one point of the grid together.
+template <int kLanes>
+struct Team {
+  __device__ void sync() const { __syncwarp(mask); }
+  __device__ bool any(bool holds) const { return __ballot_sync(mask, holds) != 0; }
+  // Gives all lanes the same bits.
+  template <typename T, typename Combine>
+  __device__ T combine(T a, Combine with) const {
+    for (int step = kLanes / 2; step > 0; step /= 2) {
+      a = with(a, __shfl_sync(mask, a, first + (lane ^ step)));
+    }
+    return a;
+  }
+  const unsigned lane = threadIdx.x % kLanes;
+  const unsigned first = kLanes == 32 ? 0 : thread_in_block() % 32 - lane;
+  const unsigned mask = ~0u >> (32 - kLanes) << first;
+};
+
+// As atomic, but neighbouring lanes with one target first combine among
 // themselves. It is right for any targets, and for whichever lanes of the warp
 // happen to arrive together.
-template <typename Stored, typename T>
-__device__ inline void warp_add(Stored* sum, T a) {
+template <typename Stored, typename T, typename Combine>
+__device__ inline void warp_atomic(Stored* sum, T a, Combine combine) {
   const unsigned active = __activemask();
-  const int lane =
-      (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+  const int lane = thread_in_block() % 32;
   const unsigned below = active & ((1u << lane) - 1);
   const unsigned above = active & ~below & ~(1u << lane);
 
@@ -66,12 +119,12 @@ __device__ inline void warp_add(Stored* sum, T a) {
     const T further = __shfl_sync(active, a, next);
     const int after = __shfl_sync(active, next, next);
     if (next != lane) {
-      a = add(a, further);
+      a = combine(a, further);
       next = after == next ? lane : after;
     }
   }
   const bool follows = below != 0 && ((linked >> (31 - __clz(below))) & 1) != 0;
-  if (!follows) atomic_add(sum, a);
+  if (!follows) atomic(sum, a, combine);
 }
 
 }  // namespace mf
@@ -88,7 +141,8 @@ std::string CudaPrelude(const CudaTuning& tuning) {
   return absl::StrCat("// Compile with ", absl::StrJoin(CudaFlags(), " "),
                       "\n\n", Parameter("block_size_x", tuning.block_size_x),
                       Parameter("tiling_factor", tuning.tiling_factor),
-                      ScalarPrelude(Target::kCuda), kDeviceFunctions);
+                      Parameter("MF_COMPACT", 0), ScalarPrelude(Target::kCuda),
+                      kDeviceFunctions);
 }
 
 std::vector<std::string> CudaFlags() { return {"--std=c++17", "--fmad=false"}; }

@@ -42,9 +42,7 @@ SumMethods ChooseSumMethods(const Graph& graph, const Map& map) {
         continue;
       }
       SumMethod& method = methods.emplace(id, SumMethod::kAtomic).first->second;
-      if (store.target.indices.empty()) {
-        method = SumMethod::kReduction;
-      } else if (FormsRuns(graph, store.target, map.ranges.back().iterator)) {
+      if (FormsRuns(graph, store.target, map.ranges.back().iterator)) {
         method = SumMethod::kWarp;
       }
     }

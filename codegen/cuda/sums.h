@@ -16,8 +16,6 @@ enum class SumMethod : uint8_t {
   // Neighbouring threads tend to share a target, as through a sorted index, so
   // they add within the warp first.
   kWarp,
-  // All share one scalar. Each thread sums its points, and then the warp does.
-  kReduction,
 };
 
 using SumMethods = absl::flat_hash_map<DataId, SumMethod>;

@@ -138,6 +138,47 @@ MECHFUSE_INLINE T Abs(T a) {
   }
 }
 
+// Of two zeros, the sum is -0 only if both are.
+template <typename T>
+MECHFUSE_INLINE T Maximum(T a, T b) {
+  if constexpr (Integer<T>) {
+    return Max(a, b);
+  } else {
+    const T larger = a > b ? a : b;
+    const T tie = a == 0 ? a + b : a;
+    return a != a ? a : (a == b ? tie : larger);
+  }
+}
+template <typename T>
+MECHFUSE_INLINE T Minimum(T a, T b) {
+  if constexpr (Integer<T>) {
+    return Min(a, b);
+  } else {
+    return -Maximum(-a, -b);
+  }
+}
+
+template <Integer T>
+MECHFUSE_INLINE T BitwiseAnd(T a, T b) {
+  return a & b;
+}
+template <Integer T>
+MECHFUSE_INLINE T BitwiseOr(T a, T b) {
+  return a | b;
+}
+template <Integer T>
+MECHFUSE_INLINE T BitwiseXor(T a, T b) {
+  return a ^ b;
+}
+template <Integer T>
+MECHFUSE_INLINE T LeftShift(T a, T b) {
+  return (b & ~63) == 0 ? T(Wrapping(a) << Wrapping(b & 63)) : T{};
+}
+template <Integer T>
+MECHFUSE_INLINE T RightShift(T a, T b) {
+  return a >> ((b & ~63) == 0 ? b : Constant<T>(63));
+}
+
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA)
 #define MECHFUSE_HAS_FMA 1
 #else

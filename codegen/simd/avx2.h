@@ -21,6 +21,9 @@ MECHFUSE_INLINE F32Pair Min(F32Pair a, F32Pair b) {
 MECHFUSE_INLINE F32Pair Max(F32Pair a, F32Pair b) {
   return __builtin_ia32_maxps256(a, b);
 }
+MECHFUSE_INLINE F64 Round(F64 x) {
+  return __builtin_ia32_roundpd256(x, kRoundToEven);
+}
 MECHFUSE_INLINE F64 Floor(F64 x) {
   return __builtin_ia32_roundpd256(x, kRoundDown);
 }

@@ -16,6 +16,10 @@ MECHFUSE_INLINE unsigned Bits(Mask mask) {
   return __builtin_ia32_cvtq2mask512(BitCast<LongLongs>(mask));
 }
 
+MECHFUSE_INLINE F64 Round(F64 x) {
+  return __builtin_ia32_rndscalepd_mask(x, kRoundToEven, x, kEveryLane,
+                                        kCurrentRounding);
+}
 MECHFUSE_INLINE F64 Floor(F64 x) {
   return __builtin_ia32_rndscalepd_mask(x, kRoundDown, x, kEveryLane,
                                         kCurrentRounding);

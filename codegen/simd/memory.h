@@ -27,6 +27,11 @@ struct Storage<int32_t> {
   using SameSizeFloat = float;
 };
 
+template <>
+struct Storage<uint8_t> {
+  using Computed = int64_t;
+};
+
 // The vector that is loaded from and stored to memory of type T.
 template <typename T>
 using Values = Vector<typename Storage<T>::Computed>;
@@ -53,19 +58,22 @@ MECHFUSE_INLINE void Store(T* to, Values<T> values) {
   __builtin_memcpy(to, &stored, sizeof(stored));
 }
 
-// Loads the lanes that are `active` into `kept`. For AVX-512 those are Bits.
+// Loads the lanes of `mask` into `kept`.
 template <typename T>
-MECHFUSE_INLINE Vector<T> Merge(const T* from, auto active, Vector<T> kept) {
+MECHFUSE_INLINE Vector<T> Merge(const T* from, Mask mask, Vector<T> kept) {
 #if MECHFUSE_LANES >= 4
-  using Moved = typename Storage<T>::SameSizeFloat;
-  return BitCast<Vector<T>>(LoadActive(reinterpret_cast<const Moved*>(from),
-                                       active, BitCast<Vector<Moved>>(kept)));
-#else
+  if constexpr (sizeof(T) > 1) {
+    using Moved = typename Storage<T>::SameSizeFloat;
+    return BitCast<Vector<T>>(
+        LoadActive(reinterpret_cast<const Moved*>(from),
+                   Either < kLanes == 8 > (Bits(mask), mask),
+                   BitCast<Vector<Moved>>(kept)));
+  }
+#endif
   for (int k = 0; k < kLanes; ++k) {
-    if (Lane(active, k)) SetLane(kept, k, from[k]);
+    if (Lane(mask, k)) SetLane(kept, k, from[k]);
   }
   return kept;
-#endif
 }
 
 template <typename T>
@@ -74,21 +82,21 @@ MECHFUSE_INLINE Values<T> Load(const T* from, Mask mask) {
   if (MECHFUSE_LIKELY(bits == kAllBits)) return Load(from);
   if (bits == 0) return Values<T>{};
   const auto first = Constant<Vector<T>>(from[__builtin_ctz(bits)]);
-  return Convert<typename Storage<T>::Computed>(
-      Merge(from, Either < kLanes == 8 > (bits, mask), first));
+  return Convert<typename Storage<T>::Computed>(Merge(from, mask, first));
 }
 
 template <typename T>
 MECHFUSE_INLINE void StoreLanes(T* to, Values<T> values, unsigned bits) {
 #if MECHFUSE_LANES == 8
-  using Moved = typename Storage<T>::SameSizeFloat;
-  StoreActive(reinterpret_cast<Moved*>(to),
-              BitCast<Vector<Moved>>(Convert<T>(values)), bits);
-#else
+  if constexpr (sizeof(T) > 1) {
+    using Moved = typename Storage<T>::SameSizeFloat;
+    return StoreActive(reinterpret_cast<Moved*>(to),
+                       BitCast<Vector<Moved>>(Convert<T>(values)), bits);
+  }
+#endif
   if (MECHFUSE_LIKELY(bits == kAllBits)) return Store(to, values);
   ForLanes(values, bits,
            [to](int k, auto value) { to[k] = static_cast<T>(value); });
-#endif
 }
 
 template <typename T>

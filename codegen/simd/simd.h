@@ -7,11 +7,12 @@
 //
 // Operations, as in graph/ops.h. Each takes vectors or plain scalars, all of
 // exactly one type: write Add(i, int64_t{1}) and Mul(x, Broadcast(2.0)).
-//   numbers    Neg Abs Add Sub Mul Min Max Lt Le Gt Ge Eq Ne
-//   integers   FloorDiv Mod
+//   numbers    Neg Abs Add Sub Mul Min Max Minimum Maximum Lt Le Gt Ge Eq Ne
+//   integers   FloorDiv Mod BitwiseAnd BitwiseOr BitwiseXor LeftShift
+//              RightShift
 //   booleans   Not And Or
 //   floats     Div MulAdd Pow Sqrt Exp Expm1 Exprelr Log Log10 Floor Ceil Fmod
-//              Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Erf Erfc
+//              Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Erf Erfc Round
 //   any type   ToF64 ToF32 ToI64 ToBool, and Select(condition, a, b), whose
 //              condition may be a plain bool even if `a` and `b` are vectors
 //
@@ -19,9 +20,9 @@
 //         LaneIndices() = {0, 1, ...}, FirstLanes(n) for any n, AllLanes(),
 //         Any(mask), All(mask)
 //
-// Memory of double, float, int64_t or int32_t; the last has I64 vectors. No
-// alignment is needed. Inactive lanes touch no memory, and load as the first
-// active lane does.
+// Memory of double, float, int64_t, int32_t or uint8_t; the last two have I64
+// vectors. No alignment is needed. Inactive lanes touch no memory, and load as
+// the first active lane does.
 //   Load(p)            Load(p, mask)            Gather(p, indices, mask)
 //   Store(p, values)   Store(p, values, mask)
 //   Scatter(p, indices, values, mask)      in lane order, so the last one wins
@@ -48,6 +49,7 @@
 #if MECHFUSE_LANES > 1
 #include "mechfuse/codegen/simd/exp.h"
 #include "mechfuse/codegen/simd/float32.h"
+#include "mechfuse/codegen/simd/libmvec.h"
 #include "mechfuse/codegen/simd/log.h"
 #include "mechfuse/codegen/simd/pairs.h"
 #include "mechfuse/codegen/simd/pow.h"

@@ -62,7 +62,8 @@ struct MaskPair {
 template <typename T, typename... Candidates>
 concept OneOf = (__is_same(T, Candidates) || ...);
 template <typename T>
-concept Scalar = OneOf<T, bool, int32_t, int64_t, uint64_t, float, double>;
+concept Scalar =
+    OneOf<T, bool, uint8_t, int32_t, int64_t, uint64_t, float, double>;
 template <typename T>
 concept Float = OneOf<T, float, double, F32, F64, F32Pair>;
 template <typename T>

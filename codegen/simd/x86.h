@@ -11,6 +11,7 @@ namespace {  // NOLINT(google-build-namespaces): see simd.h.
 using LongLongs = Vector<long long>;  // NOLINT(google-runtime-int)
 
 // Rounding modes, with exceptions suppressed.
+constexpr int kRoundToEven = 8;
 constexpr int kRoundDown = 9;
 constexpr int kRoundUp = 10;
 

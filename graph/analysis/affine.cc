@@ -64,8 +64,31 @@ struct Context {
   absl::Span<const Range> ranges;
 };
 
-// A bound on the absolute value of `form`. Loads of i64, casts, variables and
-// products may be anything.
+// If one factor of `product` counts tiles and the other is their size, as in
+// t*size for t in 0:n // size, the dividend. No such product exceeds it.
+std::optional<ExprId> TiledExtent(const Context& context, const Expr& product) {
+  const ExprPool& exprs = context.graph.exprs();
+  for (const Range& range : context.ranges) {
+    const Expr& count = exprs[range.end];
+    if (count.op != Op::kFloorDiv ||
+        exprs.AsConstant(range.begin) != Value::Int(0)) {
+      continue;
+    }
+    for (const int i : {0, 1}) {
+      const Affine tile = Affine::Of(exprs, product.operands[i]);
+      if (product.operands[1 - i] == count.operands[1] &&
+          tile.summands.size() == 1 &&
+          CoefficientOf(exprs, tile, range.iterator) == 1 &&
+          (tile.constant == 0 || tile.constant == 1)) {
+        return count.operands[0];
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// A bound on the absolute value of `form`. Loads of i64, casts and variables
+// may be anything.
 double Magnitude(const Context& context, const Affine& form, int& budget) {
   constexpr double kAnything = 0x1p63;
   const ExprPool& exprs = context.graph.exprs();
@@ -81,15 +104,29 @@ double Magnitude(const Context& context, const Affine& form, int& budget) {
     if (atom.op == Op::kSymbol) {
       const SymbolKind kind = context.graph.symbol(atom.symbol()).kind;
       if (kind != SymbolKind::kVariable) size = 0x1p40;
+      if (const auto& range = context.graph.symbol(atom.symbol()).value_range) {
+        size = std::min(size, std::max(-static_cast<double>(range->first),
+                                       static_cast<double>(range->second)));
+      }
       for (const Range& range : context.ranges) {
         if (range.iterator == atom.symbol()) {
           size = larger(range.begin, range.end);
         }
       }
     } else if (atom.op == Op::kLoad) {
-      if (context.graph.data(atom.data()).type == DataType::kInt32) {
+      const Data& data = context.graph.data(atom.data());
+      if (data.type == DataType::kInt32) {
         size = 0x1p31;
+      } else if (!data.value_range.empty()) {
+        size = larger(data.value_range[0], data.value_range[1]);
       }
+    } else if (atom.op == Op::kMul) {
+      const std::optional<ExprId> whole = TiledExtent(context, atom);
+      const auto of = [&](ExprId part) {
+        if (--budget < 0) return kAnything;
+        return Magnitude(context, Affine::Of(exprs, part), budget);
+      };
+      size = whole ? of(*whole) : of(atom.operands[0]) * of(atom.operands[1]);
     } else if (atom.op == Op::kMin || atom.op == Op::kMax) {
       size = larger(atom.operands[0], atom.operands[1]);
     } else if (atom.op == Op::kFloorDiv || atom.op == Op::kMod) {
@@ -137,7 +174,8 @@ std::optional<Affine> Eliminate(const Context& context, const Affine& form,
   return form;
 }
 
-// What can stand in for a min, a max or a remainder when bounding a form.
+// What can stand in for a min, a max, a remainder or a value of a declared
+// range when bounding a form.
 struct Cases {
   absl::InlinedVector<std::optional<Affine>, 2> forms;
   bool each_is_a_bound = true;  // Otherwise only the extreme of them is.
@@ -160,6 +198,18 @@ Cases CasesOf(const Context& context, const Affine& form,
       cases.forms.push_back(
           Substitute(form, summand, {largest ? divisor.constant - 1 : 0}));
     }
+  } else if (atom.op == Op::kSymbol) {
+    if (const auto& range = context.graph.symbol(atom.symbol()).value_range) {
+      cases.forms.push_back(Substitute(
+          form, summand, {largest ? range->second - 1 : range->first}));
+    }
+  } else if (atom.op == Op::kLoad) {
+    const ExprList& range = context.graph.data(atom.data()).value_range;
+    if (range.empty()) return cases;
+    const std::optional<Affine> extreme =
+        largest ? ComparedForm(context, range[1]).Plus({-1})
+                : ComparedForm(context, range[0]);
+    if (extreme) cases.forms.push_back(Substitute(form, summand, *extreme));
   }
   return cases;
 }
@@ -186,6 +236,9 @@ bool ProveAtTheEnds(const Context& context, const Affine& form,
 bool ProveByDivision(const Context& context, const Affine& form,
                      absl::Span<const Range> scope, int& budget);
 
+bool ProveBySigns(const Context& context, const Affine& form,
+                  absl::Span<const Range> scope, int& budget);
+
 // Whether `form` >= 0 throughout `scope`.
 bool Prove(const Context& context, const std::optional<Affine>& form,
            absl::Span<const Range> scope, int& budget) {
@@ -208,8 +261,28 @@ bool Prove(const Context& context, const std::optional<Affine>& form,
       return true;
     }
   }
-  return ProveAtTheEnds(context, *form, scope, budget) ||
+  return ProveBySigns(context, *form, scope, budget) ||
+         ProveAtTheEnds(context, *form, scope, budget) ||
          ProveByDivision(context, *form, scope, budget);
+}
+
+// Drops a product that cannot wrap, and whose factors are not negative.
+bool ProveBySigns(const Context& context, const Affine& form,
+                  absl::Span<const Range> scope, int& budget) {
+  const auto holds = [&](const std::optional<Affine>& other) {
+    return Prove(context, other, scope, budget);
+  };
+  for (const Affine::Summand& summand : form.summands) {
+    const Expr& atom = context.graph.exprs()[summand.atom];
+    if (atom.op == Op::kMul && summand.coefficient > 0 &&
+        IsFarFromWrapping(context.graph, summand.atom, context.ranges) &&
+        holds(ComparedForm(context, atom.operands[0])) &&
+        holds(ComparedForm(context, atom.operands[1])) &&
+        holds(Substitute(form, summand, {}))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // Takes the innermost iterator out, and may use that its range is not empty.
@@ -325,9 +398,12 @@ int64_t CoefficientOf(const ExprPool& exprs, const Affine& form,
 }
 
 std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
-                           absl::Span<const Range> ranges) {
+                           absl::Span<const Range> ranges,
+                           absl::Span<const Range> around) {
   const OneProof proof;
-  const Context context{graph, ranges};
+  Scope all(around.begin(), around.end());
+  all.insert(all.end(), ranges.begin(), ranges.end());
+  const Context context{graph, all};
   std::vector<Affine> bounds;
   AddRelaxations(context, form, side, bounds);
   for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
@@ -355,6 +431,13 @@ Answer IsNonNegative(const Graph& graph, const Affine& form,
   return Prove({graph, scope}, Affine{-1}.Plus(form, -1), scope)
              ? Answer::kNo
              : Answer::kUnknown;
+}
+
+bool IsFarFromWrapping(const Graph& graph, ExprId value,
+                       absl::Span<const Range> scope) {
+  int budget = kSearchBudget;
+  return Magnitude({graph, scope}, Affine::Of(graph.exprs(), value), budget) <
+         0x1p62;
 }
 
 bool IsProvablyInBounds(const Graph& graph, const Memlet& memlet,

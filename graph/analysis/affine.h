@@ -44,15 +44,21 @@ enum class Side { kLower, kUpper };
 
 // Inclusive lower or upper bounds on `form` that do not mention the iterators
 // of `ranges` (outermost first). For i in 0:n, an upper bound of i + 1 is n.
-// Empty if none is known.
+// Empty if none is known. The ranges `around` those help to rule out wrapping.
 std::vector<Affine> Bounds(const Graph& graph, const Affine& form, Side side,
-                           absl::Span<const Range> ranges);
+                           absl::Span<const Range> ranges,
+                           absl::Span<const Range> around = {});
 
 enum class Answer { kYes, kNo, kUnknown };
 
 // Whether `form` >= 0 at every point of `scope` (kYes) or at none (kNo).
 Answer IsNonNegative(const Graph& graph, const Affine& form,
                      absl::Span<const Range> scope);
+
+// Whether `value` is proved to be below 2^62 in magnitude throughout `scope`,
+// even if it is computed in exact integers.
+bool IsFarFromWrapping(const Graph& graph, ExprId value,
+                       absl::Span<const Range> scope);
 
 // Whether every index of `memlet` is proved to be within its extent, at every
 // point of `scope`. Generated code checks the other accesses as it runs.

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/digits.h"
 #include "mechfuse/graph/printer.h"
@@ -64,6 +65,28 @@ class MeetingTest {
     Affine varying;
     Affine stable;
   };
+
+  struct TileOffset {
+    Affine size;
+    Affine offset;
+
+    bool operator==(const TileOffset&) const = default;
+  };
+
+  // Whether an index of `a`, or the start of a range around it, multiplies two
+  // unknowns.
+  bool HasProduct() const {
+    const auto has_one = [&](ExprId id) {
+      return absl::c_any_of(Affine::Of(exprs_, id).summands,
+                            [&](const Affine::Summand& summand) {
+                              return exprs_[summand.atom].op == Op::kMul;
+                            });
+    };
+    return absl::c_any_of(a_.memlet.indices, has_one) ||
+           absl::c_any_of(a_.scope, [&](const Range& range) {
+             return has_one(range.begin);
+           });
+  }
 
   bool IsEmpty(absl::Span<const Range> box) const {
     return std::any_of(box.begin(), box.end(),
@@ -144,7 +167,8 @@ class MeetingTest {
       Scope others = unpinned_;
       others.erase(others.begin() + i);
       for (const Equation& equation : equations_) {
-        if (Pins(equation, unpinned_[i].iterator, others)) {
+        if (Pins(equation, unpinned_[i].iterator, others) ||
+            PinsTile(equation, unpinned_[i].iterator, others)) {
           unpinned_ = std::move(others);
           return true;
         }
@@ -172,6 +196,63 @@ class MeetingTest {
       }
     }
     return false;
+  }
+
+  // The same for p*size + r = q*size + s, where the size is a symbol. Both r
+  // and s must lie in one interval of that length.
+  bool PinsTile(const Equation& equation, SymbolId iterator,
+                const Scope& others) {
+    if (!has_product_ || (searches_left_ -= 4) < 0) return false;
+    const auto limits = [&](Side side) {
+      std::vector<TileOffset> common;
+      const std::vector<TileOffset> right =
+          TileOffsets(equation.right, side, iterator, Joined(others, b_.scope));
+      for (const TileOffset& left : TileOffsets(equation.left, side, iterator,
+                                                Joined(others, a_.scope))) {
+        if (absl::c_linear_search(right, left)) common.push_back(left);
+      }
+      return common;
+    };
+    const std::vector<TileOffset> highs = limits(Side::kUpper);
+    for (const auto& [size, low] : limits(Side::kLower)) {
+      for (const TileOffset& high : highs) {
+        std::optional<Affine> slack = low.Plus(size);
+        if (slack) slack = slack->Plus(high.offset, -1);
+        if (slack && slack->is_constant() && slack->constant > 0 &&
+            size == high.size) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // The bounds on `index` that have the form iterator*size + offset.
+  std::vector<TileOffset> TileOffsets(const Affine& index, Side side,
+                                      SymbolId iterator,
+                                      const Scope& inner) const {
+    std::vector<TileOffset> offsets;
+    for (const Affine& bound :
+         Bounds(graph_, index, side, inner, space_.ranges)) {
+      const auto [varying, stable] = Split(bound);
+      if (varying.summands.size() != 1) continue;
+      const auto [atom, coefficient] = varying.summands[0];
+      if (coefficient != 1 || exprs_[atom].op != Op::kMul ||
+          !IsFarFromWrapping(graph_, atom, space_.ranges)) {
+        continue;
+      }
+      for (const int i : {0, 1}) {
+        const Affine tile = Affine::Of(exprs_, exprs_[atom].operands[i]);
+        const Affine size = Affine::Of(exprs_, exprs_[atom].operands[1 - i]);
+        const std::optional<Affine> offset = stable.Plus(size, tile.constant);
+        if (offset && tile.summands.size() == 1 &&
+            CoefficientOf(exprs_, tile, iterator) == 1 &&
+            Split(size).varying.is_constant()) {
+          offsets.push_back({size, *offset});
+        }
+      }
+    }
+    return offsets;
   }
 
   // Whether x - step exceeds y - step by at most `gap`, over both scopes.
@@ -224,6 +305,7 @@ class MeetingTest {
   const IterationSpace& space_;
   const Access& a_;
   const Access& b_;
+  const bool has_product_ = HasProduct();
   Scope unpinned_;
   std::vector<Equation> equations_;
   int searches_left_ = kMaxSearches;
@@ -304,7 +386,7 @@ std::optional<Race> FindRace(const Graph& graph, const IterationSpace& space,
     for (const Access& b : second.accesses) {
       if (!a.writes() && !b.writes()) continue;
       if (sums == SharedSums::kAllowed && a.kind == AccessKind::kAccumulate &&
-          b.kind == AccessKind::kAccumulate) {
+          b.kind == AccessKind::kAccumulate && a.reduction == b.reduction) {
         continue;
       }
       if (MayMeetAcrossIterations(graph, space, a, b)) return Race{&a, &b};
@@ -315,8 +397,11 @@ std::optional<Race> FindRace(const Graph& graph, const IterationSpace& space,
 
 std::string Describe(const Graph& graph, const Race& race) {
   const auto verb = [](const Access& access) {
-    if (access.kind == AccessKind::kAccumulate) return "add to";
-    return access.writes() ? "write" : "read";
+    if (access.kind == AccessKind::kRead) return "read";
+    if (access.kind == AccessKind::kWrite) return "write";
+    if (access.reduction == Op::kMinimum) return "lower";
+    if (access.reduction == Op::kMaximum) return "raise";
+    return access.reduction == Op::kMul ? "multiply" : "add to";
   };
   return absl::StrCat("one iteration may ", verb(*race.first), " ",
                       Cite(graph, *race.first), " where another would ",

@@ -54,7 +54,7 @@ std::optional<Value> ReadNumber(absl::string_view text) {
 }
 
 std::vector<std::string> FunctionNames() {
-  std::vector<std::string> names = {"f64", "f32", "i64", "bool"};
+  std::vector<std::string> names = {"f64", "f32", "i64", "bool", "isnan"};
   for (int code = 0; code < kOpCount; ++code) {
     const auto op = static_cast<Op>(code);
     if (!IsLeaf(op) && op != Op::kCast) names.emplace_back(Name(op));
@@ -82,6 +82,10 @@ void ExprParser::Forget(size_t mark) {
 
 absl::StatusOr<ExprId> ExprParser::Parse() {
   return ParseBinary(Precedence::kOr);
+}
+
+absl::StatusOr<ExprId> ExprParser::ParseNumeric() {
+  return ParseBinary(Precedence::kSum);
 }
 
 absl::StatusOr<ExprId> ExprParser::ParseAs(DataType type) {
@@ -194,6 +198,11 @@ absl::StatusOr<ExprId> ExprParser::ParseNumber(bool negative) {
 absl::StatusOr<ExprId> ExprParser::ParseCall() {
   const Token& name = lexer_.Take();
   lexer_.Take();
+  if (name.text == "isnan") {
+    MF_ASSIGN_OR_RETURN(const ExprId value, Parse());
+    MF_RETURN_IF_ERROR(lexer_.Expect(")"));
+    return Apply(name, Op::kNe, {value, value});
+  }
   const std::optional<DataType> type = DataTypeNamed(name.text);
   const std::optional<Op> op = type ? Op::kCast : OpNamed(name.text);
   if (!op || (!type && (IsLeaf(*op) || *op == Op::kCast))) {

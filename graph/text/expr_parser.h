@@ -33,6 +33,8 @@ class ExprParser {
   void EndTasklet() { stored_.clear(); }
 
   absl::StatusOr<ExprId> Parse();
+  // Stops before a comparison, such as the `==` of a declaration.
+  absl::StatusOr<ExprId> ParseNumeric();
   // The same, but a literal becomes a `type` if it can.
   absl::StatusOr<ExprId> ParseAs(DataType type);
   // Expressions between commas, up to and including `closing`.

@@ -19,8 +19,8 @@ namespace {
 using Kind = GraphLexer::Kind;
 
 constexpr size_t kMaxTextBytes = size_t{1} << 28;
-constexpr auto kPairs =
-    std::to_array<absl::string_view>({"+=", "<=", ">=", "==", "!=", "//"});
+constexpr auto kPairs = std::to_array<absl::string_view>(
+    {"+=", "*=", "<=", ">=", "==", "!=", "//"});
 constexpr absl::string_view kSingles = "+-*/%<>=()[]{},:@";
 
 struct Lexeme {
@@ -82,7 +82,7 @@ std::optional<Lexeme> NextLexeme(absl::string_view rest) {
 bool Continues(const GraphLexer::Token& token) {
   return token.kind == Kind::kReserved &&
          (InfixSpelled(token.text) || token.text == "," || token.text == "=" ||
-          token.text == "+=");
+          token.text == "+=" || token.text == "*=");
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/printer.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/text/breaks.h"
 #include "mechfuse/graph/text/expr_parser.h"
 #include "mechfuse/graph/text/lexer.h"
 #include "mechfuse/graph/trace/span.h"
@@ -29,7 +30,7 @@ class Parser {
   absl::StatusOr<Graph> Parse() && {
     MF_RETURN_IF_ERROR(ParseHeader());
     // A store to a container named "array" has no name after that word.
-    while (lexer_.Peek().kind == Kind::kName && !AtCall() &&
+    while (lexer_.Peek().kind == Kind::kName && !AtCall() && !AtExtremum(1) &&
            (lexer_.Peek(1).kind == Kind::kName ||
             IsKeyword(lexer_.Peek(1).text))) {
       MF_RETURN_IF_ERROR(ParseDeclaration());
@@ -60,7 +61,22 @@ class Parser {
   // "call" is no keyword, so that a container may have that name.
   bool AtCall() const {
     return lexer_.Peek().kind == Kind::kName && lexer_.Peek().text == "call" &&
-           lexer_.Peek(1).kind == Kind::kName;
+           lexer_.Peek(1).kind == Kind::kName && !AtExtremum(1);
+  }
+
+  // Nor is "break".
+  bool AtBreak() const {
+    const Kind next = lexer_.Peek(1).kind;
+    return lexer_.Peek().kind == Kind::kName && lexer_.Peek().text == "break" &&
+           (next == Kind::kSeparator || next == Kind::kEnd ||
+            lexer_.At("}", 1) || lexer_.At("@", 1));
+  }
+
+  // "min=" and "max=" are a name and a sign.
+  bool AtExtremum(size_t ahead) const {
+    const Token& word = lexer_.Peek(ahead);
+    return word.kind == Kind::kName && lexer_.At("=", ahead + 1) &&
+           (word.text == "min" || word.text == "max");
   }
 
   absl::Status ParseHeader() {
@@ -130,21 +146,31 @@ class Parser {
       MF_ASSIGN_OR_RETURN(const Token name, lexer_.ExpectName("a name"));
       const SymbolId id = graph_.AddSymbol(name.text, kind);
       MF_RETURN_IF_ERROR(Declare(name, id));
+      if (kind == SymbolKind::kArgument && lexer_.Accept("in")) {
+        MF_ASSIGN_OR_RETURN(const int64_t begin, ParseWholeNumber());
+        MF_RETURN_IF_ERROR(lexer_.Expect(":"));
+        MF_ASSIGN_OR_RETURN(const int64_t end, ParseWholeNumber());
+        if (end <= begin) return lexer_.Error(name, "its range is empty");
+        graph_.LimitSymbol(id, begin, end);
+      }
       if (kind == SymbolKind::kArgument && lexer_.Accept("==")) {
-        const Token& at = lexer_.Peek();
-        MF_ASSIGN_OR_RETURN(const Value value, ParseLiteral());
-        if (value.type() != DataType::kInt64) {
-          return lexer_.Error(at, "a symbol is a whole number");
-        }
-        graph_.FixSymbol(id, value.integer());
+        MF_ASSIGN_OR_RETURN(const int64_t value, ParseWholeNumber());
+        graph_.FixSymbol(id, value);
       }
     } while (lexer_.Accept(","));
     return absl::OkStatus();
   }
 
+  absl::StatusOr<int64_t> ParseWholeNumber() {
+    const Token& at = lexer_.Peek();
+    MF_ASSIGN_OR_RETURN(const Value value, ParseLiteral());
+    if (value.type() == DataType::kInt64) return value.integer();
+    return lexer_.Error(at, "a symbol is a whole number");
+  }
+
   absl::StatusOr<Value> ParseLiteral() {
     const Token& at = lexer_.Peek();
-    MF_ASSIGN_OR_RETURN(const ExprId value, exprs_.Parse());
+    MF_ASSIGN_OR_RETURN(const ExprId value, exprs_.ParseNumeric());
     const std::optional<Value> literal = graph_.exprs().AsConstant(value);
     if (!literal) return lexer_.Error(at, "this must be a plain number");
     return *literal;
@@ -174,6 +200,12 @@ class Parser {
     data.sorted = lexer_.AcceptWord("sorted");
     data.unique = lexer_.AcceptWord("unique");
     data.sorted = lexer_.AcceptWord("sorted") || data.sorted;
+    if (lexer_.Accept("in")) {
+      MF_ASSIGN_OR_RETURN(data.value_range.emplace_back(), exprs_.Parse());
+      MF_RETURN_IF_ERROR(lexer_.Expect(":"));
+      MF_ASSIGN_OR_RETURN(data.value_range.emplace_back(),
+                          exprs_.ParseNumeric());
+    }
     data.fixed = lexer_.Accept("==");
     if (data.fixed || lexer_.Accept("=")) {
       MF_ASSIGN_OR_RETURN(const Value value, ParseLiteral());
@@ -204,7 +236,14 @@ class Parser {
     }
     const size_t names = exprs_.Mark();
     block.push_back({.location = lexer_.Locate(lexer_.Peek())});
-    MF_RETURN_IF_ERROR(ParseKind(block.back()));
+    const bool is_loop = lexer_.At("for") || lexer_.At("while");
+    std::optional<LoopExit> exit;
+    const Enclosure outer = around_;
+    if (is_loop) around_.exit = &exit;
+    const absl::Status parsed = ParseKind(block.back());
+    around_ = outer;
+    MF_RETURN_IF_ERROR(parsed);
+    if (exit) exit->RewriteLastLoop(block);
     exprs_.Forget(names);
     --depth_;
     return absl::OkStatus();
@@ -214,7 +253,9 @@ class Parser {
     if (lexer_.Accept("map")) return ParseMap(node);
     if (lexer_.Accept("if")) return ParseBranch(node);
     if (lexer_.Accept("edge")) return ParseEdge(node);
+    if (AtBreak()) return ParseBreak(node);
     if (AtCall()) {
+      around_.exit = nullptr;
       lexer_.Take();
       node.kind =
           Branch{.condition = graph_.exprs().Constant(Value::Bool(true)),
@@ -239,7 +280,7 @@ class Parser {
       return ParseBody(node, loop.body);
     }
     if (lexer_.At("local") || lexer_.At("let") ||
-        lexer_.Peek(1).kind == Kind::kName) {
+        (lexer_.Peek(1).kind == Kind::kName && !AtExtremum(1))) {
       return lexer_.Unexpected(
           "a statement",
           "declarations come before all statements, locals first in a map, "
@@ -286,12 +327,20 @@ class Parser {
       return lexer_.Error(lexer_.Peek(), "a range has no step",
                           "scale the index instead: a[2*i], a[n - 1 - i]");
     }
+    for (const RangeSchedule schedule :
+         {RangeSchedule::kSequential, RangeSchedule::kThreads,
+          RangeSchedule::kLanes, RangeSchedule::kGrid}) {
+      if (!lexer_.AcceptWord(Name(schedule))) continue;
+      range.schedule = schedule;
+      break;
+    }
     MF_RETURN_IF_ERROR(Declare(name, range.iterator));
     return range;
   }
 
   absl::Status ParseMap(Node& node) {
     Map& map = node.kind.emplace<Map>();
+    around_ = {&map};
     do {
       MF_ASSIGN_OR_RETURN(const Range range, ParseRange());
       map.ranges.push_back(range);
@@ -318,6 +367,19 @@ class Parser {
     if (!lexer_.Accept("else")) return absl::OkStatus();
     return lexer_.At("if") ? ParseNode(branch.else_body)
                            : ParseBody(node, branch.else_body);
+  }
+
+  absl::Status ParseBreak(Node& node) {
+    const Token& word = lexer_.Take();
+    if (around_.exit == nullptr) {
+      return lexer_.Error(word, "this 'break' has no loop to end",
+                          "it ends a 'for' or a 'while', and cannot leave a "
+                          "map or a call");
+    }
+    if (!*around_.exit) around_.exit->emplace(graph_, around_.map);
+    MF_RETURN_IF_ERROR(ParseCitation(node.location));
+    node.kind = (*around_.exit)->Break().kind;
+    return absl::OkStatus();
   }
 
   absl::Status ParseEdge(Node& node) {
@@ -362,10 +424,16 @@ class Parser {
   absl::Status ParseStore(Tasklet& tasklet) {
     Store store{.location = lexer_.Locate(lexer_.Peek())};
     MF_ASSIGN_OR_RETURN(store.target, exprs_.ParseMemlet());
-    store.accumulates = lexer_.Accept("+=");
-    if (!store.accumulates && !lexer_.Accept("=")) {
-      return lexer_.Unexpected("'=' or '+='");
+    store.accumulates = !lexer_.At("=");
+    if (AtExtremum(0)) {
+      store.reduction =
+          lexer_.Take().text == "min" ? Op::kMinimum : Op::kMaximum;
+    } else if (lexer_.At("*=")) {
+      store.reduction = Op::kMul;
+    } else if (store.accumulates && !lexer_.At("+=")) {
+      return lexer_.Unexpected("'=', '+=', '*=', 'min=' or 'max='");
     }
+    lexer_.Take();
     MF_ASSIGN_OR_RETURN(store.value,
                         exprs_.ParseAs(graph_.data(store.target.data).type));
     MF_RETURN_IF_ERROR(ParseCitation(store.location));
@@ -374,6 +442,13 @@ class Parser {
     return absl::OkStatus();
   }
 
+  struct Enclosure {
+    Map* map = nullptr;  // The innermost.
+    // Of the innermost loop within that. It is made by the loop's first break.
+    std::optional<LoopExit>* exit = nullptr;
+  };
+
+  Enclosure around_;
   GraphLexer lexer_;
   Graph graph_;
   ExprParser exprs_{lexer_, graph_};

@@ -118,7 +118,9 @@ std::string RangeList(const Graph& graph, absl::Span<const Range> ranges,
   return absl::StrJoin(ranges, ", ", [&](std::string* out, const Range& range) {
     const ExprText text = RenderAll(graph, {range.begin, range.end}, longest);
     absl::StrAppend(out, Escaped(graph.symbol(range.iterator).name), " in ",
-                    text[range.begin], ":", text[range.end]);
+                    text[range.begin], ":", text[range.end],
+                    Name(range.schedule).empty() ? "" : " ",
+                    Name(range.schedule));
   });
 }
 
@@ -161,6 +163,10 @@ class Printer {
     for (const SymbolId id : graph_.SymbolIds(kind)) {
       const Symbol& symbol = graph_.symbol(id);
       names.push_back(Escaped(symbol.name));
+      if (const auto& range = symbol.value_range) {
+        absl::StrAppend(&names.back(), " in ", range->first, ":",
+                        range->second);
+      }
       if (symbol.fixed_value) {
         absl::StrAppend(&names.back(), " == ", *symbol.fixed_value);
       }
@@ -183,6 +189,9 @@ class Printer {
     append(" strides [", data.strides);
     if (data.unique) type += " unique";
     if (data.sorted) type += " sorted";
+    if (const ExprList& range = data.value_range; !range.empty()) {
+      absl::StrAppend(&type, " in ", Whole(range[0]), ":", Whole(range[1]));
+    }
     if (data.default_value) {
       absl::StrAppend(&type, data.fixed ? " == " : " = ",
                       ToString(Value::Real(*data.default_value)));
@@ -286,8 +295,8 @@ class Printer {
     for (const Store& store : tasklet.stores) {
       lines.push_back(
           absl::StrCat(text.Element(store.target.data, store.target.indices),
-                       store.accumulates ? " += " : " = ", text[store.value],
-                       Citation(store.location)));
+                       " ", AssignmentSign(store.accumulates, store.reduction),
+                       " ", text[store.value], Citation(store.location)));
     }
     if (lines.size() == 1) return Line(lines[0]);
     Line("tasklet {");

@@ -14,13 +14,15 @@ namespace {
 
 absl::StatusOr<DataType> ElementType(const std::string& name,
                                      const py::dtype& dtype) {
-  for (const DataType type : {DataType::kFloat64, DataType::kFloat32,
-                              DataType::kInt64, DataType::kInt32}) {
+  for (const DataType type :
+       {DataType::kFloat64, DataType::kFloat32, DataType::kInt64,
+        DataType::kInt32, DataType::kBool}) {
     if (dtype.equal(NumPyType(type))) return type;
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "'", name, "' has dtype ", std::string(py::str(dtype)),
-      "; arrays hold float64, float32, int64 or int32, in native byte order"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", name, "' has dtype ", std::string(py::str(dtype)),
+                   "; arrays hold float64, float32, int64, int32 or bool, in "
+                   "native byte order"));
 }
 
 // `buffer` comes with its strides in bytes.

@@ -17,7 +17,8 @@ std::string NumPyName(const DLDataType& type) {
   if (type.lanes == 1 && type.code == kDLFloat) return "float" + bits;
   if (type.lanes == 1 && type.code == kDLInt) return "int" + bits;
   if (type.lanes == 1 && type.code == kDLUInt) return "uint" + bits;
-  throw py::value_error("arrays hold float64, float32, int64 or int32");
+  if (type.lanes == 1 && type.code == kDLBool && type.bits == 8) return "bool";
+  throw py::value_error("arrays hold float64, float32, int64, int32 or bool");
 }
 
 py::tuple TensorFields(const DLTensor& tensor, std::optional<bool> writable) {

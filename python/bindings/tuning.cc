@@ -103,6 +103,12 @@ py::tuple CudaLaunches(const Graph& graph, const Arrays& arrays,
     const auto kernel = absl::c_find_if(
         source.kernels,
         [&](const CudaKernel& one) { return one.node == count.node; });
+    if (!kernel->workspace.empty() ||
+        kernel->grid_ranges.size() != RangesOf(*kernel->node).size()) {
+      Check(absl::UnimplementedError(
+          "cannot export the kernel " + kernel->name +
+          ": it has a workspace, or a sequential range"));
+    }
     launches.append(DescribeLaunch(graph, binding, *kernel, count));
   }
   return py::make_tuple(Text(source.text), CudaFlags(), launches);

@@ -90,6 +90,10 @@ def _as_array(argument: Argument, value: object) -> NDArray[Any]:
             f"the graph writes {what}, so pass an array that can hold the result: "
             f"numpy.array(value, dtype='{argument.dtype}')"
         )
+    if argument.dtype.kind == "b":
+        if not isinstance(value, bool | np.bool_):
+            raise _checks.wrong_type(what, "True or False", value)
+        return np.array(value)
     if argument.dtype.kind == "i":
         limits = np.iinfo(argument.dtype)
         return np.array(_checks.integer(what, value, limits.min, limits.max), argument.dtype)

@@ -18,7 +18,7 @@ from mechfuse._term import Term, as_term, placeholders, post_order, spell
 
 Value = Term | float
 Indices = Value | tuple[Value, ...]
-Bounds = Value | tuple[Value, Value]
+Bounds = Value | tuple[Value, Value] | tuple[Value, Value, str]
 
 _TYPE_NAMES = {"float64": "f64", "float32": "f32", "int64": "i64", "int32": "i32", "bool": "bool"}
 
@@ -80,6 +80,18 @@ class Container:
         """Adds to an element that several iterations of a map may share."""
         self._builder._store(self, _tuple(indices), "+=", value)
 
+    def multiply(self, indices: Indices, value: Value) -> None:
+        """As `add`, for a product."""
+        self._builder._store(self, _tuple(indices), "*=", value)
+
+    def minimum(self, indices: Indices, value: Value) -> None:
+        """As `add`, for the least value. A NaN stays."""
+        self._builder._store(self, _tuple(indices), "min=", value)
+
+    def maximum(self, indices: Indices, value: Value) -> None:
+        """As `add`, for the greatest value. A NaN stays."""
+        self._builder._store(self, _tuple(indices), "max=", value)
+
     # Without this, Python would iterate by indexing, for ever.
     __iter__ = None
 
@@ -107,9 +119,9 @@ class Builder:
     def __init__(self, name: str = "main") -> None:
         self._blocks = [_Block(f"mechfuse 2\ngraph {_name(name)}")]
 
-    def symbol(self, name: str) -> Term:
-        """An integer argument."""
-        self._blocks[0].declarations.append(f"symbol {_name(name)}")
+    def symbol(self, name: str, *, within: tuple[int, int] | None = None) -> Term:
+        """An integer argument. Each call checks that it lies in `within`, `(begin, end)`."""
+        self._blocks[0].declarations.append(f"symbol {_name(name)}{self._within(within)}")
         return Term(_name(name))
 
     def variable(self, name: str) -> Container:
@@ -125,10 +137,11 @@ class Builder:
         strides: Sequence[Value] = (),
         unique: bool = False,
         sorted: bool = False,
+        within: tuple[Value, Value] | None = None,
     ) -> Container:
         """The caller's array or, with no shape, scalar."""
         rest = f" strides [{self._list(strides)}]" if strides else ""
-        rest += " unique" * bool(unique) + " sorted" * bool(sorted)
+        rest += " unique" * bool(unique) + " sorted" * bool(sorted) + self._within(within)
         keyword = "array" if shape else "scalar"
         return self._declare(self._blocks[0], keyword, name, shape, dtype, rest)
 
@@ -136,7 +149,7 @@ class Builder:
         """The graph's own array or scalar, zero at first."""
         return self._declare(self._blocks[0], "transient", name, shape, dtype)
 
-    def local(self, name: str, *shape: int, dtype: DTypeLike = "f64") -> Container:
+    def local(self, name: str, *shape: Value, dtype: DTypeLike = "f64") -> Container:
         """Private to an iteration of the innermost map, and zero at its start."""
         for block in reversed(self._blocks):
             if block.header.startswith("map "):
@@ -150,7 +163,11 @@ class Builder:
 
     @contextlib.contextmanager
     def map(self, /, **ranges: Bounds) -> Iterator[tuple[Term, ...]]:
-        """Runs its body at each point, in any order. A range is `end` or `(begin, end)`."""
+        """Runs its body at each point, in any order.
+
+        A range is `end`, `(begin, end)`, or `(begin, end, schedule)` with a schedule such as
+        "lanes".
+        """
         with self._open(f"map {self._ranges(ranges)}"):
             yield tuple(Term(_name(name)) for name in ranges)
 
@@ -161,6 +178,10 @@ class Builder:
 
     def while_(self, condition: Value) -> contextlib.AbstractContextManager[None]:
         return self._open(f"while {self._list([condition])}")
+
+    def break_(self) -> None:
+        """Ends the innermost `for_` or `while_`."""
+        self._blocks[-1].lines.append(f"break{_citation()}")
 
     def if_(self, condition: Value) -> contextlib.AbstractContextManager[None]:
         return self._open(f"if {self._list([condition])}")
@@ -202,9 +223,16 @@ class Builder:
     def _ranges(self, ranges: dict[str, Bounds]) -> str:
         texts = []
         for name, bounds in ranges.items():
-            pair = bounds if isinstance(bounds, tuple) else (0, bounds)
-            texts.append(f"{_name(name)} in {':'.join(self._use(pair))}")
+            parts = bounds if isinstance(bounds, tuple) else (0, bounds)
+            schedule = f" {_name(parts[2])}" if len(parts) == 3 else ""
+            limits = self._use(parts[:2] if len(parts) == 3 else parts)
+            texts.append(f"{_name(name)} in {':'.join(limits)}{schedule}")
         return ", ".join(texts)
+
+    def _within(self, limits: tuple[Value, Value] | None) -> str:
+        if limits is None:
+            return ""
+        return f" in {':'.join(self._use(_checks.instance('within', limits, tuple)))}"
 
     def _list(self, values: Sequence[Value]) -> str:
         return ", ".join(self._use(values))

@@ -48,10 +48,6 @@ void CopyElements(char* to, const char* from, const Layout& layout,
   }
 }
 
-bool HasFacts(const Data& data) {
-  return data.unique || data.sorted || data.fixed;
-}
-
 // Finds the arguments that lie on a device, and returns that device.
 absl::StatusOr<Device> Locate(const Graph& graph, const Arguments& arguments,
                               absl::flat_hash_set<DataId>& on_device) {
@@ -83,7 +79,7 @@ absl::StatusOr<std::unique_ptr<Call>> Call::Prepare(
   std::unique_ptr<Call> call(new Call(program));
   MF_ASSIGN_OR_RETURN(const Device device,
                       Locate(program.graph, arguments, call->on_device_));
-  MF_ASSIGN_OR_RETURN(call->module_, ModuleOn(device, program));
+  MF_ASSIGN_OR_RETURN(call->module_, ModuleOn(device, program, Form::kCompact));
   MF_ASSIGN_OR_RETURN(call->workspace_, call->module_->Take());
   MF_RETURN_IF_ERROR(call->Bind(arguments));
   MF_RETURN_IF_ERROR(call->Allocate());
@@ -100,7 +96,7 @@ absl::Status Call::Bind(const Arguments& arguments) {
   const Graph& graph = program_.graph;
   std::vector<DataId> to_read = graph.DataIds(Storage::kArgument);
   std::erase_if(to_read, [&](DataId id) {
-    return !on_device_.contains(id) || !HasFacts(graph.data(id));
+    return !on_device_.contains(id) || !graph.data(id).has_facts();
   });
   if (to_read.empty()) {
     MF_ASSIGN_OR_RETURN(binding_, mechfuse::Bind(graph, arguments));
@@ -110,6 +106,7 @@ absl::Status Call::Bind(const Arguments& arguments) {
   for (const DataId id : to_read) {
     Data& data = without_facts.data(id);
     data.unique = data.sorted = data.fixed = false;
+    data.value_range.clear();
   }
   MF_ASSIGN_OR_RETURN(binding_, mechfuse::Bind(without_facts, arguments));
 
@@ -207,8 +204,8 @@ absl::Status Call::Run(absl::Span<const int64_t> symbols,
   }
   absl::Status status = Start();
   if (status.ok()) {
-    status = RunControlFlow(
-        {program_, *module_, *workspace_, data_, std::move(values), stop});
+    status = RunControlFlow({program_, *module_, *workspace_, data_,
+                             binding_.layouts, std::move(values), stop});
   }
   // As on the CPU, these two leave the outputs partly written.
   const bool ended_early =

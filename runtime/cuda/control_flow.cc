@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/evaluation.h"
@@ -16,6 +17,8 @@ constexpr size_t kBatchSize = 32;
 // How far the host runs ahead of the GPU, and so how late it may see a failed
 // check or act on a stop.
 constexpr size_t kMaxLaunchesAhead = 512;
+// A kernel takes fewer threads if their locals would need more than this.
+constexpr uint64_t kWorkspaceBytes = uint64_t{1} << 30;
 
 class Walker {
  public:
@@ -93,9 +96,7 @@ class Walker {
     for (const SymbolId id : kernel.description->symbols) {
       launch.arguments.push_back(run_.symbols[Index(id)]);
     }
-    launch.shape =
-        ShapeFor(extents, run_.program.cuda.tuning,
-                 run_.module.device().limits(), kernel.description->reduces);
+    MF_RETURN_IF_ERROR(Arrange(*kernel.description, extents, launch));
     if (kinds_ != nullptr) {
       launch.kind =
           &kinds_
@@ -104,6 +105,48 @@ class Walker {
     batch_.push_back(std::move(launch));
     for (const DataId id : kernel.written) scalars_.erase(id);
     return absl::OkStatus();
+  }
+
+  // Chooses the grid and the kernel's form, and adds its workspace.
+  absl::Status Arrange(const CudaKernel& kernel,
+                       absl::Span<const uint64_t> extents, Launch& launch) {
+    const Device& device = run_.module.device();
+    absl::InlinedVector<uint64_t, 4> on_grid;
+    for (const size_t i : kernel.grid_ranges) on_grid.push_back(extents[i]);
+    launch.shape = ShapeFor(on_grid, run_.program.cuda.tuning, device.limits(),
+                            kernel.team);
+    const auto is_large = [&](DataId id) {
+      return run_.layouts[Index(id)].span > kMaxCompactSpan;
+    };
+    if ((!launch.shape.covers && !kernel.strides) ||
+        absl::c_any_of(kernel.data, is_large)) {
+      MF_ASSIGN_OR_RETURN(const std::shared_ptr<Module> general,
+                          ModuleOn(device, run_.program, Form::kGeneral));
+      launch.function = general->KernelOf(*kernel.node).function;
+    }
+    if (!kernel.strides) return absl::OkStatus();
+    uint64_t bytes_per_team = 1;
+    for (const DataId local : kernel.workspace)
+      bytes_per_team += BytesOf(local);
+    LimitGrid(launch.shape, device.limits(),
+              kWorkspaceBytes / bytes_per_team * kernel.team);
+    for (const DataId local : kernel.workspace) {
+      const uint64_t bytes =
+          BytesOf(local) * (launch.shape.threads() / kernel.team);
+      Memory& memory = run_.workspace.arrays[Index(local)];
+      if (memory.bytes() < bytes) {
+        MF_RETURN_IF_ERROR(CatchUp());
+        memory = {};
+        MF_ASSIGN_OR_RETURN(memory, Memory::Allocate(device, bytes));
+      }
+      launch.arguments.push_back(memory.address());
+    }
+    return absl::OkStatus();
+  }
+
+  uint64_t BytesOf(DataId id) const {
+    return run_.layouts[Index(id)].span *
+           SizeOf(run_.program.graph.data(id).type);
   }
 
   absl::Status EndTrip() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "mechfuse/graph/arguments.h"
 #include "mechfuse/runtime/compiled_graph.h"
 #include "mechfuse/runtime/cuda/module.h"
 
@@ -17,7 +18,8 @@ struct RunContext {
   const CompiledGraph& program;
   const Module& module;
   Workspace& workspace;
-  const std::vector<Address>& data;  // By Index(id), as are the symbols.
+  const std::vector<Address>& data;  // By Index(id), as are the next two.
+  const std::vector<Layout>& layouts;
   std::vector<int64_t> symbols;
   const std::atomic<bool>* stop;  // May be null.
 };

@@ -43,6 +43,9 @@ LaunchShape Cover(const std::array<uint64_t, 3>& points, uint64_t threads,
   for (int axis = 0; axis < 3; ++axis) {
     shape.grid[axis] = static_cast<unsigned>(std::min<uint64_t>(
         DivideRoundingUp(points[axis], shape.block[axis]), limits.grid[axis]));
+    shape.covers =
+        shape.covers &&
+        uint64_t{shape.grid[axis]} * shape.block[axis] >= points[axis];
   }
   return shape;
 }
@@ -67,13 +70,13 @@ CudaTuning TuningOf(const CompileOptions& options) {
 
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
                      const CudaTuning& tuning, const DeviceLimits& limits,
-                     bool reduces) {
+                     int team) {
   std::array<uint64_t, 3> points = {1, 1, 1};
   for (size_t i = 0; i < extents.size(); ++i) {
     uint64_t& axis = points[std::min<size_t>(extents.size() - 1 - i, 2)];
     axis = Times(axis, extents[i]);
   }
-  points[0] = DivideRoundingUp(points[0], tuning.tiling_factor);
+  points[0] = Times(DivideRoundingUp(points[0], tuning.tiling_factor), team);
 
   const auto multiprocessors = static_cast<uint64_t>(limits.multiprocessors);
   uint64_t threads = tuning.block_size_x;
@@ -83,14 +86,23 @@ LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
     threads /= 2;
     shape = Cover(points, threads, limits);
   }
-  if (reduces) {
-    uint64_t blocks = multiprocessors * (kResidentThreads / threads);
-    for (unsigned& axis : shape.grid) {
-      axis = static_cast<unsigned>(std::min<uint64_t>(axis, blocks));
-      blocks /= axis;
-    }
-  }
   return shape;
+}
+
+uint64_t LaunchShape::threads() const {
+  return Blocks(*this) * block[0] * block[1] * block[2];
+}
+
+void LimitGrid(LaunchShape& shape, const DeviceLimits& limits,
+               uint64_t most_threads) {
+  const uint64_t resident = limits.multiprocessors * kResidentThreads;
+  const auto& [x, y, z] = shape.block;
+  uint64_t blocks = std::max<uint64_t>(
+      std::min(resident, most_threads) / (uint64_t{x} * y * z), 1);
+  for (unsigned& axis : shape.grid) {
+    axis = static_cast<unsigned>(std::min<uint64_t>(axis, blocks));
+    blocks /= axis;
+  }
 }
 
 absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
@@ -118,7 +130,7 @@ absl::Status LaunchQueue::Send(std::vector<Launch> batch) {
 absl::Status LaunchQueue::LaunchEach(std::vector<Launch>& batch) const {
   for (Launch& launch : batch) {
     std::vector<void*> pointers = PointersTo(launch.arguments);
-    const auto& [grid, block] = launch.shape;
+    const auto& [grid, block, covers] = launch.shape;
     MF_RETURN_IF_ERROR(
         stream_.Send(launch.kind, 0, &DriverApi::launch, launch.function,
                      grid[0], grid[1], grid[2], block[0], block[1], block[2],

@@ -19,17 +19,25 @@ struct LaunchShape {
   std::array<unsigned, 3> grid = {1, 1, 1};
   std::array<unsigned, 3> block = {1, 1, 1};
 
+  bool covers = true;  // Whether no thread has to stride.
+
+  uint64_t threads() const;
   bool operator==(const LaunchShape&) const = default;
 };
 
 // What the generator and the launchers take of these options.
 CudaTuning TuningOf(const CompileOptions& options);
 
-// For the kernel of a node whose ranges have these numbers of points, none of
-// them 0. `reduces` is that of its CudaKernel (codegen/cuda/generator.h).
+// For a kernel whose grid ranges have these numbers of points, none of them 0.
+// Each point takes a `team` of threads.
 LaunchShape ShapeFor(absl::Span<const uint64_t> extents,
                      const CudaTuning& tuning, const DeviceLimits& limits,
-                     bool reduces = false);
+                     int team = 1);
+
+// Shrinks the grid of a kernel that strides to what the device holds at once,
+// and to `most_threads`, but not below one block.
+void LimitGrid(LaunchShape& shape, const DeviceLimits& limits,
+               uint64_t most_threads);
 
 struct Launch {
   Handle function = nullptr;

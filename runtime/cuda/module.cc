@@ -12,7 +12,11 @@ namespace mechfuse::cuda {
 namespace {
 
 absl::StatusOr<std::string> CubinFor(const CompiledGraph& program,
-                                     const Device& device) {
+                                     const Device& device, Form form) {
+  if (form == Form::kGeneral) {
+    return CompileToCubin(program.source.text, device.architecture(),
+                          program.cuda.nvrtc_folders);
+  }
   std::vector<Image> images;
   for (const auto& [name, cubin] : program.cubins) {
     if (const auto image = ImageNamed(name, cubin)) images.push_back(*image);
@@ -20,8 +24,8 @@ absl::StatusOr<std::string> CubinFor(const CompiledGraph& program,
   if (const Image* best = device.gpu().BestImage(images)) {
     return std::string(best->bytes);
   }
-  return CompileToCubin(program.source.text, device.architecture(),
-                        program.cuda.nvrtc_folders);
+  return CompileToCubin(kCompactPrefix + program.source.text,
+                        device.architecture(), program.cuda.nvrtc_folders);
 }
 
 }  // namespace
@@ -68,17 +72,19 @@ void Module::Give(std::unique_ptr<Workspace> workspace) {
 }
 
 absl::StatusOr<std::shared_ptr<Module>> ModuleOn(const Device& device,
-                                                 const CompiledGraph& program) {
+                                                 const CompiledGraph& program,
+                                                 Form form) {
   const std::lock_guard lock(program.cuda.mutex);
   std::shared_ptr<Module>& module =
-      program.cuda.modules[device.gpu().context()];
+      program.cuda.modules[{device.gpu().context(), form}];
   if (module == nullptr) {
     if (const std::optional<Release> release = DriverRelease()) {
       MF_RETURN_IF_ERROR(CheckRoomForParameters(program.cuda.kernels,
                                                 "the driver", *release,
                                                 device.gpu().architecture()));
     }
-    MF_ASSIGN_OR_RETURN(const std::string cubin, CubinFor(program, device));
+    MF_ASSIGN_OR_RETURN(const std::string cubin,
+                        CubinFor(program, device, form));
     MF_ASSIGN_OR_RETURN(module,
                         Module::Load(device, program.cuda.kernels, cubin));
   }

@@ -26,7 +26,7 @@ namespace mechfuse::cuda {
 struct Workspace {
   LaunchQueue queue;
   Memory error_word;
-  std::vector<Memory> arrays;  // By Index(id): transients, and copies.
+  std::vector<Memory> arrays;  // By Index(id): transients, copies, locals.
 };
 
 class Module {
@@ -59,6 +59,10 @@ class Module {
   std::unique_ptr<Workspace> spare_;
 };
 
+// A program's cubins have the compact kernels (codegen/cuda/generator.h). The
+// general ones are compiled when a call first needs them.
+enum class Form { kCompact, kGeneral };
+
 // What launching needs to know of a program, beside its source and cubins.
 struct Executable {
   std::vector<CudaKernel> kernels;
@@ -68,13 +72,14 @@ struct Executable {
   std::vector<std::string> nvrtc_folders;
 
   mutable std::mutex mutex;
-  mutable std::map<Handle, std::shared_ptr<Module>> modules;  // By context.
+  mutable std::map<std::pair<Handle, Form>, std::shared_ptr<Module>> modules;
 };
 
 // Loads, once for each device, a cubin that the device can run, and compiles
 // one if the program has none.
 absl::StatusOr<std::shared_ptr<Module>> ModuleOn(const Device& device,
-                                                 const CompiledGraph& program);
+                                                 const CompiledGraph& program,
+                                                 Form form);
 
 }  // namespace mechfuse::cuda
 

@@ -240,7 +240,7 @@ TEST(LaunchShape, StaysWithinLimitsAndLeavesFewThreadsIdle) {
       {~uint64_t{0}}, {1 << 30, 1 << 30, 1 << 30, 1}};
   for (const int threads : {32, 96, 128, 1024}) {
     for (const std::vector<uint64_t>& box : boxes) {
-      const auto [grid, block] = ShapeFor(box, {threads, 1}, limits);
+      const auto [grid, block, covers] = ShapeFor(box, {threads, 1}, limits);
       double idle = 1;
       for (int axis = 0; axis < 3; ++axis) {
         EXPECT_LE(grid[axis], limits.grid[axis]);

@@ -60,7 +60,8 @@ T atomicAdd(T* sum, T term) {
   return std::exchange(*sum, *sum + term);
 }
 
-inline int atomicCAS(int* word, int expected, int value) {
+template <typename T>
+T atomicCAS(T* word, T expected, T value) {
   return *word == expected ? std::exchange(*word, value) : *word;
 }
 
@@ -88,6 +89,10 @@ T __shfl_sync(unsigned mask, T value, int source) {
   word = cuda_double::thread->exchange(mask, word, source & 31)[source & 31];
   __builtin_memcpy(&value, &word, sizeof(T));
   return value;
+}
+
+inline void __syncwarp(unsigned mask) {
+  cuda_double::thread->exchange(mask, 0, -1);
 }
 
 inline unsigned __ballot_sync(unsigned mask, int holds) {

@@ -35,6 +35,7 @@ class Importer {
     for (const DataId id : added) {
       Translate(whole.data(id).shape);
       Translate(whole.data(id).strides);
+      Translate(whole.data(id).value_range);
     }
   }
 

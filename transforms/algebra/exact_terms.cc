@@ -13,7 +13,8 @@ bool IsGuardable(Op op) {
 }
 
 bool NeedsExactOperands(const ExprPool& exprs, const Expr& expr) {
-  return IsLeaf(expr.op) || expr.op == Op::kCast ||
+  return IsLeaf(expr.op) || expr.op == Op::kCast || expr.op == Op::kMinimum ||
+         expr.op == Op::kMaximum ||
          exprs[expr.operands[0]].type == DataType::kFloat32 ||
          (expr.type != DataType::kFloat64 && expr.type != DataType::kBool) ||
          (MagnifiesRounding(expr) && !IsGuardable(expr.op));

@@ -61,7 +61,7 @@ class Counter {
     for (const Store& store : tasklet.stores) {
       const Data& data = graph_.data(store.target.data);
       counts_.bytes += times * BytesOf(data) * (store.accumulates ? 2 : 1);
-      if (store.accumulates) counts_.evaluations[Op::kAdd] += times;
+      if (store.accumulates) counts_.evaluations[store.reduction] += times;
       if (store.accumulates && IsFloat(data.type)) counts_.operations += times;
     }
     for (const ExprId id : graph_.exprs().PostOrder(Roots(tasklet))) {

@@ -94,7 +94,8 @@ Traits TraitsOf(const ExprPool& exprs, ExprId id, const TraitsByTerm& known) {
 // The terms that make `expr` zero or infinite by being zero.
 ExprList ZerosOf(const ExprPool& exprs, const Expr& expr) {
   if (expr.op == Op::kMul || expr.op == Op::kDiv || expr.op == Op::kNeg ||
-      expr.op == Op::kAbs || expr.op == Op::kExpm1 || expr.op == Op::kMin) {
+      expr.op == Op::kAbs || expr.op == Op::kExpm1 || expr.op == Op::kMin ||
+      expr.op == Op::kMinimum) {
     return expr.operands;
   }
   if (expr.op != Op::kSub) return {};
@@ -161,8 +162,8 @@ DataSet StandInsForArguments(const Graph& graph) {
 bool Jumps(const Expr& expr) {
   return MagnifiesRounding(expr) &&
          (expr.op == Op::kCast || expr.op == Op::kFloor ||
-          expr.op == Op::kCeil || expr.op == Op::kFmod ||
-          IsComparison(expr.op));
+          expr.op == Op::kCeil || expr.op == Op::kRound ||
+          expr.op == Op::kFmod || IsComparison(expr.op));
 }
 
 // The arguments, and their stand-ins, whose bits decide a jump in a later trip
@@ -285,6 +286,7 @@ bool MagnifiesRounding(const Expr& expr) {
     case Op::kLog10:
     case Op::kFloor:
     case Op::kCeil:
+    case Op::kRound:
     case Op::kFmod:
     case Op::kSin:
     case Op::kCos:

@@ -16,6 +16,17 @@ bool IsFlat(const Graph& graph, const Map& map) {
   return flat;
 }
 
+bool IsCommonLoop(const Graph& graph, const Map& map, const Node& node) {
+  const auto* loop = node.As<Loop>();
+  const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
+  const auto differs = [&](ExprId bound) {
+    return Mentions(graph, bound, map.ranges) ||
+           graph.exprs().Contains(bound, is_load);
+  };
+  return loop != nullptr && !differs(loop->range.begin) &&
+         !differs(loop->range.end);
+}
+
 Range CutIntoBlocks(Graph& graph, Map& map, size_t dimension, int64_t size) {
   ExprPool& exprs = graph.exprs();
   const Range whole = map.ranges[dimension];

@@ -1,4 +1,4 @@
-// Cuts one dimension of a map into blocks, for loop blocking and scan tiling.
+// Cuts one dimension of a map into blocks.
 #ifndef MECHFUSE_TRANSFORMS_COMMON_BLOCKS_H_
 #define MECHFUSE_TRANSFORMS_COMMON_BLOCKS_H_
 
@@ -14,6 +14,9 @@ inline constexpr int64_t kVectorBlock = 512;
 // Whether `map` is not cut yet: it holds no map, and no loop whose start
 // depends on the map's point.
 bool IsFlat(const Graph& graph, const Map& map);
+
+// Whether `node` is a loop that all points of `map` run over the same range.
+bool IsCommonLoop(const Graph& graph, const Map& map, const Node& node);
 
 // Replaces a range of `map` by one over its blocks, and returns the range of
 // one block. The caller must wrap the body in that.

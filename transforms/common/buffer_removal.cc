@@ -3,39 +3,33 @@
 #include <algorithm>
 #include <functional>
 
+#include "absl/algorithm/container.h"
 #include "mechfuse/graph/analysis/coverage.h"
 #include "mechfuse/graph/visits.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/common/indices.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
 
-std::optional<Definition> AsDefinition(const Graph& graph, const Node& node) {
+std::optional<Definition> AsDefinition(const Graph& graph, const Node& node,
+                                       const Tasklet& tasklet,
+                                       const Store& store) {
   const ExprPool& exprs = graph.exprs();
-  const Map* map = node.As<Map>();
-  if (map == nullptr || map->body.size() != 1 || !map->locals.empty()) {
-    return {};
-  }
-  const auto* tasklet = map->body[0].As<Tasklet>();
-  if (tasklet == nullptr || tasklet->stores.size() != 1) return {};
-  const Store& store = tasklet->stores[0];
-  absl::flat_hash_set<SymbolId> iterators;
+  const std::vector<Range>& ranges = node.As<Map>()->ranges;
+  absl::flat_hash_set<const Range*> used;
+  bool is_plain = tasklet.stores.size() == 1;
   for (const ExprId index : store.target.indices) {
-    const Expr& expr = exprs[index];
-    if (expr.op != Op::kSymbol || !FindRange(map->ranges, expr.symbol()) ||
-        !iterators.insert(expr.symbol()).second) {
-      return {};
-    }
+    const Range* range = ShiftedRange(graph, index, ranges);
+    if (range == nullptr || !used.insert(range).second) return {};
+    is_plain = is_plain && exprs[index].op == Op::kSymbol;
   }
-  if (store.accumulates || iterators.size() != map->ranges.size() ||
-      ReadsAny(graph, store.value, {store.target.data})) {
-    return {};
-  }
+  if (store.accumulates || used.size() != ranges.size()) return {};
   Definition definition{&node, store.target, store.value};
   const Expr& value = exprs[store.value];
   const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
-  if (value.op == Op::kLoad &&
+  if (is_plain && value.op == Op::kLoad && value.data() != store.target.data &&
       graph.data(value.data()).type == graph.data(store.target.data).type &&
       std::none_of(
           value.operands.begin(), value.operands.end(),
@@ -45,19 +39,61 @@ std::optional<Definition> AsDefinition(const Graph& graph, const Node& node) {
   return definition;
 }
 
+// The stores of a larger tasklet share too much to be looked at one by one.
+constexpr size_t kMostDefinitions = 8;
+
+std::vector<Definition> DefinitionsIn(const Graph& graph, const Node& node) {
+  const Map* map = node.As<Map>();
+  if (map == nullptr || map->body.size() != 1 || !map->locals.empty())
+    return {};
+  const auto* tasklet = map->body[0].As<Tasklet>();
+  if (tasklet == nullptr || tasklet->stores.size() > kMostDefinitions)
+    return {};
+  std::vector<Definition> definitions;
+  for (const Store& store : tasklet->stores) {
+    if (auto found = AsDefinition(graph, node, *tasklet, store)) {
+      definitions.push_back(*std::move(found));
+    }
+  }
+  return definitions;
+}
+
 void Apply(Graph& graph, const BufferPlan& plan, Block& block,
            size_t position) {
-  block.erase(block.begin() + static_cast<ptrdiff_t>(position));
   ExprPool& exprs = graph.exprs();
-  const ExprList& iterators = plan.removed.indices;
+  const std::vector<Range> ranges = block[position].As<Map>()->ranges;
+  std::vector<Store>& stores =
+      block[position].As<Map>()->body[0].As<Tasklet>()->stores;
+  if (stores.size() == 1) {
+    block.erase(block.begin() + static_cast<ptrdiff_t>(position));
+  } else {
+    std::erase_if(stores,
+                  [&](const Store& x) { return x.target == plan.removed; });
+  }
   const auto* element = std::get_if<Memlet>(&plan.replacement);
   const ExprId kept =
       element ? graph.Load(*element) : std::get<ExprId>(plan.replacement);
   const auto kept_at = [&](const ExprList& indices) {
+    absl::flat_hash_map<ExprId, ExprId> points;
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const ExprId stored = plan.removed.indices[i];
+      const ExprId iterator =
+          exprs.Symbol(ShiftedRange(graph, stored, ranges)->iterator);
+      points[iterator] = stored == iterator
+                             ? indices[i]
+                             : Difference(graph, indices[i],
+                                          Difference(graph, stored, iterator));
+    }
     ExprId value = kept;
     exprs.Rewrite({&value}, [&](ExprId original, ExprId id) {
-      const auto* at = std::find(iterators.begin(), iterators.end(), original);
-      return at == iterators.end() ? id : indices[at - iterators.begin()];
+      if (const auto at = points.find(original); at != points.end()) {
+        return at->second;
+      }
+      // So that neighbours share their loads: a[(i + 1) - 1] is a[i].
+      const Op op = exprs[id].op;
+      const bool is_sum = exprs[id].type == DataType::kInt64 &&
+                          (op == Op::kAdd || op == Op::kSub);
+      return is_sum && id != original ? Respell(graph, id) : id;
     });
     return value;
   };
@@ -80,13 +116,13 @@ bool RemoveOne(Graph& graph, Block& block, PassContext& context,
   Lives lives(graph, block);
   for (size_t position = 0; position < block.size(); ++position) {
     CountVisits(1);
-    const std::optional<Definition> found =
-        AsDefinition(graph, block[position]);
-    if (!found) continue;
-    for (const Decision<BufferPlan>& decision : planner(graph, lives, *found)) {
-      if (!context.Accepts(decision)) continue;
-      Apply(graph, std::get<BufferPlan>(decision), block, position);
-      return true;
+    for (const Definition& found : DefinitionsIn(graph, block[position])) {
+      for (const Decision<BufferPlan>& decision :
+           planner(graph, lives, found)) {
+        if (!context.Accepts(decision)) continue;
+        Apply(graph, std::get<BufferPlan>(decision), block, position);
+        return true;
+      }
     }
   }
   return false;
@@ -123,21 +159,29 @@ Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
   const Refuser refuse{"'" + graph.data(buffer).name + "' is kept",
                        {node.location}};
   const absl::Span<const Node> life = lives.Of(buffer);
-  if (life.data() != &node || WrittenData(life.subspan(1)).contains(buffer)) {
+  const auto uses_buffer = [&](const Access& access) {
+    return access.memlet.data == buffer;
+  };
+  if (life.data() != &node || WrittenData(life.subspan(1)).contains(buffer) ||
+      absl::c_count_if(CollectAccesses(graph, {&node, 1}), uses_buffer) > 1) {
     return refuse(Reason::kLiveOutside, "it has other uses");
   }
   if (DataOfCalls(graph, life).contains(buffer)) {
     return refuse(Reason::kOpaqueCall, "a call uses it");
   }
-  if (!FillsItsArray(graph, definition)) {
+  if (!FillsItsArray(graph, definition) &&
+      Coverage(graph, life, {}).ReadsOldValue(buffer)) {
     return refuse(Reason::kPartialCopy, "some elements may not be written");
   }
   if (ReadsAny(graph, definition.value, WrittenData(life))) {
     return refuse(Reason::kSourceChanges,
                   "its source changes while it is read");
   }
+  const Node alone{Map{node.As<Map>()->ranges,
+                       {},
+                       {StoreNode({definition.to, definition.value})}}};
   return BufferPlan{
-      {.locations = {node.location}, .before = CostOf(graph, {&node, 1})},
+      {.locations = {node.location}, .before = CostOf(graph, {&alone, 1})},
       definition.to,
       definition.value};
 }

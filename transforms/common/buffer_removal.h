@@ -14,12 +14,14 @@
 
 namespace mechfuse {
 
-// A map of one store to distinct elements: map i, j { to[i, j] = value }.
+// A store of a map that is one tasklet, to distinct elements at its iterators
+// plus any offsets: map i, j { to[i + 1, j] = value }.
 struct Definition {
   const Node* node;
   Memlet to;
   ExprId value;
-  std::optional<Memlet> source;  // If the map is a copy, and gathers nothing.
+  // If the map does nothing but copy to its own points, and gathers nothing.
+  std::optional<Memlet> source;
 };
 
 // Whether the definition is proved to write every element.
@@ -48,8 +50,9 @@ struct BufferPlan {
   std::variant<ExprId, Memlet> replacement;
 };
 
-// Plans to read the defining value in place of the transient that `definition`
-// fills. The caller describes the proposal, and gives its cost after.
+// Plans to read the defining value in place of the transient, if `definition`
+// writes all that is read. The caller describes the proposal, and gives its
+// cost after.
 Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
                                     const Definition& definition);
 

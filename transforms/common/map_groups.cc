@@ -23,11 +23,8 @@ constexpr int64_t kMaxFusedLocalElements = 8192;
 int64_t LocalArrayElements(const Graph& graph, const Node& node) {
   int64_t total = 0;
   for (const DataId local : LocalsIn({&node, 1})) {
-    int64_t elements = graph.data(local).shape.empty() ? 0 : 1;
-    for (const ExprId extent : graph.data(local).shape) {
-      elements *= graph.exprs()[extent].constant().integer();
-    }
-    total += elements;
+    if (graph.data(local).shape.empty()) continue;
+    total += LiteralSize(graph, local).value_or(0);
   }
   return total;
 }
@@ -114,6 +111,7 @@ MapGroups::MapGroups(Graph& graph, const Block& block, PassContext& context)
     leaders_.push_back(node);
     groups_.push_back({{node}, node});
     if (!IsMap(node)) continue;
+    groups_.back().is_scheduled = HoldsSchedule({&block[node], 1});
     groups_.back().local_elements = LocalArrayElements(graph, block_[node]);
     const IterationSpace space{RangesOf(block_[node]), &changing_};
     for (const Footprint::Entry& entry : dataflow_.footprint(node).entries()) {
@@ -157,6 +155,11 @@ void MapGroups::FuseWith(size_t map, std::vector<size_t> candidates) {
     const Decision<FusionPlan> decision = Plan(Find(other), Find(map));
     if (context_.Accepts(decision)) Merge(std::get<FusionPlan>(decision));
   }
+}
+
+Block MapGroups::Fused(size_t first, size_t second) && {
+  AppendMap(*block_[first].As<Map>(), std::move(*block_[second].As<Map>()));
+  return {std::move(block_[first])};
 }
 
 void MapGroups::ApplyTo(Block& block) && {
@@ -233,6 +236,9 @@ std::optional<Refusal> MapGroups::FindObstacle(size_t first,
   const Footprint& b = dataflow_.footprint(second);
   if (segments_[first] != segments_[second]) {
     return Refusal{Reason::kOpaqueCall, "a call stands in or between them"};
+  }
+  if (groups_[first].is_scheduled || groups_[second].is_scheduled) {
+    return Refusal{Reason::kScheduled, "the schedule of one is settled"};
   }
   if (RangeClass(first) != RangeClass(second)) {
     return Refusal{Reason::kDifferentRanges,

@@ -50,6 +50,8 @@ class MapGroups {
   // first.
   void FuseWith(size_t map, std::vector<size_t> candidates);
 
+  // The one map that two single maps would become, as a block.
+  Block Fused(size_t first, size_t second) &&;
   // Rewrites the block from which this was made.
   void ApplyTo(Block& block) &&;
 
@@ -63,6 +65,7 @@ class MapGroups {
     // A race that cannot be ruled out within the map once its neighbours'
     // writes may change its indices. Such a map fuses with nothing.
     std::optional<std::string> fragile;
+    bool is_scheduled = false;
   };
 
   size_t Find(size_t node) const { return leaders_[node]; }

@@ -93,6 +93,11 @@ Proposal Estimate(const Graph& graph, const Node& producer,
   proposal.after = other + (can_be_hoisted ? shared : own);
   proposal.after.bytes -= static_cast<double>(outputs * sizeof(double));
   proposal.after.launches = 1;
+  ForEachNode(body, [&](const Node& inner) {
+    if (RangesOf(inner).empty() && inner.As<While>() == nullptr) return;
+    proposal.objection = {Reason::kTooLarge,
+                          "each point would run the producer's loops again"};
+  });
   return proposal;
 }
 
@@ -120,6 +125,10 @@ Decision<PromotionPlan> Plan(const Graph& graph, const Users& users,
   }
   if (HoldsCall({&producer, second - first + 1})) {
     return refuse(Reason::kOpaqueCall, "a call stands in or between them");
+  }
+  if (HoldsSchedule({&producer, 1}) ||
+      (producer.As<Map>() && HoldsSchedule({&consumer, 1}))) {
+    return refuse(Reason::kScheduled, "the schedule of one is settled");
   }
   if (const auto between = dataflow.NodeBetween(first, second)) {
     return refuse(

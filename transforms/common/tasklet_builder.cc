@@ -41,7 +41,7 @@ std::optional<ExprId> TaskletBuilder::ValueOf(const Memlet& memlet) {
     } else if (!store.accumulates) {
       value = store.value;
     } else if (value) {
-      value = graph_.exprs().Make(Op::kAdd, {*value, store.value});
+      value = graph_.exprs().Make(store.reduction, {*value, store.value});
     }
   }
   return value;
@@ -72,17 +72,18 @@ void TaskletBuilder::Add(Store store) {
     if (earlier != positions.end() ||
         graph_.data(data).storage == Storage::kLocal) {
       if (const std::optional<ExprId> old = ValueOf(store.target)) {
-        store.value = graph_.exprs().Make(Op::kAdd, {*old, store.value});
+        store.value = graph_.exprs().Make(store.reduction, {*old, store.value});
         store.accumulates = false;
       }
     }
   } else if (store.accumulates && facts_.may_reassociate &&
              earlier != positions.end() &&
              std::all_of(earlier, positions.end(), [&](size_t position) {
-               return stores_[position]->accumulates;
+               return stores_[position]->accumulates &&
+                      stores_[position]->reduction == store.reduction;
              })) {
     ExprId& sum = stores_[*earlier]->value;
-    sum = graph_.exprs().Make(Op::kAdd, {sum, store.value});
+    sum = graph_.exprs().Make(store.reduction, {sum, store.value});
     return;
   }
   if (!store.accumulates) {

@@ -34,6 +34,9 @@ absl::StatusOr<bool> BindSymbol(Graph& graph, SymbolId id, double value) {
   if (symbol.fixed_value) {
     return CannotBind(symbol.name, "it has another value");
   }
+  if (!symbol.Allows(whole)) {
+    return CannotBind(symbol.name, "the value is outside its declared range");
+  }
   graph.FixSymbol(id, whole);
   return true;
 }
@@ -46,6 +49,9 @@ absl::StatusOr<bool> BindData(Graph& graph, DataId id, double value) {
     return CannotBind(data.name, "the value does not fit its type");
   }
   if (data.unique) return CannotBind(data.name, "its elements are unique");
+  if (!data.value_range.empty()) {
+    return CannotBind(data.name, "it is declared with a range of values");
+  }
   if (data.fixed) {
     if (FixedValue(data) == Convert(Value::Real(value), data.type)) {
       return false;

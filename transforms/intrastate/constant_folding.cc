@@ -5,9 +5,11 @@
 #include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/evaluation.h"
 #include "mechfuse/graph/op_traits.h"
+#include "mechfuse/graph/validator.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
@@ -19,7 +21,8 @@ using Folded = std::optional<ExprId>;
 
 class Folder {
  public:
-  explicit Folder(Graph& graph) : graph_(graph), exprs_(graph.exprs()) {}
+  Folder(Graph& graph, bool folds_symbols)
+      : graph_(graph), exprs_(graph.exprs()), folds_symbols_(folds_symbols) {}
 
   // The operands of `id` are folded already.
   ExprId Fold(ExprId id) {
@@ -57,7 +60,8 @@ class Folder {
     if (expr.op == Op::kLoad) return FixedValue(graph_.data(expr.data()));
     if (expr.op == Op::kSymbol) {
       const auto& fixed = graph_.symbol(expr.symbol()).fixed_value;
-      return fixed ? Value::Int(*fixed) : std::optional<Value>();
+      return fixed && folds_symbols_ ? Value::Int(*fixed)
+                                     : std::optional<Value>();
     }
     absl::InlinedVector<Value, 3> operands;
     for (const ExprId operand : expr.operands) {
@@ -171,19 +175,23 @@ class Folder {
 
   const Graph& graph_;
   ExprPool& exprs_;
+  const bool folds_symbols_;
 };
 
-void FoldConstants(Graph& graph, PassContext& context) {
-  Folder folder(graph);
+// Returns the number of places that changed.
+int FoldAll(Graph& graph, bool folds_symbols) {
+  Folder folder(graph, folds_symbols);
   const ExprSet frozen = TermsOfCalls(graph);
   const auto fold = [&](ExprId original, ExprId id) {
     return frozen.contains(original) ? original : folder.Fold(id);
   };
   int changed = RewriteExprs(graph, absl::MakeSpan(graph.body()), fold);
   // Extents fold as the ranges over them do, so that bounds stay provable.
-  for (const Storage storage : {Storage::kArgument, Storage::kTransient}) {
+  for (const Storage storage :
+       {Storage::kArgument, Storage::kTransient, Storage::kLocal}) {
     for (const DataId id : graph.DataIds(storage)) {
-      for (ExprList* sizes : {&graph.data(id).shape, &graph.data(id).strides}) {
+      for (ExprList* sizes : {&graph.data(id).shape, &graph.data(id).strides,
+                              &graph.data(id).value_range}) {
         for (ExprId& size : *sizes) {
           const ExprId before = size;
           graph.exprs().Rewrite({&size}, fold);
@@ -192,12 +200,32 @@ void FoldConstants(Graph& graph, PassContext& context) {
       }
     }
   }
+  return changed;
+}
+
+// The algebra proves i*m + j for any symbol m, but not for every constant. If a
+// map's independence would be lost so, the bound symbols stay symbols.
+bool MayFoldSymbols(const Graph& graph) {
+  const auto is_bound = [&](SymbolId id) {
+    return graph.symbol(id).fixed_value.has_value();
+  };
+  if (absl::c_none_of(graph.SymbolIds(SymbolKind::kArgument), is_bound)) {
+    return true;
+  }
+  Graph trial = graph;
+  return FoldAll(trial, true) == 0 || !FindViolation(trial);
+}
+
+void FoldConstants(Graph& graph, PassContext& context) {
+  const int changed = FoldAll(graph, MayFoldSymbols(graph));
   if (changed > 0) context.Note(absl::StrCat("fold in ", changed, " places"));
 }
 
 // A term folds into itself or, when a sign moves, into two.
 Work WorkOfFolding(const Census& c, const PassSettings&) {
-  return WorkOfPass(Walks(2, c), 1, Rewritten(c, 2));
+  return WorkOfPass(
+      Walks(4, c) + WorkOfGraph(Rewritten(c, 2)) + WorkOfValidation(c), 1,
+      Rewritten(c, 2));
 }
 
 }  // namespace

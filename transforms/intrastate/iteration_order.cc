@@ -12,10 +12,12 @@
 namespace mechfuse {
 namespace {
 
+constexpr int64_t kFewestLanes = 4;
+
 void OrderIterations(Graph& graph, PassContext& context) {
   ForEachInnermostMap(graph, [&](Node& node) {
     std::vector<Range>& ranges = node.As<Map>()->ranges;
-    if (ranges.size() < 2) return;
+    if (ranges.size() < 2 || HoldsSchedule({&node, 1})) return;
     std::vector<int> votes(ranges.size());
     for (const Access& access : CollectAccesses(graph, node.As<Map>()->body)) {
       const Data& data = graph.data(access.memlet.data);
@@ -24,14 +26,22 @@ void OrderIterations(Graph& graph, PassContext& context) {
         votes[i] += IsContiguous(graph, access.memlet, ranges[i]);
       }
     }
+    // A range that cannot fill a vector loses to any other.
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      if (context.settings().target == Target::kCpu &&
+          Distance(graph, ranges[i].begin, ranges[i].end)
+                  .value_or(kFewestLanes) < kFewestLanes) {
+        votes[i] = -1;
+      }
+    }
     const auto best = static_cast<ptrdiff_t>(Winner(votes, ranges.size() - 1));
     if (votes[best] == votes.back() ||
         !context.Accepts(Proposal{
             absl::StrCat("let '", graph.symbol(ranges[best].iterator).name,
                          "' vary fastest in ", Describe(graph, node)),
             {node.location},
-            {.bytes = kBytesWastedByAStride * votes[best]},
-            {.bytes = kBytesWastedByAStride * votes.back()}})) {
+            {.bytes = kBytesWastedByAStride * (votes[best] - votes.back())},
+            {}})) {
       return;
     }
     std::rotate(ranges.begin() + best, ranges.begin() + best + 1, ranges.end());
@@ -39,7 +49,8 @@ void OrderIterations(Graph& graph, PassContext& context) {
 }
 
 Work WorkOfIterationOrder(const Census& c, const PassSettings&) {
-  return InPlace(WorkOfVoting(c), c.wide_maps, c);
+  return InPlace(WorkOfVoting(c) + Walks(1, c) + Distances(c.ranges, c),
+                 c.wide_maps, c);
 }
 
 }  // namespace

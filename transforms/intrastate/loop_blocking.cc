@@ -15,6 +15,7 @@
 #include "mechfuse/transforms/analysis/invariants.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/common/blocks.h"
+#include "mechfuse/transforms/common/nests.h"
 #include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -52,9 +53,7 @@ Decision<BlockingPlan> Plan(Graph& graph, const Node& node, size_t dimension,
   const std::string subject = absl::StrCat(
       "'", graph.symbol(range.iterator).name, "' of ", Describe(graph, node));
   const Refuser refuse{"cannot block " + subject, {node.location}};
-  if (HoldsCall(map.body)) {
-    return refuse(Reason::kOpaqueCall, "it holds a call");
-  }
+  if (auto pinned = RefuseIfPinned(refuse, {&node, 1})) return *pinned;
   const bool vectorised =
       dimension + 1 == map.ranges.size() && settings.target == Target::kCpu;
   int64_t size = vectorised ? kVectorBlock : kLoopBlock;

@@ -104,6 +104,9 @@ Decision<SplitPlan> Plan(Graph& graph, const Block& block,
   if (HoldsCall({&a, second - first + 1})) {
     return refuse(Reason::kOpaqueCall, "a call stands in or between the maps");
   }
+  if (HoldsSchedule({&a, 1}) || HoldsSchedule({&b, 1})) {
+    return refuse(Reason::kScheduled, "the schedule of one is settled");
+  }
   const Block cores = {Over(a, core), Over(b, core)};
   Decision<FusionPlan> fusion = MapGroups(graph, cores, context).Plan(0, 1);
   if (const auto* refusal = std::get_if<Refusal>(&fusion)) {

@@ -1,6 +1,6 @@
 // Recomputation: a cheap transient is computed at each of its reads, and its
 // array goes. This removes the buffers of a stencil, whose offsets forbid
-// fusion. Exact.
+// fusion, whatever the ranges of the two maps. Exact.
 //
 //   map i { t[i] = f(a[i]) }; map i { b[i] = t[i] - t[i - 1] }
 //     =>  map i { b[i] = f(a[i]) - f(a[i - 1]) }
@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/transforms/common/buffer_removal.h"
+#include "mechfuse/transforms/common/indices.h"
 #include "mechfuse/transforms/passes.h"
 
 namespace mechfuse {
@@ -20,13 +21,19 @@ namespace {
 constexpr size_t kMaxRecomputedTerms = 256;
 
 // Whether `read` is at the reader's own point, where map fusion can serve it.
-bool IsInPlace(const Graph& graph, const Access& read, const Memlet& written) {
-  const auto is_iterator = [&](ExprId index, const Range& range) {
-    const Expr& expr = graph.exprs()[index];
-    return expr.op == Op::kSymbol && expr.symbol() == range.iterator;
+bool IsInPlace(const Graph& graph, const Access& read,
+               const Definition& definition) {
+  const absl::Span<const Range> ranges = RangesOf(*definition.node);
+  const auto is_same_point = [&](ExprId index, ExprId stored) {
+    const Range* own = ShiftedRange(graph, stored, ranges);
+    const Range* other = ShiftedRange(graph, index, read.scope);
+    return other != nullptr && Distance(graph, own->begin, other->begin) == 0 &&
+           Distance(graph, own->end, other->end) == 0 &&
+           Affine::Of(graph.exprs(), index).constant ==
+               Affine::Of(graph.exprs(), stored).constant;
   };
-  return read.memlet == written ||
-         absl::c_equal(read.memlet.indices, read.scope, is_iterator);
+  return absl::c_equal(read.memlet.indices, definition.to.indices,
+                       is_same_point);
 }
 
 // The size of the formula written out, as it is in a condition, whose text
@@ -76,8 +83,9 @@ Decision<BufferPlan> PlanRecomputing(const Graph& graph, Lives& lives,
     }
   }
   proposal.after.operations *= static_cast<double>(reads.size());
-  if (absl::c_all_of(
-          reads, [&](const Access& x) { return IsInPlace(graph, x, to); })) {
+  if (absl::c_all_of(reads, [&](const Access& x) {
+        return IsInPlace(graph, x, definition);
+      })) {
     // Otherwise this would undo the decision not to fuse the two maps.
     proposal.objection = {Reason::kLeftToFusion,
                           "it is read in place, which is left to fusion"};
@@ -97,7 +105,7 @@ void RecomputeTransients(Graph& graph, PassContext& context) {
         std::vector<Decision<BufferPlan>> plans;
         const Data& data = graph.data(definition.to.data);
         if (!definition.source && data.storage == Storage::kTransient &&
-            IsFloat(data.type)) {
+            ComputeType(data.type) != DataType::kInt64) {
           plans.push_back(PlanRecomputing(graph, lives, definition));
         }
         return plans;
@@ -109,7 +117,8 @@ void RecomputeTransients(Graph& graph, PassContext& context) {
 // has lengthened.
 Work WorkOfRecomputation(const Census& c, const PassSettings&) {
   Census after = c;
-  const Amount added = kMaxRecomputedTerms * c.maps;
+  const Amount definitions = c.stores;
+  const Amount added = kMaxRecomputedTerms * definitions;
   for (Amount* total :
        {&after.terms, &after.node_terms, &after.node_size, &after.accesses}) {
     *total += added;
@@ -118,15 +127,17 @@ Work WorkOfRecomputation(const Census& c, const PassSettings&) {
   after.index_terms =
       c.has_computed_index
           ? after.node_terms
-          : std::min(c.index_terms * (1 + c.maps * c.rank), after.node_terms);
-  after.pooled += c.maps * after.terms;
-  // A plan reads the transient's whole life twice. The rest is of its own map,
-  // and so covers the graph once in each round; coverage sees only the store.
-  const Work plan = Work{3 * after.nodes} + Each(2, WorkOfAccesses(after));
-  const Work round = WorkOfAccesses(after) + WorkOfCoverage(c) +
-                     WorkOfCostModel(after) + Walks(6, after) +
-                     Each(c.maps, plan);
-  return WorkOfPass(Each(c.maps + 1, round), (c.maps + 1) * c.maps, after);
+          : std::min(c.index_terms * (1 + 2 * definitions * c.rank),
+                     after.node_terms);
+  after.pooled += 4 * definitions * after.terms;
+  // A plan reads the transient's whole life.
+  const Work plan = Work{3 * after.nodes} + Each(3, WorkOfAccesses(after)) +
+                    WorkOfCoverage(after) + WorkOfCostModel(after) +
+                    Proofs(8 * after.indices, after);
+  const Work round =
+      WorkOfAccesses(after) + Walks(6, after) + Each(definitions, plan);
+  return WorkOfPass(Each(definitions + 1, round),
+                    (definitions + 1) * definitions, after);
 }
 
 }  // namespace

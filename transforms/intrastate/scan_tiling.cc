@@ -11,6 +11,7 @@
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/common/blocks.h"
 #include "mechfuse/transforms/common/contiguity.h"
+#include "mechfuse/transforms/common/nests.h"
 #include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
 
@@ -22,26 +23,12 @@ struct TilingPlan {
   Map tiled;
 };
 
-// Whether `node` is a loop that all points of `map` run over the same range.
-bool IsCommonLoop(const Graph& graph, const Map& map, const Node& node) {
-  const auto* loop = node.As<Loop>();
-  const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
-  const auto differs = [&](ExprId bound) {
-    return Mentions(graph, bound, map.ranges) ||
-           graph.exprs().Contains(bound, is_load);
-  };
-  return loop != nullptr && !differs(loop->range.begin) &&
-         !differs(loop->range.end);
-}
-
 // Each point keeps its own order, and points are independent. Adds the tiles'
 // bounds to the pool, but changes nothing that the graph means.
 Decision<TilingPlan> PlanTiling(Graph& graph, const Node& node) {
   const Map& map = *node.As<Map>();
   const Refuser refuse{"cannot tile " + Describe(graph, node), {node.location}};
-  if (HoldsCall(map.body)) {
-    return refuse(Reason::kOpaqueCall, "it holds a call");
-  }
+  if (auto pinned = RefuseIfPinned(refuse, {&node, 1})) return *pinned;
   if (!map.locals.empty()) {
     return refuse(Reason::kShape, "it keeps values in registers");
   }

@@ -45,7 +45,10 @@ void EliminateTrivialMaps(Graph& graph, PassContext& context) {
     Block result;
     for (Node& node : block) {
       auto* map = node.As<Map>();
-      if (map != nullptr && FoldSinglePoints(graph, *map)) folded = true;
+      if (map != nullptr && !HoldsSchedule({&node, 1}) &&
+          FoldSinglePoints(graph, *map)) {
+        folded = true;
+      }
       if (map != nullptr && map->ranges.empty()) {
         std::move(map->body.begin(), map->body.end(),
                   std::back_inserter(result));

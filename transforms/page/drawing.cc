@@ -364,7 +364,9 @@ class Drawing {
       for (const Access& access : entry.accesses) {
         if (access.writes() != writes) continue;
         std::string text = ToString(graph_, access.memlet);
-        if (access.kind == AccessKind::kAccumulate) text += " +=";
+        if (access.kind == AccessKind::kAccumulate) {
+          absl::StrAppend(&text, " ", AssignmentSign(true, access.reduction));
+        }
         if (!kind.empty() && kind.back().text == text) continue;
         kind.push_back({std::move(text), style});
       }

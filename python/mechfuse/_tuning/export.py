@@ -15,7 +15,7 @@ TILING_FACTORS = (1, 2, 4, 8)
 
 _MAX_GRID_Y_AND_Z = 65535  # A kernel strides over what its grid leaves out.
 # Kernel Tuner checks the arguments against the names of C's types.
-_C_TYPES = {"i32": "int", "i64": "long", "f32": "float", "f64": "double"}
+_C_TYPES = {"u8": "bool", "i32": "int", "i64": "long", "f32": "float", "f64": "double"}
 
 
 def export_kernels(graph: Graph, /, **arguments: object) -> dict[str, dict[str, Any]]:
@@ -70,6 +70,6 @@ def _memory(array: Any, name: str, dtype: np.dtype[Any], strides: list[int], spa
 
 def _with_c_types(source: str, kernel: str) -> str:
     def respell(signature: re.Match[str]) -> str:
-        return re.sub(r"\b[if](32|64)\b", lambda word: _C_TYPES[word[0]], signature[0])
+        return re.sub(r"\b(u8|[if]32|[if]64)\b", lambda word: _C_TYPES[word[0]], signature[0])
 
     return re.sub(rf"\b{kernel}\([^)]*\)", respell, source)

@@ -97,6 +97,8 @@ void ListForNumbers(const Lister& list) {
   OPERATION(Mul, T, T);
   OPERATION(Min, T, T);
   OPERATION(Max, T, T);
+  OPERATION(Minimum, T, T);
+  OPERATION(Maximum, T, T);
   OPERATION(Lt, T, T);
   OPERATION(Le, T, T);
   OPERATION(Gt, T, T);
@@ -132,6 +134,7 @@ void ListForFloats(const Lister& list) {
   OPERATION(Tanh, T);
   OPERATION(Erf, T);
   OPERATION(Erfc, T);
+  OPERATION(Round, T);
 }
 
 // The operands of a memory access are its mask, indices and values.

@@ -1,0 +1,140 @@
+#include "mechfuse/transforms/common/nests.h"
+
+#include <iterator>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "mechfuse/graph/analysis/dependence.h"
+#include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/work_bounds.h"
+
+namespace mechfuse {
+namespace {
+
+bool MakeLoops(Graph& graph, Block& block, std::vector<DataId>& locals) {
+  for (Node& node : block) {
+    if (auto* map = node.As<Map>()) {
+      const std::optional<std::vector<DataId>> reset =
+          LocalsToReset(graph, *map);
+      if (!reset) return false;
+      absl::c_copy(map->locals, std::back_inserter(locals));
+      const std::vector<Range> ranges = map->ranges;
+      Block body = std::move(map->body);
+      if (!reset->empty()) body.insert(body.begin(), StoreZeros(graph, *reset));
+      for (size_t i = ranges.size() - 1; i > 0; --i) {
+        body = {{Loop{ranges[i], std::move(body)}, node.location}};
+      }
+      node.kind = Loop{ranges.front(), std::move(body)};
+    }
+    for (Block* body : Bodies(node)) {
+      if (!MakeLoops(graph, *body, locals)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool IsPinned(absl::Span<const Node> nodes) {
+  return HoldsCall(nodes) || HoldsSchedule(nodes);
+}
+
+std::optional<Refusal> RefuseIfPinned(const Refuser& refuse,
+                                      absl::Span<const Node> nodes) {
+  if (HoldsCall(nodes)) return refuse(Reason::kOpaqueCall, "it holds a call");
+  if (!HoldsSchedule(nodes)) return std::nullopt;
+  return refuse(Reason::kScheduled, "its schedule is settled");
+}
+
+std::optional<std::string> DescribeAnyRace(const Graph& graph,
+                                           absl::Span<const Node> nodes) {
+  std::optional<std::string> race;
+  ForEachNode(nodes, [&](const Node& node) {
+    if (race || node.As<Map>() == nullptr) return;
+    race = DescribeRace(graph, *node.As<Map>(), SharedSums::kAllowed);
+  });
+  return race;
+}
+
+bool HoldsReduction(absl::Span<const Node> nodes) {
+  bool found = false;
+  ForEachNode(nodes, [&](const Node& node) {
+    if (const auto* tasklet = node.As<Tasklet>()) {
+      for (const Store& store : tasklet->stores) found |= store.accumulates;
+    }
+  });
+  return found;
+}
+
+void ForEachStore(Block& nodes, absl::FunctionRef<void(Store&)> visit) {
+  ForEachNode(nodes, [&](Node& node) {
+    if (auto* tasklet = node.As<Tasklet>()) {
+      absl::c_for_each(tasklet->stores, visit);
+    }
+  });
+}
+
+Map Nested(const Node& map, size_t count) {
+  Map inner = *map.As<Map>();
+  const auto rest = inner.ranges.begin() + static_cast<ptrdiff_t>(count);
+  Map outer{.ranges = {inner.ranges.begin(), rest},
+            .labels = std::exchange(inner.labels, {})};
+  inner.ranges.erase(inner.ranges.begin(), rest);
+  outer.body.push_back({std::move(inner), map.location});
+  return outer;
+}
+
+bool MakeInnerMapsLoops(Graph& graph, Map& owner) {
+  return MakeLoops(graph, owner.body, owner.locals);
+}
+
+Draft::~Draft() {
+  for (size_t i = graph_.data_capacity(); i-- > first_;) {
+    const auto id = static_cast<DataId>(i);
+    if (graph_.HasData(id)) graph_.RemoveData(id);
+  }
+}
+
+void RebuildMaps(
+    Graph& graph, PassContext& context,
+    absl::FunctionRef<std::optional<Decision<NestPlan>>(const Node&)> planner) {
+  ForEachState(graph, [&](Block& block) {
+    for (size_t i = 0; i < block.size(); ++i) {
+      if (block[i].As<Map>() == nullptr) continue;
+      Draft draft(graph);
+      std::optional<Decision<NestPlan>> decision = planner(block[i]);
+      if (!decision || !context.Accepts(*decision)) continue;
+      draft.Keep();
+      Block& nodes = std::get<NestPlan>(*decision).nodes;
+      block[i] = std::move(nodes.front());
+      block.insert(block.begin() + static_cast<ptrdiff_t>(i) + 1,
+                   std::make_move_iterator(nodes.begin() + 1),
+                   std::make_move_iterator(nodes.end()));
+      i += nodes.size() - 1;
+    }
+  });
+}
+
+// A rebuilt nest is two levels deeper, its bounds hold the old ones and a
+// block's, and each of its stores may have got a scalar and a map of its own.
+Work WorkOfRebuilding(const Census& c, Amount plans, Amount copies) {
+  Census after = WithScalars(Copied(c, copies), 2 * c.stores + c.locals);
+  after.scope += 2;
+  after.depth += c.scope + 2;
+  after.rank += 1;
+  after.index_terms = 4 * c.index_terms + 16;
+  const Amount added = 2 * c.maps + 3 * c.stores + c.ranges;
+  after.nodes += added;
+  after.names += added * c.scope + c.ranges;
+  after.terms += (2 * added * c.scope + after.indices) * after.index_terms;
+  after.pooled += plans * after.terms;
+  after.text += 16;
+  after.conflicts = copies * after.conflicts;
+  const Work plan = 3 * WorkOfGraph(after) + Walks(8 + c.scope, after) +
+                    WorkOfCoverage(after) + WorkOfCostModel(after) +
+                    Proofs(4 * c.indices * c.scope, after) +
+                    Each(2 + c.depth, WorkOfRaceTest(after));
+  return WorkOfPass(Each(plans, plan), plans * c.nodes, after);
+}
+
+}  // namespace mechfuse

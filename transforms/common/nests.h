@@ -1,0 +1,69 @@
+// What the passes that rebuild a nest of maps and loops share.
+#ifndef MECHFUSE_TRANSFORMS_COMMON_NESTS_H_
+#define MECHFUSE_TRANSFORMS_COMMON_NESTS_H_
+
+#include <optional>
+#include <string>
+
+#include "mechfuse/transforms/decision.h"
+#include "mechfuse/transforms/rewrite.h"
+
+namespace mechfuse {
+
+// Whether `nodes` hold an opaque call or a stated schedule. Passes leave the
+// shape of such a nest as it is.
+bool IsPinned(absl::Span<const Node> nodes);
+std::optional<Refusal> RefuseIfPinned(const Refuser& refuse,
+                                      absl::Span<const Node> nodes);
+
+// The first race of any map in `nodes`. A rebuilt nest must be proved anew,
+// even if it does the same.
+std::optional<std::string> DescribeAnyRace(const Graph& graph,
+                                           absl::Span<const Node> nodes);
+
+// Whether some store of `nodes` accumulates.
+bool HoldsReduction(absl::Span<const Node> nodes);
+
+// Calls `visit` on each store in `nodes`, at any depth.
+void ForEachStore(Block& nodes, absl::FunctionRef<void(Store&)> visit);
+
+// `map` with only its first `count` ranges, around a map over the others.
+Map Nested(const Node& map, size_t count);
+
+// Replaces every map inside `owner` by loops, and gives it their locals. False,
+// and `owner` is then of no use, if a local array relies on its zeros.
+bool MakeInnerMapsLoops(Graph& graph, Map& owner);
+
+// Lets a planner declare containers. They go again unless the plan is applied.
+class Draft {
+ public:
+  explicit Draft(Graph& graph) : graph_(graph), first_(graph.data_capacity()) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  void Keep() { first_ = graph_.data_capacity(); }
+
+ private:
+  Graph& graph_;
+  size_t first_;
+};
+
+struct NestPlan {
+  Proposal proposal;
+  Block nodes;
+};
+
+// Offers `planner` each map of each state, and puts the nodes of each accepted
+// plan in its place. A planner that has nothing to say of a map gives nothing.
+void RebuildMaps(
+    Graph& graph, PassContext& context,
+    absl::FunctionRef<std::optional<Decision<NestPlan>>(const Node&)> planner);
+
+// Bounds a pass that makes at most `plans` plans for each node of a state, each
+// of which holds at most `copies` copies of the node.
+Work WorkOfRebuilding(const Census& c, Amount plans, Amount copies);
+
+}  // namespace mechfuse
+
+#endif  // MECHFUSE_TRANSFORMS_COMMON_NESTS_H_
