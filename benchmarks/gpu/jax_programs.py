@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gpu.programs import Arguments, Contender, seidel_matrix
+from gpu import jax_own_programs
+from gpu.programs import Contender, seidel_matrix
+from workloads.array_programs import OWN, Arguments
 
 jax.config.update("jax_enable_x64", True)
 
@@ -24,7 +26,8 @@ def with_jax(name: str, arguments: Arguments) -> Contender:
     if name == "spmv":  # Part of the matrix's format, and so not timed.
         lengths = np.diff(arguments["start"])
         arrays["row"] = jnp.array(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths))
-    function = jax.jit(functools.partial(globals()[name], **numbers))
+    program = getattr(jax_own_programs, name) if name in OWN else globals()[name]
+    function = jax.jit(functools.partial(program, **numbers))
     outputs: Outputs = {}
     return Contender(
         lambda: outputs.update(jax.block_until_ready(function(**arrays))),

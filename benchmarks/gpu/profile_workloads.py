@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 import mechfuse as mf
-from gpu.programs import load_kernels
 from gpu.published_cells import count_cvs
 from stand_in import StandIn, live_catalogue
+from workloads.array_programs import load_kernel
 from workloads.soma import Soma
 
 
@@ -28,7 +28,7 @@ def population(data: Path, size: int, *_: Path) -> None:
 
 
 def stencil(data: Path, size: int, *_: Path) -> None:
-    kernel = load_kernels(data).KERNELS["hdiff"]
+    kernel = load_kernel("hdiff", data)
     program = mf.compile(mf.auto_optimize(mf.Graph.load(kernel.path), target="cuda"))
     program(**kernel.make(size < 1000))
 

@@ -1,22 +1,15 @@
-"""The array programs of $MECHFUSE_DATA/programs, as mechfuse and CuPy run them on a GPU."""
+"""The programs of workloads/array_programs.py, as mechfuse and CuPy run them on a GPU."""
 
 import functools
-import importlib.util
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import mechfuse as mf
 from cuda_double import Driver, InterfaceArray
-
-Arguments = Mapping[str, Any]
-NAMES = (
-    *("arc_distance", "cavity_flow", "fdtd_2d", "gemm", "hdiff", "icon_nabla", "jacobi_2d"),
-    *("mandelbrot", "seidel_2d", "softmax", "spmv", "vadv"),
-)
+from workloads.array_programs import Arguments, load_kernels, moved
 
 
 class Contender(NamedTuple):
@@ -28,22 +21,8 @@ class Contender(NamedTuple):
     """Gives an output as a NumPy array."""
 
 
-def load_kernels(data: Path) -> ModuleType:
-    """A fresh copy of programs/kernels.py, which has the inputs and the NumPy references."""
-    spec = importlib.util.spec_from_file_location("kernels", data / "programs/kernels.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def moved(arguments: Arguments, move: Callable[[Any], Any]) -> dict[str, Any]:
-    return {
-        name: move(one) if isinstance(one, np.ndarray) else one for name, one in arguments.items()
-    }
-
-
-def with_mechfuse(data: Path, name: str, arguments: Arguments, driver: Driver) -> Contender:
-    graph = mf.Graph.load(data / f"programs/{name}.sdfg")
+def with_mechfuse(path: Path, arguments: Arguments, driver: Driver) -> Contender:
+    graph = mf.Graph.load(path)
     program = mf.compile(mf.auto_optimize(graph, target="cuda"))
 
     def upload(values: Any) -> InterfaceArray:
@@ -55,12 +34,14 @@ def with_mechfuse(data: Path, name: str, arguments: Arguments, driver: Driver) -
     return Contender(lambda: program(**on_gpu), lambda output: on_gpu[output].get())
 
 
-def with_cupy(data: Path, name: str, arguments: Arguments, xp: Any, sparse: Any) -> Contender:
+def with_cupy(
+    data: Path | None, name: str, arguments: Arguments, xp: Any, sparse: Any
+) -> Contender:
     """The NumPy reference itself, run on `xp`: CuPy, or NumPy for a test of this function.
 
     Three references use what CuPy lacks or would wait for, and are written again here.
     """
-    kernels = load_kernels(data)
+    kernels = load_kernels(name, data)
     kernels.np = xp
     given = moved(arguments, xp.array)
     if name == "spmv":
