@@ -10,6 +10,7 @@ cells = mf.Population(mechanisms, size=4096, celsius=34)
 
 from mechfuse import _core, arbor, neuron
 from mechfuse._builder import Builder
+from mechfuse._dace import from_dace
 from mechfuse._errors import (
     Error,
     InputError,
@@ -63,6 +64,7 @@ __all__ = [
     "auto_optimize",
     "compile",
     "export_kernels",
+    "from_dace",
     "load",
     "lower",
     "neuron",

@@ -15,7 +15,7 @@ from mechfuse._schedule import Schedule
 class Graph:
     """A program, as a stateful dataflow graph. It never changes.
 
-    Get one from `lower`, `auto_optimize`, `Graph.parse` or `Graph.load`.
+    Get one from `lower`, `auto_optimize`, `from_dace`, `Graph.parse` or `Graph.load`.
     `str(graph)` is its text form.
     """
 
@@ -40,8 +40,13 @@ class Graph:
 
     @staticmethod
     def load(path: _checks.PathLike) -> "Graph":
-        """Reads and validates a file that holds the text form."""
-        graph = Graph.parse(_checks.contents("path", path).decode(errors="surrogateescape"), path)
+        """Reads and validates a file that holds the text form, or imports one that DaCe saved."""
+        from mechfuse import _dace  # Which imports this module.
+
+        contents = _checks.contents("path", path)
+        if _dace.is_saved_by_dace(contents):
+            return _dace.from_saved(contents, _checks.path("path", path))
+        graph = Graph.parse(contents.decode(errors="surrogateescape"), path)
         graph._files = (Path(_checks.path("path", path)).absolute(),)
         return graph
 
@@ -114,7 +119,7 @@ class Graph:
 
 
 def is_graph_file(name: str) -> bool:
-    return name.lower().endswith(".sdfg")
+    return name.lower().endswith((".sdfg", ".sdfgz"))
 
 
 def checked_graph(value: object) -> Graph:
