@@ -13,7 +13,12 @@ from mechfuse._program import code_settings
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help=".mod files or folders, or one .sdfg or .sdfgz file")
+    add(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help=".mod files or folders, or one .sdfg or .sdfgz file",
+    )
     add("--target", choices=["cpu", "cuda"], help="by default a graph file's own, or else cpu")
     options.add_semantics(parser)
     options.add_exclude(parser)

@@ -15,7 +15,12 @@ from mechfuse._mechanism import load_for_arbor, wrap
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     count = options.count_from(1)
-    add("paths", nargs="+", metavar="PATH", help=".mod files or folders, or one .sdfg or .sdfgz file")
+    add(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help=".mod files or folders, or one .sdfg or .sdfgz file",
+    )
     add(
         "-o",
         "--output",

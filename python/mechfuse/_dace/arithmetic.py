@@ -112,6 +112,10 @@ def _real(function: str, *args: Term) -> Term:
     return call(function, *(cast(arg, type) for arg in args))
 
 
+def _of_one_real(function: str, a: Term) -> Term:
+    return _real(function, a)
+
+
 def _extremum(function: str, first: Term, *others: Term) -> Term:
     if not others:
         return first
@@ -148,9 +152,9 @@ def _narrowed(bits: int, signed: bool, a: Term) -> Term:
     fits = a.type != "i64" or (a.data and a.data.type == "i32")
     if bits == 32 and fits:
         return cast(a, "i64")
-    a, shift = cast(a, "i64"), 2 ** (bits - 1) * signed
+    a, shift = cast(a, "i64"), signed << (bits - 1)
     if a.value is not None:
-        return literal((a.value + shift) % 2**bits - shift)
+        return literal((a.value + shift) % (1 << bits) - shift)
     return infix(a + shift, "%", literal(2**bits)) - shift
 
 
@@ -165,7 +169,7 @@ _COMPARISONS = {"Eq": "==", "Ne": "!=", "Lt": "<", "Le": "<=", "Gt": ">", "Ge": 
 _INFINITY = literal(math.inf, "f32")
 
 FUNCTIONS: dict[str, Callable[..., Term]] = {
-    **{name: (lambda a, name=name: _real(name, a)) for name in _OF_ONE_REAL.split()},
+    **{name: functools.partial(_of_one_real, name) for name in _OF_ONE_REAL.split()},
     **{name: functools.partial(compare, op) for name, op in _COMPARISONS.items()},
     **{name: functools.partial(binary, op) for op, name in _BITWISE.items()},
     **_named("float64 double float", lambda a: cast(a, "f64")),
@@ -178,12 +182,13 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {
     **_named("CMod c_mod FtnMod", functools.partial(binary, "%")),
     **_named("int_floor py_floor", functools.partial(binary, "//")),
     **_named("sign sgn sign_numpy_2", _sign),
-    **_named("round ROUND", _round_away),
-    **_named("rint nearbyint", lambda a: _real("round", a)),
+    # DaCe's front end writes np.rint as round, and so means Python's and not C's.
+    **_named("round rint nearbyint", lambda a: _real("round", a)),
     **_named("AND And", functools.partial(logical, "and")),
     **_named("OR Or", functools.partial(logical, "or")),
     "Not": lambda a: terms.negation(cast(a, "bool")),
     "IfExpr": select,
+    "ROUND": _round_away,
     "float32": lambda a: cast(a, "f32"),
     "int32": functools.partial(_narrowed, 32, True),
     "int16": functools.partial(_narrowed, 16, True),

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 
 from mechfuse._dace import terms
 from mechfuse._dace.terms import ONE, ZERO, Data, RefusalError, Term, same_size
+
+_MOST_ORDERS = 24
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,21 +112,24 @@ class Array:
         if all(dimensions[d] is not None for d in wide):
             return dataclasses.replace(self.picked(dimensions), shape=shape, strides=strides)
 
-        # A reshape that splits or joins dimensions that are contiguous with each other.
-        result = self.reshaped(shape)
-        if (
-            result
-            and all(same_size(result.strides[d], strides[d]) for d in wide)
-            and all(self._is_contiguous(own) for own, _ in _groups(self.shape, shape) or [])
-        ):
-            return dataclasses.replace(result, strides=strides)
+        # A reshape that splits or joins contiguous dimensions, perhaps transposed.
+        for order in itertools.islice(itertools.permutations(wide), _MOST_ORDERS):
+            sizes = [shape[d] for d in order]
+            result = self.reshaped(sizes)
+            if (
+                result
+                and terms.same_shape(result.strides, [strides[d] for d in order])
+                and all(self._is_contiguous(own) for own, _ in _groups(self.shape, sizes) or [])
+            ):
+                back = [order.index(d) if d in order else None for d in range(len(shape))]
+                return dataclasses.replace(result.picked(back), strides=strides)
 
         # Any other view of a dense array, through the element's offset.
         whole = self.whole or self
-        order = list(range(len(whole.shape)))
+        axes = list(range(len(whole.shape)))
         start = dot(self.first().args, whole.strides) if self.data.shape else ZERO
         for way in (1, -1):
-            if whole.strides[::way][-1:] == [ONE] and whole._is_contiguous(order[::way]):
+            if whole.strides[::way][-1:] == [ONE] and whole._is_contiguous(axes[::way]):
                 sizes = whole.shape[::way]
                 return whole.derive(
                     shape,
@@ -137,7 +143,7 @@ class Array:
     def _is_contiguous(self, dimensions: list[int]) -> bool:
         return all(
             same_size(self.strides[outer], self.strides[inner] * self.shape[inner])
-            for outer, inner in zip(dimensions, dimensions[1:], strict=False)  # noqa: RUF007
+            for outer, inner in itertools.pairwise(dimensions)
         )
 
 

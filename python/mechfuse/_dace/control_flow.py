@@ -7,9 +7,10 @@ import dace
 from dace.sdfg import state as blocks
 
 from mechfuse._dace import expressions, statements, terms
+from mechfuse._dace.arithmetic import compare
 from mechfuse._dace.dataflow import StateWriter
 from mechfuse._dace.frame import Frame, assigned_in, assignments, place_of, python_of
-from mechfuse._dace.jumps import remove_jumps
+from mechfuse._dace.jumps import add_transparent_loop, remove_jumps
 from mechfuse._dace.statements import For, Jump, While
 from mechfuse._dace.terms import ONE, ZERO, RefusalError, Term
 
@@ -39,27 +40,52 @@ def write_sdfg(frame: Frame) -> None:
 
 
 def _region(frame: Frame, region: Any) -> None:
-    block = region.start_block if region.number_of_nodes() else None
-    seen = set()
-    while block is not None:
-        seen.add(block)
-        with frame.writer.at(f"{type(block).__name__} '{block.label}'", _place(block)):
+    order = [region.start_block] if region.number_of_nodes() else []
+    for block in order:
+        order += [x for x in dict.fromkeys(region.successors(block)) if x not in order]
+    edges = [edge for block in order for edge in region.out_edges(block)]
+    is_chain = len({edge.src for edge in edges}) == len(edges) < len(order)
+    if edges and not (is_chain and all(edge.data.is_unconditional() for edge in edges)):
+        _state_machine(frame, region, order)
+        return
+    for block in order:
+        with frame.writer.at(f"{type(block).__name__} '{block.label}'", place_of(block)):
             _block(frame, block)
-            edges = region.out_edges(block)
-            if not edges or type(block) in _JUMPS:
-                return
-            if len(edges) > 1 or not edges[0].data.is_unconditional() or edges[0].dst in seen:
-                raise RefusalError(
-                    "the edges that leave it branch or loop; use a ConditionalBlock or a "
-                    "LoopRegion, as sdfg.simplify() does where it can"
-                )
-            for name, code in edges[0].data.assignments.items():
-                frame.assign(name, frame.symbolic(code))
-        block = edges[0].dst
+            for edge in region.out_edges(block):
+                _take(frame, edge)
 
 
-def _place(block: Any) -> statements.Place | None:
-    return None if isinstance(block, dace.SDFGState) else place_of(block)
+def _take(frame: Frame, edge: Any) -> None:
+    for name, code in edge.data.assignments.items():
+        frame.assign(name, frame.symbolic(code))
+
+
+def _state_machine(frame: Frame, region: Any, order: list[Any]) -> None:
+    """Unstructured control flow, as a loop with a variable that numbers the next block."""
+    writer = frame.writer
+    following = terms.load(writer.variable("next.block", "i64"))
+    frame.forget(assigned_in(region))
+
+    def choose(edges: list[Any]) -> None:
+        if not edges:
+            writer.store(following, terms.literal(-1))
+            return
+        branch = writer.branch(frame.evaluate(_condition(edges[0].data.condition)))
+        with writer.block(branch.then), frame.binding({}):
+            _take(frame, edges[0])
+            writer.store(following, terms.literal(order.index(edges[0].dst)))
+        with writer.block(branch.otherwise):
+            choose(edges[1:])
+
+    with writer.block() as body:
+        for number, block in enumerate(order):
+            is_next = writer.branch(compare("==", following, terms.literal(number)))
+            what = f"{type(block).__name__} '{block.label}'"
+            with writer.at(what, place_of(block)), writer.block(is_next.then), frame.binding({}):
+                _block(frame, block)
+                choose(sorted(region.out_edges(block), key=lambda e: e.data.is_unconditional()))
+    writer.store(following, ZERO)
+    add_transparent_loop(While(compare(">=", following, ZERO), body), writer)
 
 
 def _block(frame: Frame, block: Any) -> None:

@@ -50,6 +50,8 @@ class StateWriter:
         state = self._state
         if isinstance(node, nodes.MapEntry):
             return place_of(node, *self._members[node])
+        if isinstance(node, nodes.NestedSDFG):
+            return place_of(node, node.sdfg)
         if isinstance(node, nodes.AccessNode):  # Its own line is often that of its first use.
             return place_of(*state.successors(node), node)
         return place_of(node) or (None if self._scopes[node] else place_of(*state.successors(node)))
@@ -103,12 +105,14 @@ class StateWriter:
         if not self._is_view(node):
             return self._transient(node.data)
         descriptor = node.desc(self._frame.sdfg)
-        check_kind(descriptor)
+        check_kind(node.data, descriptor)
         edge = utils.get_view_edge(self._state, node)
         if edge is None:
             raise RefusalError(f"it is not clear what '{node.data}' is a view of")
         viewed = self._ends(edge)[edge.src is node]
         memlet = edge.data
+        if memlet.wcr and not all(e.data.wcr for e in self._state.in_edges(node) if e.data.data):
+            raise RefusalError(f"the view '{node.data}' resolves conflicts, but its writers do not")
         subset = memlet.subset if memlet.data == viewed.data else memlet.other_subset
         array = self._array(viewed)
         if type_of(descriptor.dtype) != array.data.type:

@@ -22,8 +22,8 @@ def make_room(
         extent = _bound(size, True, writer.iterators) or limit(size)
         if extent is None:
             raise RefusalError(
-                f"its size, {size}, changes in a run, and no greatest size follows from the "
-                "ranges of the loops; allocate it at its greatest size, and use a slice of that"
+                f"the size of '{data.name}' changes in a run, and no greatest size follows from "
+                "the ranges of the loops; allocate it at its greatest size, and use a slice of that"
             )
         for scalar in extent.reads():
             scalar.kind = "symbol"  # A call gives both in the same way, but shapes read symbols.

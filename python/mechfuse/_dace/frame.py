@@ -22,23 +22,26 @@ _LARGEST_CONSTANT = 4096
 
 
 def type_of(dtype: Any) -> str:
+    if isinstance(dtype, dace.callback):
+        raise RefusalError("it is a call back into Python, which DaCe could not translate")
     name = np.dtype(dtype.type).name if type(dtype) is dace.typeclass else str(dtype)
     if name not in _TYPES:
         raise RefusalError(f"its type is {name}, and the graph has only {', '.join(_TYPES)}")
     return _TYPES[name]
 
 
-def check_kind(descriptor: Any) -> None:
+def check_kind(name: str, descriptor: Any) -> None:
     if not isinstance(descriptor, dace.data.Array | dace.data.Scalar) or isinstance(
         descriptor, dace.data.Reference | dace.data.ContainerArray
     ):
-        raise RefusalError(f"it is a {type(descriptor).__name__}, and no array, scalar or view")
+        raise RefusalError(f"'{name}' is a {type(descriptor).__name__}, and no array or scalar")
 
 
 def place_of(*candidates: Any) -> Place | None:
     """The first source line of these nodes that is the user's, and not DaCe's or GT4Py's."""
     for node in candidates:
-        info = getattr(node, "debuginfo", None)
+        # A state has no property for it.
+        info = getattr(node, "debuginfo", None) or getattr(node, "_debuginfo", None)
         if info and info.filename and info.start_line > 0 and not _is_library(info.filename):
             return info.filename, info.start_line
     return None
@@ -150,7 +153,7 @@ class Frame:
         if name not in self.sdfg.arrays:
             raise RefusalError(f"'{name}' is no array")
         descriptor = self.sdfg.arrays[name]
-        check_kind(descriptor)
+        check_kind(name, descriptor)
         if isinstance(descriptor, dace.data.View) or not descriptor.transient:
             raise RefusalError(f"'{name}' is not connected to any data here")
         shape, strides = self.layout(descriptor)
@@ -221,8 +224,18 @@ class Frame:
             combine = functools.partial(arithmetic.binary, "+" if e.is_Add else "*")
             return functools.reduce(combine, map(self.symbolic, e.args))
         if isinstance(e, sympy.Min | sympy.Max | sympy.Mod):
-            return arithmetic.FUNCTIONS[type(e).__name__](*map(self.symbolic, e.args))
+            term = arithmetic.FUNCTIONS[type(e).__name__](*map(self.symbolic, e.args))
+            return self._without_needless_clamp(term)
         return self.symbolic(dace.symbolic.symstr(e))
+
+    def _without_needless_clamp(self, term: Term) -> Term:
+        """GT4Py writes a size as max(0, n). That is n, if n is at least an argument's extent."""
+        if term.op == "max" and term.type == "i64" and ZERO in term.args:
+            size = term.args[term.args[0] == ZERO]
+            for extent in {n for data in self.writer.interface.values() for n in data.shape}:
+                if (excess := (size - extent).value) is not None and excess >= 0:
+                    return size
+        return term
 
 
 def python_of(code: Any) -> list[ast.stmt]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import dace
 from dace.sdfg import nodes
+from dace.transformation.passes.simplification.control_flow_raising import ControlFlowRaising
 
 from mechfuse._dace import library, statements, terms, text
 from mechfuse._dace.arrays import Array, dense_strides
@@ -17,8 +18,8 @@ from mechfuse._graph import Graph
 
 def translate(sdfg: Any) -> Graph:
     writer = Writer()
-    with writer.at(f"SDFG '{sdfg.name}'"):
-        frame = Frame(_expanded(sdfg, writer), writer)
+    with writer.at(f"SDFG '{sdfg.name}'", place_of(sdfg)):
+        frame = Frame(_structured(_expanded(sdfg, writer)), writer)
         _declare_arguments(frame)
         write_sdfg(frame)
         for data in statements.written(writer.body):
@@ -51,6 +52,22 @@ def _expanded(sdfg: Any, writer: Writer) -> Any:
     return sdfg
 
 
+def _structured(sdfg: Any) -> Any:
+    """`sdfg`, or a copy in which DaCe has turned conditions on edges into regions.
+
+    DaCe does the same before it generates code. GT4Py lowers an `if` statement to such edges.
+    """
+    regions = sdfg.all_control_flow_regions(recursive=True)
+    if all(edge.data.is_unconditional() for region in regions for edge in region.edges()):
+        return sdfg
+    raised = copy.deepcopy(sdfg)
+    try:
+        ControlFlowRaising().apply_pass(raised, {})
+    except Exception:
+        return sdfg  # It fails on some unstructured graphs, which then run as state machines.
+    return raised
+
+
 def _declare_arguments(frame: Frame) -> None:
     sdfg, writer = frame.sdfg, frame.writer
     arguments = {
@@ -60,11 +77,12 @@ def _declare_arguments(frame: Frame) -> None:
     }
     for name, descriptor in arguments.items():
         with writer.at(f"the argument '{name}'"):
-            check_kind(descriptor)
+            check_kind(name, descriptor)
             writer.declare(name, type_of(descriptor.dtype), "argument")
 
     in_layouts = {str(symbol) for array in arguments.values() for symbol in array.free_symbols}
     symbols = sorted((sdfg.free_symbols | in_layouts) - sdfg.arrays.keys() - sdfg.constants.keys())
+    needed = sdfg.used_symbols(all_symbols=False) | in_layouts
     for name in symbols:
         with writer.at(f"the symbol '{name}'"):
             dtype = sdfg.symbols.get(name, dace.int64)
@@ -72,6 +90,7 @@ def _declare_arguments(frame: Frame) -> None:
                 data = writer.declare(name, "i64", "symbol")
             else:
                 data = writer.declare(name, type_of(dtype), "argument")
+            data.droppable = name not in needed
             frame.known[name] = terms.load(data)
 
     written = {

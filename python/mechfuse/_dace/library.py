@@ -54,7 +54,7 @@ def _scaled(factor: Term, value: Term) -> Term:
 
 
 def _factor(frame: Frame, node: Any, name: str, default: int) -> Term:
-    value = getattr(node, name, default)
+    value: Any = getattr(node, name, default)
     if getattr(value, "is_Rational", False) and not value.is_Integer:
         value = float(value)
     return frame.symbolic(value)
@@ -81,7 +81,7 @@ def _product_shape(a: Array, b: Array) -> list[Term] | None:
 
 def _as_matrices(node: Any, a: Array, b: Array, out: Array) -> tuple[Array, Array, list[Term]]:
     """A subset keeps the dimensions that an index has fixed, so the output tells what is meant."""
-    readings = []
+    readings: list[tuple[bool, int, Array, Array, list[Term]]] = []
     for x, y in [(a, b), (a, b.squeezed()), (a.squeezed(), b), (a.squeezed(), b.squeezed())]:
         x = _transposed(x, getattr(node, "transA", False))
         y = _transposed(y, getattr(node, "transB", False))
@@ -129,7 +129,10 @@ def _gemv(frame: Frame, node: Any, inputs: Inputs, out: Array) -> None:
 
 
 def _dot(frame: Frame, node: Any, inputs: Inputs, out: Array) -> None:
-    _multiply(frame, node, inputs["_x"].squeezed(), inputs["_y"].squeezed(), None, out)
+    x, y = inputs["_x"].squeezed(), inputs["_y"].squeezed()
+    if node.n is not None and not terms.same_size(frame.integer(node.n), terms.product(x.shape)):
+        raise RefusalError("its length 'n' is not that of its operands")
+    _multiply(frame, node, x, y, None, out)
 
 
 def _transpose(frame: Frame, node: Any, inputs: Inputs, out: Array) -> None:

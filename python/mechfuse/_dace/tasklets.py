@@ -43,7 +43,8 @@ class _Tasklet:
         is_one_store = len(code) == len(self._outputs) == 1 and isinstance(code[0], ast.Assign)
         if not is_one_store:
             late = self._hold_scalars(code)
-        self._block(code)
+        for statement in code:
+            self._statement(statement)
         for port in late:
             copies.store(self._frame, port.array.first(), self._value(port.connector), port.wcr)
 
@@ -60,18 +61,13 @@ class _Tasklet:
             changes = port.array.data in written or port.connector in assigned
             if port.connector and port.array.is_one_element() and changes:
                 self._locals[port.connector] = self._writer.snapshot(port.array.first())
-        late = []
-        for port in self._outputs:
-            if not port.connector or not port.array.is_one_element():
-                continue
-            if port.connector in self._locals or (
-                not port.dynamic and (port.wcr or port.array.data in indexed)
-            ):
-                late.append(port)
+        scalars = [port for port in self._outputs if port.array.is_one_element()]
+        for port in scalars:
+            matters = not port.dynamic and (port.wcr or port.array.data in indexed)
+            if port.connector and port.connector not in self._locals and matters:
                 zero = terms.literal(0, port.array.first().type)
-                if port.connector not in self._locals:
-                    self._locals[port.connector] = self._writer.snapshot(zero)
-        return late
+                self._locals[port.connector] = self._writer.snapshot(zero)
+        return [port for port in scalars if port.connector in self._locals]
 
     def _value(self, name: Any) -> Term:
         if name in self._locals:
@@ -90,8 +86,11 @@ class _Tasklet:
         return _indexed(self._ports[name].array, indices)
 
     def _block(self, code: list[ast.stmt]) -> None:
+        """As in DaCe's C++, a name that is first assigned in a block ends with it."""
+        outer = dict(self._locals)
         for statement in code:
             self._statement(statement)
+        self._locals = outer
 
     def _statement(self, node: ast.stmt) -> None:
         writer = self._writer

@@ -7,7 +7,7 @@ equal as polynomials have the same text, and compare equal.
 from __future__ import annotations
 
 import dataclasses
-import math
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -193,7 +193,7 @@ def extremum(function: str, a: Term, b: Term) -> Term:
 
 
 def product(terms: Iterable[Term]) -> Term:
-    return math.prod(terms, start=ONE)  # type: ignore[call-overload,no-any-return]
+    return functools.reduce(Term.__mul__, terms, ONE)
 
 
 def unclamped(size: Term) -> Term:

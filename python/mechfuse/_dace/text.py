@@ -16,13 +16,14 @@ def to_graph(name: str, writer: s.Writer) -> Graph:
 
     Where it finds none, the map's ranges become loops, one after another, until it does.
     """
-    _drop_unread_symbols(writer.body)
+    _drop_unread_symbols(writer)
     printer = _Printer(name, writer)
     while True:
         try:
             # Without citations, an error names a line of this text.
             Graph.parse(printer.text(cite=False), _FILE)
-            return Graph.parse(printer.text(cite=True), _FILE)
+            # A node without a source line cites a line of the text that the user can print.
+            return Graph.parse(str(Graph.parse(printer.text(cite=True), _FILE)), _FILE)
         except InputError as error:
             line = re.match(rf"{_FILE}:(\d+)", str(error))
             culprit = printer.lines[int(line[1]) - 1][1] if line else None
@@ -38,9 +39,15 @@ def to_graph(name: str, writer: s.Writer) -> Graph:
             culprit.sequential += 1
 
 
-def _drop_unread_symbols(body: s.Block) -> None:
+def _drop_unread_symbols(writer: s.Writer) -> None:
+    body = writer.body
     nodes = [node for node, _ in s.walk(body)]
     read = {data for node in nodes for data in node.reads()}
+    arrays = {node.data for node in nodes if isinstance(node, s.Store | s.Mention)} | read
+    read |= {symbol for data in arrays for size in data.shape for symbol in size.reads()}
+    writer.interface = {
+        name: data for name, data in writer.interface.items() if data in read or not data.droppable
+    }
     for block in [body, *(inner for node in nodes for inner in node.blocks())]:
         block[:] = [
             node
