@@ -52,7 +52,7 @@ set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/mechfuse)
 set_target_properties(mechfuse_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 file(MAKE_DIRECTORY ${package_dir})
-file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli mechfuse/_neuron mechfuse/_tuning mechfuse/cmake)
+file(GLOB entries CONFIGURE_DEPENDS mechfuse/*.py* mechfuse/py.typed mechfuse/_cli mechfuse/_dace mechfuse/_neuron mechfuse/_tuning mechfuse/cmake)
 foreach(entry IN LISTS entries)
   cmake_path(GET entry FILENAME name)
   file(CREATE_LINK ${entry} ${package_dir}/${name} SYMBOLIC)

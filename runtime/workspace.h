@@ -3,6 +3,8 @@
 #ifndef MECHFUSE_RUNTIME_WORKSPACE_H_
 #define MECHFUSE_RUNTIME_WORKSPACE_H_
 
+#include <sys/mman.h>
+
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
@@ -20,11 +22,27 @@ struct Workspace {
   Workspace& operator=(const Workspace&) = delete;
   explicit Workspace(size_t bytes)
       : capacity((bytes / kAlignment + 1) * kAlignment),
-        memory(static_cast<char*>(std::aligned_alloc(kAlignment, capacity))) {}
+        memory(static_cast<char*>(std::aligned_alloc(kAlignment, capacity))) {
+    AskForHugePages();
+  }
   ~Workspace() { std::free(memory); }
 
   const size_t capacity;
   char* const memory;  // Not zeroed. Null if the system refused it.
+
+ private:
+  // Rows that are gathered from a large array would each miss the TLB. The
+  // system is free to ignore this.
+  void AskForHugePages() const {
+#ifdef MADV_HUGEPAGE
+    constexpr size_t kHugePage = size_t{2} << 20;
+    void* first = memory;
+    size_t bytes = capacity;
+    if (memory != nullptr && std::align(kHugePage, kHugePage, first, bytes)) {
+      madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+    }
+#endif
+  }
 };
 
 class WorkspacePool {

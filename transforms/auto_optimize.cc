@@ -81,7 +81,7 @@ Pipeline DefaultPipeline() {
   };
   // Once the loop's body has become one map.
   const Round steps = {
-      {"block", {TimeBlocking()}},
+      {"block", {TimeBlocking(), DoubleBuffering()}},
       {"clean", {RegisterPromotion(), DeadCodeElimination()}},
   };
   // Once no flat maps are left to fuse. A nest fuses only row by row.
@@ -94,8 +94,8 @@ Pipeline DefaultPipeline() {
   const Round nests = {
       {"enclose", {LoopEnclosure()}},
       {"shape",
-       {TileFusion(), LaneChoice(), RegisterTiling(), ReductionSplitting(),
-        RecurrenceForwarding(), WorkspacePromotion()}},
+       {TileFusion(), LaneChoice(), OperandPacking(), RegisterTiling(),
+        ReductionSplitting(), RecurrenceForwarding(), WorkspacePromotion()}},
       clean,
   };
   const Round arithmetic = {

@@ -11,6 +11,7 @@ namespace mechfuse {
 
 // In interstate/: these change control flow.
 Pass ConstantBinding();
+Pass DoubleBuffering();
 Pass LoopEnclosure();
 Pass LoopHoisting();
 Pass LoopParallelization();
@@ -32,6 +33,7 @@ Pass LoopBlocking();
 Pass MapCollapsing();
 Pass MapFusion();
 Pass MapPromotion();
+Pass OperandPacking();
 Pass ParallelMapFusion();
 Pass RangeSplitting();
 Pass Recomputation();

@@ -55,7 +55,9 @@ Census Copied(Census c, Amount count) {
 Work InPlace(const Work& analysis, Amount entries, const Census& c) {
   const Amount message = 400 + 8 * c.text + 440 * (c.scope + c.rank);
   const Amount report = BytesFor<ReportEntry>(entries) + entries * message;
-  return Work{0, report, report, c.size()} + Temporary(analysis);
+  // A walk holds a scope for each level.
+  const Work scopes{0, BytesFor<Range>(c.depth * c.scope)};
+  return Work{0, report, report, c.size()} + Temporary(scopes + analysis);
 }
 
 Work WorkOfPass(const Work& analysis, Amount entries, const Census& after) {

@@ -254,13 +254,12 @@ BlockEmitter::Element BlockEmitter::Locate(const Memlet& memlet,
                ? index
                : Compute(Op::kMul, DataType::kInt64, {index, stride});
   };
-  const bool proved =
-      file_.is_embedded() || IsProvablyInBounds(graph(), memlet, scope_);
   const bool dense = data.strides.empty();
   Operand offset = {"0L"};
   for (size_t axis = 0; axis < data.shape.size(); ++axis) {
     Operand index = values.at(memlet.indices[axis]);
-    if (!proved) {
+    if (!file_.is_embedded() && !IsProvablyBelow(graph(), memlet.indices[axis],
+                                                 data.shape[axis], scope_)) {
       out_.Line("if (", IsOutside(index, Evaluate(data.shape[axis], location)),
                 ") ", Leave(file_.FaultFor(memlet, location)));
     }

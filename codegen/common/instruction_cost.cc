@@ -1,5 +1,7 @@
 #include "mechfuse/codegen/common/instruction_cost.h"
 
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/analysis/affine.h"
@@ -9,19 +11,44 @@ namespace mechfuse {
 namespace {
 
 constexpr int64_t kShortLoop = 1024;
+// An unrolled nest has fewer tasklets than this, each of them this small.
+constexpr int64_t kUnrolledTasklets = 32;
+constexpr int64_t kUnrolledInstructions = 24;
 
-bool HoldsLoop(const Block& block) {
+// Nothing if they are not constant, or more than a short loop's.
+std::optional<int64_t> FewTrips(const ExprPool& exprs, const Range& range) {
+  const std::optional<Affine> trips =
+      Affine::Of(exprs, range.end).Plus(Affine::Of(exprs, range.begin), -1);
+  if (!trips || !trips->is_constant() || trips->constant > kShortLoop) {
+    return std::nullopt;
+  }
+  return std::max<int64_t>(trips->constant, 1);
+}
+
+// The nodes that `block` runs if it holds only short loops, or else `limit`.
+int64_t NodesRun(const Graph& graph, const Block& block, int64_t limit) {
+  int64_t count = 0;
+  for (const Node& node : block) {
+    int64_t trips = node.As<While>() != nullptr ? limit : 1;
+    for (const Range& range : RangesOf(node)) {
+      trips = std::min(limit,
+                       trips * FewTrips(graph.exprs(), range).value_or(limit));
+    }
+    int64_t each = node.As<Tasklet>() != nullptr ? 1 : 0;
+    for (const Block* body : Bodies(node))
+      each += NodesRun(graph, *body, limit);
+    count = std::min(limit, count + trips * std::max<int64_t>(each, 1));
+  }
+  return count;
+}
+
+bool HoldsLongLoop(const Graph& graph, const Block& block) {
   bool found = false;
   ForEachNode(block, [&](const Node& node) {
     found |= !RangesOf(node).empty() || node.As<While>() != nullptr;
   });
-  return found;
-}
-
-bool IsShort(const ExprPool& exprs, const Range& range) {
-  const std::optional<Affine> trips =
-      Affine::Of(exprs, range.end).Plus(Affine::Of(exprs, range.begin), -1);
-  return trips && trips->is_constant() && trips->constant <= kShortLoop;
+  return found &&
+         NodesRun(graph, block, kUnrolledTasklets) == kUnrolledTasklets;
 }
 
 bool AdvancesWith(const ExprPool& exprs, ExprId index, SymbolId iterator) {
@@ -44,8 +71,8 @@ int64_t Instructions(const Graph& graph, const Node& node) {
 }
 
 bool MayRunLong(const Graph& graph, const Range& range, const Block& body) {
-  if (HoldsLoop(body)) return true;
-  if (IsShort(graph.exprs(), range)) return false;
+  if (HoldsLongLoop(graph, body)) return true;
+  if (FewTrips(graph.exprs(), range)) return false;
   return absl::c_none_of(
       CollectAccesses(graph, body), [&](const Access& access) {
         return !access.conditional &&
@@ -53,6 +80,20 @@ bool MayRunLong(const Graph& graph, const Range& range, const Block& body) {
                  return AdvancesWith(graph.exprs(), index, range.iterator);
                });
       });
+}
+
+bool IsWorthUnrolling(const Graph& graph, const Range& range,
+                      const Block& body) {
+  const std::optional<int64_t> trips = FewTrips(graph.exprs(), range);
+  if (!trips ||
+      *trips * NodesRun(graph, body, kUnrolledTasklets) >= kUnrolledTasklets) {
+    return false;
+  }
+  bool is_small = true;
+  ForEachNode(body, [&](const Node& node) {
+    is_small = is_small && Instructions(graph, node) <= kUnrolledInstructions;
+  });
+  return is_small;
 }
 
 int64_t StackElements(const Graph& graph, DataId local) {

@@ -17,6 +17,11 @@ int64_t Instructions(const Graph& graph, const Node& node);
 // array.
 bool MayRunLong(const Graph& graph, const Range& range, const Block& body);
 
+// Whether a loop is so short and so small, with the loops in it, that it is
+// best written out trip by trip.
+bool IsWorthUnrolling(const Graph& graph, const Range& range,
+                      const Block& body);
+
 // The elements of a local container, and the bytes of all of a map's own.
 // These two leave out the locals of symbolic size.
 int64_t StackElements(const Graph& graph, DataId local);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/kernel_signature.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
@@ -74,6 +75,10 @@ void VectorEmitter::EmitVectors(const Map& map, int parts,
                                 absl::string_view count) {
   out().set_parts(parts);
   EnterRange(map.ranges.back());
+  to_prefetch_.clear();
+  if (count.empty() && !file().is_embedded()) {
+    to_prefetch_.insert(plan_.prefetched.begin(), plan_.prefetched.end());
+  }
   active_ = {count.empty() ? "" : Let("Mask", CallText("FirstLanes", count))};
   EmitIteration(map);
 }
@@ -87,6 +92,10 @@ void VectorEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
 void VectorEmitter::EmitLoop(const Range& range, const Operand& begin,
                              const Operand& end, const Block& body) {
   if (begin.is_uniform() && end.is_uniform()) {
+    if (active_.mask.empty() && !file().is_embedded() &&
+        IsWorthUnrolling(graph(), range, body)) {
+      out().Line("#pragma GCC unroll 32");
+    }
     return BlockEmitter::EmitLoop(range, begin, end, body);
   }
   // Lanes that start together share their iterator.
@@ -259,6 +268,10 @@ std::vector<Step> VectorEmitter::Schedule(const Tasklet& tasklet) const {
 
 std::string VectorEmitter::Mask() const {
   return active_.mask.empty() ? "AllLanes()" : active_.mask;
+}
+
+std::string VectorEmitter::MaskBits() const {
+  return active_.mask.empty() ? "kAllBits" : CallText("Bits", active_.mask);
 }
 
 std::string VectorEmitter::Masked(absl::string_view condition) const {

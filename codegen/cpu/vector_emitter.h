@@ -9,6 +9,7 @@
 #define MECHFUSE_CODEGEN_CPU_VECTOR_EMITTER_H_
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -24,7 +25,7 @@ class VectorEmitter final : public BlockEmitter {
  public:
   // Continues where `outer` stands.
   VectorEmitter(const BlockEmitter& outer, VectorPlan plan)
-      : BlockEmitter(outer), plan_(plan), compact_(plan.compact) {}
+      : BlockEmitter(outer), plan_(std::move(plan)), compact_(plan_.compact) {}
 
   void EmitLastRange(const Map& map, const Limits& limits) override;
 
@@ -54,6 +55,8 @@ class VectorEmitter final : public BlockEmitter {
   Operand Load(const Element& element) override;
   void Assign(const Element& element, const Operand& value,
               Reduction reduction) override;
+  Element Locate(const Memlet& memlet, const Values& values,
+                 const SourceLocation& location) override;
   std::string IsOutside(const Operand& index, const Operand& extent) override;
 
   // One trip, in a block that the caller has opened.
@@ -88,6 +91,8 @@ class VectorEmitter final : public BlockEmitter {
   // The library's `function`, or in compact code the form that is not inlined.
   std::string Costly(absl::string_view function) const;
   std::string Mask() const;
+  // As a number. Unlike Bits(AllLanes()), it may be a constant to the compiler.
+  std::string MaskBits() const;
   std::string Masked(absl::string_view condition) const;
   // Makes a name that of the present part.
   std::string OfPart(absl::string_view name) const;
@@ -102,6 +107,7 @@ class VectorEmitter final : public BlockEmitter {
   absl::flat_hash_set<Evaluation> moderate_;
   absl::flat_hash_set<DataId> written_;
   std::vector<ReducedScalar> reduced_;
+  absl::flat_hash_set<Memlet> to_prefetch_;  // In the present trip.
   absl::flat_hash_set<DataId> varying_locals_;
   absl::flat_hash_set<DataId> uniform_locals_;
   absl::flat_hash_map<SymbolId, Operand> varying_iterators_;  // With no text.

@@ -8,6 +8,7 @@
 #include "mechfuse/codegen/common/reduced_scalars.h"
 #include "mechfuse/codegen/common/source_file.h"
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
@@ -21,9 +22,13 @@ constexpr int64_t kMaxRepeated = 1500;
 constexpr int64_t kMinLatency = 120;
 constexpr int kMaxDefaultParts = 4;
 constexpr int64_t kMaxShortSum = 40;
+constexpr int64_t kMaxColumnSum = 16;
 constexpr int64_t kMaxRegisterTile = 128;
 // The compiler's time grows faster than the body does.
 constexpr int64_t kMaxWrittenOut = 8000;
+
+// A longer body leaves the processor time to fetch ahead by itself.
+constexpr int64_t kMaxPrefetching = 200;
 
 // Of the code that is expected to run.
 struct Profile {
@@ -104,6 +109,70 @@ int DefaultParts(const Profile& profile) {
   return 4 * profile.in_float32 >= size ? std::max(parts, 2) : parts;
 }
 
+// The accesses to dense matrices in loops of `map` that are not short: those
+// whose loop walks along a row for each lane, and those that go down columns.
+struct Walks {
+  int along_rows = 0;
+  int down_columns = 0;
+};
+
+Walks CountWalks(const Graph& graph, const Map& map) {
+  Walks walks;
+  for (const Access& access : CollectAccesses(graph, map.body)) {
+    const ExprList& indices = access.memlet.indices;
+    if (access.scope.empty() || indices.size() < 2 ||
+        !graph.data(access.memlet.data).strides.empty() ||
+        graph.exprs().AsConstant(access.scope.back().end)) {
+      continue;
+    }
+    const auto moves = [&](const Range& in_row, const Range& across_rows) {
+      return Mentions(graph, indices.back(), {in_row}) &&
+             Mentions(graph, indices[indices.size() - 2], {across_rows});
+    };
+    walks.along_rows += moves(access.scope.back(), map.ranges.back());
+    walks.down_columns += moves(map.ranges.back(), access.scope.back());
+  }
+  return walks;
+}
+
+// The accesses that go through a large array in the order of its memory: of
+// each array the one that is furthest ahead. Arrays of lower rank are reused,
+// and so are in the cache.
+std::vector<Memlet> LeadingAccesses(const Graph& graph, const Map& map) {
+  const ExprPool& exprs = graph.exprs();
+  const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
+  const auto offsets = [&](const Memlet& memlet) {
+    std::vector<int64_t> constants;
+    for (const ExprId index : memlet.indices) {
+      constants.push_back(Affine::Of(exprs, index).constant);
+    }
+    return constants;
+  };
+  std::vector<Memlet> leaders;
+  size_t rank = 0;
+  for (const Access& access : CollectAccesses(graph, map.body)) {
+    const Memlet& memlet = access.memlet;
+    rank = std::max(rank, memlet.indices.size());
+    if (!access.scope.empty() ||
+        graph.data(memlet.data).storage == Storage::kLocal ||
+        absl::c_any_of(memlet.indices, [&](ExprId index) {
+          return exprs.Contains(index, is_load);
+        })) {
+      continue;
+    }
+    const auto known = absl::c_find_if(
+        leaders, [&](const Memlet& x) { return x.data == memlet.data; });
+    if (known == leaders.end()) {
+      leaders.push_back(memlet);
+    } else if (offsets(*known) < offsets(memlet)) {
+      *known = memlet;
+    }
+  }
+  std::erase_if(leaders,
+                [&](const Memlet& x) { return x.indices.size() < rank; });
+  return leaders;
+}
+
 }  // namespace
 
 bool CanVectorize(const Graph& graph, const Map& map, int lanes) {
@@ -139,6 +208,14 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
       !ReducedScalars(graph, map).empty()) {
     parts = kMaxDefaultParts;
   }
+  const Walks walks = CountWalks(graph, map);
+  // Each lane is a stream of its own, and the cache can follow only so many.
+  if (walks.along_rows > kMaxDefaultParts) parts = std::min(parts, 1);
+  // The longer the stretch of each row, the better the memory serves it.
+  if (walks.down_columns > 0 && profile.instructions <= kMaxColumnSum &&
+      map.ranges.size() == 1) {
+    parts = kMaxInterleave;
+  }
   // A register tile wants as many sums under way as there are registers for.
   if (profile.has_loop && profile.instructions <= kMaxRegisterTile &&
       map.ranges.back().schedule == RangeSchedule::kLanes) {
@@ -146,7 +223,11 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
   }
   if (options.interleave > 0) parts = options.interleave;
   const bool fits = BytesPerLane(graph, map) * lanes * parts <= kMaxLocalBytes;
-  return {.parts = fits ? parts : 1};
+  VectorPlan plan{.parts = fits ? parts : 1};
+  if (profile.instructions <= kMaxPrefetching) {
+    plan.prefetched = LeadingAccesses(graph, map);
+  }
+  return plan;
 }
 
 std::optional<bool> UsualOutcome(const Graph& graph, const Branch& branch) {

@@ -4,6 +4,7 @@
 #define MECHFUSE_CODEGEN_CPU_VECTOR_PLAN_H_
 
 #include <optional>
+#include <vector>
 
 #include "mechfuse/codegen/cpu/generator.h"
 #include "mechfuse/graph/graph.h"
@@ -18,7 +19,8 @@ bool CanVectorize(const Graph& graph, const Map& map, int lanes);
 // may come before it, at the price of compiling the body again.
 struct VectorPlan {
   int parts = 0;  // The unmasked loop's vectors for each trip; 0 for no loop.
-  bool compact = false;  // Math is called, and not written out.
+  bool compact = false;            // Math is called, and not written out.
+  std::vector<Memlet> prefetched;  // The foremost access of each stream.
 };
 
 VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,

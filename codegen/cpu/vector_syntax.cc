@@ -58,21 +58,35 @@ struct GradualUnderflow {
 #endif
 };
 
-// For a step that may turn out to be 1.
+// Asks for what a stream will need soon. It may lie beyond the array.
+MF_FUNCTION void Prefetch(const void* now) {
+  constexpr u64 kBytesAhead = 2048;
+  __builtin_prefetch(reinterpret_cast<const void*>(u64(now) + kBytesAhead));
+}
+
+// The indices 0, step, 2*step, ..., which stay out of the vector registers.
+struct Steps {
+  i64 operator[](int k) const { return k * step; }
+  i64 step;
+};
+
+// For a step that may turn out to be 1. `active` has a bit for each lane.
 template <typename T>
-MF_FUNCTION auto LoadStrided(const T* from, i64 step, Mask mask) {
-  if (step != 1) return Gather(from, Ramp(0, step), mask);
-  return Load(from, mask);
+MF_FUNCTION auto LoadStrided(const T* from, i64 step, unsigned active) {
+  if (step == 1 && active == kAllBits) return Load(from);
+  return GatherLanes(from, Steps{step}, active);
 }
 template <typename T, typename V>
-MF_FUNCTION void StoreStrided(T* to, i64 step, V values, Mask mask) {
-  if (step != 1) return Scatter(to, Ramp(0, step), values, mask);
-  Store(to, values, mask);
+MF_FUNCTION void StoreStrided(T* to, i64 step, V values, unsigned active) {
+  if (step == 1) return StoreLanes(to, values, active);
+  InLaneOrder(values, active, [&](int k, auto value) { to[k * step] = T(value); });
 }
 template <typename T, typename V>
-MF_FUNCTION void AddStrided(T* to, i64 step, V values, Mask mask) {
-  if (step != 1) return ScatterAdd(to, Ramp(0, step), values, mask);
-  StoreStrided(to, 1, Add(LoadStrided(to, 1, mask), values), mask);
+MF_FUNCTION void AddStrided(T* to, i64 step, V values, unsigned active) {
+  if (step == 1) return StoreLanes(to, Add(LoadStrided(to, 1, active), values), active);
+  InLaneOrder(values, active, [&](int k, auto value) {
+    to[k * step] = T(Add(decltype(value)(to[k * step]), value));
+  });
 }
 
 template <typename T, typename V>

@@ -147,6 +147,16 @@ std::string VectorEmitter::StepOf(Op op, absl::Span<const Operand> operands) {
   }
 }
 
+VectorEmitter::Element VectorEmitter::Locate(const Memlet& memlet,
+                                             const Values& values,
+                                             const SourceLocation& location) {
+  Element element = BlockEmitter::Locate(memlet, values, location);
+  if (IsContiguous(element.offset) && to_prefetch_.erase(memlet) > 0) {
+    out().Line(CallText("mf::Prefetch", Address(element)), ";");
+  }
+  return element;
+}
+
 Operand VectorEmitter::Load(const Element& element) {
   const auto& [data, offset] = element;
   const bool per_lane = varying_locals_.contains(data);
@@ -162,11 +172,14 @@ Operand VectorEmitter::Load(const Element& element) {
   } else if (offset.is_vector) {
     value = CallText(Costly("Gather"), array, offset.text, Mask());
   } else if (!IsContiguous(offset)) {
-    value = CallText("mf::LoadStrided", Address(element), offset.step, Mask());
+    value =
+        CallText("mf::LoadStrided", Address(element), offset.step, MaskBits());
   } else if (active_.mask.empty()) {
     value = CallText("Load", Address(element));
   } else {
-    value = CallText(Costly("Load"), Address(element), Mask());
+    value =
+        CallText(active_.divergent && !compact_ ? "LoadSome" : Costly("Load"),
+                 Address(element), Mask());
   }
   const Data& source = graph().data(data);
   if (source.type == DataType::kBool && !per_lane) {
@@ -226,7 +239,7 @@ std::string VectorEmitter::Storing(const Element& element, std::string values,
   }
   if (!offset.step.empty()) {
     return CallText(reduction ? "mf::AddStrided" : "mf::StoreStrided",
-                    Address(element), offset.step, values, Mask());
+                    Address(element), offset.step, values, MaskBits());
   }
   // Lanes may collide, so they take turns.
   const std::string scatter = Costly(reduction ? "ScatterAdd" : "Scatter");

@@ -1,5 +1,5 @@
 // Loads and stores of neighbouring elements. Inactive lanes touch no memory.
-// They load what the first active lane does, so that they take no slow path
+// They get what the first active lane does, so that they take no slow path
 // that it does not take.
 #ifndef MECHFUSE_CODEGEN_SIMD_MEMORY_H_
 #define MECHFUSE_CODEGEN_SIMD_MEMORY_H_
@@ -76,13 +76,19 @@ MECHFUSE_INLINE Vector<T> Merge(const T* from, Mask mask, Vector<T> kept) {
   return kept;
 }
 
+// For a mask that follows the data, which would make a branch on its being full
+// hard to predict.
 template <typename T>
-MECHFUSE_INLINE Values<T> Load(const T* from, Mask mask) {
+MECHFUSE_INLINE Values<T> LoadSome(const T* from, Mask mask) {
   const unsigned bits = Bits(mask);
-  if (MECHFUSE_LIKELY(bits == kAllBits)) return Load(from);
   if (bits == 0) return Values<T>{};
   const auto first = Constant<Vector<T>>(from[__builtin_ctz(bits)]);
   return Convert<typename Storage<T>::Computed>(Merge(from, mask, first));
+}
+
+template <typename T>
+MECHFUSE_INLINE Values<T> Load(const T* from, Mask mask) {
+  return MECHFUSE_LIKELY(All(mask)) ? Load(from) : LoadSome(from, mask);
 }
 
 template <typename T>

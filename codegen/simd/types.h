@@ -151,10 +151,11 @@ MECHFUSE_INLINE T Constant(Element value) {
 }
 
 MECHFUSE_INLINE I64 LaneIndices() {
-  constexpr int64_t kIndices[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  I64 indices;
-  __builtin_memcpy(&indices, kIndices, sizeof(indices));
-  return indices;
+#if MECHFUSE_LANES == 1
+  return 0;
+#else
+  return I64{MECHFUSE_LANES_FROM(0)};
+#endif
 }
 
 // Applies a function of scalars to each lane.

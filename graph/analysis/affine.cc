@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/analysis/digits.h"
@@ -440,24 +441,26 @@ bool IsFarFromWrapping(const Graph& graph, ExprId value,
          0x1p62;
 }
 
+bool IsProvablyBelow(const Graph& graph, ExprId index, ExprId extent,
+                     absl::Span<const Range> scope) {
+  const OneProof proof;
+  const Affine form = Affine::Of(graph.exprs(), index);
+  const std::optional<Affine> last =
+      Affine::Of(graph.exprs(), extent).Plus({-1});
+  return (last && Prove({graph, scope}, form, scope) &&
+          Prove({graph, scope}, last->Plus(form, -1), scope)) ||
+         !DigitsOf(graph, index, extent, scope, [](const Affine&) {
+            return std::optional<Affine>();
+          }).empty();
+}
+
 bool IsProvablyInBounds(const Graph& graph, const Memlet& memlet,
                         absl::Span<const Range> scope) {
   const OneProof proof;
-  const ExprPool& exprs = graph.exprs();
-  const ExprList& shape = graph.data(memlet.data).shape;
-  for (size_t i = 0; i < shape.size(); ++i) {
-    const Affine index = Affine::Of(exprs, memlet.indices[i]);
-    const std::optional<Affine> last = Affine::Of(exprs, shape[i]).Plus({-1});
-    const bool is_within = last && Prove({graph, scope}, index, scope) &&
-                           Prove({graph, scope}, last->Plus(index, -1), scope);
-    if (!is_within &&
-        DigitsOf(graph, memlet.indices[i], shape[i], scope, [](const Affine&) {
-          return std::optional<Affine>();
-        }).empty()) {
-      return false;
-    }
-  }
-  return true;
+  return absl::c_equal(memlet.indices, graph.data(memlet.data).shape,
+                       [&](ExprId index, ExprId extent) {
+                         return IsProvablyBelow(graph, index, extent, scope);
+                       });
 }
 
 }  // namespace mechfuse

@@ -60,6 +60,10 @@ Answer IsNonNegative(const Graph& graph, const Affine& form,
 bool IsFarFromWrapping(const Graph& graph, ExprId value,
                        absl::Span<const Range> scope);
 
+// Whether 0 <= `index` < `extent` is proved at every point of `scope`.
+bool IsProvablyBelow(const Graph& graph, ExprId index, ExprId extent,
+                     absl::Span<const Range> scope);
+
 // Whether every index of `memlet` is proved to be within its extent, at every
 // point of `scope`. Generated code checks the other accesses as it runs.
 bool IsProvablyInBounds(const Graph& graph, const Memlet& memlet,

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends.h"
 #include "gmock/gmock.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/testing/status.h"
 
 namespace mechfuse {
@@ -72,6 +73,7 @@ TEST(Agreement, OnEveryFloatOperationAtAwkwardValues) {
       "muladd(x, 2, y)"};
   for (int code = static_cast<int>(Op::kPow); code < kOpCount; ++code) {
     const auto op = static_cast<Op>(code);
+    if (TraitsOf(op).domain == Domain::kInteger) continue;
     formulas.push_back(
         absl::StrCat(Name(op), Arity(op) == 1 ? "(x)" : "(x, y)"));
   }
@@ -84,13 +86,34 @@ TEST(Agreement, OnEveryFloatOperationAtAwkwardValues) {
 }
 
 TEST(Agreement, OnIntegersThatWrap) {
-  ExpectAgreementOnPairs(
-      "i64",
-      {"-x", "abs(x)", "x + y", "x - y", "x*y", "x // y", "x % y", "min(x, y)",
-       "max(x, y)", "x - 1 < x", "x == y", "f32(x)", "f64(x)", "bool(x)",
-       "(x - 1) % 1000", "(i*y - 3*i - x) % 1000", "-i*y + (j - i)*i",
-       "(x + -9223372036854775807) % 7"},
-      {0, 1, -1, 7, -7, 3, 0x1p62, -0x1p63, 0x1p31}, 0);
+  ExpectAgreementOnPairs("i64",
+                         {"-x",
+                          "abs(x)",
+                          "x + y",
+                          "x - y",
+                          "x*y",
+                          "x // y",
+                          "x % y",
+                          "min(x, y)",
+                          "max(x, y)",
+                          "minimum(x, y)",
+                          "maximum(x, y)",
+                          "bitwise_and(x, y)",
+                          "bitwise_or(x, y)",
+                          "bitwise_xor(x, y)",
+                          "left_shift(x, y)",
+                          "right_shift(x, y)",
+                          "left_shift(x, 63)",
+                          "x - 1 < x",
+                          "x == y",
+                          "f32(x)",
+                          "f64(x)",
+                          "bool(x)",
+                          "(x - 1) % 1000",
+                          "(i*y - 3*i - x) % 1000",
+                          "-i*y + (j - i)*i",
+                          "(x + -9223372036854775807) % 7"},
+                         {0, 1, -1, 7, -7, 3, 0x1p62, -0x1p63, 0x1p31}, 0);
 }
 
 TEST(Agreement, OnTheSignOfAZeroThatWasAnInteger) {

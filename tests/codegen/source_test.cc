@@ -55,9 +55,9 @@ TEST(Source, GuardsContendedSumsOnly) {
     array shared: f64[n]; array own: f64[n]
     map i in 0:n { shared[any[i]] += 1; own[once[i]] += 1 }
   )");
-  EXPECT_THAT(OwnCode(GenerateCuda(graph)),
-              AllOf(HasSubstr("atomic_add(shared_"),
-                    Not(HasSubstr("atomic_add(own_"))));
+  EXPECT_THAT(
+      OwnCode(GenerateCuda(graph)),
+      AllOf(HasSubstr("atomic(shared_"), Not(HasSubstr("atomic(own_"))));
   EXPECT_THAT(OwnCode(GenerateCpu(graph, InstructionSet::kAvx2)),
               Not(HasSubstr("mf::Split")));
 }

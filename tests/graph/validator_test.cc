@@ -20,7 +20,7 @@ const std::string kDeclarations = R"(symbol n, m; variable k; scalar s: f64
 )";
 
 std::string Complaint(const std::string& text) {
-  return MessageOf(ParseGraph("mechfuse 1;" + kDeclarations + text));
+  return MessageOf(ParseGraph("mechfuse 2;" + kDeclarations + text));
 }
 
 TEST(Validator, CitesTheRuleThatIsBroken) {
@@ -36,9 +36,7 @@ TEST(Validator, CitesTheRuleThatIsBroken) {
            {"map i in 0:n, j in 0:i {}", 3},
            {"transient t: f64[k]", 4},
            {"transient t: f64 = 1", 4},
-           {"scalar flag: bool", 4},
-           {"map i in 0:n { local w: f64[n] }", 4},
-           {"map i in 0:n { local w: f64[64, 65] }", 4},
+           {"map i in 0:n { local w: f64[i] }", 4},
            {"if a[0] > 0 {}", 5},
            {"map i in 0:idx[0] {}", 5},
            {"for i in 0:k { edge k = 1 }", 6},
@@ -46,6 +44,9 @@ TEST(Validator, CitesTheRuleThatIsBroken) {
            {"perm[0] = 1", 7},
            {"array u: f64[n] unique", 7},
            {"map i in 0:n { s = a[i] }", 8},
+           {"map i in 0:n lanes, j in 0:n {}", 11},
+           {"map i in 0:n, j in 0:n threads {}", 11},
+           {"map i in 0:n lanes { map j in 0:n {} }", 11},
        }) {
     EXPECT_THAT(Complaint(text),
                 HasSubstr("(rule " + std::to_string(rule) + ")"))

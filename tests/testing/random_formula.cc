@@ -16,7 +16,7 @@ constexpr const char* kCorrectlyRoundedForms[] = {
     "X + X", "X + X", "X + X", "X - X", "X - X", "X*X", "X*X", "X*X", "X/X",
     "X/(1 + abs(X))", "-X", "abs(X)", "min(X, X)", "max(X, X)", "sqrt(abs(X))",
     "floor(X)", "ceil(X)", "select(B, X, X)", "X*1", "X + 0", "X/4",
-    "X*X/(Z*Y + 1)"};
+    "X*X/(Z*Y + 1)", "round(X)", "minimum(X, X)", "maximum(X, X)"};
 constexpr const char* kLibraryForms[] = {
     "exp(X)", "exp(X)", "expm1(X)", "exprelr(X)", "log(X)", "log10(abs(X))",
     "sqrt(X)", "pow(X, X)", "pow(X, 2)", "pow(X, 3)", "fmod(X, X)", "sin(X)",
@@ -32,20 +32,24 @@ constexpr const char* kSmoothForms[] = {
     "log10(3 + X)", "sqrt(3 + X) - 1", "pow(3 + X, X/8)", "pow(X, 2)/4",
     "pow(X/2, 3)/2", "pow(2.3, X/4)", "sin(X)", "cos(X)", "tan(X/4)",
     "asin(X/4)", "acos(X/4)/2", "atan(X)", "atan2(X, 4 + X)", "sinh(X/2)",
-    "(X*X + Z*Y)/8", "cosh(X/2)", "tanh(X)", "erf(X/2)", "erfc(X/2)"};
+    "(X*X + Z*Y)/8", "cosh(X/2)", "tanh(X)", "erf(X/2)", "erfc(X/2)",
+    "minimum(X, X)", "maximum(X, X)"};
 constexpr const char* kUnroundedForms[] = {
     "X + X", "X - X", "2*X", "X/2", "-X", "abs(X)", "min(X, X)", "max(X, X)",
-    "floor(X)", "ceil(X)", "fmod(X, 0.75)", "select(B, X, X)"};
+    "floor(X)", "ceil(X)", "fmod(X, 0.75)", "select(B, X, X)", "round(X)"};
 constexpr const char* kDyadicForms[] = {
     "f64(I % 9 - 4)/4", "f64(i64(8*max(-8, min(E, 8))))/8", "select(B, X, X)"};
 constexpr const char* kIntegerForms[] = {
     "X + X", "X + X", "X - X", "X*X", "3*X", "-X", "abs(X)", "min(X, X)",
     "max(X, X)", "X // X", "X % X", "X // 2", "X % 3", "select(B, X, X)",
-    "i64(E)", "i64(F)", "i64(B)"};
+    "i64(E)", "i64(F)", "i64(B)", "minimum(X, X)", "maximum(X, X)",
+    "bitwise_and(X, X)", "bitwise_or(X, X)", "bitwise_xor(X, X)",
+    "left_shift(X, X)", "right_shift(X, X)"};
 constexpr const char* kBoolForms[] = {
     "E < E", "E <= E", "E > 0", "E >= E", "E == E", "E != E", "F < F", "I < I",
     "I <= I", "I > 1", "I >= I", "I == I", "I != I", "I % 2 == 0", "not X",
-    "X and X", "X or X", "select(X, X, X)", "bool(I)", "bool(E)"};
+    "X and X", "X or X", "select(X, X, X)", "bool(I)", "bool(E)",
+    "isnan(E)"};
 
 constexpr const char* kPlainFloats[] = {
     "0.0", "1.0", "-1.0", "2.0", "0.5", "0.25", "-0.375", "1.5"};

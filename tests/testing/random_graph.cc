@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/parser.h"
+#include "mechfuse/testing/random_nests.h"
 #include "mechfuse/testing/random_scope.h"
 
 namespace mechfuse {
@@ -22,22 +23,29 @@ using Iterator = RandomScope::Iterator;
 class Generator {
  public:
   Generator(uint64_t seed, Numerics numerics)
-      : dice_(seed), call_dice_(~seed), numerics_(numerics) {
+      : dice_(seed),
+        call_dice_(~seed),
+        nest_dice_(3 * seed + 1),
+        numerics_(numerics) {
     scope_.integers = {"n", "m", "steps", "v"};
   }
 
   std::string Generate() {
+    NestText nests;
     const bool is_simulation = dice_.Chance(20);
     std::string body =
         ControlFlow(is_simulation ? dice_.Below(3) : dice_.Between(2, 7), 0);
     if (is_simulation) body += TimeLoop();
+    if (!is_simulation && nest_dice_.Chance(40)) {
+      nests = RandomNests(nest_dice_, numerics_);
+    }
     for (const Container& container : std::vector(scope_.containers)) {
       if (container.keyword == "transient" &&
           dice_.Chance(container.is_read ? 10 : 85)) {
         body += Copy(container, "array");
       }
     }
-    return scope_.Declarations(body) + body;
+    return scope_.Declarations(body) + nests.declarations + body + nests.body;
   }
 
  private:
@@ -76,6 +84,7 @@ class Generator {
 
   Sort RandomSort() {
     if (!dice_.Chance(mixed_types_)) return Sort::kReal;
+    if (dice_.Chance(10)) return Sort::kBool;
     return dice_.Pick({Sort::kSingle, Sort::kDyadic, Sort::kInteger});
   }
 
@@ -188,7 +197,14 @@ class Generator {
     const bool may_add = IsSummable(sort) || (sort != Sort::kBool &&
                                               numerics_ != Numerics::kSmooth);
     const bool adds = is_shared_sum || (may_add && dice_.Chance(10));
-    return {*element + (adds ? " += " : " = "), value};
+    return {*element + (adds ? Reduction(*target) : " = "), value};
+  }
+
+  // A product of integers is exact in any order, and so is any extremum.
+  const char* Reduction(const Container& target) {
+    if (target.type == "i32" || dice_.Chance(65)) return " += ";
+    if (target.sort == Sort::kInteger && dice_.Chance(40)) return " *= ";
+    return dice_.Pick({" min= ", " max= "});
   }
 
   static bool IsSummable(Sort sort) {
@@ -270,14 +286,21 @@ class Generator {
 
   std::string Map(int depth) {
     const Nested nested(*this);
-    std::string text = absl::StrCat("map ", MapRanges(), " {\n");
+    std::string text = absl::StrCat("map ", MapRanges());
+    if (dice_.Chance(schedules_)) {
+      text += in_map_
+                  ? dice_.Pick({" lanes", " lanes", " sequential"})
+                  : dice_.Pick({" lanes", " sequential", " grid", " threads"});
+    }
+    text += " {\n";
     const bool was_in_map = std::exchange(in_map_, true);
     std::vector<std::string> locals;
     while (dice_.Chance(nesting_)) {
       const Sort sort = dice_.Chance(15) ? Sort::kBool : RandomSort();
-      const bool is_array = sort != Sort::kBool && dice_.Chance(30);
+      const bool is_array = dice_.Chance(30);
+      const Extent extent{dice_.Chance(50) ? Axis::kThree : RandomAxis()};
       const Container& local = scope_.Declare(
-          dice_, "local", sort, std::vector<Extent>(is_array, {Axis::kThree}));
+          dice_, "local", sort, std::vector<Extent>(is_array, extent));
       text += local.Declaration();
       locals.push_back(local.name);
       place_ += local.name + ";";
@@ -322,6 +345,8 @@ class Generator {
       case 1:
       case 2:
         header = "for " + Range(RandomAxis(), false);
+        if (dice_.Chance(15))
+          footer = Break(Value(Sort::kBool, 1)) + Tasklet() + footer;
         break;
       case 3:
         header = absl::StrCat("while count", depth, " < 3 and ",
@@ -336,6 +361,10 @@ class Generator {
         if (dice_.Chance(40)) footer = "} else {\n" + Body(depth) + footer;
     }
     return absl::StrCat(header, " {\n", Body(depth), footer);
+  }
+
+  static std::string Break(const std::string& condition) {
+    return absl::StrCat("if ", condition, " { break }\n");
   }
 
   // A condition under which one more index is in 0:n.
@@ -418,7 +447,8 @@ class Generator {
     if (!graph.ok()) {
       const absl::string_view message = graph.status().message();
       if (!absl::StrContains(message, "(rule 6)") &&
-          !absl::StrContains(message, "(rule 8)")) {
+          !absl::StrContains(message, "(rule 8)") &&
+          !absl::StrContains(message, "(rule 11)")) {
         Parse(text);  // The generator's own mistake.
       }
       return false;
@@ -503,6 +533,8 @@ class Generator {
         return TimeLoop();
       case 2:
         header = "for " + Bind({"i", dice_.Below(2), {RandomAxis()}});
+        if (dice_.Chance(15))
+          footer = Break(ControlValue(Sort::kBool)) + footer;
         depth = 1;
         break;
       case 3:
@@ -523,6 +555,7 @@ class Generator {
 
   Dice dice_;
   Dice call_dice_;  // Apart, so that calls leave the rest of a graph as it is.
+  Dice nest_dice_;  // Likewise.
   const Numerics numerics_;
 
   // Each graph has its own temper; these are percentages.
@@ -532,6 +565,7 @@ class Generator {
   const int reuse_ = dice_.Pick({5, 15, 40});
   const int nesting_ = dice_.Pick({0, 10, 30});
   const int control_ = dice_.Pick({0, 10, 25});
+  const int schedules_ = dice_.Pick({0, 0, 0, 40});
   const int calls_ = call_dice_.Pick({0, 0, 0, 20});
   // Whether each transient is for one consumer, and maps are short.
   const bool is_pipeline_ = dice_.Chance(35);

@@ -21,9 +21,9 @@ struct IndexArray {
 constexpr IndexArray kIndexArrays[] = {
     {"any", Axis::kN, "i32[n]"},
     {"perm", Axis::kN, "i64[n] unique"},
-    {"runs", Axis::kN, "i32[n] sorted"},
+    {"runs", Axis::kN, "i32[n] sorted in 0:n"},
     {"node", Axis::kM, "i32[m] sorted"},
-    {"peer", Axis::kM, "i64[m]"},
+    {"peer", Axis::kM, "i64[m] in 0:max(n, 1)"},
     {"part", Axis::kHalf, "i32[n // 2] unique sorted"}};
 
 std::string Plus(const std::string& text, int offset) {
@@ -178,7 +178,7 @@ std::optional<std::string> RandomScope::Gather(Dice& dice) const {
 }
 
 std::string RandomScope::Declarations(const std::string& body) const {
-  std::string text = "symbol n, m, steps\nvariable v, w0, w1\n";
+  std::string text = "symbol n, m in 0:1000, steps\nvariable v, w0, w1\n";
   for (const IndexArray& array : kIndexArrays) {
     if (absl::StrContains(body, array.name)) {
       absl::StrAppend(&text, "array ", array.name, ": ", array.description,

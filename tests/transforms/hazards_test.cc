@@ -40,11 +40,14 @@ class Result {
           {{"n", 0}, {"m", 2}}, {{"n", 1}, {"m", 1}}, {{"n", 5}, {"m", 0}}};
     }
     sizes.push_back({{"n", 11}, {"m", 5}});
-    // Recomputation, and plans that a pass objects to, are legal ways around
-    // several hazards. They must keep the results too, but the reasons are
-    // those of the run without them.
+    // Recomputation, tiles, and plans that a pass objects to, are legal ways
+    // around several hazards. They must keep the results too, but the reasons
+    // are those of the run without them.
     for (const bool takes_all : {true, false}) {
-      if (!takes_all) options.disable.emplace_back("recomputation");
+      if (!takes_all) {
+        options.disable.insert(options.disable.end(),
+                               {"recomputation", "tile-fusion"});
+      }
       options.settings.policy = [takes_all](const Proposal& proposal) {
         return Verdict{takes_all || !proposal.objection};
       };
@@ -494,11 +497,8 @@ TEST(Hazards, TheRangeMovesWithTheStep) {
 }
 
 TEST(Hazards, AnInnerRangeDependsOnTheOuterPoint) {
-  OptimizeOptions options = Result::Strict();
-  options.settings.target = Target::kCuda;
-  EXPECT_TRUE(
-      Result("map i in 0:n { map j in 0:min(i, m) { p[i, j] = 1 } }", options)
-          .Refused("map-collapsing", Reason::kBoundsChange));
+  EXPECT_TRUE(Result("map i in 0:n { map j in 0:min(i, m) { p[i, j] = 1 } }")
+                  .Refused("map-collapsing", Reason::kBoundsChange));
 }
 
 // Sizes and shapes.

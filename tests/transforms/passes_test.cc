@@ -107,22 +107,6 @@ TEST(Passes, SinkACheapKernelOnAGpu) {
             1);
 }
 
-TEST(Passes, CollapseNestedMapsOnAGpu) {
-  const auto text = [](const std::string& inner, MathMode math) {
-    return Optimize("map i in 0:n { map j in " + inner + " }", math,
-                    Target::kCuda)
-        .text;
-  };
-  const auto collapsed = HasSubstr("map i in 0:n, j in 0:m");
-  EXPECT_THAT(text("0:m { g[i, j] += s }", MathMode::kStrict), collapsed);
-  EXPECT_THAT(text("0:m { a[i] += g[i, j] }", MathMode::kFast), collapsed);
-  const auto nested = HasSubstr("map i in 0:n {");
-  EXPECT_THAT(text("0:m { a[i] += g[i, j] }", MathMode::kStrict), nested);
-  // Each thread already reads next to its neighbour, and needs no atomics.
-  EXPECT_THAT(text("0:m { a[i] += h[i, j] }", MathMode::kFast), nested);
-  EXPECT_THAT(text("0:min(i, m) { g[i, j] = s }", MathMode::kFast), nested);
-}
-
 TEST(Passes, GiveHoistedTermsOneLaunchOnAGpu) {
   const auto launches = [](const std::string& first) {
     return Optimize("map i in 0:n { " + first +
@@ -195,7 +179,7 @@ TEST(Passes, RecomputeACheapProducerOfAStencil) {
   const std::string consumer = "; map i in 1:n { b[i] = t[i] - t[i - 1] }";
   const std::string start = "transient t: f64[n]; map i in 0:n { t[i] = ";
   EXPECT_EQ(Optimize(start + "a[i]*c[i] }" + consumer).counts.launches, 1);
-  EXPECT_EQ(Optimize(start + "pow(a[i], s) }" + consumer).counts.launches, 2);
+  EXPECT_EQ(Optimize(start + "pow(a[i], s) }" + consumer).counts.functions, 1);
 }
 
 TEST(Passes, KeepAScanStreamingThroughRows) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "mechfuse/graph/accesses.h"
@@ -15,7 +16,9 @@
 #include "mechfuse/testing/dice.h"
 #include "mechfuse/testing/join.h"
 #include "mechfuse/testing/random_graph.h"
+#include "mechfuse/testing/random_nests.h"
 #include "mechfuse/testing/shrink.h"
+#include "mechfuse/testing/status.h"
 #include "mechfuse/transforms/auto_optimize.h"
 
 namespace mechfuse {
@@ -215,6 +218,27 @@ TEST(RandomDriver, KeepsResultsSettlesAndDependsOnTheTextAlone) {
     ASSERT_TRUE(HoldsForSeed(seed, NumericsFor(seed), [&](const Graph& graph) {
       return DriverIsSound(graph, seed);
     }));
+  }
+}
+
+// The other random graphs are too small for a second tile or block.
+TEST(RandomDriver, KeepsTheResultsOfNestsWithSeveralBlocks) {
+  for (const uint64_t seed : Seeds(60)) {
+    Dice dice(seed);
+    const NestText text = RandomNests(dice, Numerics::kCorrectlyRounded);
+    const Graph graph = Parse("symbol n, m;" + text.declarations + text.body);
+    OptimizeOptions options = OptionsFor(2 * seed);
+    ASSERT_OK_AND_ASSIGN(const Optimized best, AutoOptimize(graph, options));
+    const bool is_square = absl::StrContains(text.declarations, "[n, n]");
+    const Sample input(graph,
+                       seed % 3 == 0 && !is_square
+                           ? SymbolValues{{"n", 2100}, {"m", 2}}
+                           : SymbolValues{{"n", 70}, {"m", is_square ? 3 : 37}},
+                       seed);
+    ASSERT_TRUE(
+        Interpreted(best.graph, input).HasTheBitsOf(Interpreted(graph, input)))
+        << "seed " << seed << "\n"
+        << ToString(best.graph);
   }
 }
 

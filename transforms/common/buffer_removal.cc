@@ -4,6 +4,8 @@
 #include <functional>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/analysis/coverage.h"
 #include "mechfuse/graph/visits.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
@@ -13,23 +15,32 @@
 namespace mechfuse {
 namespace {
 
+// The range that each index of `memlet` follows, if no two follow the same.
+std::vector<const Range*> RangesAlong(const Graph& graph, const Memlet& memlet,
+                                      absl::Span<const Range> ranges) {
+  std::vector<const Range*> along;
+  for (const ExprId index : memlet.indices) {
+    const Range* range = ShiftedRange(graph, index, ranges);
+    if (range == nullptr || absl::c_linear_search(along, range)) return {};
+    along.push_back(range);
+  }
+  return along;
+}
+
 std::optional<Definition> AsDefinition(const Graph& graph, const Node& node,
                                        const Tasklet& tasklet,
                                        const Store& store) {
   const ExprPool& exprs = graph.exprs();
   const std::vector<Range>& ranges = node.As<Map>()->ranges;
-  absl::flat_hash_set<const Range*> used;
-  bool is_plain = tasklet.stores.size() == 1;
-  for (const ExprId index : store.target.indices) {
-    const Range* range = ShiftedRange(graph, index, ranges);
-    if (range == nullptr || !used.insert(range).second) return {};
-    is_plain = is_plain && exprs[index].op == Op::kSymbol;
+  if (store.accumulates ||
+      RangesAlong(graph, store.target, ranges).size() != ranges.size()) {
+    return {};
   }
-  if (store.accumulates || used.size() != ranges.size()) return {};
   Definition definition{&node, store.target, store.value};
   const Expr& value = exprs[store.value];
   const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
-  if (is_plain && value.op == Op::kLoad && value.data() != store.target.data &&
+  if (tasklet.stores.size() == 1 && value.op == Op::kLoad &&
+      value.data() != store.target.data &&
       graph.data(value.data()).type == graph.data(store.target.data).type &&
       std::none_of(
           value.operands.begin(), value.operands.end(),
@@ -42,25 +53,58 @@ std::optional<Definition> AsDefinition(const Graph& graph, const Node& node,
 // The stores of a larger tasklet share too much to be looked at one by one.
 constexpr size_t kMostDefinitions = 8;
 
-std::vector<Definition> DefinitionsIn(const Graph& graph, const Node& node) {
-  const Map* map = node.As<Map>();
-  if (map == nullptr || map->body.size() != 1 || !map->locals.empty())
-    return {};
-  const auto* tasklet = map->body[0].As<Tasklet>();
-  if (tasklet == nullptr || tasklet->stores.size() > kMostDefinitions)
-    return {};
-  std::vector<Definition> definitions;
-  for (const Store& store : tasklet->stores) {
-    if (auto found = AsDefinition(graph, node, *tasklet, store)) {
-      definitions.push_back(*std::move(found));
-    }
+// Whether `copy` reads each element of its source that `life` touches.
+bool CopiesAllThatIsUsed(const Graph& graph, const Definition& copy,
+                         absl::Span<const Node> life) {
+  const Memlet& from = *copy.source;
+  if (from.indices == copy.to.indices &&
+      graph.data(from.data).shape == graph.data(copy.to.data).shape &&
+      FillsItsArray(graph, copy)) {
+    return true;
   }
-  return definitions;
+  const std::vector<Range>& ranges = copy.node->As<Map>()->ranges;
+  const std::vector<const Range*> along = RangesAlong(graph, from, ranges);
+  const auto is_known = [&](ExprId bound) {
+    return IsKnownAtCall(graph, bound);
+  };
+  if (along.size() != ranges.size() ||
+      !absl::c_all_of(Roots(*copy.node), is_known) ||
+      !IsProvablyInBounds(graph, from, ranges) ||
+      !IsProvablyInBounds(graph, copy.to, ranges)) {
+    return false;
+  }
+  const ExprPool& exprs = graph.exprs();
+  const auto is_copied = [&](const Access& access) {
+    if (access.memlet.data != from.data) return true;
+    for (size_t i = 0; i < along.size(); ++i) {
+      // The point of the copy that reads this element.
+      Affine shift = Affine::Of(exprs, from.indices[i]);
+      shift.summands.erase(
+          absl::c_find_if(shift.summands, [&](const Affine::Summand& x) {
+            return Mentions(graph, x.atom, ranges);
+          }));
+      const std::optional<Affine> point =
+          Affine::Of(exprs, access.memlet.indices[i]).Plus(shift, -1);
+      const auto is_at_least = [&](const std::optional<Affine>& form,
+                                   int64_t least) {
+        const auto excess = form ? form->Plus({-least}) : std::nullopt;
+        return excess &&
+               IsNonNegative(graph, *excess, access.scope) == Answer::kYes;
+      };
+      if (!point ||
+          !is_at_least(point->Plus(Affine::Of(exprs, along[i]->begin), -1),
+                       0) ||
+          !is_at_least(Affine::Of(exprs, along[i]->end).Plus(*point, -1), 1)) {
+        return false;
+      }
+    }
+    return true;
+  };
+  return absl::c_all_of(CollectAccesses(graph, life), is_copied);
 }
 
 void Apply(Graph& graph, const BufferPlan& plan, Block& block,
            size_t position) {
-  ExprPool& exprs = graph.exprs();
   const std::vector<Range> ranges = block[position].As<Map>()->ranges;
   std::vector<Store>& stores =
       block[position].As<Map>()->body[0].As<Tasklet>()->stores;
@@ -70,6 +114,51 @@ void Apply(Graph& graph, const BufferPlan& plan, Block& block,
     std::erase_if(stores,
                   [&](const Store& x) { return x.target == plan.removed; });
   }
+  ReplaceBuffer(graph, plan, ranges, block);
+  graph.RemoveData(plan.removed.data);
+}
+
+bool RemoveOne(Graph& graph, Block& block, PassContext& context,
+               BufferPlanner planner) {
+  Lives lives(graph, block);
+  for (size_t position = 0; position < block.size(); ++position) {
+    CountVisits(1);
+    for (const Definition& found : DefinitionsIn(graph, block[position])) {
+      for (const Decision<BufferPlan>& decision :
+           planner(graph, lives, found)) {
+        if (!context.Accepts(decision)) continue;
+        Apply(graph, std::get<BufferPlan>(decision), block, position);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<Definition> DefinitionsIn(const Graph& graph, const Node& node) {
+  const Map* map = node.As<Map>();
+  if (map == nullptr || map->body.size() != 1 || !map->locals.empty()) {
+    return {};
+  }
+  const auto* tasklet = map->body[0].As<Tasklet>();
+  if (tasklet == nullptr || tasklet->stores.size() > kMostDefinitions ||
+      HoldsSchedule({&node, 1})) {
+    return {};
+  }
+  std::vector<Definition> definitions;
+  for (const Store& store : tasklet->stores) {
+    if (auto found = AsDefinition(graph, node, *tasklet, store)) {
+      definitions.push_back(*std::move(found));
+    }
+  }
+  return definitions;
+}
+
+void ReplaceBuffer(Graph& graph, const BufferPlan& plan,
+                   absl::Span<const Range> ranges, Block& block) {
+  ExprPool& exprs = graph.exprs();
   const auto* element = std::get_if<Memlet>(&plan.replacement);
   const ExprId kept =
       element ? graph.Load(*element) : std::get<ExprId>(plan.replacement);
@@ -108,27 +197,43 @@ void Apply(Graph& graph, const BufferPlan& plan, Block& block,
              if (memlet.data != plan.removed.data) return std::nullopt;
              return MemletOf(exprs[kept_at(memlet.indices)]);
            });
-  graph.RemoveData(plan.removed.data);
 }
 
-bool RemoveOne(Graph& graph, Block& block, PassContext& context,
-               BufferPlanner planner) {
-  Lives lives(graph, block);
-  for (size_t position = 0; position < block.size(); ++position) {
-    CountVisits(1);
-    for (const Definition& found : DefinitionsIn(graph, block[position])) {
-      for (const Decision<BufferPlan>& decision :
-           planner(graph, lives, found)) {
-        if (!context.Accepts(decision)) continue;
-        Apply(graph, std::get<BufferPlan>(decision), block, position);
-        return true;
-      }
-    }
+Decision<BufferPlan> PlanWritingDestination(const Graph& graph,
+                                            absl::Span<const Node> life,
+                                            const Definition& copy,
+                                            bool may_be_read) {
+  const Node& node = *copy.node;
+  const Memlet& from = *copy.source;
+  const Data& removed = graph.data(from.data);
+  const Data& kept = graph.data(copy.to.data);
+  const Refuser refuse{
+      absl::StrCat("'", kept.name, "' cannot stand for '", removed.name, "'"),
+      {node.location}};
+  if (life.empty() || &life.back() != &node) {
+    return refuse(Reason::kLiveOutside, "that has other uses");
   }
-  return false;
+  if (DataOfCalls(graph, life).contains(from.data)) {
+    return refuse(Reason::kOpaqueCall, "a call uses that");
+  }
+  if (Coverage(graph, life, {}).ReadsOldValue(from.data)) {
+    return refuse(Reason::kPartialCopy, "some elements may not be written");
+  }
+  if (!CopiesAllThatIsUsed(graph, copy, life)) {
+    return refuse(Reason::kPartialCopy, "some elements may not be copied");
+  }
+  const Footprint earlier(graph, life.first(life.size() - 1));
+  if (may_be_read ? earlier.Writes(copy.to.data)
+                  : earlier.Find(copy.to.data) != nullptr) {
+    return refuse(Reason::kSourceChanges, "its old values are still in use");
+  }
+  return BufferPlan{{absl::StrCat("write '", kept.name, "' in place of '",
+                                  removed.name, "', and drop the copy"),
+                     {node.location},
+                     CostOf(graph, {&node, 1})},
+                    from,
+                    copy.to};
 }
-
-}  // namespace
 
 // Looks at the target alone, as the value may have grown large.
 bool FillsItsArray(const Graph& graph, const Definition& definition) {

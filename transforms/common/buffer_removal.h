@@ -1,5 +1,5 @@
 // Removes a transient together with the map that fills it or copies it out, for
-// copy removal and recomputation.
+// copy removal, double buffering and recomputation.
 #ifndef MECHFUSE_TRANSFORMS_COMMON_BUFFER_REMOVAL_H_
 #define MECHFUSE_TRANSFORMS_COMMON_BUFFER_REMOVAL_H_
 
@@ -20,9 +20,11 @@ struct Definition {
   const Node* node;
   Memlet to;
   ExprId value;
-  // If the map does nothing but copy to its own points, and gathers nothing.
+  // If the map does nothing but copy, and gathers nothing.
   std::optional<Memlet> source;
 };
+
+std::vector<Definition> DefinitionsIn(const Graph& graph, const Node& node);
 
 // Whether the definition is proved to write every element.
 bool FillsItsArray(const Graph& graph, const Definition& definition);
@@ -55,6 +57,18 @@ struct BufferPlan {
 // cost after.
 Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
                                     const Definition& definition);
+
+// Plans to write the destination of `copy` in place of its source, a transient
+// with this `life`. If the destination `may_be_read` meanwhile, the caller must
+// keep its old values apart from the new.
+Decision<BufferPlan> PlanWritingDestination(const Graph& graph,
+                                            absl::Span<const Node> life,
+                                            const Definition& copy,
+                                            bool may_be_read);
+
+// Makes the plan's replacement in `block`. `ranges` are the definition's.
+void ReplaceBuffer(Graph& graph, const BufferPlan& plan,
+                   absl::Span<const Range> ranges, Block& block);
 
 // Gives the plans for one definition, of which the first accepted is applied.
 using BufferPlanner = absl::FunctionRef<std::vector<Decision<BufferPlan>>(

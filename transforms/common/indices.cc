@@ -65,6 +65,23 @@ const Range* ShiftedRange(const Graph& graph, ExprId index,
   return found;
 }
 
+Map MapOverElements(Graph& graph, const ExprList& shape) {
+  Map map;
+  for (const ExprId extent : shape) {
+    map.ranges.push_back({graph.AddSymbol("element", SymbolKind::kIterator),
+                          graph.exprs().Int(0), extent});
+  }
+  return map;
+}
+
+ExprList IteratorsOf(Graph& graph, absl::Span<const Range> ranges) {
+  ExprList point;
+  for (const Range& range : ranges) {
+    point.push_back(graph.exprs().Symbol(range.iterator));
+  }
+  return point;
+}
+
 bool IsKnownAtCall(const Graph& graph, ExprId value) {
   return !graph.exprs().Contains(value, [&](const Expr& part) {
     return part.op == Op::kLoad ||

@@ -20,6 +20,12 @@ ExprId Difference(Graph& graph, ExprId a, ExprId b);
 const Range* ShiftedRange(const Graph& graph, ExprId index,
                           absl::Span<const Range> ranges);
 
+// A map with no body yet, over all elements of an array of `shape`.
+Map MapOverElements(Graph& graph, const ExprList& shape);
+
+// The point of `ranges`, as indices.
+ExprList IteratorsOf(Graph& graph, absl::Span<const Range> ranges);
+
 // Whether `value` could be an extent: it has only constants and argument
 // symbols.
 bool IsKnownAtCall(const Graph& graph, ExprId value);

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "mechfuse/graph/analysis/dependence.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/work_bounds.h"
 
@@ -56,6 +57,13 @@ std::optional<std::string> DescribeAnyRace(const Graph& graph,
   return race;
 }
 
+bool HoldsRange(const Block& nodes) {
+  bool found = false;
+  ForEachOrdinaryNode(
+      nodes, [&](const Node& node) { found |= !RangesOf(node).empty(); });
+  return found;
+}
+
 bool HoldsReduction(absl::Span<const Node> nodes) {
   bool found = false;
   ForEachNode(nodes, [&](const Node& node) {
@@ -95,23 +103,27 @@ Draft::~Draft() {
   }
 }
 
-void RebuildMaps(
-    Graph& graph, PassContext& context,
-    absl::FunctionRef<std::optional<Decision<NestPlan>>(const Node&)> planner) {
+void RebuildNodes(Graph& graph, Block& block, PassContext& context,
+                  NestPlanner planner) {
+  for (size_t i = 0; i < block.size(); ++i) {
+    Draft draft(graph);
+    std::optional<Decision<NestPlan>> decision = planner(block[i]);
+    if (!decision || !context.Accepts(*decision)) continue;
+    draft.Keep();
+    Block& nodes = std::get<NestPlan>(*decision).nodes;
+    block[i] = std::move(nodes.front());
+    block.insert(block.begin() + static_cast<ptrdiff_t>(i) + 1,
+                 std::make_move_iterator(nodes.begin() + 1),
+                 std::make_move_iterator(nodes.end()));
+    i += nodes.size() - 1;
+  }
+}
+
+void RebuildMaps(Graph& graph, PassContext& context, NestPlanner planner) {
   ForEachState(graph, [&](Block& block) {
-    for (size_t i = 0; i < block.size(); ++i) {
-      if (block[i].As<Map>() == nullptr) continue;
-      Draft draft(graph);
-      std::optional<Decision<NestPlan>> decision = planner(block[i]);
-      if (!decision || !context.Accepts(*decision)) continue;
-      draft.Keep();
-      Block& nodes = std::get<NestPlan>(*decision).nodes;
-      block[i] = std::move(nodes.front());
-      block.insert(block.begin() + static_cast<ptrdiff_t>(i) + 1,
-                   std::make_move_iterator(nodes.begin() + 1),
-                   std::make_move_iterator(nodes.end()));
-      i += nodes.size() - 1;
-    }
+    RebuildNodes(graph, block, context, [&](const Node& node) {
+      return node.As<Map>() != nullptr ? planner(node) : std::nullopt;
+    });
   });
 }
 

@@ -21,6 +21,9 @@ std::optional<Refusal> RefuseIfPinned(const Refuser& refuse,
 std::optional<std::string> DescribeAnyRace(const Graph& graph,
                                            absl::Span<const Node> nodes);
 
+// Whether `nodes` hold a map or a loop, outside rare branches.
+bool HoldsRange(const Block& nodes);
+
 // Whether some store of `nodes` accumulates.
 bool HoldsReduction(absl::Span<const Node> nodes);
 
@@ -54,11 +57,16 @@ struct NestPlan {
   Block nodes;
 };
 
-// Offers `planner` each map of each state, and puts the nodes of each accepted
-// plan in its place. A planner that has nothing to say of a map gives nothing.
-void RebuildMaps(
-    Graph& graph, PassContext& context,
-    absl::FunctionRef<std::optional<Decision<NestPlan>>(const Node&)> planner);
+// A planner that has nothing to say of a node gives nothing.
+using NestPlanner =
+    absl::FunctionRef<std::optional<Decision<NestPlan>>(const Node&)>;
+
+// Offers `planner` each node of `block`, and puts the nodes of each accepted
+// plan in its place.
+void RebuildNodes(Graph& graph, Block& block, PassContext& context,
+                  NestPlanner planner);
+// Likewise for each map of each state.
+void RebuildMaps(Graph& graph, PassContext& context, NestPlanner planner);
 
 // Bounds a pass that makes at most `plans` plans for each node of a state, each
 // of which holds at most `copies` copies of the node.

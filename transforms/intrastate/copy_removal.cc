@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/analysis/coverage.h"
-#include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/common/buffer_removal.h"
 #include "mechfuse/transforms/passes.h"
 #include "mechfuse/transforms/rewrite.h"
@@ -29,41 +28,6 @@ Decision<BufferPlan> PlanReadingSource(const Graph& graph, Lives& lives,
   return decision;
 }
 
-// Plans to write the destination in place of the transient that `copy` reads.
-Decision<BufferPlan> PlanWritingDestination(const Graph& graph, Lives& lives,
-                                            const Definition& copy) {
-  const Node& node = *copy.node;
-  const Memlet& from = *copy.source;
-  const Data& removed = graph.data(from.data);
-  const Data& kept = graph.data(copy.to.data);
-  const Refuser refuse{
-      absl::StrCat("'", kept.name, "' cannot stand for '", removed.name, "'"),
-      {node.location}};
-  const absl::Span<const Node> life = lives.Of(from.data);
-  if (life.empty() || &life.back() != &node) {
-    return refuse(Reason::kLiveOutside, "that has other uses");
-  }
-  if (DataOfCalls(graph, life).contains(from.data)) {
-    return refuse(Reason::kOpaqueCall, "a call uses that");
-  }
-  if (!FillsItsArray(graph, copy) ||
-      Coverage(graph, life, {}).ReadsOldValue(from.data)) {
-    return refuse(Reason::kPartialCopy, "some elements may not be written");
-  }
-  if (from.indices != copy.to.indices || removed.shape != kept.shape) {
-    return refuse(Reason::kPartialCopy, "they differ in shape or order");
-  }
-  if (Footprint(graph, life.first(life.size() - 1)).Find(copy.to.data)) {
-    return refuse(Reason::kSourceChanges, "its old values are still in use");
-  }
-  return BufferPlan{{absl::StrCat("write '", kept.name, "' in place of '",
-                                  removed.name, "', and drop the copy"),
-                     {node.location},
-                     CostOf(graph, {&node, 1})},
-                    from,
-                    copy.to};
-}
-
 std::vector<Decision<BufferPlan>> PlanBothEnds(const Graph& graph, Lives& lives,
                                                const Definition& copy) {
   std::vector<Decision<BufferPlan>> plans;
@@ -72,7 +36,8 @@ std::vector<Decision<BufferPlan>> PlanBothEnds(const Graph& graph, Lives& lives,
     plans.push_back(PlanReadingSource(graph, lives, copy));
   }
   if (graph.data(copy.source->data).storage == Storage::kTransient) {
-    plans.push_back(PlanWritingDestination(graph, lives, copy));
+    plans.push_back(PlanWritingDestination(graph, lives.Of(copy.source->data),
+                                           copy, /*may_be_read=*/false));
   }
   return plans;
 }
@@ -91,8 +56,8 @@ Work WorkOfCopyRemoval(const Census& c, const PassSettings&) {
   after.index_terms += added;
   after.terms += c.accesses * added;
   after.pooled += c.copies * after.terms;
-  const Work plan =
-      WorkOfCoverage(after) + WorkOfFootprint(after) + Walks(1, after);
+  const Work plan = WorkOfCoverage(after) + WorkOfFootprint(after) +
+                    Walks(1, after) + Proofs(8 * c.indices, after);
   const Work round = WorkOfAccesses(after) + Walks(5, after) +
                      Proofs(c.indices, after) + Each(2 * c.copies, plan);
   const Amount rounds = c.copies + 1;

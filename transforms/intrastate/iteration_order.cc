@@ -19,16 +19,19 @@ void OrderIterations(Graph& graph, PassContext& context) {
     std::vector<Range>& ranges = node.As<Map>()->ranges;
     if (ranges.size() < 2 || HoldsSchedule({&node, 1})) return;
     std::vector<int> votes(ranges.size());
+    std::vector<int> stores(ranges.size());
     for (const Access& access : CollectAccesses(graph, node.As<Map>()->body)) {
       const Data& data = graph.data(access.memlet.data);
       if (data.storage != Storage::kArgument || data.shape.size() < 2) continue;
       for (size_t i = 0; i < ranges.size(); ++i) {
-        votes[i] += IsContiguous(graph, access.memlet, ranges[i]);
+        if (!IsContiguous(graph, access.memlet, ranges[i])) continue;
+        ++votes[i];
+        stores[i] += access.writes();
       }
     }
-    // A range that cannot fill a vector loses to any other.
+    // A range that cannot fill a vector loses, unless that scatters stores.
     for (size_t i = 0; i < ranges.size(); ++i) {
-      if (context.settings().target == Target::kCpu &&
+      if (context.settings().target == Target::kCpu && stores[i] == 0 &&
           Distance(graph, ranges[i].begin, ranges[i].end)
                   .value_or(kFewestLanes) < kFewestLanes) {
         votes[i] = -1;

@@ -28,18 +28,17 @@ constexpr double kFewestTripsForLanes = 16;
 // One range alone seldom has points for all of a GPU's threads.
 constexpr double kIdleThreadsOfOneRange = 2;
 
-bool HoldsRange(const Block& body) {
-  bool found = false;
-  ForEachOrdinaryNode(
-      body, [&](const Node& node) { found |= !RangesOf(node).empty(); });
-  return found;
-}
+enum class Depth { kOutermost, kInnermost };
 
-// Puts lanes on the innermost long ranges of one nest.
+// Puts lanes on the outermost or the innermost long ranges inside one nest.
 class InnerLanes {
  public:
-  InnerLanes(Graph& graph, LoopParallelizer& parallelizer, Map& nest)
-      : graph_(graph), parallelizer_(parallelizer), nest_(nest) {}
+  InnerLanes(Graph& graph, LoopParallelizer& parallelizer, Map& nest,
+             Depth depth)
+      : graph_(graph),
+        parallelizer_(parallelizer),
+        nest_(nest),
+        depth_(depth) {}
 
   // False if there is no such range, or one holds a map that cannot be a loop.
   bool Place() {
@@ -60,11 +59,13 @@ class InnerLanes {
     bool placed = false;
     Block result;
     for (Node& node : block) {
+      std::optional<Block> on_lanes;
+      if (depth_ == Depth::kOutermost) on_lanes = OnLanes(node);
       bool is_below = false;
       for (Block* body : Bodies(node)) {
-        if (!IsRare(node)) is_below = PlaceIn(*body) || is_below;
+        if (!on_lanes && !IsRare(node)) is_below = PlaceIn(*body) || is_below;
       }
-      std::optional<Block> on_lanes = is_below ? std::nullopt : OnLanes(node);
+      if (depth_ == Depth::kInnermost && !is_below) on_lanes = OnLanes(node);
       placed = placed || is_below || on_lanes;
       if (on_lanes) {
         absl::c_move(*on_lanes, std::back_inserter(result));
@@ -103,6 +104,7 @@ class InnerLanes {
   Graph& graph_;
   LoopParallelizer& parallelizer_;
   Map& nest_;
+  const Depth depth_;
   DataSet moved_;  // Locals that have gone to maps on lanes.
   bool is_valid_ = true;
 };
@@ -125,7 +127,7 @@ class LaneChooser {
   std::optional<Decision<NestPlan>> Plan(const Node& node) {
     const Map& map = *node.As<Map>();
     if (!HoldsRange(map.body) || IsPinned({&node, 1})) return std::nullopt;
-    const double before = CostPerPoint(graph_, map, target_);
+    const double before = CostPerPoint(graph_, map, target_).operations;
     best_ = {{.locations = {node.location},
               .before = {.operations = before},
               .after = {.operations = kWorthAChange * before}}};
@@ -141,9 +143,10 @@ class LaneChooser {
       KeepLanesOff(scalar, target_);
       Consider(node, std::move(scalar), "use no lanes in ", 1);
     }
-    Draft draft(graph_);
-    Map inner = map;
-    if (InnerLanes(graph_, parallelizer_, inner).Place()) {
+    for (const Depth depth : {Depth::kInnermost, Depth::kOutermost}) {
+      Draft draft(graph_);
+      Map inner = map;
+      if (!InnerLanes(graph_, parallelizer_, inner, depth).Place()) break;
       KeepLanesOff(inner, target_);
       const bool adds_threads =
           target_ == Target::kCuda && map.ranges.size() == 1;
@@ -159,9 +162,9 @@ class LaneChooser {
  private:
   bool Consider(const Node& node, Map map, absl::string_view what,
                 double weight) {
-    const double cost = weight * CostPerPoint(graph_, map, target_);
+    const double cost = weight * CostPerPoint(graph_, map, target_).operations;
     Block nodes = {{std::move(map), node.location}};
-    if (cost > best_.proposal.after.operations ||
+    if (cost >= best_.proposal.after.operations ||
         DescribeAnyRace(graph_, nodes)) {
       return false;
     }
@@ -183,10 +186,10 @@ void ChooseLanes(Graph& graph, PassContext& context) {
               [&](const Node& node) { return chooser.Plan(node); });
 }
 
-// Three schedules are built for each nest, and one tries each level's loops.
+// Four schedules are built for each nest, and two try each level's loops.
 Work WorkOfLaneChoice(const Census& c, const PassSettings&) {
   if (c.scope <= 1) return InPlace(Work{2 * c.nodes}, 0, c);
-  return WorkOfSensitivity(c) + WorkOfRebuilding(c, 3 + c.scope, 2);
+  return WorkOfSensitivity(c) + WorkOfRebuilding(c, 4 + 2 * c.scope, 2);
 }
 
 }  // namespace

@@ -83,17 +83,17 @@ Decision<BufferPlan> PlanRecomputing(const Graph& graph, Lives& lives,
     }
   }
   proposal.after.operations *= static_cast<double>(reads.size());
-  if (absl::c_all_of(reads, [&](const Access& x) {
-        return IsInPlace(graph, x, definition);
+  if (absl::c_any_of(reads, [&](const Access& x) {
+        return x.scope.size() > to.indices.size();
       })) {
+    proposal.objection = {Reason::kTooLarge,
+                          "a deeper nest would compute it any number of times"};
+  } else if (absl::c_all_of(reads, [&](const Access& x) {
+               return IsInPlace(graph, x, definition);
+             })) {
     // Otherwise this would undo the decision not to fuse the two maps.
     proposal.objection = {Reason::kLeftToFusion,
                           "it is read in place, which is left to fusion"};
-  } else if (absl::c_any_of(reads, [&](const Access& x) {
-               return x.scope.size() > to.indices.size();
-             })) {
-    proposal.objection = {Reason::kTooLarge,
-                          "a deeper nest would compute it any number of times"};
   }
   return decision;
 }

@@ -10,6 +10,8 @@
 #include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
+#include "mechfuse/transforms/common/blocks.h"
+#include "mechfuse/transforms/common/contiguity.h"
 #include "mechfuse/transforms/common/indices.h"
 #include "mechfuse/transforms/common/nests.h"
 #include "mechfuse/transforms/passes.h"
@@ -137,13 +139,26 @@ std::optional<Decision<NestPlan>> PlanCarrying(Graph& graph, const Node& node) {
   return plan;
 }
 
+// Scan tiling serves it better, and cannot once it has locals.
+bool ScansDownColumns(const Graph& graph, const Map& map) {
+  return map.locals.empty() && IsFlat(graph, map) &&
+         absl::c_any_of(CollectAccesses(graph, map.body), [&](const Access& x) {
+           return x.writes() && !x.scope.empty() &&
+                  IsContiguous(graph, x.memlet, map.ranges.back());
+         });
+}
+
 void ForwardRecurrences(Graph& graph, PassContext& context) {
-  RebuildMaps(graph, context,
-              [&](const Node& node) { return PlanCarrying(graph, node); });
+  RebuildMaps(graph, context, [&](const Node& node) {
+    const bool is_left = context.settings().target == Target::kCpu &&
+                         HoldsRange(node.As<Map>()->body) &&
+                         ScansDownColumns(graph, *node.As<Map>());
+    return is_left ? std::nullopt : PlanCarrying(graph, node);
+  });
 }
 
 Work WorkOfRecurrenceForwarding(const Census& c, const PassSettings&) {
-  return c.loops == 0 ? InPlace(Work{2 * c.nodes}, 0, c)
+  return c.scope <= 1 ? InPlace(Work{3 * c.nodes}, 0, c)
                       : WorkOfRebuilding(c, 1, 2);
 }
 

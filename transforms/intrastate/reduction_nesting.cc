@@ -171,10 +171,17 @@ std::optional<Decision<NestPlan>> PlanNesting(Graph& graph, const Node& node,
   return plan;
 }
 
+// Maps of three or more ranges go first. What is left of their ranges may then
+// fuse with a map of two, before that is nested in turn.
 void NestReductions(Graph& graph, PassContext& context) {
-  RebuildMaps(graph, context, [&](const Node& node) {
-    return PlanNesting(graph, node, context.settings().target);
-  });
+  for (const bool takes_wide : {true, false}) {
+    if (context.changed()) return;
+    RebuildMaps(graph, context, [&](const Node& node) {
+      return (RangesOf(node).size() > 2) == takes_wide
+                 ? PlanNesting(graph, node, context.settings().target)
+                 : std::nullopt;
+    });
+  }
 }
 
 Work WorkOfReductionNesting(const Census& c, const PassSettings&) {

@@ -18,15 +18,23 @@
 namespace mechfuse {
 namespace {
 
-// Whether `map` runs a range at each point that is too long to unroll.
-bool WorksThroughRows(const Graph& graph, const Map& map) {
+bool IsLong(const Graph& graph, const Range& range) {
   constexpr int64_t kShortestRow = 16;
-  return absl::c_any_of(map.body, [&](const Node& node) {
-    return absl::c_any_of(RangesOf(node), [&](const Range& range) {
-      return Distance(graph, range.begin, range.end).value_or(kShortestRow) >=
-             kShortestRow;
-    });
-  });
+  return Distance(graph, range.begin, range.end).value_or(kShortestRow) >=
+         kShortestRow;
+}
+
+// If `narrow` has no long range at each point, the lanes belong on its own
+// ranges. Then `wide` may bring in only short ones.
+bool RowsGoTogether(const Graph& graph, const Map& narrow, const Map& wide) {
+  const auto is_long = [&](const Range& range) { return IsLong(graph, range); };
+  return absl::c_any_of(narrow.body,
+                        [&](const Node& node) {
+                          return absl::c_any_of(RangesOf(node), is_long);
+                        }) ||
+         absl::c_none_of(
+             absl::MakeSpan(wide.ranges).subspan(narrow.ranges.size()),
+             is_long);
 }
 
 struct RowPlan {
@@ -82,7 +90,7 @@ bool FuseOneRowPair(Graph& graph, Block& block, PassContext& context) {
     if (narrow->ranges.size() > wide->ranges.size()) std::swap(narrow, wide);
     if (edge.kind != EdgeKind::kMemlet ||
         narrow->ranges.size() == wide->ranges.size() || HoldsMap(wide->body) ||
-        !WorksThroughRows(graph, *narrow) ||
+        !RowsGoTogether(graph, *narrow, *wide) ||
         !tried.emplace(edge.from, edge.to).second) {
       continue;
     }

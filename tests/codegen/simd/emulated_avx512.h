@@ -26,6 +26,7 @@ unsigned SignBits(Vector x) {
 // The upper four bits of `mode` count the fraction's bits that are kept.
 inline double RoundScale(double x, int mode) {
   if (mode >> 4 != 0) __builtin_trap();
+  if ((mode & 7) == 0) return __builtin_rint(x);
   if ((mode & 7) == 1) return __builtin_floor(x);
   if ((mode & 7) == 2) return __builtin_ceil(x);
   __builtin_trap();

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "fixture.h"
 #include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/ops.h"
@@ -21,12 +22,13 @@ constexpr std::array kTypes = {DataType::kBool, DataType::kInt64,
 constexpr int kRandomCases = 500;
 
 // The steps by which the library's own functions may differ from libm's.
+// In last bits. glibc promises 4 for its vector functions.
 int Tolerance(Op op) {
-  if (!IsExponential(op) && op != Op::kPow && op != Op::kLog &&
-      op != Op::kLog10) {
-    return 0;
+  if (!IsCostlyFunction(op) || op == Op::kSqrt || op == Op::kFmod) return 0;
+  if (op == Op::kExp || op == Op::kPow || op == Op::kLog || op == Op::kLog10) {
+    return 2;
   }
-  return op == Op::kExprelr ? 4 : op == Op::kExpm1 ? 3 : 2;
+  return op == Op::kExpm1 ? 3 : 4;
 }
 
 // Zeros, infinities and NaN must match exactly.
@@ -115,8 +117,8 @@ TEST_P(SimdTest, OperationsMatchEvaluate) {
         cases.push_back(
             {RandomValue(first_type), RandomValue(type), RandomValue(type)});
       }
-      Check(Find(Name(op), type), lanes(), cases, *result_type,
-            [op](const Operands& x, Value result) {
+      Check(Find(absl::StrReplaceAll(Name(op), {{"_", ""}}), type), lanes(),
+            cases, *result_type, [op](const Operands& x, Value result) {
               return MatchesEvaluate(op, x, result);
             });
     }

@@ -223,6 +223,11 @@ void ListAll(const Lister& list) {
   ListForNumbers<int64_t>(list);
   OPERATION(FloorDiv, int64_t, int64_t);
   OPERATION(Mod, int64_t, int64_t);
+  OPERATION(BitwiseAnd, int64_t, int64_t);
+  OPERATION(BitwiseOr, int64_t, int64_t);
+  OPERATION(BitwiseXor, int64_t, int64_t);
+  OPERATION(LeftShift, int64_t, int64_t);
+  OPERATION(RightShift, int64_t, int64_t);
   ListForFloats<float>(list);
   ListForFloats<double>(list);
 
