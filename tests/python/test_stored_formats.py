@@ -29,7 +29,7 @@ def statements(text):
     return [line for line in text.splitlines() if not line.startswith("#")]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", ["1", "2", "2.arrays"])
 def test_a_graph(sample, version):
     file = sample(f"format-{version}.sdfg")
     assert statements(str(mf.Graph.load(file)))[1:] == statements(file.read_text())[1:]
