@@ -112,6 +112,17 @@ bool ReadsAny(const Graph& graph, ExprId expr,
   });
 }
 
+bool HasLoad(const Graph& graph, ExprId expr) {
+  return graph.exprs().Contains(
+      expr, [](const Expr& part) { return part.op == Op::kLoad; });
+}
+
+bool LoadsElement(const Graph& graph, ExprId expr) {
+  return graph.exprs().Contains(expr, [](const Expr& part) {
+    return part.op == Op::kLoad && !part.operands.empty();
+  });
+}
+
 bool Mentions(const Graph& graph, ExprId expr, absl::Span<const Range> ranges) {
   return graph.exprs().Contains(expr, [&](const Expr& part) {
     return part.op == Op::kSymbol &&

@@ -70,6 +70,10 @@ bool ReadsAny(const Graph& graph, ExprId expr,
               const absl::flat_hash_set<DataId>& data);
 bool Mentions(const Graph& graph, ExprId expr, absl::Span<const Range> ranges);
 
+// Whether `expr` loads anything, and whether it loads an element of an array.
+bool HasLoad(const Graph& graph, ExprId expr);
+bool LoadsElement(const Graph& graph, ExprId expr);
+
 // The element that a kLoad expression reads.
 inline Memlet MemletOf(const Expr& load) {
   return {load.data(), load.operands};

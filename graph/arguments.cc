@@ -480,7 +480,12 @@ absl::StatusOr<Binding> Bind(const Graph& graph, const Arguments& arguments) {
 absl::StatusOr<Layout> LayoutOf(const Graph& graph, DataId data,
                                 const SymbolValues& symbols) {
   MF_ASSIGN_OR_RETURN(const KnownSymbols known, GivenSymbols(graph, symbols));
-  return EvaluateLayout(graph, graph.data(data), known);
+  MF_ASSIGN_OR_RETURN(Layout layout,
+                      EvaluateLayout(graph, graph.data(data), known));
+  if (const ExprList& range = graph.data(data).value_range; !range.empty()) {
+    MF_ASSIGN_OR_RETURN(layout.least, EvaluateSize(graph, range[0], known));
+  }
+  return layout;
 }
 
 }  // namespace mechfuse

@@ -37,6 +37,8 @@ struct Layout {
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;  // In elements; one per dimension.
   int64_t span = 1;  // The elements to allocate, if no stride is negative.
+  int64_t least =
+      0;  // From LayoutOf: where the elements' declared range begins.
 };
 
 // A call whose arguments have been checked. Index each table by Index(id).

@@ -75,10 +75,11 @@ Pipeline DefaultPipeline() {
   };
   // After promotion, whose producers this would tie together.
   const Round neighbours = {
-      {"fuse",
-       {Recomputation(), ParallelMapFusion(), MapFusion(), RangeSplitting()}},
+      {"fuse", {Recomputation(), ParallelMapFusion(), MapFusion()}},
       clean,
   };
+  // After recomputation, which cannot take a producer that is split.
+  const Round rims = {{"fuse", {RangeSplitting(), MapFusion()}}, clean};
   // Once the loop's body has become one map.
   const Round steps = {
       {"block", {TimeBlocking(), DoubleBuffering()}},
@@ -117,8 +118,8 @@ Pipeline DefaultPipeline() {
       // Last, as it hides the products that the others look for.
       {"finish", {Contraction()}},
   };
-  return {
-      {producers, neighbours, steps, sums, nests, arithmetic, rates, schedule}};
+  return {{producers, neighbours, rims, steps, sums, nests, arithmetic, rates,
+           schedule}};
 }
 
 std::vector<Pass> BuiltInPasses() {

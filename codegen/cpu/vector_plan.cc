@@ -140,7 +140,6 @@ Walks CountWalks(const Graph& graph, const Map& map) {
 // and so are in the cache.
 std::vector<Memlet> LeadingAccesses(const Graph& graph, const Map& map) {
   const ExprPool& exprs = graph.exprs();
-  const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
   const auto offsets = [&](const Memlet& memlet) {
     std::vector<int64_t> constants;
     for (const ExprId index : memlet.indices) {
@@ -155,9 +154,8 @@ std::vector<Memlet> LeadingAccesses(const Graph& graph, const Map& map) {
     rank = std::max(rank, memlet.indices.size());
     if (!access.scope.empty() ||
         graph.data(memlet.data).storage == Storage::kLocal ||
-        absl::c_any_of(memlet.indices, [&](ExprId index) {
-          return exprs.Contains(index, is_load);
-        })) {
+        absl::c_any_of(memlet.indices,
+                       [&](ExprId index) { return HasLoad(graph, index); })) {
       continue;
     }
     const auto known = absl::c_find_if(

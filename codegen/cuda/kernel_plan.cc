@@ -17,16 +17,15 @@ constexpr int kWarpLanes = 32;
 // mostly short.
 constexpr int kLanesForRaggedRanges = 8;
 
-int LanesFor(const ExprPool& exprs, const Range& range) {
+int LanesFor(const Graph& graph, const Range& range) {
+  const ExprPool& exprs = graph.exprs();
   const std::optional<Affine> trips =
       Affine::Of(exprs, range.end).Plus(Affine::Of(exprs, range.begin), -1);
   if (trips && trips->is_constant()) {
     return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(
         std::clamp<int64_t>(trips->constant, 2, kWarpLanes))));
   }
-  const bool is_ragged = exprs.Contains(range.end, [](const Expr& part) {
-    return part.op == Op::kLoad && !part.operands.empty();
-  });
+  const bool is_ragged = LoadsElement(graph, range.end);
   return is_ragged ? kLanesForRaggedRanges : kWarpLanes;
 }
 
@@ -68,8 +67,7 @@ KernelPlan PlanKernel(const Graph& graph, const Map& map) {
     if (inner->ranges.back().schedule != RangeSchedule::kLanes) return;
     has_teams = has_teams && CanRunOnLanes(graph, *inner, shared);
     plan.on_lanes.insert(inner);
-    plan.team =
-        std::max(plan.team, LanesFor(graph.exprs(), inner->ranges.back()));
+    plan.team = std::max(plan.team, LanesFor(graph, inner->ranges.back()));
   });
   if (!has_teams) {
     plan.team = 1;

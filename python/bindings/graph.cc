@@ -46,7 +46,8 @@ py::list Layouts(const Graph& graph, const Symbols& symbols) {
   py::list layouts;
   for (const DataId id : graph.DataIds(Storage::kArgument)) {
     const Layout layout = Check(LayoutOf(graph, id, values));
-    layouts.append(py::make_tuple(layout.shape, layout.strides, layout.span));
+    layouts.append(py::make_tuple(layout.shape, layout.strides, layout.span,
+                                  layout.least));
   }
   return layouts;
 }

@@ -103,7 +103,9 @@ def _as_array(argument: Argument, value: object) -> NDArray[Any]:
     return np.array(number, argument.dtype)
 
 
-def _filled(argument: Argument, shape: list[int], strides: list[int], span: int) -> NDArray[Any]:
+def _filled(
+    argument: Argument, shape: list[int], strides: list[int], span: int, least: int
+) -> NDArray[Any]:
     size = argument.dtype.itemsize
     try:
         memory = np.zeros(span * size + _CACHE_LINE, np.uint8)
@@ -118,5 +120,7 @@ def _filled(argument: Argument, shape: list[int], strides: list[int], span: int)
     if argument.default is not None:
         array[...] = argument.default
     elif argument.unique:
-        array[...] = np.arange(array.size)
+        array[...] = least + np.arange(array.size)
+    elif least != 0:
+        array[...] = least
     return array

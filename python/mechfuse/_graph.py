@@ -78,7 +78,7 @@ class Graph:
         """Arguments for a call: `symbols`, and an array for each array and scalar.
 
         Each array holds its default value. Without one it holds zeros, or 0, 1, 2, ... if it
-        is declared unique.
+        is declared unique. A declared range moves these to its start.
         """
         return self._signature.allocate(symbols)
 

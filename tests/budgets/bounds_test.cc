@@ -240,6 +240,41 @@ std::vector<std::string> Adversaries(int k) {
       absl::StrCat("map i in 0:n, j in 0:m {",
                    Repeat(k, "u#[j, i] = exp(a[i] + #)*(s + #);"), "}"),
       Repeat(k, "state { s = s + # };")};
+  const std::string row = "1" + Repeat(4 * k, " + wide[i, #]");
+  const std::string window = "1" + Repeat(4 * k, " + t0[i + #]");
+  const std::vector<std::string> nests = {
+      "for i in 0:n { a[i] = s }",
+      "for i in 0:n { wide[i, 0] = " + row + " }",
+      "for i in 1:n { a[i] = a[i - 1] }",
+      in_map("map j in 0:m { w[i, j] = s }"),
+      Repeat(k, in_map("map j in 0:i { w[i, j] = s }") + ";"),
+      in_map("for j in 0:m { a[i] += w[i, j] }") +
+          Repeat(1, "; map i in 0:n, j in 0:m { u#[i, j] = a[n - 1 - i] }"),
+      absl::StrCat("map i in 1:n { t0[i] = 1", Repeat(80, " + a[i - #]"),
+                   " }; s = t0[1]"),
+      in_map("map j in 0:m {" + Repeat(k, "w[i, j] += w[i, j]*#;") + "}"),
+      in_map("for j in 0:m { a[i] += w[i, j] }"),
+      in_map("for j in 1:m { w[i, j] = w[i, j - 1] }"),
+      in_map("map j in 0:3 { wide[i, j] = " + Repeat(k, "u#[i, 0] + ") + "s }"),
+      in_map("map j in 0:n { a[i] += u0[j, 0] }"),
+      "array x: f64[n, 3]; map i in 0:n, j in 0:n { a[i] += x[j, 0] }",
+      in_map("s += a[i]"),
+      in_map(Repeat(k, "wide[0, #] += a[i];")),
+      "map i in 0:n, j in 0:m { a[i] += w[i, j] }",
+      "map i in 0:n, j in 0:m {" + Repeat(k, "wide[i, #] += w[i, j];") + "}",
+      "map i in 0:n, j in 0:m { for k in 0:n { w[i, j] += u0[k, j] } }",
+      "map i in 0:n, j in 0:m { for k in 0:n { u1[i, j] = u0[k, j] } }",
+      in_map("for j in 0:m { a[i] += w[i, j] }") +
+          "; map i in 0:n, j in 0:m { w[i, j] = a[i] }",
+      "map i in 0:n, j in 0:m { u0[i, j] = s; w[i, j] = u0[i, j] };" +
+          in_map("for j in 0:m { u1[i, j] = s }; a[i] = u1[i, 0]"),
+      absl::StrCat("map i in 1:n { t0[i] = ", Repeat(k, "b[i - 1]*# + "), row,
+                   " }; s = t0[1]"),
+      absl::StrCat(in_map("t0[i] = exp(a[i])"), "; map i in 0:n - ", 4 * k,
+                   " { b[i] = ", window, " }"),
+      absl::StrCat("for k in 0:steps {", in_map("t0[i] = a[n - 1 - i]"), ";",
+                   in_map("a[i] = t0[i]"), "}")};
+  bodies.insert(bodies.end(), nests.begin(), nests.end());
   for (std::string& body : bodies) body.insert(0, arrays);
   return bodies;
 }
@@ -253,7 +288,7 @@ TEST(Bounds, HoldAndAreApproached) {
   }
   for (const int size : {2, 24}) {
     for (const std::string& text : Adversaries(size)) {
-      SCOPED_TRACE(text.substr(text.size() - 90));
+      SCOPED_TRACE(text.substr(text.size() - 70));
       PassSettings settings = AcceptingAll(Target::kCuda);
       ledger.Audit(Parse(text), settings);
       settings.target = Target::kCpu;

@@ -58,6 +58,20 @@ constexpr Pattern kPatterns[] = {
     // A product of matrices.
     {"array a#: f64[n, m]; array b#: f64[m, n]; array c#: f64[n, n]",
      "map i in 1 + D:n, j in 0:n, k in 0:m { c#[i, j] R a#[i, k]*b#[k, j] }"},
+    {"array a#: f64[n, m]; array b#: f64[n, m]; array c#: f64[n, n]",
+     "map i in 1 + D:n, j in 0:n { local s: f64\n"
+     "  for k in 0:m { s = s + a#[i, k]*b#[j, k] }\n c#[i, j] = s }"},
+    {"array a#: f64[n, m]; array b#: f64[m, n]; array c#: f64[n, n]",
+     "map i in 0:n, j in 1 + D:n { for k in 0:m { c#[i, j] R a#[i, k]*b#[k, j] } }"},
+    // Steps that copy their results back, and that keep multiples of them.
+    {"array a#: f64[n + 2]; transient t#: f64[n + 1]",
+     "for step in 0:min(m + D, 5) {\n"
+     "  map i in 0:n { t#[i + 1] = F(a#[i + 1 + D])/2 - a#[i + 1 + D]/2 }\n"
+     "  map i in 1:n + 1 { a#[i + D] = t#[i] } }"},
+    {"array a#: f64[n + 2]; array b#: f64[n + 2]; transient t#: f64[n + 2]",
+     "map i in 1:n + 1 { b#[i] = a#[i + D] - a#[i]/2 }\n"
+     "map i in 1:n + 1 { t#[i] = 2*b#[i] }\n"
+     "map i in 1:n + 1 { a#[i] = t#[i] - b#[i + D] }"},
     // Recurrences, down and up.
     {"array a#: f64[n, m + 1]; array b#: f64[n, m + 1]; transient t#: f64[n, m + 1]",
      "NEST i in 0:n { t#[i, 0] = a#[i, 0]\n"

@@ -36,9 +36,7 @@ constexpr LaneMachine kVectorUnit = {8, 2, 48};
 constexpr LaneMachine kWarpOfGpu = {32, 1, 24};
 
 bool IsRagged(const Graph& graph, const Range& range) {
-  return graph.exprs().Contains(range.end, [](const Expr& part) {
-    return part.op == Op::kLoad && !part.operands.empty();
-  });
+  return LoadsElement(graph, range.end);
 }
 
 class LaneCoster {
@@ -87,7 +85,8 @@ class LaneCoster {
     const absl::Span<const Range> ranges = RangesOf(node);
     for (const Range& range : ranges) {
       double points = LikelyTrips(graph_, range);
-      if (scope_.size() >= 2 && points == kTripsOfARow) {
+      if (scope_.size() >= 2 && points == kTripsOfARow &&
+          !Distance(graph_, range.begin, range.end)) {
         points = kTripsOfAThirdRange;
       }
       scope_.push_back(range);

@@ -3,6 +3,7 @@
 #define MECHFUSE_TRANSFORMS_COMMON_BLOCKS_H_
 
 #include <cstdint>
+#include <string>
 
 #include "mechfuse/graph/graph.h"
 
@@ -18,9 +19,15 @@ bool IsFlat(const Graph& graph, const Map& map);
 // Whether `node` is a loop that all points of `map` run over the same range.
 bool IsCommonLoop(const Graph& graph, const Map& map, const Node& node);
 
+// An iterator named `name`, or that with a suffix, which no range in `node` or
+// in the control flow of the graph has.
+SymbolId FreshIterator(Graph& graph, const Node& node, std::string name);
+
 // Replaces a range of `map` by one over its blocks, and returns the range of
-// one block. The caller must wrap the body in that.
-Range CutIntoBlocks(Graph& graph, Map& map, size_t dimension, int64_t size);
+// one block. The caller must wrap the body in that. `node` is the nest that is
+// being rebuilt.
+Range CutIntoBlocks(Graph& graph, const Node& node, Map& map, size_t dimension,
+                    int64_t size);
 
 }  // namespace mechfuse
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/analysis/coverage.h"
+#include "mechfuse/graph/op_traits.h"
 #include "mechfuse/graph/visits.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/common/indices.h"
@@ -38,20 +39,56 @@ std::optional<Definition> AsDefinition(const Graph& graph, const Node& node,
   }
   Definition definition{&node, store.target, store.value};
   const Expr& value = exprs[store.value];
-  const auto is_load = [](const Expr& part) { return part.op == Op::kLoad; };
   if (tasklet.stores.size() == 1 && value.op == Op::kLoad &&
       value.data() != store.target.data &&
       graph.data(value.data()).type == graph.data(store.target.data).type &&
-      std::none_of(
-          value.operands.begin(), value.operands.end(),
-          [&](ExprId index) { return exprs.Contains(index, is_load); })) {
+      std::none_of(value.operands.begin(), value.operands.end(),
+                   [&](ExprId index) { return HasLoad(graph, index); })) {
     definition.source = MemletOf(value);
   }
   return definition;
 }
 
-// The stores of a larger tasklet share too much to be looked at one by one.
-constexpr size_t kMostDefinitions = 8;
+// Lets `value` load what the first node of `life` also stores in other arrays,
+// if it then depends on nothing that changes later. With b[i] = v, 2*v becomes
+// 2*b[i].
+bool ReadFromSiblings(Graph& graph, absl::Span<const Node> life, DataId buffer,
+                      ExprId& value) {
+  const std::vector<Store>& stores =
+      life[0].As<Map>()->body[0].As<Tasklet>()->stores;
+  const DataSet written = WrittenData(life);
+  const DataSet later = WrittenData(life.subspan(1));
+  ExprPool& exprs = graph.exprs();
+  absl::flat_hash_map<ExprId, ExprId> loads;
+  absl::flat_hash_map<ExprId, ExprId> blanks;
+  for (const Store& store : stores) {
+    const DataId data = store.target.data;
+    const auto is_to_it = [&](const Store& x) { return x.target.data == data; };
+    const ExprId load = graph.Load(store.target);
+    if (data != buffer && !store.accumulates && !later.contains(data) &&
+        graph.data(data).storage == Storage::kArgument &&
+        IsFloat(graph.data(data).type) && !IsLeaf(exprs[store.value].op) &&
+        absl::c_count_if(stores, is_to_it) == 1 &&
+        absl::c_none_of(store.target.indices, [&](ExprId index) {
+          return ReadsAny(graph, index, written);
+        })) {
+      loads.emplace(store.value, load);
+      blanks.emplace(store.value, exprs.Constant(IdentityOf(
+                                      Op::kMul, graph.data(data).type)));
+    }
+  }
+  const auto with = [&](const absl::flat_hash_map<ExprId, ExprId>& parts) {
+    ExprId result = value;
+    exprs.Rewrite({&result}, [&](ExprId original, ExprId rebuilt) {
+      const auto part = parts.find(original);
+      return part == parts.end() ? rebuilt : part->second;
+    });
+    return result;
+  };
+  if (ReadsAny(graph, with(blanks), written)) return false;
+  value = with(loads);
+  return true;
+}
 
 // Whether `copy` reads each element of its source that `life` touches.
 bool CopiesAllThatIsUsed(const Graph& graph, const Definition& copy,
@@ -257,7 +294,7 @@ absl::Span<const Node> Lives::Of(DataId transient) {
   return {first, static_cast<size_t>(last - first + 1)};
 }
 
-Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
+Decision<BufferPlan> PlanForwarding(Graph& graph, Lives& lives,
                                     const Definition& definition) {
   const Node& node = *definition.node;
   const DataId buffer = definition.to.data;
@@ -278,7 +315,9 @@ Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
       Coverage(graph, life, {}).ReadsOldValue(buffer)) {
     return refuse(Reason::kPartialCopy, "some elements may not be written");
   }
-  if (ReadsAny(graph, definition.value, WrittenData(life))) {
+  ExprId value = definition.value;
+  if (ReadsAny(graph, value, WrittenData(life)) &&
+      !ReadFromSiblings(graph, life, buffer, value)) {
     return refuse(Reason::kSourceChanges,
                   "its source changes while it is read");
   }
@@ -288,7 +327,7 @@ Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
   return BufferPlan{
       {.locations = {node.location}, .before = CostOf(graph, {&alone, 1})},
       definition.to,
-      definition.value};
+      value};
 }
 
 void RemoveBuffers(Graph& graph, PassContext& context, BufferPlanner planner) {

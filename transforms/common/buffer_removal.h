@@ -24,6 +24,9 @@ struct Definition {
   std::optional<Memlet> source;
 };
 
+// The stores of a larger tasklet share too much to be looked at one by one.
+inline constexpr size_t kMostDefinitions = 8;
+
 std::vector<Definition> DefinitionsIn(const Graph& graph, const Node& node);
 
 // Whether the definition is proved to write every element.
@@ -55,7 +58,7 @@ struct BufferPlan {
 // Plans to read the defining value in place of the transient, if `definition`
 // writes all that is read. The caller describes the proposal, and gives its
 // cost after.
-Decision<BufferPlan> PlanForwarding(const Graph& graph, Lives& lives,
+Decision<BufferPlan> PlanForwarding(Graph& graph, Lives& lives,
                                     const Definition& definition);
 
 // Plans to write the destination of `copy` in place of its source, a transient
@@ -72,7 +75,7 @@ void ReplaceBuffer(Graph& graph, const BufferPlan& plan,
 
 // Gives the plans for one definition, of which the first accepted is applied.
 using BufferPlanner = absl::FunctionRef<std::vector<Decision<BufferPlan>>(
-    const Graph&, Lives&, const Definition&)>;
+    Graph&, Lives&, const Definition&)>;
 
 // Offers `planner` each definition of each state, anew after every removal.
 void RemoveBuffers(Graph& graph, PassContext& context, BufferPlanner planner);

@@ -49,7 +49,7 @@ ExprId Difference(Graph& graph, ExprId a, ExprId b) {
 const Range* ShiftedRange(const Graph& graph, ExprId index,
                           absl::Span<const Range> ranges) {
   const ExprPool& exprs = graph.exprs();
-  if (exprs.Contains(index, [](const Expr& x) { return x.op == Op::kLoad; })) {
+  if (HasLoad(graph, index)) {
     return nullptr;
   }
   const Range* found = nullptr;

@@ -127,26 +127,34 @@ void RebuildMaps(Graph& graph, PassContext& context, NestPlanner planner) {
   });
 }
 
-// A rebuilt nest is two levels deeper, its bounds hold the old ones and a
-// block's, and each of its stores may have got a scalar and a map of its own.
-Work WorkOfRebuilding(const Census& c, Amount plans, Amount copies) {
-  Census after = WithScalars(Copied(c, copies), 2 * c.stores + c.locals);
-  after.scope += 2;
-  after.depth += c.scope + 2;
-  after.rank += 1;
-  after.index_terms = 4 * c.index_terms + 16;
-  const Amount added = 2 * c.maps + 3 * c.stores + c.ranges;
-  after.nodes += added;
-  after.names += added * c.scope + c.ranges;
-  after.terms += (2 * added * c.scope + after.indices) * after.index_terms;
-  after.pooled += plans * after.terms;
-  after.text += 16;
-  after.conflicts = copies * after.conflicts;
-  const Work plan = 3 * WorkOfGraph(after) + Walks(8 + c.scope, after) +
-                    WorkOfCoverage(after) + WorkOfCostModel(after) +
-                    Proofs(4 * c.indices * c.scope, after) +
-                    Each(2 + c.depth, WorkOfRaceTest(after));
-  return WorkOfPass(Each(plans, plan), plans * c.nodes, after);
+// A block's two bounds hold the old ones and five terms more.
+Census WithBlocks(const Census& c) {
+  Census after = c;
+  after.scope += 1;
+  after.depth += 1;
+  after.index_terms = 2 * c.index_terms + 5;
+  after.nodes += c.maps;
+  after.names += 2 * c.ranges;
+  after.indices += 2 * c.ranges;
+  after.terms += 2 * c.ranges * after.index_terms;
+  after.pooled += 12 * c.ranges;
+  after.text += 8;
+  return after;
+}
+
+Census WithPartials(const Census& c) {
+  Census after = WithScalars(c, 2 * c.stores + c.locals);
+  after.nodes += 2 * c.stores + c.ranges;
+  after.depth += c.scope;
+  after.pooled += c.terms;
+  return after;
+}
+
+Work WorkOfRebuilding(const Census& after, Amount plans) {
+  const Work plan = WorkOfGraph(after) + Walks(4, after) +
+                    WorkOfCoverage(after) +
+                    Each(after.scope, WorkOfRaceTest(after));
+  return WorkOfPass(Each(plans, plan), after.maps + after.loops, after);
 }
 
 }  // namespace mechfuse

@@ -68,9 +68,14 @@ void RebuildNodes(Graph& graph, Block& block, PassContext& context,
 // Likewise for each map of each state.
 void RebuildMaps(Graph& graph, PassContext& context, NestPlanner planner);
 
-// Bounds a pass that makes at most `plans` plans for each node of a state, each
-// of which holds at most `copies` copies of the node.
-Work WorkOfRebuilding(const Census& c, Amount plans, Amount copies);
+// Bounds the graph once its maps have been cut into blocks.
+Census WithBlocks(const Census& c);
+// Bounds it once each store may have got a scalar, with tasklets around it.
+Census WithPartials(const Census& c);
+
+// Bounds a pass that makes at most `plans` plans for each node, and proves them
+// free of races. `after` bounds the graph with one plan for each applied.
+Work WorkOfRebuilding(const Census& after, Amount plans);
 
 }  // namespace mechfuse
 

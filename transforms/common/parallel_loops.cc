@@ -45,6 +45,16 @@ std::optional<ExprId> Increment(ExprPool& exprs, ExprId value, ExprId old,
   return exprs.Make(op, {*first, splits[0].second});
 }
 
+// A tasklet loads before it stores. So of two updates to one element the last
+// wins, whereas two reductions would both count.
+bool IsAloneAtItsElement(const Graph& graph, const Store& store,
+                         const Tasklet& tasklet) {
+  return absl::c_all_of(tasklet.stores, [&](const Store& other) {
+    return &other == &store || other.target.data != store.target.data ||
+           IsSameElement(graph, store.target, other.target) == Answer::kNo;
+  });
+}
+
 Op Ordered(Op extremum) {
   return extremum == Op::kMin ? Op::kMinimum : Op::kMaximum;
 }
@@ -75,13 +85,17 @@ std::vector<DataId> LoopParallelizer::Temporaries(const Range& range,
 }
 
 // A sum of terms that are all the same is a clock, whose ticks must round as
-// they are written.
+// they are written. In another order a product of ordinary numbers may
+// overflow.
 bool LoopParallelizer::MayReorder(const Store& store, const Range& range) {
   if (!IsFloat(graph_.data(store.target.data).type) ||
       store.reduction == Op::kMinimum || store.reduction == Op::kMaximum) {
     return true;
   }
-  if (!is_fast_ || !Mentions(graph_, store.value, {range})) return false;
+  if (!is_fast_ || store.reduction == Op::kMul ||
+      !Mentions(graph_, store.value, {range})) {
+    return false;
+  }
   if (!sensitive_) sensitive_ = SensitivityOf(graph_).exprs;
   return !sensitive_->contains(store.value) &&
          !sensitive_->contains(graph_.Load(store.target));
@@ -117,12 +131,16 @@ std::optional<Map> LoopParallelizer::AsMap(const Range& range, Block body,
   const DataSet shared = ContendedData(graph_, map);
   if (shared.empty()) return map;
   bool is_allowed = may_reduce;
-  ForEachStore(map.body, [&](Store& store) {
-    if (!is_allowed || !shared.contains(store.target.data)) return;
-    if (store.accumulates) {
-      is_allowed = MayReorder(store, range);
-    } else {
-      MakeReduction(store, range);
+  ForEachNode(map.body, [&](Node& node) {
+    auto* tasklet = node.As<Tasklet>();
+    if (tasklet == nullptr) return;
+    for (Store& store : tasklet->stores) {
+      if (!is_allowed || !shared.contains(store.target.data)) continue;
+      if (store.accumulates) {
+        is_allowed = MayReorder(store, range);
+      } else if (IsAloneAtItsElement(graph_, store, *tasklet)) {
+        MakeReduction(store, range);
+      }
     }
   });
   if (!is_allowed || DescribeRace(graph_, map, SharedSums::kAllowed)) {

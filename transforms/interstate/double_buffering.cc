@@ -175,7 +175,12 @@ void AlternateBuffers(Graph& graph, PassContext& context) {
 
 Work WorkOfDoubleBuffering(const Census& c, const PassSettings&) {
   if (c.loops == 0 || c.copies == 0) return InPlace(Walks(1, c), 0, c);
-  return Each(c.loops, WorkOfAccesses(c)) + WorkOfRebuilding(c, 1, 4);
+  // Three steps and two copies. Indices gain the copy's shift and the step.
+  Census after = Copied(Rewritten(c, 2), 3);
+  after.index_terms = 3 * c.index_terms + 4;
+  after.depth += 1;
+  after.text += 8;
+  return Each(c.loops, WorkOfAccesses(c)) + WorkOfRebuilding(after, 1);
 }
 
 }  // namespace

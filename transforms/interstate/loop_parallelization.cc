@@ -127,10 +127,24 @@ void EncloseLoops(Graph& graph, PassContext& context) {
 }
 
 // Each level of a nest of loops is planned on a copy.
-Work WorkOfLoopPasses(const Census& c, const PassSettings&) {
+Work WorkOfParallelization(const Census& c, const PassSettings&) {
   if (c.loops == 0) return InPlace(Work{c.nodes}, 0, c);
+  Census after = Rewritten(c, 1);
+  after.nodes += c.loops;
+  after.terms += c.stores;
+  after.depth += 1;
   return WorkOfSensitivity(c) +
-         WorkOfRebuilding(c, std::min(c.loops, c.depth), 1);
+         WorkOfRebuilding(after, std::min(c.loops, c.depth));
+}
+
+Work WorkOfEnclosure(const Census& c, const PassSettings&) {
+  if (c.loops == 0) return InPlace(Work{c.nodes}, 0, c);
+  Census after = c;
+  for (Amount* total : {&after.nodes, &after.names, &after.terms}) {
+    *total += 2 * c.loops;
+  }
+  return WorkOfPass(Work{4 * c.depth * c.nodes} + WorkOfGraph(c), c.loops,
+                    after);
 }
 
 }  // namespace
@@ -138,13 +152,13 @@ Work WorkOfLoopPasses(const Census& c, const PassSettings&) {
 Pass LoopParallelization() {
   return MakePass("loop-parallelization", PassKind::kInterstate,
                   "makes maps of loops with independent trips",
-                  ParallelizeLoops, WorkOfLoopPasses);
+                  ParallelizeLoops, WorkOfParallelization);
 }
 
 Pass LoopEnclosure() {
   return MakePass("loop-enclosure", PassKind::kInterstate,
                   "runs a sequential loop of tasklets as one kernel",
-                  EncloseLoops, WorkOfLoopPasses);
+                  EncloseLoops, WorkOfEnclosure);
 }
 
 }  // namespace mechfuse

@@ -17,7 +17,7 @@ namespace mechfuse {
 namespace {
 
 // Plans to read the source in place of the transient that `copy` fills.
-Decision<BufferPlan> PlanReadingSource(const Graph& graph, Lives& lives,
+Decision<BufferPlan> PlanReadingSource(Graph& graph, Lives& lives,
                                        const Definition& copy) {
   Decision<BufferPlan> decision = PlanForwarding(graph, lives, copy);
   if (auto* plan = std::get_if<BufferPlan>(&decision)) {
@@ -28,7 +28,7 @@ Decision<BufferPlan> PlanReadingSource(const Graph& graph, Lives& lives,
   return decision;
 }
 
-std::vector<Decision<BufferPlan>> PlanBothEnds(const Graph& graph, Lives& lives,
+std::vector<Decision<BufferPlan>> PlanBothEnds(Graph& graph, Lives& lives,
                                                const Definition& copy) {
   std::vector<Decision<BufferPlan>> plans;
   if (!copy.source) return plans;

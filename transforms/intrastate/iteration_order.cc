@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/transforms/common/contiguity.h"
 #include "mechfuse/transforms/passes.h"
@@ -13,30 +14,56 @@ namespace mechfuse {
 namespace {
 
 constexpr int64_t kFewestLanes = 4;
+constexpr int kWeightInALoop = 4;
+
+bool Gathers(const Graph& graph, const Memlet& memlet) {
+  return absl::c_any_of(
+      memlet.indices, [&](ExprId index) { return LoadsElement(graph, index); });
+}
+
+// For each range, the accesses that would not be scattered with it last. The
+// strides of a transient follow the order, but no layout can mend a gather.
+std::vector<int> Votes(const Graph& graph, const Map& map, Target target) {
+  std::vector<int> votes(map.ranges.size());
+  std::vector<bool> stores(map.ranges.size());
+  for (const Access& access : CollectAccesses(graph, map.body)) {
+    const Memlet& memlet = access.memlet;
+    const Data& data = graph.data(memlet.data);
+    const bool can_turn =
+        data.storage == Storage::kTransient && Gathers(graph, memlet);
+    if (data.shape.size() < 2 ||
+        (data.storage != Storage::kArgument && !can_turn)) {
+      continue;
+    }
+    for (size_t i = 0; i < votes.size(); ++i) {
+      const Range& range = map.ranges[i];
+      const bool is_next =
+          can_turn ? SteppedDimension(graph, memlet, range).has_value()
+                   : IsContiguous(graph, memlet, range);
+      if (is_next || (!access.writes() && !MovesWith(graph, memlet, range))) {
+        votes[i] += access.scope.empty() ? 1 : kWeightInALoop;
+      }
+      if (is_next && access.writes()) stores[i] = true;
+    }
+  }
+  // A range that cannot fill a vector loses, unless that scatters stores.
+  for (size_t i = 0; i < votes.size(); ++i) {
+    const Range& range = map.ranges[i];
+    if (target == Target::kCpu && !stores[i] &&
+        Distance(graph, range.begin, range.end).value_or(kFewestLanes) <
+            kFewestLanes) {
+      votes[i] = -1;
+    }
+  }
+  return votes;
+}
 
 void OrderIterations(Graph& graph, PassContext& context) {
   ForEachInnermostMap(graph, [&](Node& node) {
     std::vector<Range>& ranges = node.As<Map>()->ranges;
     if (ranges.size() < 2 || HoldsSchedule({&node, 1})) return;
-    std::vector<int> votes(ranges.size());
-    std::vector<int> stores(ranges.size());
-    for (const Access& access : CollectAccesses(graph, node.As<Map>()->body)) {
-      const Data& data = graph.data(access.memlet.data);
-      if (data.storage != Storage::kArgument || data.shape.size() < 2) continue;
-      for (size_t i = 0; i < ranges.size(); ++i) {
-        if (!IsContiguous(graph, access.memlet, ranges[i])) continue;
-        ++votes[i];
-        stores[i] += access.writes();
-      }
-    }
-    // A range that cannot fill a vector loses, unless that scatters stores.
-    for (size_t i = 0; i < ranges.size(); ++i) {
-      if (context.settings().target == Target::kCpu && stores[i] == 0 &&
-          Distance(graph, ranges[i].begin, ranges[i].end)
-                  .value_or(kFewestLanes) < kFewestLanes) {
-        votes[i] = -1;
-      }
-    }
+    const std::vector<int> votes =
+        Votes(graph, *node.As<Map>(), context.settings().target);
     const auto best = static_cast<ptrdiff_t>(Winner(votes, ranges.size() - 1));
     if (votes[best] == votes.back() ||
         !context.Accepts(Proposal{
@@ -52,7 +79,7 @@ void OrderIterations(Graph& graph, PassContext& context) {
 }
 
 Work WorkOfIterationOrder(const Census& c, const PassSettings&) {
-  return InPlace(WorkOfVoting(c) + Walks(1, c) + Distances(c.ranges, c),
+  return InPlace(2 * WorkOfVoting(c) + Walks(1, c) + Distances(c.ranges, c),
                  c.wide_maps, c);
 }
 

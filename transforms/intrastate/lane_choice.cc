@@ -189,7 +189,8 @@ void ChooseLanes(Graph& graph, PassContext& context) {
 // Four schedules are built for each nest, and two try each level's loops.
 Work WorkOfLaneChoice(const Census& c, const PassSettings&) {
   if (c.scope <= 1) return InPlace(Work{2 * c.nodes}, 0, c);
-  return WorkOfSensitivity(c) + WorkOfRebuilding(c, 4 + 2 * c.scope, 2);
+  return WorkOfSensitivity(c) +
+         WorkOfRebuilding(WithPartials(Copied(c, 2)), 2 * c.scope);
 }
 
 }  // namespace

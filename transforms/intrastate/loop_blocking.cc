@@ -60,11 +60,7 @@ Decision<BlockingPlan> Plan(Graph& graph, const Node& node, size_t dimension,
   if (settings.blocking_size > 0) size = settings.blocking_size;
 
   BlockingPlan plan{.blocked = map};
-  const Range inner = CutIntoBlocks(graph, plan.blocked, dimension, size);
-  const Range& blocks = plan.blocked.ranges[dimension];
-  if (FindRange(map.ranges, blocks.iterator) || BindsAny(map.body, {blocks})) {
-    return refuse(Reason::kShape, "the name for its blocks is taken");
-  }
+  const Range inner = CutIntoBlocks(graph, node, plan.blocked, dimension, size);
   if (vectorised) {
     plan.blocked.body = {
         {Map{{inner}, std::exchange(plan.blocked.locals, {}), map.body}}};
@@ -102,6 +98,10 @@ Decision<BlockingPlan> Plan(Graph& graph, const Node& node, size_t dimension,
                    before,
                    after};
   if (plan.terms.empty()) {
+    // Other passes would put the one block back into the map.
+    if (Distance(graph, range.begin, range.end).value_or(INT64_MAX) <= size) {
+      return refuse(Reason::kShape, "it is no longer than a block");
+    }
     plan.proposal.objection = {Reason::kNothingToHoist,
                                "all its work depends on that dimension"};
   }

@@ -18,10 +18,7 @@ namespace {
 // Whether the host could evaluate `bound`, ahead of the map over `ranges`.
 bool IsKnownAhead(const Graph& graph, ExprId bound,
                   absl::Span<const Range> ranges) {
-  return !Mentions(graph, bound, ranges) &&
-         !graph.exprs().Contains(bound, [](const Expr& expr) {
-           return expr.op == Op::kLoad && !expr.operands.empty();
-         });
+  return !Mentions(graph, bound, ranges) && !LoadsElement(graph, bound);
 }
 
 std::optional<Decision<NestPlan>> PlanCollapse(Graph& graph, const Node& node,
@@ -76,8 +73,7 @@ void CollapseMaps(Graph& graph, PassContext& context) {
 }
 
 Work WorkOfMapCollapsing(const Census& c, const PassSettings&) {
-  return c.scope <= 1 ? InPlace(Work{c.nodes}, 0, c)
-                      : WorkOfRebuilding(c, 1, 1);
+  return c.scope <= 1 ? InPlace(Work{c.nodes}, 0, c) : WorkOfRebuilding(c, 1);
 }
 
 }  // namespace

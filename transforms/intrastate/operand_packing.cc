@@ -78,10 +78,14 @@ void PackOperands(Graph& graph, PassContext& context) {
 
 Work WorkOfOperandPacking(const Census& c, const PassSettings&) {
   if (c.scope <= 1 || c.rank == 0) return InPlace(Walks(3, c), 0, c);
-  Census copying = c;
-  copying.scope += c.rank;
-  copying.ranges += c.maps * c.rank;
-  return WorkOfRebuilding(copying, 1, 2);
+  // Each nest may get one copy ahead of it.
+  Census after = WithScalars(c, c.maps);
+  after.nodes += 2 * c.maps;
+  after.names += 2 * c.maps * c.rank;
+  after.terms += c.maps * c.rank * (4 + c.index_terms);
+  after.pooled += c.terms;
+  after.scope = std::max(c.scope, c.rank);
+  return Temporary(Proofs(c.indices * c.scope, c)) + WorkOfRebuilding(after, 1);
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ namespace {
 
 // Recomputing a transient may add this many terms to the graph.
 constexpr size_t kMaxRecomputedTerms = 256;
+constexpr size_t kPlainElement = 24;
 
 // Whether `read` is at the reader's own point, where map fusion can serve it.
 bool IsInPlace(const Graph& graph, const Access& read,
@@ -37,7 +38,8 @@ bool IsInPlace(const Graph& graph, const Access& read,
 }
 
 // The size of the formula written out, as it is in a condition, whose text
-// repeats shared terms. Stops counting above the limit.
+// repeats shared terms. An element with short indices counts as one. Stops
+// counting above the limit.
 size_t SpelledSize(const Graph& graph, const std::vector<ExprId>& terms) {
   absl::flat_hash_map<ExprId, size_t> sizes;
   for (const ExprId id : terms) {
@@ -45,12 +47,13 @@ size_t SpelledSize(const Graph& graph, const std::vector<ExprId>& terms) {
     for (const ExprId operand : graph.exprs()[id].operands) {
       size += sizes[operand];
     }
+    if (graph.exprs()[id].op == Op::kLoad && size <= kPlainElement) size = 1;
     sizes[id] = std::min(size, kMaxRecomputedTerms + 1);
   }
   return sizes[terms.back()];
 }
 
-Decision<BufferPlan> PlanRecomputing(const Graph& graph, Lives& lives,
+Decision<BufferPlan> PlanRecomputing(Graph& graph, Lives& lives,
                                      const Definition& definition) {
   Decision<BufferPlan> decision = PlanForwarding(graph, lives, definition);
   auto* plan = std::get_if<BufferPlan>(&decision);
@@ -64,7 +67,8 @@ Decision<BufferPlan> PlanRecomputing(const Graph& graph, Lives& lives,
       CollectAccesses(graph, lives.Of(to.data).subspan(1));
   std::erase_if(reads,
                 [&](const Access& x) { return x.memlet.data != to.data; });
-  const std::vector<ExprId> terms = graph.exprs().PostOrder({definition.value});
+  const ExprId value = std::get<ExprId>(plan->replacement);
+  const std::vector<ExprId> terms = graph.exprs().PostOrder({value});
   if (std::max(reads.size() * terms.size(), SpelledSize(graph, terms)) >
       kMaxRecomputedTerms) {
     return Refusal{Reason::kWorkLimit,
@@ -88,7 +92,8 @@ Decision<BufferPlan> PlanRecomputing(const Graph& graph, Lives& lives,
       })) {
     proposal.objection = {Reason::kTooLarge,
                           "a deeper nest would compute it any number of times"};
-  } else if (absl::c_all_of(reads, [&](const Access& x) {
+  } else if (value == definition.value &&
+             absl::c_all_of(reads, [&](const Access& x) {
                return IsInPlace(graph, x, definition);
              })) {
     // Otherwise this would undo the decision not to fuse the two maps.
@@ -99,17 +104,17 @@ Decision<BufferPlan> PlanRecomputing(const Graph& graph, Lives& lives,
 }
 
 void RecomputeTransients(Graph& graph, PassContext& context) {
-  RemoveBuffers(
-      graph, context,
-      [](const Graph& graph, Lives& lives, const Definition& definition) {
-        std::vector<Decision<BufferPlan>> plans;
-        const Data& data = graph.data(definition.to.data);
-        if (!definition.source && data.storage == Storage::kTransient &&
-            ComputeType(data.type) != DataType::kInt64) {
-          plans.push_back(PlanRecomputing(graph, lives, definition));
-        }
-        return plans;
-      });
+  RemoveBuffers(graph, context,
+                [](Graph& graph, Lives& lives, const Definition& definition) {
+                  std::vector<Decision<BufferPlan>> plans;
+                  const Data& data = graph.data(definition.to.data);
+                  if (!definition.source &&
+                      data.storage == Storage::kTransient &&
+                      ComputeType(data.type) != DataType::kInt64) {
+                    plans.push_back(PlanRecomputing(graph, lives, definition));
+                  }
+                  return plans;
+                });
 }
 
 // After each removal the search starts anew. A removal adds at most
@@ -117,7 +122,7 @@ void RecomputeTransients(Graph& graph, PassContext& context) {
 // has lengthened.
 Work WorkOfRecomputation(const Census& c, const PassSettings&) {
   Census after = c;
-  const Amount definitions = c.stores;
+  const Amount definitions = std::min(c.stores, kMostDefinitions * c.maps);
   const Amount added = kMaxRecomputedTerms * definitions;
   for (Amount* total :
        {&after.terms, &after.node_terms, &after.node_size, &after.accesses}) {
@@ -129,13 +134,12 @@ Work WorkOfRecomputation(const Census& c, const PassSettings&) {
           ? after.node_terms
           : std::min(c.index_terms * (1 + 2 * definitions * c.rank),
                      after.node_terms);
-  after.pooled += 4 * definitions * after.terms;
+  after.pooled += definitions * after.terms;
   // A plan reads the transient's whole life.
   const Work plan = Work{3 * after.nodes} + Each(3, WorkOfAccesses(after)) +
-                    WorkOfCoverage(after) + WorkOfCostModel(after) +
-                    Proofs(8 * after.indices, after);
-  const Work round =
-      WorkOfAccesses(after) + Walks(6, after) + Each(definitions, plan);
+                    WorkOfCoverage(after) + WorkOfCostModel(after);
+  const Work round = WorkOfAccesses(after) + Walks(6, after) +
+                     Proofs(8 * after.indices, after) + Each(definitions, plan);
   return WorkOfPass(Each(definitions + 1, round),
                     (definitions + 1) * definitions, after);
 }

@@ -43,10 +43,7 @@ std::vector<Recurrence> FindRecurrences(Graph& graph, const Loop& loop) {
   for (size_t i = 0; i < tasklet.stores.size(); ++i) {
     stores[tasklet.stores[i].target.data].push_back(i);
   }
-  const auto has_load = [&](ExprId index) {
-    return exprs.Contains(index,
-                          [](const Expr& x) { return x.op == Op::kLoad; });
-  };
+  const auto has_load = [&](ExprId index) { return HasLoad(graph, index); };
   std::vector<Recurrence> found;
   for (const ExprId id : exprs.PostOrder(Roots(tasklet))) {
     if (exprs[id].op != Op::kLoad) continue;
@@ -159,7 +156,7 @@ void ForwardRecurrences(Graph& graph, PassContext& context) {
 
 Work WorkOfRecurrenceForwarding(const Census& c, const PassSettings&) {
   return c.scope <= 1 ? InPlace(Work{3 * c.nodes}, 0, c)
-                      : WorkOfRebuilding(c, 1, 2);
+                      : WorkOfRebuilding(WithPartials(Rewritten(c, 2)), 1);
 }
 
 }  // namespace

@@ -34,10 +34,7 @@ bool CanWaitInARegister(const Graph& graph, const Access& access,
            Mentions(graph, index, access.scope) ||
            ReadsAny(graph, index, changing);
   };
-  const auto has_load = [&](ExprId index) {
-    return graph.exprs().Contains(
-        index, [](const Expr& part) { return part.op == Op::kLoad; });
-  };
+  const auto has_load = [&](ExprId index) { return HasLoad(graph, index); };
   const bool always_runs = !access.conditional && access.scope.empty();
   return absl::c_none_of(access.memlet.indices, varies) &&
          (always_runs ||
@@ -141,11 +138,7 @@ std::optional<Decision<NestPlan>> PlanNesting(Graph& graph, const Node& node,
   Node sorted = node;
   Map& flat = *sorted.As<Map>();
   if (sums_columns) {
-    inner.front() = CutIntoBlocks(graph, flat, 0, kRowsForAThread);
-    if (FindRange(map.ranges, flat.ranges[0].iterator) ||
-        BindsAny(map.body, flat.ranges)) {
-      return refuse(Reason::kShape, "the name for its blocks is taken");
-    }
+    inner.front() = CutIntoBlocks(graph, node, flat, 0, kRowsForAThread);
   }
   std::erase_if(flat.ranges, [&](const Range& range) {
     return FindRange(inner, range.iterator) != nullptr;
@@ -186,7 +179,8 @@ void NestReductions(Graph& graph, PassContext& context) {
 
 Work WorkOfReductionNesting(const Census& c, const PassSettings&) {
   if (c.wide_maps == 0) return InPlace(Work{c.nodes}, 0, c);
-  return Each(2 * c.stores, Work{c.node_size}) + WorkOfRebuilding(c, 1, 1);
+  return Each(2 * c.stores, Work{c.node_size}) +
+         WorkOfRebuilding(WithPartials(WithBlocks(c)), 1);
 }
 
 }  // namespace

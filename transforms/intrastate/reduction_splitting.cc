@@ -9,14 +9,17 @@
 //         map b sequential, j { y[j] += p[b, j] }
 //
 // Exact, save for the order of the shared sums.
+#include <functional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/term.h"
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/common/blocks.h"
+#include "mechfuse/transforms/common/contiguity.h"
 #include "mechfuse/transforms/common/indices.h"
 #include "mechfuse/transforms/common/nests.h"
 #include "mechfuse/transforms/passes.h"
@@ -69,6 +72,30 @@ std::optional<SharedResult> AsSharedResult(const Graph& graph, const Map& rows,
     return std::nullopt;
   }
   return result;
+}
+
+// Partial results are allocated at the call. One of these two must hold, or
+// they could exceed the memory for a map that a branch would have skipped.
+bool IsSureToRun(const Graph& graph, const Node& node) {
+  return absl::c_any_of(graph.body(), [&](const Node& outer) {
+    const auto* state = outer.As<State>();
+    return state != nullptr && !state->body.empty() &&
+           !std::less<>()(&node, &state->body.front()) &&
+           !std::less<>()(&state->body.back(), &node);
+  });
+}
+
+bool WalksThroughAnArray(const Graph& graph, const Map& rows) {
+  const Range& range = rows.ranges.front();
+  return absl::c_any_of(
+      CollectAccesses(graph, rows.body), [&](const Access& access) {
+        const std::optional<size_t> axis =
+            SteppedDimension(graph, access.memlet, range);
+        return axis &&
+               IsProvablyBelow(graph, access.memlet.indices[*axis],
+                               graph.data(access.memlet.data).shape[*axis],
+                               rows.ranges);
+      });
 }
 
 ExprId TripsOf(Graph& graph, const Range& range) {
@@ -132,14 +159,13 @@ std::optional<Decision<NestPlan>> PlanSplitting(Graph& graph,
     return std::nullopt;
   }
   const Map rows = map.ranges.size() > 1 ? Nested(node, 1) : map;
-  bool has_inner_range = false;
-  ForEachNode(rows.body, [&](const Node& inner) {
-    has_inner_range = has_inner_range || !RangesOf(inner).empty();
-  });
-  const int64_t size = has_inner_range ? kRowsInABlock : kPointsInABlock;
+  const int64_t size = HoldsRange(rows.body) ? kRowsInABlock : kPointsInABlock;
   const DataSet contended = ContendedData(graph, rows);
   if (contended.empty() ||
       Distance(graph, first.begin, first.end).value_or(2 * size) <= size) {
+    return std::nullopt;
+  }
+  if (!IsSureToRun(graph, node) && !WalksThroughAnArray(graph, rows)) {
     return std::nullopt;
   }
   const Footprint footprint(graph, rows.body);
@@ -155,10 +181,7 @@ std::optional<Decision<NestPlan>> PlanSplitting(Graph& graph,
                        {node.location}};
   Map blocked{.ranges = {first}, .labels = map.labels};
   Map block{map.ranges, map.locals, map.body};
-  block.ranges.front() = CutIntoBlocks(graph, blocked, 0, size);
-  if (BindsAny({&node, 1}, blocked.ranges)) {
-    return refuse(Reason::kShape, "the name for its blocks is taken");
-  }
+  block.ranges.front() = CutIntoBlocks(graph, node, blocked, 0, size);
   for (size_t i = 0; i < block.ranges.size(); ++i) {
     const RangeSchedule stated = map.ranges[i].schedule;
     block.ranges[i].schedule =
@@ -193,7 +216,12 @@ void SplitReductions(Graph& graph, PassContext& context) {
 
 Work WorkOfReductionSplitting(const Census& c, const PassSettings& settings) {
   if (settings.target != Target::kCpu) return InPlace({}, 0, c);
-  return WorkOfRebuilding(c, 1, 1);
+  // Each store gets an array, and maps that start and combine its elements.
+  Census after = WithPartials(WithBlocks(c));
+  after.rank += 1;
+  after.nodes += 3 * c.stores;
+  after.terms += c.stores * (8 + 4 * after.rank * after.index_terms);
+  return WorkOfRebuilding(after, 1);
 }
 
 }  // namespace

@@ -78,14 +78,14 @@ Map Jammed(Graph& graph, const Node& node, size_t dimension,
   return jammed;
 }
 
-Map InColumnBlocks(Graph& graph, Map map, const SourceLocation& location) {
+Map InColumnBlocks(Graph& graph, const Node& node, Map map) {
   Map outer{.ranges = map.ranges, .labels = std::exchange(map.labels, {})};
-  map.ranges = {
-      CutIntoBlocks(graph, outer, outer.ranges.size() - 1, kColumnsInCache)};
+  map.ranges = {CutIntoBlocks(graph, node, outer, outer.ranges.size() - 1,
+                              kColumnsInCache)};
   map.ranges.back().schedule = RangeSchedule::kLanes;
   std::swap(outer.ranges.back(), outer.ranges[outer.ranges.size() - 2]);
   outer.ranges.front().schedule = RangeSchedule::kThreads;
-  outer.body.push_back({std::move(map), location});
+  outer.body.push_back({std::move(map), node.location});
   return outer;
 }
 
@@ -114,25 +114,18 @@ std::optional<Decision<NestPlan>> PlanRegisterTiles(Graph& graph,
   const Term points(exprs, Difference(graph, rows.end, rows.begin));
   const Term count = Call(Op::kFloorDiv, Call(Op::kMax, points, points.Like(0)),
                           points.Like(kRowsInRegisters));
-  const Range tiles{graph.Iterator(name + ".tile"), exprs.Int(0), count.id()};
+  const Range tiles{FreshIterator(graph, node, name + ".tile"), exprs.Int(0),
+                    count.id()};
   Map tiled = Jammed(graph, node, dimension, tiles);
   Map rest = map;
   rest.ranges[dimension].begin =
       Respell(graph, (Term(exprs, rows.begin) + count * kRowsInRegisters).id());
   if (target == Target::kCpu) {
-    tiled = InColumnBlocks(graph, std::move(tiled), node.location);
+    tiled = InColumnBlocks(graph, node, std::move(tiled));
     rest.ranges.back().schedule = RangeSchedule::kLanes;
   } else {
     for (Range& range : tiled.ranges) range.schedule = RangeSchedule::kGrid;
     for (Range& range : rest.ranges) range.schedule = RangeSchedule::kGrid;
-  }
-  for (const Range& range : tiled.ranges) {
-    if (BindsAny({&node, 1}, {range}) &&
-        absl::c_none_of(map.ranges, [&](const Range& own) {
-          return own.iterator == range.iterator && own.end == range.end;
-        })) {
-      return refuse(Reason::kShape, "the name for its tiles is taken");
-    }
   }
   Cost after = cost;
   after.bytes -= shared * sizeof(double) * (1 - 1.0 / kRowsInRegisters);
@@ -157,7 +150,10 @@ void TileForRegisters(Graph& graph, PassContext& context) {
 
 Work WorkOfRegisterTiling(const Census& c, const PassSettings&) {
   if (c.wide_maps == 0) return InPlace(Work{c.nodes}, 0, c);
-  return WorkOfRebuilding(c, 1, c.loops == 0 ? 1 : kRowsInRegisters + 1);
+  if (c.loops == 0) return InPlace(Walks(3, c) + WorkOfCostModel(c), 0, c);
+  Census after = WithBlocks(Copied(c, kRowsInRegisters + 1));
+  after.conflicts = kRowsInRegisters * kRowsInRegisters * c.conflicts;
+  return WorkOfRebuilding(after, 1);
 }
 
 }  // namespace

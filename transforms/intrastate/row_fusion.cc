@@ -115,11 +115,17 @@ void FuseRows(Graph& graph, PassContext& context) {
 
 // After each fusion the search starts anew.
 Work WorkOfRowFusion(const Census& c, const PassSettings&) {
+  if (c.wide_maps == 0 || c.maps < 2)
+    return InPlace(Walks(1, c) + WorkOfDataflow(c), 0, c);
+  Census nested = c;
+  nested.nodes += c.wide_maps;
+  nested.depth += 1;
   const Amount rounds = c.wide_maps + 1;
-  const Amount plans = rounds * NeighbouringPairs(c, c.maps, c.wide_maps);
+  const Amount plans =
+      rounds * NeighbouringPairs(c, c.maps.value() - 1, c.wide_maps);
   return Each(rounds, WorkOfDataflow(c) + Walks(1, c)) +
          Each(plans, WorkOfMapGroups(c) + WorkOfFusionPlan(c)) +
-         WorkOfRebuilding(c, plans, 1);
+         WorkOfRebuilding(nested, plans) + InPlace({}, plans, c);
 }
 
 }  // namespace

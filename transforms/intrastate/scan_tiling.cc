@@ -33,12 +33,8 @@ Decision<TilingPlan> PlanTiling(Graph& graph, const Node& node) {
     return refuse(Reason::kShape, "it keeps values in registers");
   }
   TilingPlan plan{.tiled = map};
-  const Range tile =
-      CutIntoBlocks(graph, plan.tiled, map.ranges.size() - 1, kVectorBlock);
-  const Range& tiles = plan.tiled.ranges.back();
-  if (FindRange(map.ranges, tiles.iterator) || BindsAny(map.body, {tiles})) {
-    return refuse(Reason::kShape, "the name for its tiles is taken");
-  }
+  const Range tile = CutIntoBlocks(graph, node, plan.tiled,
+                                   map.ranges.size() - 1, kVectorBlock);
   double strided = 0;
   for (Node& part : plan.tiled.body) {
     Node* inner = &part;

@@ -43,9 +43,9 @@ std::optional<Map> InTiles(Graph& graph, const Node& consumer) {
   Map tile{map.ranges, map.locals, map.body};
   tiles.ranges.resize(std::max<size_t>(rank - 1, 1));
   for (size_t i = 0; i < tiles.ranges.size(); ++i) {
-    tile.ranges[i] = CutIntoBlocks(graph, tiles, i, kTileEdge[rank - 1]);
+    tile.ranges[i] =
+        CutIntoBlocks(graph, consumer, tiles, i, kTileEdge[rank - 1]);
   }
-  if (BindsAny({&consumer, 1}, tiles.ranges)) return std::nullopt;
   tiles.body.push_back({std::move(tile), consumer.location});
   return tiles;
 }
@@ -259,10 +259,10 @@ Work WorkOfTileFusion(const Census& c, const PassSettings& settings) {
     return InPlace(Work{c.nodes}, 0, c);
   }
   const Amount pairs = NeighbouringPairs(c, c.maps, c.maps);
+  const Census after = WithScalars(WithBlocks(Rewritten(c, 2)), c.stores);
   return Each(c.maps, WorkOfDataflow(c) + WorkOfAccesses(c) +
                           Each(pairs, WorkOfFootprint(c) + WorkOfGraph(c))) +
-         Each(c.maps, Proofs(17 * c.indices, c)) +
-         WorkOfRebuilding(c, c.maps * c.maps, 2);
+         WorkOfRebuilding(after, c.maps * (c.maps.value() - 1));
 }
 
 }  // namespace
