@@ -10,6 +10,7 @@ cells = mf.Population(mechanisms, size=4096, celsius=34)
 
 from mechfuse import _core, arbor, neuron
 from mechfuse._builder import Builder
+from mechfuse._cell import Cell, Site
 from mechfuse._dace import from_dace
 from mechfuse._errors import (
     Error,
@@ -38,6 +39,7 @@ __version__ = _core.version
 
 __all__ = [
     "Builder",
+    "Cell",
     "Error",
     "Graph",
     "InputError",
@@ -55,6 +57,7 @@ __all__ = [
     "Report",
     "RunError",
     "Schedule",
+    "Site",
     "Trace",
     "TraceSummary",
     "Tuning",
