@@ -1,6 +1,7 @@
 """Every release must open the files in stored/ whole. Add files there, and change none."""
 
 import json
+import pickle
 import shutil
 
 import pytest
@@ -65,6 +66,22 @@ def test_the_measurements_of_a_search(tmp_path):
     ] == [(0, "verified", 3.5, ""), (2, "wrong", None, "y[0] is 1.0, and should be 2.0")]
     assert journal.seconds >= 200.5
     assert (tmp_path / name).read_text() == (STORED / name).read_text()
+
+
+def test_a_cell():
+    cell = pickle.loads((STORED / "format-1.cell.pickle").read_bytes())
+    assert (cell.celsius, cell.dt, cell.v_init) == (34, 0.025, -65)
+    assert cell.sections == ("soma", "dend[1]", "dend[0]")
+    assert cell.section_lists["dend"] == ("dend[0]", "dend[1]")
+    assert cell.mechanisms["shells"].parameters == {"k": 2, "shared": 7}
+    assert cell.sites[cell._centre] == ("soma", 0.5)
+    assert cell._parent.tolist() == [-1, 0, 1, 4, 5, 6, 1, 2, 7, 8, 9]
+    assert (cell._area[4], cell._ri[4], cell._branches[6]) == pytest.approx((188.4956, 9.549297, 2))
+    assert cell._places["Source"].tolist() == [8]
+    assert [array.tolist() for array in cell._values["shells.c[2]"]] == [[1], [5]]
+    assert cell._globals["shells.w[1]"] == 8
+    assert cell._ion_styles["k"][6:].tolist() == [-1, 0, 7, 0, -1]
+    assert cell._without_tables == frozenset()
 
 
 def test_a_trace():
