@@ -118,8 +118,8 @@ Pipeline DefaultPipeline() {
       // Last, as it hides the products that the others look for.
       {"finish", {Contraction()}},
   };
-  return {{producers, neighbours, rims, steps, sums, nests, arithmetic, rates,
-           schedule}};
+  return {{producers, neighbours, rims, steps, sums, steps, nests, arithmetic,
+           rates, schedule}};
 }
 
 std::vector<Pass> BuiltInPasses() {

@@ -1,6 +1,7 @@
-// The built-in passes. Each is the file of its name: MapFusion() is the pass
-// `map-fusion`, in intrastate/map_fusion.cc. docs/optimiser.md says how to add
-// one. A pass that calls itself exact keeps the bits of every result.
+// The built-in passes. Each is in the file of its name, or beside its twin:
+// MapFusion() is the pass `map-fusion`, in intrastate/map_fusion.cc.
+// docs/optimiser.md says how to add one. A pass that calls itself exact keeps
+// the bits of every result.
 #ifndef MECHFUSE_TRANSFORMS_PASSES_H_
 #define MECHFUSE_TRANSFORMS_PASSES_H_
 

@@ -33,14 +33,17 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
                ")");
     EmitVectors(map, plan_.parts, "");
   }
-  const std::string count = CallText("mf::LanesFor", iterator, limits.end);
-  if (plan_.parts == 1) {
-    out().Open("if (", iterator, " < ", limits.end, ")");
-  } else {
-    out().Open("for (; ", iterator, " < ", limits.end, "; ", iterator,
-               " += ", count, ")");
+  if (plan_.has_tail) {
+    const std::string count = CallText("mf::LanesFor", iterator, limits.end);
+    if (plan_.parts == 1) {
+      out().Open("if (", iterator, " < ", limits.end, ")");
+    } else {
+      out().Open("for (; ", iterator, " < ", limits.end, "; ", iterator,
+                 " += ", count, ")");
+    }
+    EmitVectors(map, 1, count);
   }
-  EmitVectors(map, 1, count);
+  out().set_parts(1);
   CombinePartials();
   out().Close();
 }

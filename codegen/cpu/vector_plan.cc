@@ -1,6 +1,7 @@
 #include "mechfuse/codegen/cpu/vector_plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
@@ -135,6 +136,19 @@ Walks CountWalks(const Graph& graph, const Map& map) {
   return walks;
 }
 
+// The vectors of a last range that has a literal length and leaves no
+// remainder, or else 0. Threads may cut a map's only range anywhere.
+int64_t WholeVectors(const Graph& graph, const Map& map, int lanes) {
+  const std::optional<Value> begin =
+      graph.exprs().AsConstant(map.ranges.back().begin);
+  const std::optional<Value> end =
+      graph.exprs().AsConstant(map.ranges.back().end);
+  if (map.ranges.size() < 2 || begin != Value::Int(0) || !end ||
+      end->integer() % lanes != 0)
+    return 0;
+  return std::max<int64_t>(end->integer() / lanes, 0);
+}
+
 // The accesses that go through a large array in the order of its memory: of
 // each array the one that is furthest ahead. Arrays of lower rank are reused,
 // and so are in the cache.
@@ -196,8 +210,11 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
                        const CpuOptions& options) {
   Profile profile;
   Measure(graph, map.body, profile);
+  const int64_t vectors = WholeVectors(graph, map, lanes);
+  // With no masked loop, the body is compiled only once.
+  const int64_t most = vectors > 0 ? 2 * kMaxWrittenOut : kMaxWrittenOut;
   if (options.runs_seldom ||
-      (options.interleave == 0 && profile.instructions > kMaxWrittenOut)) {
+      (options.interleave == 0 && profile.instructions > most)) {
     return {.compact = true};
   }
   int parts = DefaultParts(profile);
@@ -222,6 +239,11 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
   if (options.interleave > 0) parts = options.interleave;
   const bool fits = BytesPerLane(graph, map) * lanes * parts <= kMaxLocalBytes;
   VectorPlan plan{.parts = fits ? parts : 1};
+  if (vectors > 0) {
+    plan.parts =
+        static_cast<int>(std::gcd<int64_t>(vectors, std::max(plan.parts, 1)));
+    plan.has_tail = false;
+  }
   if (profile.instructions <= kMaxPrefetching) {
     plan.prefetched = LeadingAccesses(graph, map);
   }

@@ -19,7 +19,8 @@ bool CanVectorize(const Graph& graph, const Map& map, int lanes);
 // may come before it, at the price of compiling the body again.
 struct VectorPlan {
   int parts = 0;  // The unmasked loop's vectors for each trip; 0 for no loop.
-  bool compact = false;            // Math is called, and not written out.
+  bool compact = false;  // Math is called, and not written out.
+  bool has_tail = true;  // Whether any iterations are left for the masked loop.
   std::vector<Memlet> prefetched;  // The foremost access of each stream.
 };
 

@@ -37,11 +37,19 @@ constexpr auto kSharedVariables = std::to_array<SharedVariable>({
 
 }  // namespace
 
-Compartment::Compartment(Model& model) : model_(model) {
-  const SymbolId count = graph().AddSymbol("n", SymbolKind::kArgument);
-  cells_ = {graph().Iterator("cell"), graph().exprs().Int(0),
-            graph().exprs().Symbol(count)};
+Compartment::Compartment(Model& model, bool has_celsius_per_cell,
+                         absl::string_view count, absl::string_view iterator)
+    : model_(model) {
+  cells_ = {
+      graph().Iterator(iterator), graph().exprs().Int(0),
+      graph().exprs().Symbol(graph().AddSymbol(count, SymbolKind::kArgument))};
   for (const char* name : {"v", "t", "dt", "celsius", "i", "g"}) Shared(name);
+  if (has_celsius_per_cell) {
+    Memlet& celsius = shared_.at("celsius");
+    graph().data(celsius.data).shape = {cells_.end};
+    celsius.indices = {cell().id()};
+    NotePerCell(celsius.data);
+  }
 }
 
 Term Compartment::cell() const {
@@ -90,7 +98,7 @@ Memlet Compartment::Shared(absl::string_view name) {
         [&](const SharedVariable& known) { return known.name == name; });
     entry->second = variable.per_cell ? AddArray(name, variable.default_value)
                                       : AddScalar(name, variable.default_value);
-    if (variable.published) Publish(entry->second, variable.unit);
+    if (variable.published) Publish(entry->second, variable.unit, name);
   }
   return entry->second;
 }

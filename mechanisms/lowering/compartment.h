@@ -6,6 +6,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -16,7 +17,10 @@ namespace mechfuse::lowering {
 
 class Compartment {
  public:
-  explicit Compartment(Model& model);
+  // `count` and `iterator` name the range over the compartments.
+  explicit Compartment(Model& model, bool has_celsius_per_cell = false,
+                       absl::string_view count = "n",
+                       absl::string_view iterator = "cell");
 
   Model& model() const { return model_; }
   Graph& graph() const { return model_.graph; }
@@ -44,6 +48,11 @@ class Compartment {
     return shared_.contains(std::string(name));
   }
 
+  // An array whose elements differ only from cell to cell, and not between the
+  // compartments of one (LowerOptions::per_cell).
+  void NotePerCell(DataId data) { per_cell_.insert(data); }
+  bool IsPerCell(DataId data) const { return per_cell_.contains(data); }
+
   // A state with a map over all compartments, for the simulator's own work.
   Block MapOverCells(absl::string_view name,
                      absl::FunctionRef<void(MapBuilder&)> emit);
@@ -52,6 +61,7 @@ class Compartment {
   Model& model_;
   Range cells_;
   std::map<std::string, Memlet> shared_;
+  std::set<DataId> per_cell_;
 };
 
 }  // namespace mechfuse::lowering

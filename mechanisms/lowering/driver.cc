@@ -28,14 +28,16 @@ absl::Status CheckNames(absl::Span<const Mechanism> mechanisms) {
 
 absl::Status Driver::Start(absl::Span<const Mechanism> mechanisms,
                            IonKeeper keeper,
-                           absl::Span<const Sites* const> sites) {
+                           absl::Span<const Sites* const> sites,
+                           const IonStyles& styles) {
   MF_RETURN_IF_ERROR(CheckNames(mechanisms));
   if (keeper == IonKeeper::kHost) {
     ions_ = Ions::DeclareForeign(compartment_, mechanisms,
                                  options_.ion_conductances);
   } else {
-    MF_ASSIGN_OR_RETURN(ions_, Ions::Declare(compartment_, mechanisms,
-                                             options_.ion_conductances));
+    MF_ASSIGN_OR_RETURN(ions_,
+                        Ions::Declare(compartment_, mechanisms,
+                                      options_.ion_conductances, styles));
   }
   std::vector<std::string>& columns = compartment_.model().columns;
   const auto concentrations = std::ssize(columns);

@@ -29,9 +29,12 @@ absl::Status CheckNames(absl::Span<const Mechanism> mechanisms);
 
 class Driver {
  public:
-  Driver(Model& model, LowerOptions options)
+  // `count` and `iterator` name the range over the compartments.
+  Driver(Model& model, LowerOptions options, absl::string_view count = "n",
+         absl::string_view iterator = "cell")
       : options_(std::move(options)),
-        compartment_(model),
+        compartment_(model, options_.per_cell.contains("celsius"), count,
+                     iterator),
         everywhere_(compartment_.cells()) {}
   // Not copyable, because its instances point into it.
   Driver(const Driver&) = delete;
@@ -39,9 +42,10 @@ class Driver {
 
   // `mechanisms` are in the order of loading. Each sits at its entry of `sites`
   // or, if there are none, once on every compartment. Both must outlive the
-  // driver.
+  // driver. An ion with no entry in `styles` gets NEURON's default style.
   absl::Status Start(absl::Span<const Mechanism> mechanisms, IonKeeper keeper,
-                     absl::Span<const Sites* const> sites = {});
+                     absl::Span<const Sites* const> sites = {},
+                     const IonStyles& styles = {});
 
   // Makes each of the Instance::private_arrays a transient, unless some map of
   // `code` may read it before writing it.
@@ -52,6 +56,7 @@ class Driver {
   absl::Status Errors(std::vector<Diagnostic>* diagnostics = nullptr);
 
   Compartment& compartment() { return compartment_; }
+  const Compartment& compartment() const { return compartment_; }
   const Ions& ions() const { return *ions_; }
   std::deque<Instance>& instances() { return instances_; }
 

@@ -132,8 +132,8 @@ void Instance::DeclareElements(const Variable& variable) {
   const bool is_state =
       variable.kind == VariableKind::kState &&
       (is_arbor() || !variable.ion || !IsConcentration(variable.ion->quantity));
-  const bool is_scalar = HasOneValue(variable) && !IsWritten(variable);
-  const bool is_public = is_parameter || is_state || is_pointer || is_scalar ||
+  const bool is_setting = HasOneValue(variable) && !IsWritten(variable);
+  const bool is_public = is_parameter || is_state || is_pointer || is_setting ||
                          variable.visibility == Visibility::kRange;
   double value = 0;
   if (is_parameter) value = DefaultValue(variable, mechanism_);
@@ -156,7 +156,10 @@ void Instance::DeclareElements(const Variable& variable) {
     }
     const Data data{
         .name = name, .default_value = value, .location = variable.location};
-    const Memlet element = is_scalar ? Memlet{AddData(data)} : AddArray(data);
+    const bool is_per_cell = is_setting && options_.per_cell.contains(spelling);
+    const Memlet element =
+        is_setting && !is_per_cell ? Memlet{AddData(data)} : AddArray(data);
+    if (is_per_cell) compartment_.NotePerCell(element.data);
     slot.elements.push_back(element);
     ModelVariable& published =
         compartment_.Publish(element, variable.unit, spelling);
@@ -168,7 +171,7 @@ void Instance::DeclareElements(const Variable& variable) {
     }
     if (is_state) compartment_.model().columns.push_back(spelling);
     if (!is_public) private_arrays_.push_back(element.data);
-    if (HasOneValue(variable) && !is_scalar && !is_arbor()) {
+    if (HasOneValue(variable) && !is_setting && !is_arbor()) {
       shared_in_neuron_[element.data] = &variable;
     }
   }
@@ -268,6 +271,12 @@ void Instance::Fail(MapBuilder& builder, absl::string_view message) {
 
 Term Instance::HasFailed(const MapBuilder& builder) {
   return Unequal(builder.Load(Auxiliary("failure.line")), 0);
+}
+
+std::optional<Memlet> Instance::failure_flag() const {
+  const auto flag = auxiliaries_.find("failure.line");
+  return flag == auxiliaries_.end() ? std::nullopt
+                                    : std::optional(flag->second);
 }
 
 void Instance::Print(MapBuilder& builder, const nmodl::Expression& call,

@@ -89,6 +89,10 @@ class Instance {
   Compartment& compartment() const { return compartment_; }
   const Ions& ions() const { return ions_; }
   const LowerOptions& options() const { return options_; }
+  bool uses_tables() const {
+    return options_.use_tables &&
+           !options_.without_tables.contains(mechanism_.name);
+  }
   Diagnostics& diagnostics() { return diagnostics_; }
   // OwnCoupling(), until the host sets another.
   Coupling& coupling() const { return *coupling_; }
@@ -138,6 +142,8 @@ class Instance {
   // with `message`.
   void Fail(MapBuilder& builder, absl::string_view message);
   Term HasFailed(const MapBuilder& builder);
+  // The element that Fail sets, if any code can fail.
+  std::optional<Memlet> failure_flag() const;
 
   // Notes a call of printf, whose `values` are those of its further arguments.
   void Print(MapBuilder& builder, const nmodl::Expression& call,

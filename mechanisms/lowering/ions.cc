@@ -78,12 +78,26 @@ bool IsConcentration(IonQuantity quantity) {
 
 absl::StatusOr<Ions> Ions::Declare(Compartment& compartment,
                                    absl::Span<const Mechanism> mechanisms,
-                                   bool with_conductances) {
+                                   bool with_conductances,
+                                   const IonStyles& styles) {
   Ions ions(compartment);
   for (const Mechanism& mechanism : mechanisms) {
     MF_RETURN_IF_ERROR(ions.Survey(mechanism));
   }
   for (auto& [name, ion] : ions.ions_) {
+    const auto reversal = ion.quantities.find(IonQuantity::kReversal);
+    if (const auto stated = styles.find(name); stated != styles.end()) {
+      ion.style = stated->second;
+    } else {
+      const bool follows_nernst =
+          ion.used_by_neuron && ion.concentration_used &&
+          reversal != ion.quantities.end() && reversal->second.writers.empty();
+      ion.style = {ion.concentration_written, follows_nernst,
+                   follows_nernst && ion.concentration_written};
+    }
+    if (reversal == ion.quantities.end()) {
+      ion.style.initializes_reversal = ion.style.advances_reversal = false;
+    }
     MF_RETURN_IF_ERROR(ions.AddArrays(name, ion, with_conductances));
   }
   return ions;
@@ -147,7 +161,7 @@ absl::Status Ions::AddArrays(const std::string& name, Ion& ion,
   const auto publish = [&](const std::string& array, double value,
                            absl::string_view unit) {
     Memlet memlet = compartment_->AddArray(array, value);
-    compartment_->Publish(memlet, unit);
+    compartment_->Publish(memlet, unit, array);
     return memlet;
   };
   const auto add_if_used = [&](IonQuantity kind, const std::string& array,
@@ -164,8 +178,6 @@ absl::Status Ions::AddArrays(const std::string& name, Ion& ion,
   if (add_if_used(IonQuantity::kReversal, "e" + name, defaults.reversal,
                   "mV")) {
     compartment_->model().variables.back().is_reversal = true;
-    ion.follows_nernst = ion.used_by_neuron && ion.concentration_used &&
-                         ion.quantities[IonQuantity::kReversal].writers.empty();
   }
   for (const bool inside : {true, false}) {
     const std::string array = name + (inside ? "i" : "o");
@@ -174,11 +186,11 @@ absl::Status Ions::AddArrays(const std::string& name, Ion& ion,
         ion.quantities[inside ? IonQuantity::kInside : IonQuantity::kOutside];
     MF_RETURN_IF_ERROR(CheckWriters(array, side.writers));
     side.array = publish(array, value, "mM");
-    if (ion.concentration_written) {
+    if (ion.style.resets_concentrations) {
       side.initial = publish(array + "0", value, "mM");
-      compartment_->model().columns.push_back(
-          compartment_->NameOf(*side.array));
     }
+    if (ion.concentration_written)
+      compartment_->model().columns.push_back(array);
   }
   if (add_if_used(IonQuantity::kDiffusive, name + "d", defaults.inside, "mM")) {
     Quantity& diffusive = ion.quantities[IonQuantity::kDiffusive];
@@ -190,11 +202,11 @@ absl::Status Ions::AddArrays(const std::string& name, Ion& ion,
   Graph& graph = compartment_->graph();
   if (ion.stated_valence) {
     ion.valence = Term(graph.exprs(), graph.exprs().Real(*ion.stated_valence));
-  } else if (ion.follows_nernst ||
+  } else if (ion.style.initializes_reversal || ion.style.advances_reversal ||
              ion.quantities.contains(IonQuantity::kValence)) {
     const Memlet valence = compartment_->AddScalar(
         name + "_valence", std::numeric_limits<double>::quiet_NaN());
-    compartment_->Publish(valence, "").missing =
+    compartment_->Publish(valence, "", name + "_valence").missing =
         "no mechanism states this ion's VALENCE";
     ion.valence = Term(graph.exprs(), graph.Load(valence));
   }
@@ -253,22 +265,24 @@ void Ions::ClearCurrents(MapBuilder& builder) const {
 }
 
 void Ions::InitializeReversals(MapBuilder& builder) const {
-  for (const auto& [name, ion] : ions_) ApplyNernst(builder, ion);
+  for (const auto& [name, ion] : ions_) {
+    if (ion.style.initializes_reversal) ApplyNernst(builder, ion);
+  }
 }
 
 void Ions::AdvanceReversals(MapBuilder& builder) const {
   for (const auto& [name, ion] : ions_) {
-    if (ion.concentration_written) ApplyNernst(builder, ion);
+    if (ion.style.advances_reversal) ApplyNernst(builder, ion);
   }
 }
 
 void Ions::UpdateReversal(MapBuilder& builder, const Mechanism& mechanism,
                           const std::string& ion) const {
-  ApplyNernst(builder, ions_.at(IonName(mechanism, ion)));
+  const Ion& written = ions_.at(IonName(mechanism, ion));
+  if (written.style.initializes_reversal) ApplyNernst(builder, written);
 }
 
 void Ions::ApplyNernst(MapBuilder& builder, const Ion& ion) const {
-  if (!ion.follows_nernst) return;
   const auto array = [&](IonQuantity kind) {
     return *ion.quantities.at(kind).array;
   };

@@ -29,12 +29,21 @@ std::string IonName(const Mechanism& mechanism, const std::string& in_file);
 
 bool IsConcentration(nmodl::IonQuantity quantity);
 
+// NEURON's ion_style.
+struct IonStyle {
+  bool resets_concentrations = false;  // At initialisation.
+  bool initializes_reversal = false;   // By Nernst's equation.
+  bool advances_reversal = false;      // Likewise, in each step.
+};
+using IonStyles = std::map<std::string, IonStyle>;
+
 class Ions {
  public:
   // Fails if the mechanisms contradict each other.
   static absl::StatusOr<Ions> Declare(Compartment& compartment,
                                       absl::Span<const Mechanism> mechanisms,
-                                      bool with_conductances);
+                                      bool with_conductances,
+                                      const IonStyles& styles);
 
   // For a simulator that keeps the ions itself, and applies its own rules.
   static Ions DeclareForeign(Compartment& compartment,
@@ -55,8 +64,8 @@ class Ions {
   void ClearForArborWriters(MapBuilder& builder) const;
   void ClearCurrents(MapBuilder& builder) const;
 
-  // NEURON's ion_style: at initialisation Nernst's equation applies wherever a
-  // concentration is used, and at each step wherever one is written.
+  // In NEURON's default style, Nernst's equation applies at initialisation
+  // wherever a concentration is used, and at each step wherever one is written.
   void InitializeReversals(MapBuilder& builder) const;
   void AdvanceReversals(MapBuilder& builder) const;
   void UpdateReversal(MapBuilder& builder, const Mechanism& mechanism,
@@ -77,7 +86,7 @@ class Ions {
     bool used_by_neuron = false;
     bool concentration_used = false;
     bool concentration_written = false;
-    bool follows_nernst = false;
+    IonStyle style;
   };
 
   explicit Ions(Compartment& compartment) : compartment_(&compartment) {}

@@ -2,22 +2,22 @@
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
+#include "mechfuse/mechanisms/lowering/assembly.h"
+#include "mechfuse/mechanisms/lowering/instruments.h"
 #include "mechfuse/mechanisms/lowering/model.h"
 #include "mechfuse/mechanisms/lowering/phases.h"
 #include "mechfuse/mechanisms/lowering/semantics/lint.h"
 #include "mechfuse/mechanisms/lowering/storage.h"
 #include "mechfuse/mechanisms/lowering/translate/function_tables.h"
-#include "mechfuse/mechanisms/lowering/translate/tables.h"
 #include "mechfuse/mechanisms/lowering/work_bounds.h"
 
 namespace mechfuse {
@@ -48,7 +48,7 @@ absl::Status BindPointer(const std::string& pointer, const std::string& target,
   return refuse("there is no such POINTER");
 }
 
-// Puts the phases together in one of the two forms.
+// Puts the phases together in one of the forms.
 class Assembler {
  public:
   explicit Assembler(Driver& driver)
@@ -56,155 +56,164 @@ class Assembler {
         graph_(compartment_.graph()),
         instances_(driver.instances()),
         phases_(driver),
-        phase_(Symbol("phase")),
+        phase_(AddArgumentSymbol(graph_, "phase")),
         t_(compartment_.LoadShared("t")) {}
 
   void HostDriven() {
-    cases_.push_back(Joined(phases_.Initialization(t_)));
-    cases_.push_back(Joined(phases_.Currents(t_)));
-    cases_.push_back(Joined(phases_.States(t_)));
-    Finish();
+    std::vector<Block> cases;
+    cases.push_back(Joined(phases_.Initialization(t_)));
+    cases.push_back(Joined(phases_.Currents(t_)));
+    cases.push_back(Joined(phases_.States(t_)));
+    cases.push_back(Joined(phases_.Events(t_)));
+    graph_.body() = Tables().refresh;
+    Extend(graph_.body(), ChosenBy(phase_, std::move(cases)));
   }
 
-  void StandAlone() {
+  void StandAlone(bool has_instruments) {
     compartment_.Shared("diam");
-    Block start = Scalars("start", {{compartment_.Shared("t"), t_.Like(0)}});
-    Extend(start, SetVoltage("start", [&](Term) { return Load("v_init"); }));
-    Extend(start, Joined(phases_.InitialValues(t_)));
-    initial_values_ = std::ssize(start);
-    Extend(start, Joined(phases_.InitialCurrents(t_)));
-    cases_.push_back(std::move(start));
+    Block values = SetClock("start", {{compartment_.Shared("t"), t_.Like(0)}});
+    Extend(values,
+           SetVoltage("start", [&](MapBuilder&) { return Load("v_init"); }));
+    Extend(values, Joined(phases_.InitialValues(t_)));
+    Block currents = Joined(phases_.InitialCurrents(t_));
+    if (has_instruments)
+      instruments_.emplace(graph_, CellRanges{.lanes = compartment_.cells()});
+    const Range steps =
+        instruments_ ? instruments_->steps()
+                     : Range{graph_.Iterator("step"), graph_.exprs().Int(0),
+                             AddArgumentSymbol(graph_, "steps").id()};
+    const Tick tick(compartment_, has_instruments);
+    const Block work = Step(tick.midpoint);
+    Block events = Joined(phases_.Events(t_));
+    TableCode tables = Tables();
+    DescribeVariables(InTurn({tables.fills, values, currents}),
+                      InTurn({tick.code, work}),
+                      InTurn({tables.refresh, events}));
 
-    const Range steps{graph_.Iterator("step"), graph_.exprs().Int(0),
-                      Symbol("steps").id()};
-    Block step = Step();
-    steps_ = AnalyzeFlow(graph_, step);
-    cases_.emplace_back().push_back({Loop{steps, std::move(step)}});
-    cases_.emplace_back();
-    Finish();
+    Block step = tick.code;
+    if (instruments_) Extend(step, Observe(instruments_->step(), tick.start));
+    Extend(step, work);
+    if (instruments_) {
+      Extend(step,
+             instruments_->MapOverCells("record", [&](MapBuilder& builder) {
+               instruments_->Record(
+                   builder, [&](Term) { return compartment_.Shared("v"); });
+             }));
+    }
+    graph_.body() = std::move(tables.refresh);
+    Extend(graph_.body(),
+           ChosenBy(phase_,
+                    {PausedForEvents(compartment_, std::move(values),
+                                     std::move(currents)),
+                     {{Loop{steps, std::move(step)}}},
+                     {},
+                     std::move(events),
+                     instruments_ ? Observe(phase_.Like(0), t_) : Block()}));
   }
 
  private:
-  Term Symbol(absl::string_view name) {
-    return {graph_.exprs(), graph_.exprs().Symbol(
-                                graph_.AddSymbol(name, SymbolKind::kArgument))};
-  }
-
   Term Load(absl::string_view name) { return compartment_.LoadShared(name); }
 
-  static Block Scalars(absl::string_view name,
-                       absl::Span<const MapBuilder::Update> updates) {
-    Tasklet tasklet;
-    for (const auto& [target, value] : updates) {
-      tasklet.stores.push_back({target, value.id()});
-    }
-    State state{absl::StrCat("clock.", name)};
-    state.body.push_back({std::move(tasklet)});
-    Block block;
-    block.push_back({std::move(state)});
-    return block;
-  }
-
   Block SetVoltage(absl::string_view name,
-                   absl::FunctionRef<Term(Term)> from_old) {
+                   absl::FunctionRef<Term(MapBuilder&)> value) {
     return compartment_.MapOverCells(name, [&](MapBuilder& builder) {
-      builder.Set(compartment_.Shared("v"), from_old(Load("v")));
+      builder.Set(compartment_.Shared("v"), value(builder));
     });
   }
 
-  Term BackwardEuler(Term v) {
-    const Term stimulus = Load("stimulus");
+  // Whether v is clamped, and to what.
+  std::pair<Term, Term> Clamp(MapBuilder& builder) {
+    if (!instruments_) {
+      const Term is_clamped = Unequal(Load("clamped"), 0);
+      return {is_clamped, Load("clamp")};
+    }
+    Term command = t_;
+    instruments_->ForEachVoltageClamp(builder,
+                                      [&](Term, Term mv) { command = mv; });
+    return {Call(Op::kEq, command, command), command};
+  }
+
+  Term BackwardEuler(Term stimulus) {
     Term inward = stimulus * (100.0 / Load("area")) - Load("i");
     if (compartment_.HasShared("i_electrode")) {
       inward = inward + Load("i_electrode");
     }
     const Term capacitance = 1e-3 / Load("dt") * Load("cm");
-    return v + inward / (capacitance + Load("g"));
+    return Load("v") + inward / (capacitance + Load("g"));
   }
 
-  // Time grows by two half steps, and so rounds as NEURON's does.
-  Block Step() {
-    const Memlet midpoint{
-        graph_.AddData({.name = "t_midpoint", .storage = Storage::kTransient})};
-    const Term half = 0.5 * Load("dt");
-    Block step = Scalars(
-        "tick",
-        {{midpoint, t_ + half}, {compartment_.Shared("t"), t_ + half + half}});
-    const Term clamped = Unequal(Load("clamped"), 0);
-    Extend(step, SetVoltage("clamp", [&](Term v) {
-             return Select(clamped, Load("clamp"), v);
+  // The currents are summed ahead of the rest, which can then be one tasklet.
+  Block SumCurrents(Memlet& sum) {
+    sum = {graph_.AddData({.name = "injected",
+                           .storage = Storage::kTransient,
+                           .shape = {compartment_.cells().end}}),
+           {compartment_.cell().id()}};
+    return compartment_.MapOverCells("inject", [&](MapBuilder& builder) {
+      bool is_first = true;
+      instruments_->ForEachCurrent(builder, [&](Term, Term current) {
+        builder.Set(sum, std::exchange(is_first, false)
+                             ? current
+                             : builder.Load(sum) + current);
+      });
+    });
+  }
+
+  Block Step(Term midpoint) {
+    Memlet injected;
+    Block step = instruments_ ? SumCurrents(injected) : Block();
+    Extend(step, SetVoltage("clamp", [&](MapBuilder& builder) {
+             const auto [is_clamped, command] = Clamp(builder);
+             return Select(is_clamped, command, Load("v"));
            }));
-    Extend(step,
-           Joined(phases_.Currents({graph_.exprs(), graph_.Load(midpoint)})));
-    Extend(step, SetVoltage("voltage", [&](Term v) {
-             return Select(clamped, v, BackwardEuler(v));
+    Extend(step, Joined(phases_.Currents(midpoint)));
+    Extend(step, SetVoltage("voltage", [&](MapBuilder& builder) {
+             const Term next = BackwardEuler(
+                 instruments_ ? builder.Load(injected) : Load("stimulus"));
+             return Select(Clamp(builder).first, Load("v"), next);
            }));
     Extend(step, Joined(phases_.States(t_)));
     return step;
   }
 
-  void Finish() {
-    cases_.push_back(Joined(phases_.Events(t_)));
-    const Term initializes =
-        Equal(phase_, static_cast<int>(Phase::kInitialize));
-    Block fills;
-    Block tables;
+  Block Observe(Term step, Term t) {
+    const Memlet v = compartment_.Shared("v");
+    std::set<std::string> flags;
+    for (const FailureSite& site : compartment_.model().failure_sites)
+      flags.insert(site.flag);
+    return instruments_->MapOverCells("observe", [&](MapBuilder& builder) {
+      instruments_->DetectSpike(builder, step, [&](Term) { return v; });
+      // A clamp keeps v finite, whatever the currents are.
+      instruments_->CheckFinite(
+          builder, t,
+          Select(Clamp(builder).first, Load("i") + Load("v"), Load("v")));
+      for (const std::string& flag : flags) {
+        const std::string name = instrument::CauseIn(flag);
+        if (!graph_.FindData(name)) compartment_.AddArray(name);
+        instruments_->CheckFlag(builder, t, {*graph_.FindData(flag), v.indices},
+                                {*graph_.FindData(name), v.indices}, v);
+      }
+    });
+  }
+
+  TableCode Tables() {
+    TableCode all;
     for (Instance& instance : instances_) {
-      Block refills = LowerEntryPoint(instance, EntryPoint::kRefillTables,
-                                      {t_, Load("dt")});
-      Extend(fills, instance.table_states);
-      Extend(tables, RefreshTables(instance, initializes, std::move(refills)));
+      TableCode own = LowerTables(instance, phase_);
+      Extend(all.fills, std::move(own.fills));
+      Extend(all.refresh, std::move(own.refresh));
     }
-    if (steps_) {
-      DescribeVariables(std::move(fills), tables);
-      PauseStartForEvents();
-    }
-
-    Block chosen;
-    for (size_t k = cases_.size(); k-- > 0;) {
-      if (cases_[k].empty()) continue;
-      Branch branch{Equal(phase_, static_cast<double>(k)).id(),
-                    std::move(cases_[k]), std::exchange(chosen, {})};
-      chosen.push_back({std::move(branch)});
-    }
-    graph_.body() = std::move(tables);
-    Extend(graph_.body(), std::move(chosen));
+    return all;
   }
 
-  void PauseStartForEvents() {
-    Model& model = compartment_.model();
-    if (absl::c_none_of(model.event_ports, [](const EventPort& port) {
-          return port.semantics == Semantics::kNeuron;
-        })) {
-      return;
-    }
-    const Memlet part = compartment_.AddScalar("start_part");
-    model.start_part = compartment_.NameOf(part);
-    Block whole = std::exchange(cases_.front(), {});
-    const auto unless = [&](StartPart other, auto first, auto last) {
-      const Term runs =
-          Unequal({graph_.exprs(), graph_.Load(part)}, static_cast<int>(other));
-      cases_.front().push_back(
-          {Branch{runs.id(), Block(std::make_move_iterator(first),
-                                   std::make_move_iterator(last))}});
-    };
-    const auto pause = whole.begin() + initial_values_;
-    unless(StartPart::kCurrents, whole.begin(), pause);
-    unless(StartPart::kValues, pause, whole.end());
-  }
-
-  // `start` fills the tables, and `tables` refreshes them.
-  void DescribeVariables(Block start, const Block& tables) {
-    // A change to what tables read takes effect whenever it is made.
-    Block others = tables;
-    Extend(others, cases_.back());
-    Extend(start, cases_.front());
+  // A change to what tables read takes effect whenever it is made, so `others`
+  // has the code that refreshes them.
+  void DescribeVariables(const Block& start, const Block& step,
+                         const Block& others) {
     Flow initialization = AnalyzeFlow(graph_, start);
     // Every map loads the voltage, but a table's has no use for it.
-    const DataId v = compartment_.Shared("v").data;
-    initialization.inputs.erase(v);
-    DescribeUses(compartment_.model(), initialization, *steps_,
-                 AnalyzeFlow(graph_, others));
+    initialization.inputs.erase(compartment_.Shared("v").data);
+    DescribeUses(compartment_.model(), initialization,
+                 AnalyzeFlow(graph_, step), AnalyzeFlow(graph_, others));
   }
 
   Compartment& compartment_;
@@ -213,26 +222,8 @@ class Assembler {
   Phases phases_;
   const Term phase_;
   const Term t_;
-  std::vector<Block> cases_;  // By the value of `phase`.
-  std::optional<Flow> steps_;
-  int64_t initial_values_ = 0;  // The states before the initial currents.
+  std::optional<Instruments> instruments_;
 };
-
-// Makes the arrays that record calls of printf arguments. In the host-driven
-// form they stay transients that nothing reads, so the optimiser removes them.
-void KeepPrintedValues(Model& model) {
-  const auto keep = [&](const std::string& name) {
-    Data& data = model.graph.data(*model.graph.FindData(name));
-    data.storage = Storage::kArgument;
-    data.default_value = 0;
-  };
-  for (const PrintSite& site : model.print_sites) {
-    keep(site.flag);
-    for (const std::string& value : site.values) {
-      if (!value.empty()) keep(value);
-    }
-  }
-}
 
 }  // namespace
 
@@ -244,7 +235,7 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
   MF_RETURN_IF_ERROR(CheckNames(mechanisms));
   MF_RETURN_IF_ERROR(CheckBudget(
       "lowering", WorkOfLowering(mechanisms, options), options.limits));
-  Model model{Graph(form == Form::kStandAlone ? "population" : "mechanisms")};
+  Model model{Graph(form == Form::kHostDriven ? "mechanisms" : "population")};
   Driver driver(model, options);
   MF_RETURN_IF_ERROR(driver.Start(mechanisms, IonKeeper::kGraph));
   for (Instance& instance : driver.instances()) {
@@ -261,14 +252,14 @@ absl::StatusOr<Model> LowerModel(absl::Span<const Mechanism> mechanisms,
   }
 
   Assembler assembler(driver);
-  if (form == Form::kStandAlone) {
-    assembler.StandAlone();
-  } else {
+  if (form == Form::kHostDriven) {
     assembler.HostDriven();
+  } else {
+    assembler.StandAlone(/*has_instruments=*/form == Form::kPopulation);
   }
   MF_RETURN_IF_ERROR(driver.Errors(diagnostics));
   driver.Settle(model.graph.body());
-  if (form == Form::kStandAlone) KeepPrintedValues(model);
+  if (form != Form::kHostDriven) KeepPrintedValues(model);
   RemoveUnusedData(model);
   return model;
 }

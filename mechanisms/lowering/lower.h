@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -25,8 +26,9 @@ enum class Phase : int64_t {
   kInitialize = 0,
   kCurrents = 1,  // Leaves the totals in `i` and `g`.
   kStates = 2,
-  kEvents = 3,  // Exists only if some mechanism has a NET_RECEIVE block.
-  kSteps = 1,   // In the stand-alone form, in place of kCurrents and kStates.
+  kEvents = 3,   // Exists only if some mechanism has a NET_RECEIVE block.
+  kObserve = 4,  // Only a Population's own graph has it.
+  kSteps = 1,    // In the stand-alone form, in place of kCurrents and kStates.
 };
 
 struct LowerOptions {
@@ -38,6 +40,11 @@ struct LowerOptions {
   // Any other POINTER is an input array.
   std::map<std::string, std::string> pointers;
   WorkLimits limits;
+  // These have a value for each cell, and not one for all: "celsius", or a
+  // GLOBAL such as "hh.q10".
+  std::set<std::string> per_cell;
+  // The mechanisms for which `use_tables` does not hold.
+  std::set<std::string> without_tables;
 };
 
 // The host-driven form: one run of the graph is the one phase that `phase`

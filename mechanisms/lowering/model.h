@@ -3,7 +3,10 @@
 #ifndef MECHFUSE_MECHANISMS_LOWERING_MODEL_H_
 #define MECHFUSE_MECHANISMS_LOWERING_MODEL_H_
 
+#include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +28,7 @@ struct ModelVariable {
   bool is_cell_number = false;
   bool is_shared = false;  // The simulator's or an ion's, and no mechanism's.
   bool is_reversal = false;
+  int region = 0;  // In a branched cell; -1 if it is of the whole tree.
 
   bool read_by_initialization = false;
   bool read_by_steps = false;
@@ -85,6 +89,16 @@ struct FunctionTablePort {
   bool is_used = false;
 };
 
+// A variable of which NEURON has one for all instances in a branched cell.
+// Ours are one for each, and give NEURON's numbers only under a condition.
+struct SharedByInstances {
+  std::string mechanism;
+  std::string data;
+  std::string error;  // The same text in each region.
+  // Otherwise it is enough that all are equal after initialisation.
+  bool needs_single_instance = false;
+};
+
 struct Model {
   Graph graph;
   std::vector<ModelVariable> variables;
@@ -101,9 +115,18 @@ struct Model {
   // parts apart. Empty unless this is the stand-alone form, and a mechanism
   // with NEURON's semantics takes events.
   std::string start_part;
+  // The values of the symbols that are fixed for the model, and the cells that
+  // its arrays hold side by side: 0 for all of them.
+  std::map<std::string, int64_t> sizes;
+  int64_t tile_width = 0;
+  std::string voltage = "v";
+  std::vector<SharedByInstances> shared_by_instances;
+  // Variables that BranchedOptions::kept could make readable.
+  std::set<std::string> hidden;
 };
 
-enum class Form { kHostDriven, kStandAlone };
+// A Population's form is the stand-alone one with instruments (instruments.h).
+enum class Form { kHostDriven, kStandAlone, kPopulation };
 
 // Adds the errors and warnings that have a line to `diagnostics`, if given.
 absl::StatusOr<Model> LowerModel(

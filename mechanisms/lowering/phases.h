@@ -17,6 +17,9 @@ struct Piece {
   Block code;
   Instance* instance = nullptr;
   EntryPoint entry = EntryPoint::kInitial;
+  // Whether, in a branched cell, its sites write to one place and so take
+  // turns.
+  bool is_sequential = false;
 };
 using Pieces = std::vector<Piece>;
 

@@ -68,6 +68,7 @@ class SharingFinder {
   bool IsOwn(DataId data) const {
     return graph_.data(data).storage == Storage::kArgument &&
            instance_.IsPerInstance(data) &&
+           !instance_.compartment().IsPerCell(data) &&
            !instance_.shared_in_neuron().contains(data);
   }
 

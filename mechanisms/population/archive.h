@@ -76,7 +76,11 @@ class Archive {
       Carry(size);
       if (unread_ && size > unread_->size()) return Fail();
       value.resize(size);
-      for (auto& element : value) Carry(element);
+      if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+        CarryBytes(value.data(), size * sizeof(value[0]));
+      } else {
+        for (auto& element : value) Carry(element);
+      }
     } else if constexpr (requires { typename T::mapped_type; }) {
       CarryAs<std::pair<typename T::key_type, typename T::mapped_type>>(value);
     } else if constexpr (requires { typename T::key_type; }) {

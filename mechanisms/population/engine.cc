@@ -1,15 +1,19 @@
 #include "mechfuse/mechanisms/population/engine.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
 #include "mechfuse/mechanisms/fusion/host/kernel.h"
+#include "mechfuse/mechanisms/lowering/branched_cell.h"
 #include "mechfuse/mechanisms/lowering/flow.h"
 #include "mechfuse/transforms/auto_optimize.h"
 
@@ -18,6 +22,17 @@ namespace {
 
 // An odd number of cache lines, so that arrays do not meet in one cache set.
 int64_t Padded(int64_t size) { return ((size + 7) / 8 | 1) * 8; }
+
+absl::Span<double> SpanOf(const Buffer& buffer) {
+  // Only the stride from tile to tile may be stated, and it may be 0.
+  const bool is_shared =
+      !buffer.strides.empty() && buffer.strides[0] == 0 && buffer.shape[0] > 0;
+  size_t size = 1;
+  for (size_t axis = is_shared ? 1 : 0; axis < buffer.shape.size(); ++axis) {
+    size *= static_cast<size_t>(buffer.shape[axis]);
+  }
+  return {static_cast<double*>(buffer.data), size};
+}
 
 // Whether a result depends on a state or a concentration being tiny and not 0.
 bool NeedsSubnormals(const lowering::Model& model) {
@@ -40,30 +55,25 @@ bool NeedsSubnormals(const lowering::Model& model) {
 
 }  // namespace
 
-Engine::Engine(lowering::Model model, const PopulationOptions& options)
-    : model_(std::move(model)), threads_(options.threads) {
-  arguments_.symbols = {{"n", options.size}, {"phase", 0}, {"steps", 0}};
-  for (const lowering::FailureSite& site : model_.failure_sites) {
-    if (failure_flags_.end() ==
-        std::find(failure_flags_.begin(), failure_flags_.end(), site.flag)) {
-      failure_flags_.push_back(site.flag);
-    }
-  }
+bool AreFinite(absl::Span<const double> values) {
+  return absl::c_all_of(values, [](double x) { return std::isfinite(x); });
 }
 
 absl::StatusOr<Engine> Engine::Create(lowering::Model model,
                                       const PopulationOptions& options) {
-  Engine engine(std::move(model), options);
-  MF_RETURN_IF_ERROR(engine.OpenDevice(options));
-  MF_RETURN_IF_ERROR(engine.Optimize(options));
-  MF_RETURN_IF_ERROR(engine.Allocate());
-  MF_RETURN_IF_ERROR(engine.Compile(options));
+  Engine engine(options);
+  MF_RETURN_IF_ERROR(MathModeNamed(options.math).status());
+  MF_RETURN_IF_ERROR(engine.OpenDevice());
+  engine.width_ = model.tile_width > 0 ? model.tile_width : options.size;
+  if (model.tile_width > 0)
+    engine.tiles_ = (options.size + model.tile_width - 1) / model.tile_width;
+  MF_RETURN_IF_ERROR(engine.Adopt(std::move(model)));
   return engine;
 }
 
-absl::Status Engine::OpenDevice(const PopulationOptions& options) {
-  if (options.target != Target::kCuda) return absl::OkStatus();
-  if (options.backend == Backend::kInterpreter) {
+absl::Status Engine::OpenDevice() {
+  if (options_.target != Target::kCuda) return absl::OkStatus();
+  if (options_.backend == Backend::kInterpreter) {
     return absl::InvalidArgumentError(
         "the interpreter runs on the CPU only; choose the target 'cpu' or "
         "another backend");
@@ -72,16 +82,98 @@ absl::Status Engine::OpenDevice(const PopulationOptions& options) {
   MF_ASSIGN_OR_RETURN(cuda::Stream stream, cuda::Stream::Create(device));
   architecture_ = device.architecture();
   mirror_ = std::make_unique<DeviceMirror>(std::move(stream));
-  model_.graph.set_target(Target::kCuda);
   return absl::OkStatus();
 }
 
-absl::Status Engine::Optimize(const PopulationOptions& options) {
+absl::Status Engine::Adopt(lowering::Model model) {
+  model.graph.set_target(options_.target);
+  std::swap(model_, model);
+  if (absl::Status status = Allocate(); !status.ok()) {
+    std::swap(model_, model);
+    return status;
+  }
+  call_.reset();
+  program_.reset();
+  is_compiled_ = false;
+  failure_flags_.clear();
+  for (const lowering::FailureSite& site : model_.failure_sites) {
+    if (!absl::c_linear_search(failure_flags_, site.flag))
+      failure_flags_.push_back(site.flag);
+  }
+  return absl::OkStatus();
+}
+
+// The other symbols are the sizes of function tables and of instruments, and
+// the strides of parameters, which all tiles share at first.
+SymbolValues Engine::SizesToAllocate() const {
+  SymbolValues symbols = model_.sizes;
+  symbols.emplace(model_.tile_width > 0 ? "tiles" : "n",
+                  model_.tile_width > 0 ? tiles_ : size());
+  for (const SymbolId id : model_.graph.SymbolIds(SymbolKind::kArgument)) {
+    const std::string& name = model_.graph.symbol(id).name;
+    symbols.emplace(name,
+                    absl::EndsWith(name, lowering::TileStrideOf("")) ? 0 : 1);
+  }
+  return symbols;
+}
+
+absl::Status Engine::Allocate() {
+  const Graph& graph = model_.graph;
+  const SymbolValues symbols = SizesToAllocate();
+  double total = 0;
+  std::map<std::string, Buffer> kept;
+  std::vector<std::pair<DataId, Layout>> layouts;
+  for (const DataId id : graph.DataIds(Storage::kArgument)) {
+    const Data& data = graph.data(id);
+    const auto old = arguments_.buffers.find(data.name);
+    if (old != arguments_.buffers.end() &&
+        old->second.shape.size() == data.shape.size()) {
+      kept.insert(*old);
+      continue;
+    }
+    MF_ASSIGN_OR_RETURN(Layout layout, LayoutOf(graph, id, symbols));
+    total += static_cast<double>(layout.span);
+    layouts.emplace_back(id, std::move(layout));
+  }
+  MF_RETURN_IF_ERROR(
+      CheckFitsInMemory(total, absl::StrCat("a population of ", size())));
+
+  int64_t length = 0;
+  for (const auto& [id, layout] : layouts) length += Padded(layout.span);
+  MF_ASSIGN_OR_RETURN(Array arena, Array::Filled(length, 0));
+  double* next = arenas_.emplace_back(std::move(arena)).data();
+  for (const DataId id : WrittenData(graph.body())) {
+    if (graph.data(id).storage == Storage::kArgument)
+      written_.insert(graph.data(id).name);
+  }
+  for (const auto& [id, layout] : layouts) {
+    const Data& data = graph.data(id);
+    const bool was_scalar = arguments_.buffers.contains(data.name);
+    std::fill_n(
+        next, layout.span,
+        was_scalar ? (*this)[data.name][0] : data.default_value.value_or(0));
+    kept[data.name] = {.data = next, .shape = layout.shape};
+    if (!data.strides.empty()) kept[data.name].strides = layout.strides;
+    if (mirror_ != nullptr) {
+      MF_ASSIGN_OR_RETURN(device_copies_[data.name],
+                          mirror_->Add({next, static_cast<size_t>(layout.span)},
+                                       written_.contains(data.name)));
+    }
+    next += Padded(layout.span);
+  }
+  arguments_.buffers = std::move(kept);
+  std::erase_if(written_, [&](const std::string& name) {
+    return !arguments_.buffers.contains(name);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Engine::Optimize() {
+  if (options_.backend != Backend::kOptimized) return absl::OkStatus();
   OptimizeOptions how;
-  how.settings.target = options.target;
-  MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options.math));
-  if (options.backend != Backend::kOptimized) return absl::OkStatus();
-  how.settings = Scheduled(options.schedule, how.settings);
+  how.settings.target = options_.target;
+  MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options_.math));
+  how.settings = Scheduled(options_.schedule, how.settings);
   flushes_to_zero_ =
       how.settings.math != MathMode::kStrict && !NeedsSubnormals(model_);
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
@@ -90,63 +182,57 @@ absl::Status Engine::Optimize(const PopulationOptions& options) {
   return absl::OkStatus();
 }
 
-absl::Status Engine::Allocate() {
-  const Graph& graph = model_.graph;
-  // The symbols other than these are the sizes of function tables.
-  SymbolValues symbols = arguments_.symbols;
-  for (const SymbolId symbol : graph.SymbolIds(SymbolKind::kArgument)) {
-    symbols.emplace(graph.symbol(symbol).name, 1);
-  }
-  double total = 0;
-  std::vector<std::pair<DataId, Layout>> layouts;
-  for (const Storage storage : {Storage::kArgument, Storage::kTransient}) {
-    for (const DataId data : graph.DataIds(storage)) {
-      MF_ASSIGN_OR_RETURN(Layout layout, LayoutOf(graph, data, symbols));
-      total += static_cast<double>(layout.span);
-      if (storage == Storage::kArgument) {
-        layouts.emplace_back(data, std::move(layout));
-      }
-    }
-  }
-  MF_RETURN_IF_ERROR(
-      CheckFitsInMemory(total, absl::StrCat("a population of ", size())));
-
-  int64_t length = 0;
-  for (const auto& [data, layout] : layouts) length += Padded(layout.span);
-  MF_ASSIGN_OR_RETURN(arena_, Array::Filled(length, 0));
-  double* next = arena_.data();
-  for (const auto& [id, layout] : layouts) {
-    const Data& data = graph.data(id);
-    std::fill_n(next, layout.span, data.default_value.value_or(0));
-    arguments_.buffers[data.name] = {.data = next, .shape = layout.shape};
-    next += Padded(layout.span);
-  }
-  if (mirror_ == nullptr) return absl::OkStatus();
-  const absl::flat_hash_set<DataId> written = WrittenData(graph.body());
-  for (const auto& [id, layout] : layouts) {
-    const std::string& name = graph.data(id).name;
-    MF_ASSIGN_OR_RETURN(device_copies_[name],
-                        mirror_->Add(Locate(name), written.contains(id)));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Engine::Compile(const PopulationOptions& options) {
-  CompileOptions how = CompileOptionsFor(options.schedule);
-  how.target = options.target;
+absl::Status Engine::Compile() {
+  if (is_compiled_) return absl::OkStatus();
+  CompileOptions how = CompileOptionsFor(options_.schedule);
+  how.target = options_.target;
   how.cuda_architectures = {architecture_};
-  how.nvrtc_folders = options.nvrtc_folders;
-  if (!options.instruction_set.empty()) {
-    how.instruction_set = InstructionSetNamed(options.instruction_set);
+  how.nvrtc_folders = options_.nvrtc_folders;
+  if (!options_.instruction_set.empty()) {
+    how.instruction_set = InstructionSetNamed(options_.instruction_set);
     if (!how.instruction_set) {
       return absl::InvalidArgumentError(
-          absl::StrCat("unknown instruction set '", options.instruction_set,
+          absl::StrCat("unknown instruction set '", options_.instruction_set,
                        "'; use 'scalar', 'portable', 'avx2' or 'avx512'"));
     }
   }
-  if (options.backend == Backend::kInterpreter) return absl::OkStatus();
-  MF_ASSIGN_OR_RETURN(program_, mechfuse::Compile(model_.graph, how));
+  MF_RETURN_IF_ERROR(Optimize());
+  const SymbolValues symbols = SizesToAllocate();
+  double transients = 0;
+  for (const DataId id : model_.graph.DataIds(Storage::kTransient)) {
+    MF_ASSIGN_OR_RETURN(const Layout layout,
+                        LayoutOf(model_.graph, id, symbols));
+    transients += static_cast<double>(layout.span);
+  }
+  MF_RETURN_IF_ERROR(
+      CheckFitsInMemory(transients, absl::StrCat("a population of ", size())));
+  if (options_.backend != Backend::kInterpreter) {
+    MF_ASSIGN_OR_RETURN(program_, mechfuse::Compile(model_.graph, how));
+  }
+  is_compiled_ = true;
   return absl::OkStatus();
+}
+
+int64_t Engine::Offset(const Buffer& buffer, int64_t row, int64_t cell) const {
+  if (buffer.shape.size() < 3) return buffer.shape.empty() ? 0 : cell;
+  const int64_t stride =
+      buffer.strides.empty() ? buffer.shape[1] * width_ : buffer.strides[0];
+  return cell / width_ * stride + row * width_ + cell % width_;
+}
+
+int64_t Engine::CellAt(const Buffer& buffer, int64_t offset) const {
+  if (buffer.shape.size() < 3) return offset;
+  return offset / (buffer.shape[1] * width_) * width_ + offset % width_;
+}
+
+int64_t Engine::Instances(const std::string& data) const {
+  const std::vector<int64_t>& shape = buffer(data).shape;
+  return (shape.size() < 3 ? 1 : shape[1]) * size();
+}
+
+double& Engine::OfInstance(const std::string& data, int64_t instance) const {
+  return (
+      *this)[data][Offset(buffer(data), instance / size(), instance % size())];
 }
 
 absl::Span<double> Engine::operator[](const std::string& data) const {
@@ -173,32 +259,66 @@ absl::Status Engine::status() const {
 }
 
 absl::Span<double> Engine::Locate(const std::string& data) const {
-  const Buffer& buffer = arguments_.buffers.at(data);
-  size_t size = 1;
-  for (const int64_t extent : buffer.shape) size *= static_cast<size_t>(extent);
-  return {static_cast<double*>(buffer.data), size};
+  return SpanOf(buffer(data));
+}
+
+absl::Status Engine::Install(const std::string& data, Buffer buffer,
+                             Array values) {
+  call_.reset();
+  if (mirror_ != nullptr) {
+    MF_ASSIGN_OR_RETURN(device_copies_[data],
+                        mirror_->Add(values.span(), written_.contains(data)));
+    mirror_->Remove(Locate(data).data());
+  }
+  buffer.data = values.data();
+  arguments_.buffers[data] = std::move(buffer);
+  replacements_[data] = std::move(values);
+  return absl::OkStatus();
 }
 
 absl::Status Engine::Replace(const std::string& data,
                              std::vector<int64_t> shape,
                              absl::Span<const double> values) {
+  Buffer buffer{.shape = std::move(shape)};
   MF_ASSIGN_OR_RETURN(Array array,
-                      Array::Filled(static_cast<int64_t>(values.size()), 0));
-  std::copy(values.begin(), values.end(), array.data());
-  call_.reset();
-  if (mirror_ != nullptr) {
-    MF_ASSIGN_OR_RETURN(device_copies_[data],
-                        mirror_->Add(array.span(), /*written=*/false));
-    mirror_->Remove(Locate(data).data());
-  }
-  arguments_.buffers[data] = {.data = array.data(), .shape = std::move(shape)};
-  replacements_[data] = std::move(array);
-  return absl::OkStatus();
+                      Array::Filled(std::ssize(SpanOf(buffer)), 0));
+  absl::c_copy(values, array.data());
+  return Install(data, std::move(buffer), std::move(array));
+}
+
+absl::Status Engine::Reshape(const std::string& data,
+                             std::vector<int64_t> shape) {
+  return buffer(data).shape == shape ? absl::OkStatus()
+                                     : Replace(data, std::move(shape));
+}
+
+absl::Status Engine::Reserve(const std::string& data,
+                             std::vector<int64_t> shape, size_t axis) {
+  std::vector<int64_t> longer = shape;
+  longer[axis] = std::max(shape[axis], buffer(data).shape[axis]);
+  return buffer(data).shape == longer ? absl::OkStatus()
+                                      : Replace(data, std::move(shape));
+}
+
+absl::Status Engine::Unshare(const std::string& data) {
+  Buffer own = buffer(data);
+  if (own.strides.empty() || own.strides[0] != 0) return absl::OkStatus();
+  const absl::Span<const double> tile = (*this)[data];
+  own.strides[0] = std::ssize(tile);
+  MF_ASSIGN_OR_RETURN(Array array, Array::Filled(tiles_ * own.strides[0], 0));
+  for (int64_t k = 0; k < tiles_; ++k)
+    absl::c_copy(tile, array.data() + k * own.strides[0]);
+  return Install(data, std::move(own), std::move(array));
 }
 
 absl::Status Engine::Run(Phase phase, int64_t steps) {
+  MF_RETURN_IF_ERROR(Compile());
+  settings_["phase"] = static_cast<int64_t>(phase);
+  settings_["steps"] = steps;
   if (mirror_ != nullptr) MF_RETURN_IF_ERROR(mirror_->BeforeRun());
-  const absl::Status ran = Execute(phase, steps);
+  // The pool's threads follow the caller's mode.
+  const fusion::FlushToZero flush(flushes_to_zero_ && steps > 0);
+  const absl::Status ran = Execute();
   if (mirror_ != nullptr) mirror_->AfterRun();
   MF_RETURN_IF_ERROR(ran);
   for (const std::string& flag : failure_flags_) Refresh(Locate(flag));
@@ -206,29 +326,23 @@ absl::Status Engine::Run(Phase phase, int64_t steps) {
   return FirstFailure();
 }
 
-absl::Status Engine::Prepare() {
-  Arguments arguments = arguments_;
-  for (const auto& [name, copy] : device_copies_) {
-    arguments.buffers[name].data = copy;
+absl::Status Engine::Execute() {
+  if (!call_) {
+    Arguments arguments = arguments_;
+    arguments.symbols = settings_;
+    arguments.symbols.insert(model_.sizes.begin(), model_.sizes.end());
+    for (auto& [name, buffer] : arguments.buffers) {
+      if (mirror_ != nullptr) buffer.data = device_copies_.at(name);
+      if (!buffer.strides.empty())
+        arguments.symbols[lowering::TileStrideOf(name)] = buffer.strides[0];
+    }
+    if (!program_) return Interpret(model_.graph, arguments);
+    MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments));
   }
-  MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments));
-  return absl::OkStatus();
-}
-
-absl::Status Engine::Execute(Phase phase, int64_t steps) {
-  const std::pair<const char*, int64_t> symbols[] = {
-      {"phase", static_cast<int64_t>(phase)}, {"steps", steps}};
-  if (!program_) {
-    for (const auto& [name, value] : symbols) arguments_.symbols[name] = value;
-    return Interpret(model_.graph, arguments_);
-  }
-  if (!call_) MF_RETURN_IF_ERROR(Prepare());
-  for (const auto& [name, value] : symbols) {
+  for (const auto& [name, value] : settings_) {
     MF_RETURN_IF_ERROR(call_->SetSymbol(name, value));
   }
-  // The pool's threads follow the caller's mode.
-  const fusion::FlushToZero flush(flushes_to_zero_ && steps > 0);
-  return call_->Run({.threads = threads_});
+  return call_->Run({.threads = options_.threads});
 }
 
 void Engine::ForgetFailures() {
@@ -238,46 +352,54 @@ void Engine::ForgetFailures() {
   }
 }
 
-absl::Status Engine::Transfer(Archive& archive) {
-  std::map<std::string, std::vector<int64_t>> shapes;
-  for (const auto& [name, buffer] : arguments_.buffers) {
-    shapes[name].assign(buffer.shape.begin(), buffer.shape.end());
-  }
-  archive.Expect(shapes.size());
-  for (auto& [name, shape] : shapes) {
+absl::Status Engine::Transfer(Archive& archive,
+                              const std::set<std::string>& skipped) {
+  archive.Expect(arguments_.buffers.size());
+  for (const auto& [name, present] : arguments_.buffers) {
+    if (skipped.contains(name)) continue;
     archive.Expect(name);
     bool is_replaced = replacements_.contains(name);
     archive(is_replaced);
     if (is_replaced) {
-      const absl::Span<double> now = Locate(name);
-      std::vector<double> values(now.begin(), now.end());
-      archive(shape, values);
+      Buffer saved = present;
+      archive(saved.shape, saved.strides);
       if (archive.restores() && archive.ok()) {
-        MF_RETURN_IF_ERROR(Replace(name, shape, values));
+        MF_ASSIGN_OR_RETURN(Array array,
+                            Array::Filled(std::ssize(SpanOf(saved)), 0));
+        MF_RETURN_IF_ERROR(Install(name, std::move(saved), std::move(array)));
       }
-    } else {
-      archive.InPlace((*this)[name]);
     }
+    archive.InPlace((*this)[name]);
   }
   return status();
 }
 
+Diagnostic Engine::DiagnosticOf(const std::string& flag, double line) const {
+  const auto site = absl::c_find_if(
+      model_.failure_sites, [&](const lowering::FailureSite& one) {
+        return one.flag == flag && one.diagnostic.location.line == line;
+      });
+  return site == model_.failure_sites.end() ? Diagnostic() : site->diagnostic;
+}
+
 absl::Status Engine::FirstFailure() const {
+  absl::Status first;
+  std::set<int64_t> cells;
   for (const std::string& flag : failure_flags_) {
     const absl::Span<double> lines = Locate(flag);
-    const auto failed =
-        fusion::FirstFailedInstance(lines.data(), std::ssize(lines));
-    if (failed == std::ssize(lines)) continue;
-    for (const lowering::FailureSite& site : model_.failure_sites) {
-      if (site.flag != flag || site.diagnostic.location.line != lines[failed]) {
-        continue;
-      }
-      Diagnostic diagnostic = site.diagnostic;
-      absl::StrAppend(&diagnostic.message, " (cell ", failed, ")");
-      return absl::AbortedError(ToString(diagnostic));
+    for (int64_t at =
+             fusion::FirstFailedInstance(lines.data(), std::ssize(lines));
+         at < std::ssize(lines); ++at) {
+      if (lines[at] == 0) continue;
+      const int64_t cell = CellAt(buffer(flag), at);
+      if (cell >= size() || !cells.insert(cell).second || !first.ok()) continue;
+      Diagnostic diagnostic = DiagnosticOf(flag, lines[at]);
+      absl::StrAppend(&diagnostic.message, " (cell ", cell, ")");
+      first = absl::AbortedError(ToString(diagnostic));
+      if (!options_.isolates_failures) return first;
     }
   }
-  return absl::OkStatus();
+  return std::ssize(cells) == size() ? first : absl::OkStatus();
 }
 
 }  // namespace mechfuse

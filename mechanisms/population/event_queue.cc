@@ -61,7 +61,8 @@ absl::Status EventQueue::AddLink(Connection connection,
                   NearestName(connection.mechanism, receivers) ? "; " : "",
                   DidYouMean(connection.mechanism, receivers));
   }
-  if (connection.cell < 0 || connection.cell >= engine_.size()) {
+  if (connection.cell < 0 ||
+      connection.cell >= engine_.Instances(port(index).request)) {
     return refuse("there is no cell ", connection.cell, " among ",
                   engine_.size());
   }
@@ -102,9 +103,19 @@ void EventQueue::Clear() {
   }
 }
 
+void EventQueue::Disconnect() {
+  links_.clear();
+  for (Queue& queue : queues_) {
+    std::erase_if(queue.events,
+                  [](const auto& entry) { return !entry.second.is_from_self; });
+    for (auto& [key, event] : queue.events) event.link.reset();
+  }
+}
+
 absl::Status EventQueue::Start() {
   for (size_t p = 0; p < queues_.size(); ++p) {
-    for (int64_t cell = 0; cell < engine_.size(); ++cell) {
+    const int64_t instances = engine_.Instances(port(p).request);
+    for (int64_t cell = 0; cell < instances; ++cell) {
       MF_RETURN_IF_ERROR(EmptyOutboxes(p, cell, std::nullopt));
     }
   }
@@ -190,7 +201,7 @@ absl::Status EventQueue::DeliverTo(size_t index, const Deadline& deadline,
         return absl::AbortedError(absl::StrCat(
             "'", port(index).mechanism, "' sent itself more than ",
             kMaxSelfEventsPerStep, " events within one step (cell ",
-            from_self->second.cell, ")"));
+            from_self->second.cell % engine_.size(), ")"));
       }
       if (self_rounds == next_probe) {
         next_probe *= 2;
@@ -254,22 +265,24 @@ absl::Status EventQueue::Serve(size_t index, const Batch& batch,
                                EventRequest request) {
   const lowering::EventPort& to = port(index);
   for (const auto& [key, event] : batch) {
-    engine_[to.request][event.cell] = static_cast<int>(request);
-    engine_[to.time][event.cell] = key.first;
-    engine_[to.flag][event.cell] = event.flag;
+    engine_.OfInstance(to.request, event.cell) = static_cast<int>(request);
+    engine_.OfInstance(to.time, event.cell) = key.first;
+    engine_.OfInstance(to.flag, event.cell) = event.flag;
     // As in NEURON, even if a later event with that flag is still on its way.
     if (event.flag == 1) queues_[index].movable.erase(event.cell);
     for (size_t k = 0; k < to.weights.size(); ++k) {
-      engine_[to.weights[k]][event.cell] =
+      engine_.OfInstance(to.weights[k], event.cell) =
           event.link ? links_[*event.link].weights[k] : 0;
     }
   }
   absl::Status status = engine_.Run(Phase::kEvents);
   for (const auto& [key, event] : batch) {
-    engine_[to.request][event.cell] = static_cast<int>(EventRequest::kNone);
+    engine_.OfInstance(to.request, event.cell) =
+        static_cast<int>(EventRequest::kNone);
     if (event.link && to.semantics == Semantics::kNeuron) {
       for (size_t k = 0; k < to.weights.size(); ++k) {
-        links_[*event.link].weights[k] = engine_[to.weights[k]][event.cell];
+        links_[*event.link].weights[k] =
+            engine_.OfInstance(to.weights[k], event.cell);
       }
     }
     status.Update(EmptyOutboxes(index, event.cell, event.link));
@@ -281,12 +294,13 @@ absl::Status EventQueue::EmptyOutboxes(size_t index, int64_t cell,
                                        std::optional<size_t> link) {
   Queue& queue = queues_[index];
   for (const Outbox& outbox : port(index).outboxes) {
-    const double time = std::exchange(engine_[outbox.time][cell], kNoEvent);
+    const double time =
+        std::exchange(engine_.OfInstance(outbox.time, cell), kNoEvent);
     if (std::isnan(time)) continue;
     if (outbox.kind == Outbox::Kind::kEmit) {
       emitted_.push_back({port(index).mechanism, cell, time});
     } else if (outbox.kind == Outbox::Kind::kSend) {
-      const double flag = engine_[outbox.flag][cell];
+      const double flag = engine_.OfInstance(outbox.flag, cell);
       const Key key = Post(index, time, {cell, link, flag, true});
       if (flag == 1) queue.movable[cell] = key;
     } else {
@@ -294,8 +308,8 @@ absl::Status EventQueue::EmptyOutboxes(size_t index, int64_t cell,
       if (last == queue.movable.end()) {
         return absl::AbortedError(absl::StrCat(
             "'", port(index).mechanism,
-            "' called net_move with no event of flag 1 to move (cell ", cell,
-            ")"));
+            "' called net_move with no event of flag 1 to move (cell ",
+            cell % engine_.size(), ")"));
       }
       last->second =
           Post(index, time, queue.events.extract(last->second).mapped());

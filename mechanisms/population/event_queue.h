@@ -1,5 +1,6 @@
 // The events on their way to NET_RECEIVE blocks: those of connections, and
-// those that instances send to themselves.
+// those that instances send to themselves. In a branched cell, each `cell` here
+// is the number of an instance (Engine::OfInstance).
 #ifndef MECHFUSE_MECHANISMS_POPULATION_EVENT_QUEUE_H_
 #define MECHFUSE_MECHANISMS_POPULATION_EVENT_QUEUE_H_
 
@@ -34,6 +35,10 @@ class EventQueue {
   // is its time.
   absl::Status Connect(std::vector<Connection> connections,
                        std::optional<double> now);
+
+  // Forgets the connections and their events. What instances have sent to
+  // themselves stays, with weights of 0.
+  void Disconnect();
 
   // Forgets all events. Call before the graph's initialisation.
   void Clear();

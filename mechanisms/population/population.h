@@ -51,6 +51,9 @@ struct PopulationOptions {
   Target target = Target::kCpu;
   std::vector<std::string> nvrtc_folders;  // As in CompileOptions.
   Schedule schedule;
+  // A cell whose solver fails then gets a v of NaN, and the others go on. The
+  // run fails only if that happens to all.
+  bool isolates_failures = false;
 };
 
 // Acts in the steps whose midpoint is in [start, start + duration), as NEURON's
@@ -59,6 +62,33 @@ struct Clamp {
   double start = 0;
   double duration = std::numeric_limits<double>::infinity();
   std::vector<double> levels;  // nA or mV; one for all cells, or one for each.
+  // If given, one for each cell in place of `start` or `duration`.
+  std::vector<double> starts;
+  std::vector<double> durations;
+  int64_t node = 0;  // Of a branched cell.
+};
+
+// A current, of which sample k acts in the steps whose midpoint is in
+// [start + k*dt, start + (k + 1)*dt).
+struct Waveform {
+  double start = 0;
+  double dt = 0;
+  int64_t columns = 1;          // One for all cells, or one for each.
+  std::vector<double> samples;  // In nA; row-major.
+  int64_t node = 0;
+};
+
+// The end of a step in which v rose above the threshold.
+struct Spike {
+  int64_t cell = 0;
+  double time = 0;
+};
+
+// A cell whose v is no longer finite, or whose solver did not converge.
+struct CellFailure {
+  int64_t cell = 0;
+  double time = 0;  // The end of the step in which it happened.
+  std::string cause;
 };
 
 // What NEURON calls a NetCon, with the times at which its events arrive.
@@ -91,6 +121,7 @@ struct Recording {
   int64_t cells = 0;
   Array times;
   std::vector<Array> values;  // Per variable; row-major, rows by cells.
+  std::vector<Spike> spikes;  // Of all cells; each cell's are in order.
 };
 
 // Lets other threads stop a run, and watch its progress.
@@ -135,9 +166,11 @@ class Population {
   // copies them in and out once.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name);
 
-  // Takes one value for all cells or one for each. Refuses, with the reason, a
-  // value that would be ignored. Before Initialize, `v` and a concentration set
-  // their initial values, and a state is held until INITIAL has run.
+  // Takes one value for all cells or one for each. The first time that cells
+  // differ in `celsius` or in a GLOBAL, the graph is compiled anew. Refuses,
+  // with the reason, a value that would be ignored. Before Initialize, `v` and
+  // a concentration set their initial values, and a state is held until INITIAL
+  // has run.
   absl::Status Set(absl::string_view name, absl::Span<const double> values);
   absl::Status Set(absl::string_view name, double value) {
     return Set(name, absl::MakeConstSpan(&value, 1));
@@ -156,13 +189,20 @@ class Population {
   // Currents add up. Of overlapping voltage clamps, the last added acts.
   absl::Status AddCurrentClamp(Clamp clamp);
   absl::Status AddVoltageClamp(Clamp clamp);
+  absl::Status AddWaveform(Waveform waveform);
+  // Removes the waveforms too.
   void ClearClamps();
+
+  // Later runs report spikes. Takes one threshold, in mV, or one for each cell.
+  absl::Status DetectSpikes(absl::Span<const double> thresholds);
 
   // Once initialised, refuses times that have passed.
   absl::Status Connect(Connection connection);
   // Adds all or none. Once initialised, this is much faster than a call for
   // each.
   absl::Status ConnectAll(std::vector<Connection> connections);
+  // Removes all connections, and their events that have not arrived.
+  void ClearConnections();
   // The calls of net_event since Initialize.
   const std::vector<EmittedEvent>& emitted_events() const;
 
@@ -181,6 +221,8 @@ class Population {
 
   // The cells in which a variable is NaN or infinite.
   absl::StatusOr<std::vector<int64_t>> CellsNotFinite(absl::string_view name);
+  // Those since Initialize, by cell.
+  absl::StatusOr<std::vector<CellFailure>> Failures();
   // Whether a voltage clamp acted in the last step.
   bool is_clamped() const;
 
@@ -189,6 +231,9 @@ class Population {
   // release, mechanisms and options, which must be discarded if that fails.
   absl::StatusOr<std::string> SaveState();
   absl::Status RestoreState(absl::string_view saved);
+
+  // Internal: what branched cells have too, for the Python package.
+  class Simulation& simulation();
 
  private:
   struct Parts;

@@ -40,7 +40,7 @@ std::optional<std::string> Convert(absl::string_view conversion, double value) {
 }
 
 std::string Format(const Engine& engine, const lowering::PrintSite& site,
-                   size_t cell) {
+                   int64_t at_instance) {
   const std::string format = absl::StrReplaceAll(
       site.format, {{"\\n", "\n"}, {"\\t", "\t"}, {"\\\\", "\\"}});
   std::string text;
@@ -61,7 +61,7 @@ std::string Format(const Engine& engine, const lowering::PrintSite& site,
     }
     std::optional<std::string> number;
     if (argument < site.values.size() && !site.values[argument].empty()) {
-      number = Convert(conversion, engine[site.values[argument]][cell]);
+      number = Convert(conversion, engine[site.values[argument]][at_instance]);
     }
     ++argument;
     text += number.value_or(conversion);
@@ -79,10 +79,12 @@ std::string CollectPrintout(Engine& engine) {
         absl::StrCat(site.mechanism, ", line ", site.location.line);
     const absl::Span<double> called = engine[site.flag];
     int64_t callers = 0;
-    for (size_t cell = 0; cell < called.size(); ++cell) {
-      if (std::exchange(called[cell], 0) != 0 && ++callers <= kMaxCellsShown) {
+    for (int64_t at = 0; at < std::ssize(called); ++at) {
+      if (std::exchange(called[at], 0) == 0) continue;
+      const int64_t cell = engine.CellAt(engine.buffer(site.flag), at);
+      if (cell < engine.size() && ++callers <= kMaxCellsShown) {
         absl::StrAppend(&text, origin, ", cell ", cell, ": ",
-                        Format(engine, site, cell), "\n");
+                        Format(engine, site, at), "\n");
       }
     }
     if (callers > kMaxCellsShown) {

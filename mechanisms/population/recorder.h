@@ -1,8 +1,11 @@
-// Copies chosen variables into the rows of a Recording.
+// Fills the rows of a Recording. If it has nothing but v, the graph writes many
+// rows in each call (instruments.h). Otherwise each row ends a call.
 #ifndef MECHFUSE_MECHANISMS_POPULATION_RECORDER_H_
 #define MECHFUSE_MECHANISMS_POPULATION_RECORDER_H_
 
 #include <cstdint>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "mechfuse/mechanisms/population/engine.h"
@@ -10,33 +13,51 @@
 
 namespace mechfuse {
 
+// One row of an argument: a variable at one site.
+struct Probe {
+  std::string data;
+  int64_t row = 0;
+};
+// Each list of probes fills one array, with the axes [time, probe, cell].
+using Probes = std::vector<std::vector<Probe>>;
+
 class Recorder {
  public:
-  // Allocates for a run of `steps` steps. `sources` hold the variables' values.
-  static absl::StatusOr<Recorder> Create(
-      const RecordOptions& options, int64_t steps, const Engine& engine,
-      std::vector<absl::Span<const double>> sources);
+  // Allocates for a run of `steps` steps. The names in `options` play no part.
+  static absl::StatusOr<Recorder> Create(const RecordOptions& options,
+                                         int64_t steps, Engine& engine,
+                                         Probes probes);
 
-  // The most steps that may pass before the next call of Advance.
-  int64_t StepsToNextRow() const;
-  // Notes that `steps` more were taken, and adds a row if one is due.
-  void Advance(int64_t steps, double time);
-  void AddRow(double time);
+  // Adds the first row, and makes room for calls of up to `steps` steps.
+  // Returns how many steps a call may take, which can be fewer.
+  absl::StatusOr<int64_t> Start(int64_t steps, double time);
+  // The most steps that the next call may take.
+  int64_t StepsToNextStop() const;
+  // These go around a call. `ends` has the time at the end of each of its
+  // steps.
+  void BeforeCall(int64_t steps);
+  void AfterCall(absl::Span<const double> ends);
 
   int64_t steps() const { return recording_.steps; }
-  Recording Finish() && { return std::move(recording_); }
+  Recording& recording() { return recording_; }
 
  private:
-  Recorder(const RecordOptions& options, const Engine& engine,
-           std::vector<absl::Span<const double>> sources)
-      : options_(&options), engine_(&engine), sources_(std::move(sources)) {}
+  Recorder(const RecordOptions& options, Engine& engine, Probes probes)
+      : options_(&options), engine_(&engine), probes_(std::move(probes)) {}
 
-  void Refresh(absl::Span<const double> source) const;
+  int64_t CellOf(int64_t column) const {
+    return options_->cells ? (*options_->cells)[column] : column;
+  }
+  void AddRow(double time);
+  void AddTracedRow(double time, absl::Span<const double> row);
 
   const RecordOptions* options_;
-  const Engine* engine_;
-  std::vector<absl::Span<const double>> sources_;
+  Engine* engine_;
+  Probes probes_;
   Recording recording_;
+  // The cells that the graph traces, which span the recorded ones.
+  int64_t first_traced_ = 0;
+  int64_t traced_ = 0;
 };
 
 }  // namespace mechfuse

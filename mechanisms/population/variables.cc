@@ -24,11 +24,6 @@ absl::Status CannotSet(absl::string_view name, const Parts&... why) {
       absl::StrCat("cannot set '", name, "': ", why...));
 }
 
-bool AreFinite(absl::Span<const double> values) {
-  return std::all_of(values.begin(), values.end(),
-                     [](double value) { return std::isfinite(value); });
-}
-
 void CopyCells(absl::Span<const double> from, absl::Span<double> to,
                Variables::Cells cells) {
   if (!cells) {
@@ -56,13 +51,7 @@ std::string AdviceOn(const nmodl::Variable& variable) {
 
 Variables::Variables(Engine& engine, absl::Span<const Mechanism> mechanisms)
     : engine_(engine), starts_{{"v", "v_init"}} {
-  const Graph& graph = engine.model().graph;
-  for (const ModelVariable& variable : engine.model().variables) {
-    positions_.emplace(variable.name, infos_.size());
-    infos_.push_back({variable.name, variable.unit,
-                      !graph.data(*graph.FindData(variable.data)).shape.empty(),
-                      WhyNotSettable(variable).empty()});
-  }
+  ReadModel();
   for (const Mechanism& mechanism : mechanisms) {
     for (const nmodl::Variable& variable : mechanism.module->variables) {
       if (!variable.ion) {
@@ -94,6 +83,17 @@ Variables::Variables(Engine& engine, absl::Span<const Mechanism> mechanisms)
   }
 }
 
+void Variables::ReadModel() {
+  positions_.clear();
+  infos_.clear();
+  for (const ModelVariable& variable : engine_.model().variables) {
+    positions_.emplace(variable.name, infos_.size());
+    infos_.push_back({variable.name, variable.unit,
+                      !engine_.buffer(variable.data).shape.empty(),
+                      WhyNotSettable(variable).empty()});
+  }
+}
+
 absl::StatusOr<size_t> Variables::Find(absl::string_view name) const {
   const auto found = positions_.find(std::string(name));
   if (found != positions_.end()) return found->second;
@@ -122,10 +122,28 @@ absl::StatusOr<VariableInfo> Variables::Describe(absl::string_view name) const {
   return infos_[position];
 }
 
+absl::StatusOr<std::string> Variables::DataOf(absl::string_view name) const {
+  MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
+  return engine_.model().variables[position].data;
+}
+
 absl::StatusOr<absl::Span<double>> Variables::View(
     absl::string_view name) const {
-  MF_ASSIGN_OR_RETURN(const size_t position, Find(name));
-  return engine_.Locate(engine_.model().variables[position].data);
+  MF_ASSIGN_OR_RETURN(const std::string data, DataOf(name));
+  return engine_.Locate(data);
+}
+
+bool Variables::NeedsOneForEachCell(absl::string_view name,
+                                    absl::Span<const double> values) const {
+  const auto found = positions_.find(std::string(name));
+  if (found == positions_.end() || std::ssize(values) != engine_.size())
+    return false;
+  const VariableInfo& info = infos_[found->second];
+  return !info.per_cell && info.settable &&
+         (name == "celsius" ||
+          !engine_.model().variables[found->second].is_shared) &&
+         absl::c_none_of(values, [](double x) { return std::isnan(x); }) &&
+         absl::c_any_of(values, [&](double x) { return x != values[0]; });
 }
 
 std::string Variables::WhyNotSettable(const ModelVariable& variable) const {
@@ -276,10 +294,7 @@ absl::Status Variables::Set(absl::string_view name,
       return CannotSet(name, "it must be ", need, ", not ", value);
     }
     if (!per_cell && value != values[0]) {
-      return CannotSet(name, "all cells share one value",
-                       !variable.is_shared
-                           ? "; list it under RANGE to give each its own"
-                           : "");
+      return CannotSet(name, "all cells share one value");
     }
   }
   const absl::Span<double> target = engine_[variable.data];

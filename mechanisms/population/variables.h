@@ -17,9 +17,17 @@ class Variables {
  public:
   Variables(Engine& engine, absl::Span<const Mechanism> mechanisms);
 
+  // Call it when the engine has adopted another model.
+  void ReadModel();
+
   const std::vector<VariableInfo>& all() const { return infos_; }
   bool Has(const std::string& name) const { return positions_.contains(name); }
   absl::StatusOr<VariableInfo> Describe(absl::string_view name) const;
+  absl::StatusOr<std::string> DataOf(absl::string_view name) const;
+  // Whether `values` differ from cell to cell, for a variable that has one
+  // value but could have one for each (LowerOptions::per_cell).
+  bool NeedsOneForEachCell(absl::string_view name,
+                           absl::Span<const double> values) const;
   // As Engine::Locate.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name) const;
 
@@ -42,6 +50,9 @@ class Variables {
   // Fails if the user has changed something that only initialisation reads, and
   // has not initialised again.
   absl::Status BeginRun() const;
+  void AwaitInitialization(absl::string_view changed) {
+    awaits_initialization_ = std::string(changed);
+  }
 
   void Transfer(Archive& archive) {
     archive(held_, given_, has_run_, given_tables_, awaits_initialization_);

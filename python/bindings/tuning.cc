@@ -90,7 +90,7 @@ py::tuple DescribeLaunch(const Graph& graph, const Binding& binding,
   for (const SymbolId id : kernel.symbols) {
     symbols.append(count.symbols[Index(id)]);
   }
-  return py::make_tuple(kernel.name, count.limits, data, symbols);
+  return py::make_tuple(kernel.name, count.limits, data, symbols, kernel.team);
 }
 
 py::tuple CudaLaunches(const Graph& graph, const Arrays& arrays,
@@ -107,7 +107,9 @@ py::tuple CudaLaunches(const Graph& graph, const Arrays& arrays,
         kernel->grid_ranges.size() != RangesOf(*kernel->node).size()) {
       Check(absl::UnimplementedError(
           "cannot export the kernel " + kernel->name +
-          ": it has a workspace, or a sequential range"));
+          ": it has a workspace or a sequential range; optimise with "
+          "disable=[\"loop-enclosure\", \"workspace-promotion\"], and state no "
+          "such range"));
     }
     launches.append(DescribeLaunch(graph, binding, *kernel, count));
   }

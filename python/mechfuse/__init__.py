@@ -26,8 +26,9 @@ from mechfuse._graph import Graph
 from mechfuse._limits import Limits
 from mechfuse._mechanism import Mechanism, load, lower
 from mechfuse._optimize import Pass, Proposal, Verdict, auto_optimize
-from mechfuse._population import Population, Recording
+from mechfuse._population import Population, State
 from mechfuse._program import Program, compile
+from mechfuse._recording import Failure, Recording
 from mechfuse._report import Report
 from mechfuse._schedule import Schedule
 from mechfuse._trace import Trace, TraceSummary, trace
@@ -41,6 +42,7 @@ __all__ = [
     "Builder",
     "Cell",
     "Error",
+    "Failure",
     "Graph",
     "InputError",
     "InternalError",
@@ -58,6 +60,7 @@ __all__ = [
     "RunError",
     "Schedule",
     "Site",
+    "State",
     "Trace",
     "TraceSummary",
     "Tuning",

@@ -1,5 +1,6 @@
 """Turns users' values into what the C++ layer takes, or says what is wrong with them."""
 
+import importlib
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mechfuse._errors import Error, InputError, NotFoundError
+from mechfuse._errors import Error, InputError, NotFoundError, UnsupportedError
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -136,3 +137,12 @@ def contents(what: str, value: PathLike) -> bytes:
         return Path(name).read_bytes()
     except OSError as error:
         raise Error(f"{name}: error: {error.strerror}") from None
+
+
+def optional_module(name: str) -> Any:
+    """A library that mechfuse does not depend on."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        package = name.partition(".")[0]
+        raise UnsupportedError(f"this needs {package}; run `pip install {package}`") from error

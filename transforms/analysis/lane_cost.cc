@@ -21,9 +21,10 @@ constexpr double kTripsOfARaggedRow = 16;
 // Three long ranges are too much work for most programs, so a third is likely
 // to be short.
 constexpr double kTripsOfAThirdRange = 32;
-// A packed copy must be read this often, and may take in an axis this short
-// that the nest does not run through.
+// A packed copy must be read more often than this.
 constexpr double kReusesOfACopy = 16;
+// It may take in an axis this short that the nest does not run through.
+constexpr int64_t kShortAxis = 16;
 // Lanes whose loops differ in length wait for the longest.
 constexpr double kWaitingForRaggedRows = 2;
 
@@ -153,7 +154,7 @@ class LaneCoster {
     const ExprPool& exprs = graph_.exprs();
     const auto is_read_whole = [&](ExprId index, ExprId extent) {
       if (const auto size = exprs.AsConstant(extent)) {
-        if (static_cast<double>(size->integer()) <= kReusesOfACopy) return true;
+        if (size->integer() <= kShortAxis) return true;
       }
       const Range* range = exprs[index].op == Op::kSymbol
                                ? FindRange(scope_, exprs[index].symbol())

@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "mechfuse/graph/census.h"
 #include "mechfuse/transforms/decision.h"
+#include "mechfuse/transforms/pass.h"
 #include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {

@@ -108,11 +108,14 @@ Decision<TimeBlockingPlan> Plan(const Graph& graph, const Node& node,
   const Cost before = CostOf(graph, {&*inner, 1});
   Cost after = before;
   // What changes with the step is not kept in registers, and a CPU would now
-  // take it a few elements from each row.
+  // take it a few elements from each row. What may not run is left out.
   double streamed = 0;
   double wasted = 0;
   for (const Access& access : CollectAccesses(graph, map.body)) {
-    if (!MovesWith(graph, access.memlet, loop.range)) continue;
+    if (!MovesWith(graph, access.memlet, loop.range) || access.conditional ||
+        !access.scope.empty()) {
+      continue;
+    }
     streamed +=
         static_cast<double>(SizeOf(graph.data(access.memlet.data).type));
     if (context.settings().target == Target::kCpu &&

@@ -24,17 +24,35 @@ bool IsLong(const Graph& graph, const Range& range) {
          kShortestRow;
 }
 
+// The ranges of `wide`, with those first that `narrow` has too. Only a CPU
+// gains by another order: a GPU would lose its threads along the others.
+std::vector<Range> RowsFirst(const Map& narrow, const Map& wide,
+                             Target target) {
+  std::vector<Range> ranges = wide.ranges;
+  if (target == Target::kCpu &&
+      absl::c_all_of(narrow.ranges,
+                     [&](const Range& range) {
+                       return absl::c_linear_search(wide.ranges, range);
+                     }) &&
+      narrow.ranges.size() > 1) {
+    std::erase_if(ranges, [&](const Range& range) {
+      return absl::c_linear_search(narrow.ranges, range);
+    });
+    ranges.insert(ranges.begin(), narrow.ranges.begin(), narrow.ranges.end());
+  }
+  return ranges;
+}
+
 // If `narrow` has no long range at each point, the lanes belong on its own
-// ranges. Then `wide` may bring in only short ones.
-bool RowsGoTogether(const Graph& graph, const Map& narrow, const Map& wide) {
+// ranges. Then the wide map may bring in only short ones.
+bool RowsGoTogether(const Graph& graph, const Map& narrow,
+                    absl::Span<const Range> wide) {
   const auto is_long = [&](const Range& range) { return IsLong(graph, range); };
   return absl::c_any_of(narrow.body,
                         [&](const Node& node) {
                           return absl::c_any_of(RangesOf(node), is_long);
                         }) ||
-         absl::c_none_of(
-             absl::MakeSpan(wide.ranges).subspan(narrow.ranges.size()),
-             is_long);
+         absl::c_none_of(wide.subspan(narrow.ranges.size()), is_long);
 }
 
 struct RowPlan {
@@ -52,6 +70,8 @@ std::optional<Decision<RowPlan>> PlanRows(Graph& graph, const Block& block,
   Node& wide = plan.pair[first_is_wider ? 0 : 1];
   const Map& rows = *plan.pair[first_is_wider ? 1 : 0].As<Map>();
   if (IsPinned(plan.pair)) return std::nullopt;
+  wide.As<Map>()->ranges =
+      RowsFirst(rows, *wide.As<Map>(), context.settings().target);
   wide.kind = Nested(wide, rows.ranges.size());
   MapGroups groups(graph, plan.pair, context);
   if (groups.RangeClass(0) != groups.RangeClass(1)) return std::nullopt;
@@ -90,7 +110,8 @@ bool FuseOneRowPair(Graph& graph, Block& block, PassContext& context) {
     if (narrow->ranges.size() > wide->ranges.size()) std::swap(narrow, wide);
     if (edge.kind != EdgeKind::kMemlet ||
         narrow->ranges.size() == wide->ranges.size() || HoldsMap(wide->body) ||
-        !RowsGoTogether(graph, *narrow, *wide) ||
+        !RowsGoTogether(graph, *narrow,
+                        RowsFirst(*narrow, *wide, context.settings().target)) ||
         !tried.emplace(edge.from, edge.to).second) {
       continue;
     }

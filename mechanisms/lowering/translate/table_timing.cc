@@ -18,7 +18,7 @@ using TabledBlocks = std::vector<const nmodl::Block*>;
 // Those whose tables NEURON may fill to some effect, in the order of the text.
 TabledBlocks FilledBlocks(Instance& instance) {
   TabledBlocks blocks;
-  if (!instance.options().use_tables || instance.look_up_table) return blocks;
+  if (!instance.uses_tables() || instance.look_up_table) return blocks;
   for (const nmodl::Block& block : instance.module().program.blocks) {
     if (HasTable(block) && !instance.diagnostics().halted() &&
         (instance.effects().IsUsed(block) ||

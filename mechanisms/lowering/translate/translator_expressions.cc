@@ -184,7 +184,7 @@ Term Translator::CallValue(const Expression& call) {
     for (const Slot& argument : arguments) point.push_back(Load(argument, 0));
     return LookUpFunctionTable(*this, *callee, point);
   }
-  if (instance_.options().use_tables && HasTable(*callee)) {
+  if (instance_.uses_tables() && HasTable(*callee)) {
     return LookUpTable(*this, *callee, Load(arguments.front(), 0));
   }
   return Inline(*callee, std::move(arguments));

@@ -85,7 +85,7 @@ def execute(given: argparse.Namespace) -> int:
     if given.record is not None:
         columns = list(dict.fromkeys(["t", "v", *given.record]))
     else:
-        columns = cells._handle.columns() if files else ["t", "v"]
+        columns = cells._columns() if files else ["t", "v"]
 
     # The summary counts spikes, and so must see every step.
     every = given.every if files else 1

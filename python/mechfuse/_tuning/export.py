@@ -27,7 +27,7 @@ def export_kernels(graph: Graph, /, **arguments: object) -> dict[str, dict[str, 
     arrays, symbols = checked_graph(graph)._signature.split(arguments)
     source, flags, kernels = _core.cuda_launches(graph._handle, arrays, symbols)
     exported = {}
-    for name, limits, data, values in kernels:
+    for name, limits, data, values, team in kernels:
         if None in limits or None in values:
             raise UnsupportedError(
                 f"cannot export the kernel {name}: a range or a symbol of it depends on data"
@@ -39,7 +39,7 @@ def export_kernels(graph: Graph, /, **arguments: object) -> dict[str, dict[str, 
             "kernel_source": _with_c_types(source, name),
             "lang": "CUDA",
             "compiler_options": list(flags),
-            "problem_size": (x, *(min(n, _MAX_GRID_Y_AND_Z) for n in (y, math.prod(outer)))),
+            "problem_size": (x * team, *(min(n, _MAX_GRID_Y_AND_Z) for n in (y, math.prod(outer)))),
             "arguments": [
                 np.zeros(1, np.int32),  # The error word.
                 *map(np.int64, limits),
