@@ -7,6 +7,8 @@ namespace {
 
 // On the diagonal, it leaves a node's v as it is to the last bit.
 constexpr double kClamping = 1e150;
+// Guards guess the sign of an argument from its default.
+constexpr double kUsualVoltage = -65;
 
 Term NodeIn(const MapBuilder& builder, DataId nodes, Term link) {
   return Cast(DataType::kInt64, builder.Load({nodes, {link.id()}}));
@@ -17,7 +19,7 @@ Term NodeIn(const MapBuilder& builder, DataId nodes, Term link) {
 TreeSolver::TreeSolver(Graph& graph, Instruments& instruments, Term nodes)
     : instruments_(instruments),
       links_{graph.Iterator("link"), graph.exprs().Int(0), (nodes - 1).id()},
-      v_(instruments.AddRows("tree.v", nodes.id(), 0)),
+      v_(instruments.AddRows("tree.v", nodes.id(), kUsualVoltage)),
       diagonal_(instruments.AddRows("tree.diagonal", nodes.id(), 0)),
       residual_(instruments.AddRows("tree.residual", nodes.id(), 0)),
       area_(instruments.AddRows(tree::kArea, nodes.id(), 1)),

@@ -264,11 +264,11 @@ absl::StatusOr<std::vector<CellFailure>> Simulation::Failures() {
   std::map<int64_t, CellFailure> found;
   const absl::Span<const double> times = engine_.Locate(instrument::kFailedAt);
   engine_.Refresh(times);
-  engine_.ForEachCell(
-      engine_.buffer(instrument::kFailedAt), 0, [&](int64_t cell, int64_t at) {
-        if (std::isfinite(times[at]))
-          found[cell] = {cell, times[at], "v or a current is not finite"};
-      });
+  engine_.ForEachCell(engine_.buffer(instrument::kFailedAt), 0,
+                      [&](int64_t cell, int64_t at) {
+                        if (std::isfinite(times[at]))
+                          found[cell] = {cell, times[at], "it blew up"};
+                      });
   for (const std::string& flag : engine_.failure_flags()) {
     if (found.empty()) break;
     const std::string cause = instrument::CauseIn(flag);

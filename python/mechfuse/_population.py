@@ -115,7 +115,7 @@ class Population:
 
     def _start(self, saved: tuple[Any, ...] | None = None) -> None:
         self._lock = threading.Lock()
-        self._warned_of = 0
+        self._has_warned = False
         self._detects_spikes = False
         options = self._options | {
             "instruction_set": self._options["instruction_set"] or "",
@@ -369,7 +369,7 @@ class Population:
         self._ensure_initialized()
         with self._exclusive() as store:
             store.simulation.restore_moment(state._bytes)
-            self._warned_of = len(store.simulation.failures())
+            self._has_warned = bool(store.simulation.failures())
 
     def set_function_table(
         self, name: str, values: ArrayLike, axes: Sequence[ArrayLike] = ()
@@ -388,7 +388,7 @@ class Population:
     def initialize(self) -> None:
         """Sets t to 0 and v to `v_init`, and runs INITIAL. Parameters and clamps stay."""
         with self._exclusive() as store, _printing(store.simulation):
-            self._warned_of = 0
+            self._has_warned = False
             store.initialize()
 
     def run(
@@ -448,18 +448,18 @@ class Population:
 
     def _warn_of(self, failures: dict[int, Failure]) -> None:
         """Once after each initialisation."""
-        if failures and not self._warned_of:
-            cell, (time, cause) = min(failures.items(), key=lambda item: item[1].time)
-            # A clamp keeps v finite, whatever the currents are.
-            name = "i" if self._store.simulation.is_clamped() else "v"
-            warnings.warn(
-                f"{name} is not finite in {len(failures):,} cell(s), first in cell {cell} at "
-                f"t = {time:g} ms: {cause}. Check the parameters and stimuli, or take a smaller "
-                "dt; `failures` lists the cells",
-                RuntimeWarning,
-                stacklevel=3,
-            )
-        self._warned_of = len(failures)
+        if failures and not self._has_warned:
+            warnings.warn(self._describe(failures), RuntimeWarning, stacklevel=3)
+        self._has_warned = bool(failures)
+
+    def _describe(self, failures: dict[int, Failure]) -> str:
+        cell, (time, cause) = min(failures.items(), key=lambda item: item[1].time)
+        # A clamp keeps v finite, whatever the currents are.
+        name = "i" if self._store.simulation.is_clamped() else "v"
+        return (
+            f"{name} is not finite in {len(failures):,} cell(s), first in cell {cell} at "
+            f"t = {time:g} ms ({cause}); check the parameters and stimuli, or take a smaller dt"
+        )
 
     def _columns(self) -> list[str]:
         """What the command line records by default."""

@@ -258,6 +258,15 @@ std::vector<std::string> Adversaries(int k) {
       in_map("map j in 0:3 { wide[i, j] = " + Repeat(k, "u#[i, 0] + ") + "s }"),
       in_map("map j in 0:n { a[i] += u0[j, 0] }"),
       "array x: f64[n, 3]; map i in 0:n, j in 0:n { a[i] += x[j, 0] }",
+      in_map("t0[i] = 2*a[i]") + "; map i in 1:n { b[i] = t0[i - 1]" +
+          Repeat(20 * k, " + s") + "}",
+      "map i in 1:n { t0[i] = 1" + Repeat(40 * k, " + a[i - #]") + " }",
+      in_map("for j in 0:m { t0[i] += w[i, j] }") +
+          "; map i in 0:n, j in 0:m { w[i, j] = " +
+          Repeat(8 * k, "t0[i]*# + ") + "1 }",
+      in_map("for j in 0:m { t0[i] += w[i, j] }") +
+          "; map p in 0:n, j in 0:m { w[p, j] = " +
+          Repeat(8 * k, "t0[p]*# + ") + "1 }",
       in_map("s += a[i]"),
       in_map(Repeat(k, "wide[0, #] += a[i];")),
       "map i in 0:n, j in 0:m { a[i] += w[i, j] }",

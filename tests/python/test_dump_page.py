@@ -1,6 +1,7 @@
 """The page of a dump, as a browser shows it."""
 
 import collections
+import re
 import os
 import shutil
 import signal
@@ -126,7 +127,7 @@ def test_the_result_has_the_reports_decisions_and_quotes_their_lines(page, tmp_p
     file.write_text(SHIFT)
     best = mf.auto_optimize(
         mf.Graph.parse(SHIFT, file),
-        policy=lambda plan: mf.Verdict("double" not in plan.description, "my reason"),
+        policy=lambda plan: mf.Verdict(not re.search("double|compute", plan.description), "my reason"),
         dump_dir=tmp_path,
     )
     decisions = best.report.to_dict()["decisions"]

@@ -221,6 +221,18 @@ TEST(RandomDriver, KeepsResultsSettlesAndDependsOnTheTextAlone) {
   }
 }
 
+// A third of the work for each graph, so that a long run can cover more.
+TEST(RandomDriver, KeepsResults) {
+  for (const uint64_t seed : Seeds(20)) {
+    ASSERT_TRUE(HoldsForSeed(seed, NumericsFor(seed), [&](const Graph& graph) {
+      const absl::StatusOr<Optimized> best =
+          AutoOptimize(graph, OptionsFor(seed));
+      return best.ok() ? Oracle(graph, seed).Accepts(best->graph)
+                       : AssertionFailure() << best.status();
+    }));
+  }
+}
+
 // The other random graphs are too small for a second tile or block.
 TEST(RandomDriver, KeepsTheResultsOfNestsWithSeveralBlocks) {
   for (const uint64_t seed : Seeds(60)) {

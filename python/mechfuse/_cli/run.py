@@ -109,8 +109,8 @@ def execute(given: argparse.Namespace) -> int:
                     each.add(rows)
         for each in outputs:
             each.finish()
-    if fault := cells._what_is_not_finite():
-        print(f"mechfuse: warning: {fault}", file=sys.stderr)
+    if failures := cells.failures:
+        print(f"mechfuse: warning: {cells._describe(failures)}", file=sys.stderr)
     return 0
 
 
