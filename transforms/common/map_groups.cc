@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/analysis/dependence.h"
 #include "mechfuse/graph/printer.h"
@@ -35,9 +36,16 @@ bool HaveEqualBounds(const Graph& graph, const Range& a, const Range& b) {
 }
 
 // Gives `map` the ranges `model`, if they cover the same points when paired by
-// name or, failing that, in order.
+// name or, failing that, in order. A schedule is neither given nor taken.
 bool Adopt(Graph& graph, Map& map, const std::vector<Range>& model) {
-  if (map.ranges.size() != model.size()) return false;
+  const auto is_scheduled = [](const Range& range) {
+    return range.schedule != RangeSchedule::kByPosition;
+  };
+  if (map.ranges.size() != model.size() ||
+      absl::c_any_of(model, is_scheduled) ||
+      absl::c_any_of(map.ranges, is_scheduled)) {
+    return false;
+  }
   const bool same_names =
       std::all_of(model.begin(), model.end(), [&](const Range& range) {
         return FindRange(map.ranges, range.iterator) != nullptr;
