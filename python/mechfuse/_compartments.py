@@ -11,6 +11,9 @@ from mechfuse._cell import Indices, Reals, Site
 from mechfuse._errors import InputError
 from mechfuse._view import checked_view
 
+# Stands for the cells of a value that all share. Its view may outlast the sharing.
+_ALL = -1
+
 
 class Compartments:
     def __init__(self, handle: _core.Population, size: int) -> None:
@@ -23,7 +26,7 @@ class Compartments:
     def read(self, name: str, store: Callable[[Indices, Reals], None]) -> Reals:
         view = self.handle.view(name)
         view.flags.writeable = False
-        return checked_view(view, self._all_cells if view.ndim else np.zeros((), np.int64), store)
+        return checked_view(view, self._all_cells if view.ndim else np.array(_ALL), store)
 
     def write(self, name: str, values: Reals, where: object) -> None:
         _expect_none("where", where)
@@ -33,6 +36,9 @@ class Compartments:
         self._unscaled.pop(name, None)
 
     def write_cells(self, name: str, cells: Indices, values: Reals) -> None:
+        if cells.size == 1 and cells[0] == _ALL:
+            self.write(name, values, None)
+            return
         self.handle.set_cells(name, cells, values)
         if name in self._unscaled:
             self._unscaled[name][cells] = values
@@ -41,6 +47,8 @@ class Compartments:
         _expect_none("where", where)
         if factors.shape not in ((), (1,), (self._size,)):
             raise InputError(f"give one factor, or one for each of the {self._size} cells")
+        if name in self.handle.columns():
+            raise InputError(f"cannot scale '{name}', which the simulation changes; set it")
         unscaled = self._unscaled.get(name)
         if unscaled is None:
             unscaled = np.broadcast_to(self.handle.view(name), self._size).copy()

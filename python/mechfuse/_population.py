@@ -38,6 +38,7 @@ class State:
 
     t: float
     _release: str = dataclasses.field(repr=False)
+    _make: tuple[object, ...] = dataclasses.field(repr=False)
     _bytes: bytes = dataclasses.field(repr=False)
 
 
@@ -117,7 +118,7 @@ class Population:
         self._lock = threading.Lock()
         self._has_warned = False
         self._detects_spikes = False
-        options = self._options | {
+        options: dict[str, Any] = self._options | {
             "instruction_set": self._options["instruction_set"] or "",
             "threads": _checks.thread_count(self._options["threads"]),
             "nvrtc_folders": nvrtc_wheel_folders() if self._options["target"] == "cuda" else [],
@@ -143,8 +144,8 @@ class Population:
                 schedule, options["target"], lambda: _core.lower(handles, True, lowering)
             )
             given = {name: value for name, value in self._settings.items() if value is not None}
-            handle = _core.create_population(handles, **_COMPARTMENT | given, **options)
-            self._store = Compartments(handle, self._size)
+            options |= _COMPARTMENT | given
+            self._store = Compartments(_core.create_population(handles, **options), self._size)
 
     @property
     def size(self) -> int:
@@ -361,11 +362,17 @@ class Population:
         """
         self._ensure_initialized()
         with self._exclusive() as store:
-            return State(store.simulation.time(), _core.version, store.simulation.save_moment())
+            moment = store.simulation.save_moment()
+            return State(store.simulation.time(), _core.version, self._make(), moment)
 
     def restore_state(self, state: State) -> None:
         """Goes back to what `save_state` gave, here or in a population of the same make."""
         _check_release("state", _checks.instance("state", state, State)._release)
+        if state._make != self._make():
+            raise InputError(
+                "the state was saved by a population with other cells: their mechanisms, the order "
+                "of those, or their sections differ"
+            )
         self._ensure_initialized()
         with self._exclusive() as store:
             store.simulation.restore_moment(state._bytes)
@@ -390,6 +397,7 @@ class Population:
         with self._exclusive() as store, _printing(store.simulation):
             self._has_warned = False
             store.initialize()
+        self._warn_of(self.failures)
 
     def run(
         self,
@@ -454,6 +462,7 @@ class Population:
 
     def _describe(self, failures: dict[int, Failure]) -> str:
         cell, (time, cause) = min(failures.items(), key=lambda item: item[1].time)
+        cause = cause.partition("\n")[0]  # The rest quotes the file.
         # A clamp keeps v finite, whatever the currents are.
         name = "i" if self._store.simulation.is_clamped() else "v"
         return (
@@ -472,6 +481,14 @@ class Population:
             with self._exclusive() as store:
                 store.simulation.report()
         return self._store.simulation
+
+    def _make(self) -> tuple[object, ...]:
+        """What gives a state's arrays and events their meaning, beyond their names and sizes."""
+        if isinstance(self._store, Compartments):
+            return tuple(mechanism.name for mechanism in self._model)
+        cell = self._model[0]
+        places = [(name, nodes.tobytes()) for name, nodes in cell._places.items()]
+        return *cell._spans.values(), *places
 
     def _ensure_initialized(self) -> None:
         if not self._store.simulation.initialized():

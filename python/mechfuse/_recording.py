@@ -87,6 +87,7 @@ class Recording(Mapping[str, Reals]):
             {
                 name: (list(axes), values, {"units": self._units[name]})
                 for name, values in self._values.items()
+                if name not in axes  # A recorded t only repeats the coordinate.
             },
             axes,
         )

@@ -237,7 +237,7 @@ def test_a_local_that_is_unset_fails_only_the_run_that_needs_it():
     cells["v"] = [-70, -50]
     cells.run(0.9)
     np.testing.assert_array_equal(cells["unset.y"], [1, 0])
-    with pytest.raises(mf.Error, match=r"text.mod:15.*'goal', which is not set[\s\S]*cell 1"):
+    with pytest.warns(RuntimeWarning, match=r"cell 1.*text.mod:15.*'goal', which is not set"):
         cells.run(0.2)
 
 
