@@ -18,7 +18,7 @@ NOT_EXPORTED = [
     _trace.TraceRow,
 ]
 MODULES = ["arbor", "neuron"]
-MADE_BY_USERS = {mf.Builder, mf.Limits, mf.Pass, mf.Population, mf.Schedule, mf.Verdict}
+MADE_BY_USERS = {mf.Builder, mf.Limits, mf.Pass, mf.Population, mf.Schedule, mf.Site, mf.Verdict}
 
 
 def tables(text):
