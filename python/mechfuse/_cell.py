@@ -217,7 +217,7 @@ class Cell:
             )
         elif is_neuron(where, "Section") or (isinstance(where, str) and where in self._spans):
             found.update(self._spans[self._section_name(where)].nodes)
-        elif isinstance(where, str) or is_neuron(where, "Segment") or _is_pair(where):
+        elif isinstance(where, str) or is_neuron(where, "Segment") or is_pair(where):
             found.add(self._node_at(where))
         else:
             try:
@@ -382,10 +382,12 @@ def not_found(message: str, name: str, known: Iterable[str]) -> NotFoundError:
     return NotFoundError(f"{message}; there are {', '.join(names[:8])}{', ...' * (len(names) > 8)}")
 
 
-def _is_pair(value: object) -> bool:
+def is_pair(value: object) -> bool:
+    """Whether it is a site like ("soma", 0.5), and not a list of two places."""
     return (
         isinstance(value, tuple | list)
         and len(value) == 2
+        and (isinstance(value[0], str) or is_neuron(value[0], "Section"))
         and isinstance(value[1], int | float | np.number)
     )
 

@@ -1,9 +1,12 @@
 """Reads and writes the arguments of branched cells, which have the axes [tile, row, lane]."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from mechfuse import _core
-from mechfuse._cell import Indices, Reals
+from mechfuse._cell import Cell, Indices, Reals
 
 Rows = Indices | slice
 
@@ -12,6 +15,18 @@ def compact(table: Reals) -> Reals:
     """A table has a row for each site, and a column for each cell or one for them all."""
     first = table[:, :1]
     return first if np.array_equal(table, np.broadcast_to(first, table.shape), True) else table
+
+
+def table_of(cells: Sequence[Cell], column: Callable[[Cell], Any]) -> Reals:
+    return compact(np.column_stack([np.atleast_1d(column(cell)) for cell in cells]))
+
+
+def with_rows(table: Reals, rows: Indices, values: Reals) -> Reals:
+    """A copy, with as many columns as either has."""
+    columns = max(table.shape[1], values.shape[1])
+    result = np.array(np.broadcast_to(table, (len(table), columns)))
+    result[rows] = values
+    return result
 
 
 class Tiles:
