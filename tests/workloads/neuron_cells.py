@@ -58,6 +58,45 @@ def hay_cell(h, data):
     return importlib.import_module("hay_cell").HayCell(Path(data, "cells/hay/cell1.asc"))
 
 
+def published_tree(h, model, parents):
+    """Sections by name, painted with the regions of an entry of the corpus's cells.json.
+
+    `parents` gives each section's region, parent (or None) and nseg. Where the entry has no
+    geometry, the tree is made up.
+    """
+
+    def typical(value):
+        return value["typical"] if isinstance(value, dict) else value
+
+    h.celsius = model["celsius"]
+    sections = {}
+    for name, (kind, parent, nseg) in parents.items():
+        region = model["regions"][kind]
+        section = sections[name] = h.Section(name=name)
+        section.nseg, section.Ra, section.cm = nseg, region["Ra"], typical(region["cm"])
+        section.L = region.get("L", 60 if parent else 20)
+        section.diam = typical(region.get("diam", 1.5 if parent else 20))
+        if parent:
+            section.connect(sections[parent])
+        for mechanism, values in region["mechanisms"].items():
+            section.insert(mechanism)
+            for key, value in values.items():
+                owner = section if hasattr(section, f"{key}_{mechanism}") else h
+                setattr(owner, f"{key}_{mechanism}", typical(value))
+        for ion, potential in region["erev"].items():
+            setattr(section, f"e{ion}", potential)
+    return sections
+
+
+def follow(h, references, steps, v_init=-65):
+    """What NEURON's fixed step gives from the start: a row per time, a column per reference."""
+    vectors = [h.Vector().record(reference) for reference in references]
+    h.finitialize(v_init)
+    for _ in range(steps):
+        h.fadvance()
+    return np.column_stack([vector.as_numpy() for vector in vectors])
+
+
 def in_neuron(scenario, *arguments, folder=None):
     """What `scenario(h, *arguments)` returns in a new process. Its assertions count.
 
