@@ -237,7 +237,7 @@ absl::Status BuildCatalogue(absl::Span<const Mechanism> mechanisms,
     return fusion::Collect<fusion::KernelGraphs>(groups.size(), [&](size_t k) {
       return OptimizeKernels(
           contents.MembersOf(groups[k]), kind,
-          Scheduled(options.schedule, {.math = options.math}));
+          Scheduled(options.schedule, {.math = options.math}), options.disable);
     });
   };
   MF_ASSIGN_OR_RETURN(const auto step_graphs,

@@ -82,7 +82,7 @@ absl::StatusOr<std::string> GpuLibrarySource(
       fusion::Collect<GpuKernelGraphs>(kernel_sets.size(), [&](size_t k) {
         return OptimizeForGpu(contents.MembersOf(kernel_sets[k].group),
                               kernel_sets[k].kind, options.math,
-                              options.schedule);
+                              options.schedule, options.disable);
       }));
 
   const std::vector<PlannedModule> modules = PlanModules(contents, kernel_sets);

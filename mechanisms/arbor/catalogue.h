@@ -55,6 +55,8 @@ struct CatalogueOptions {
   // "compute_90" for PTX, which serves all later ones too.
   std::vector<std::string> cuda_architectures;
   std::vector<std::string> nvrtc_folders;  // Further places to look for NVRTC.
+  // Passes to leave out of the kernels of each step, as in OptimizeOptions.
+  std::vector<std::string> disable;
 };
 
 // Writes a shared library for Arbor's load_catalogue. It needs nothing but the

@@ -11,6 +11,7 @@
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/arbor/abi_model.h"
 #include "mechfuse/mechanisms/nmodl/reporter.h"
+#include "mechfuse/transforms/auto_optimize.h"
 
 namespace mechfuse::arbor {
 namespace {
@@ -49,6 +50,16 @@ void AddIdleNoise(const CatalogueOptions& options, Description& description) {
   }
   description.noises = {"idle"};
   description.has_idle_noise = true;
+}
+
+// Kernels may be optimised as late as a simulation's first step, where a wrong
+// name would pass for a failure to compile.
+absl::Status CheckPassNames(const std::vector<std::string>& disable) {
+  if (disable.empty()) return absl::OkStatus();
+  OptimizeOptions options;
+  options.passes.emplace();
+  options.disable = disable;
+  return AutoOptimize(Graph("empty"), options).status();
 }
 
 absl::StatusOr<std::vector<int>> Resolve(const std::vector<std::string>& group,
@@ -94,6 +105,7 @@ std::vector<Mechanism> Contents::MembersOf(
 
 absl::StatusOr<Contents> GatherContents(absl::Span<const Mechanism> mechanisms,
                                         const CatalogueOptions& options) {
+  MF_RETURN_IF_ERROR(CheckPassNames(options.disable));
   std::map<std::string, Mechanism> by_name;
   for (const Mechanism& mechanism : mechanisms) {
     const auto [other, is_new] = by_name.emplace(mechanism.name, mechanism);

@@ -291,13 +291,14 @@ std::string Dispatch(absl::string_view name, absl::string_view words,
 
 absl::StatusOr<GpuKernelGraphs> OptimizeForGpu(
     absl::Span<const Mechanism> members, KernelSetKind kind, MathMode math,
-    const Schedule& schedule) {
+    const Schedule& schedule, const std::vector<std::string>& disable) {
   if (members.empty()) return absl::InvalidArgumentError("the group is empty");
   MF_ASSIGN_OR_RETURN(
       fusion::KernelGraphs graphs,
       OptimizeKernels(
           members, kind,
-          Scheduled(schedule, {.target = Target::kCuda, .math = math})));
+          Scheduled(schedule, {.target = Target::kCuda, .math = math}),
+          disable));
   return GpuKernelGraphs{std::move(graphs), members.size(),
                          members[0].kind == MechanismKind::kPoint ||
                              members[0].kind == MechanismKind::kJunction};

@@ -24,7 +24,8 @@ struct GpuKernelGraphs {
 // Here and below, only a step follows the schedule.
 absl::StatusOr<GpuKernelGraphs> OptimizeForGpu(
     absl::Span<const Mechanism> members, KernelSetKind kind, MathMode math,
-    const Schedule& schedule = {});
+    const Schedule& schedule = {},
+    const std::vector<std::string>& disable = {});
 
 struct GpuSource {
   std::string text;

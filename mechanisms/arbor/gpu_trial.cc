@@ -186,7 +186,8 @@ absl::StatusOr<GpuTrial> GpuTrial::Create(
   // A library and its types live for ever: the GPU's modules are kept under the
   // addresses of their images.
   auto* const library = new LiveLibrary(
-      options.math, InstructionSet::kScalar, /*compiler=*/std::nullopt,
+      options.math, options.disable, InstructionSet::kScalar,
+      /*compiler=*/std::nullopt,
       /*groups=*/std::nullopt, options.schedule, options.nvrtc_folders);
   GpuTrial trial;
   for (size_t k = 0; k < contents.mechanisms.size(); ++k) {

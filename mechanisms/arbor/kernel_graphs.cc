@@ -30,7 +30,7 @@ void EvenOutWeights(AbiModel& abi) {
 
 absl::StatusOr<fusion::KernelGraphs> OptimizeKernels(
     absl::Span<const Mechanism> members, KernelSetKind kind,
-    const PassSettings& settings) {
+    const PassSettings& settings, const std::vector<std::string>& disable) {
   const bool is_step = kind == KernelSetKind::kStep;
   const bool is_cpu_step = is_step && settings.target == Target::kCpu;
   MF_ASSIGN_OR_RETURN(AbiModel abi,
@@ -48,7 +48,8 @@ absl::StatusOr<fusion::KernelGraphs> OptimizeKernels(
         graphs[hook],
         fusion::OptimizeHook(
             abi.model, abi.hooks[hook], abi.ports,
-            is_step ? settings : PassSettings{.math = MathMode::kStrict}));
+            is_step ? settings : PassSettings{.math = MathMode::kStrict},
+            is_step ? disable : std::vector<std::string>()));
     graphs[hook]->is_dense = abi.is_dense;
     if (graphs[hook]->ports.empty()) graphs[hook].reset();
   }

@@ -12,9 +12,10 @@ namespace mechfuse::arbor {
 // strict and scalar, which compiles several times sooner.
 enum class KernelSetKind { kSetUp, kStep };
 
+// Only a step follows `settings` and `disable`, which names passes to skip.
 absl::StatusOr<fusion::KernelGraphs> OptimizeKernels(
     absl::Span<const Mechanism> members, KernelSetKind kind,
-    const PassSettings& settings);
+    const PassSettings& settings, const std::vector<std::string>& disable = {});
 
 }  // namespace mechfuse::arbor
 

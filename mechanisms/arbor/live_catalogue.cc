@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -123,6 +124,8 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
        absl::string_view(compiler ? compiler->version() : std::string()),
        absl::string_view(warnings.empty() ? "compiles" : "")},
       "\n");
+  const std::set disable(options.disable.begin(), options.disable.end());
+  absl::StrAppend(&key, "\n", absl::StrJoin(disable, ","));
   Schedule schedule = options.schedule;
   schedule.origin.clear();  // No code depends on it.
   absl::StrAppend(&key, "\n", ToString(schedule), TunedTarget(options));
@@ -134,8 +137,9 @@ absl::StatusOr<std::vector<std::string>> StageCatalogue(
   const std::lock_guard lock(taken->mutex);
   std::unique_ptr<LiveLibrary>& library = taken->libraries[key];
   if (library == nullptr) {
-    library = std::make_unique<LiveLibrary>(options.math, set, compiler, groups,
-                                            schedule, options.nvrtc_folders);
+    library = std::make_unique<LiveLibrary>(
+        options.math, std::vector(disable.begin(), disable.end()), set,
+        compiler, groups, schedule, options.nvrtc_folders);
     library->set_tuned_for(TunedTarget(options));
   }
   library->ForgetFailures();

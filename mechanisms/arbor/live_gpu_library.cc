@@ -52,7 +52,8 @@ absl::Status LiveGpuLibrary::Compile(const std::vector<Group>& groups,
   MF_ASSIGN_OR_RETURN(
       const auto kernel_sets,
       fusion::Collect<GpuKernelGraphs>(groups.size(), [&](size_t k) {
-        return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_, schedule_);
+        return OptimizeForGpu(MechanismsOf(groups[k]), kind, math_, schedule_,
+                              disable_);
       }));
   std::vector<const GpuKernelGraphs*> all;
   for (const GpuKernelGraphs& kernel_set : kernel_sets) {

@@ -16,9 +16,10 @@ namespace mechfuse::arbor {
 
 class LiveGpuLibrary final : public GpuLibrary {
  public:
-  LiveGpuLibrary(MathMode math, Schedule schedule,
-                 std::vector<std::string> nvrtc_folders)
+  LiveGpuLibrary(MathMode math, std::vector<std::string> disable,
+                 Schedule schedule, std::vector<std::string> nvrtc_folders)
       : math_(math),
+        disable_(std::move(disable)),
         schedule_(std::move(schedule)),
         nvrtc_folders_(std::move(nvrtc_folders)) {}
 
@@ -39,6 +40,7 @@ class LiveGpuLibrary final : public GpuLibrary {
                        int architecture, Compiled& compiled) const;
 
   const MathMode math_;
+  const std::vector<std::string> disable_;
   const Schedule schedule_;
   const std::vector<std::string> nvrtc_folders_;
   std::mutex mutex_;

@@ -138,16 +138,18 @@ std::string RecipeOf(const Mechanism& mechanism) {
                       error ? mechanism.module->file : file);
 }
 
-LiveLibrary::LiveLibrary(MathMode math, InstructionSet set,
+LiveLibrary::LiveLibrary(MathMode math, std::vector<std::string> disable,
+                         InstructionSet set,
                          std::optional<HostCompiler> compiler,
                          std::optional<GroupList> groups, Schedule schedule,
                          std::vector<std::string> nvrtc_folders)
     : math_(math),
+      disable_(std::move(disable)),
       set_(set),
       compiler_(std::move(compiler)),
       groups_(std::move(groups)),
       schedule_(std::move(schedule)),
-      gpu_(math, schedule_, std::move(nvrtc_folders)) {}
+      gpu_(math, disable_, schedule_, std::move(nvrtc_folders)) {}
 
 std::vector<Group> LiveLibrary::Offer(const std::vector<Group>& occurring) {
   if (!groups_) {
@@ -272,7 +274,8 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
     MF_ASSIGN_OR_RETURN(
         fusion::KernelGraphs graphs,
-        OptimizeKernels(members, kind, Scheduled(schedule, {.math = math_})));
+        OptimizeKernels(members, kind, Scheduled(schedule, {.math = math_}),
+                        disable_));
     return fusion::SourceOfKernels(
         {&graphs, 1}, {set, std::string(kSymbolStem), schedule.interleave,
                        /*is_exported=*/true, files});
@@ -280,7 +283,8 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
   // With the build's id, a warm start needs neither lowering nor optimising.
   HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
                                 std::string(is_step ? Name(math_) : "set-up"),
-                                ToString(schedule)};
+                                ToString(schedule),
+                                is_step ? absl::StrJoin(disable_, ",") : ""};
   for (const Mechanism& member : members) {
     recipe.push_back(CodeRecipeOf(member));
   }

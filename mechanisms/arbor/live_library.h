@@ -50,8 +50,8 @@ std::string RecipeOf(const Mechanism& mechanism);
 class LiveLibrary final : public Library {
  public:
   // With no `groups`, it fuses those that occur.
-  LiveLibrary(MathMode math, InstructionSet set,
-              std::optional<HostCompiler> compiler,
+  LiveLibrary(MathMode math, std::vector<std::string> disable,
+              InstructionSet set, std::optional<HostCompiler> compiler,
               std::optional<GroupList> groups, Schedule schedule,
               std::vector<std::string> nvrtc_folders);
 
@@ -88,6 +88,7 @@ class LiveLibrary final : public Library {
   void WarnOnce(const std::string& topic, absl::string_view details);
 
   const MathMode math_;
+  const std::vector<std::string> disable_;
   const InstructionSet set_;
   const std::optional<HostCompiler> compiler_;
   const std::optional<GroupList> groups_;

@@ -81,15 +81,16 @@ int KernelGraph::SlotOf(const lowering::FailureSite& site) const {
                           slots.begin());
 }
 
-absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model,
-                                         const Block& body,
-                                         const std::map<DataId, Port>& ports,
-                                         const PassSettings& settings) {
+absl::StatusOr<KernelGraph> OptimizeHook(
+    const lowering::Model& model, const Block& body,
+    const std::map<DataId, Port>& ports, const PassSettings& settings,
+    const std::vector<std::string>& disable) {
   Graph naive = model.graph;
   naive.body() = body;
   RemoveUnusedData(naive, /*arguments_too=*/true);
   OptimizeOptions options;
   options.settings = settings;
+  options.disable = disable;
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(naive, options));
   KernelGraph kernel{std::move(best.graph)};
   RemoveUnusedData(kernel.graph, /*arguments_too=*/true);

@@ -33,10 +33,10 @@ using KernelGraphs = std::array<std::optional<KernelGraph>, kHooks>;
 
 // `body` uses the containers of `model`. Arguments that `ports` lacks are
 // tables and failure flags, which go in the thread's own memory.
-absl::StatusOr<KernelGraph> OptimizeHook(const lowering::Model& model,
-                                         const Block& body,
-                                         const std::map<DataId, Port>& ports,
-                                         const PassSettings& settings);
+absl::StatusOr<KernelGraph> OptimizeHook(
+    const lowering::Model& model, const Block& body,
+    const std::map<DataId, Port>& ports, const PassSettings& settings,
+    const std::vector<std::string>& disable = {});
 
 struct SourceOptions {
   InstructionSet set;

@@ -56,6 +56,11 @@ void BindArbor(py::module_& module) {
       .def(py::init(&MakeCatalogueOptions))
       .def_readwrite("schedule", &arbor::CatalogueOptions::schedule)
       .def_readwrite("arbor_has_gpu", &arbor::CatalogueOptions::arbor_has_gpu)
+      .def("disable",
+           [](arbor::CatalogueOptions& options,
+              const std::vector<Text>& passes) {
+             options.disable = Strings(passes);
+           })
       .def("withhold", [](arbor::CatalogueOptions& options, const Text& name) {
         options.withheld.push_back(name);
       });

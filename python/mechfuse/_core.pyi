@@ -294,6 +294,7 @@ def load_catalogue_files(
 class CatalogueOptions:
     schedule: Schedule
     arbor_has_gpu: bool
+    def disable(self, passes: Sequence[str], /) -> None: ...
     def withhold(self, name: str, /) -> None: ...
     def __init__(
         self,

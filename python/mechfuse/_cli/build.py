@@ -39,6 +39,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_semantics(parser, "Arbor's, unless a file was written for NEURON")
     options.add_math(parser)
+    add(
+        "--disable",
+        type=options.name_list,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="skip these passes",
+    )
     options.add_schedule(parser)
 
 
@@ -54,6 +62,7 @@ def execute(given: argparse.Namespace) -> int:
     settings = _core.CatalogueOptions(
         groups, given.math, not given.no_built_ins, architectures, nvrtc_wheel_folders()
     )
+    settings.disable(given.disable)
     mechanisms, _ = _catalogue.load_files(given.paths, given.semantics, settings)
     schedule = _schedule.resolve(given.schedule)
     _schedule.notice_mechanisms(schedule, given.target, mechanisms)
