@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "mechfuse/graph/accesses.h"
 #include "mechfuse/mechanisms/lowering/algebra.h"
 #include "mechfuse/mechanisms/lowering/semantics/entry_points.h"
 #include "mechfuse/mechanisms/lowering/translate/tables.h"
@@ -88,6 +89,14 @@ Block ChosenBy(Term phase, std::vector<Block> cases) {
     chosen.push_back({std::move(branch)});
   }
   return chosen;
+}
+
+Block ChosenBy(Term phase, std::vector<Block> cases, Model& model) {
+  for (size_t k = 1; k < cases.size(); ++k) {
+    for (const DataId data : WrittenData(cases[k]))
+      model.moving.insert(model.graph.data(data).name);
+  }
+  return ChosenBy(phase, std::move(cases));
 }
 
 void KeepPrintedValues(Model& model) {

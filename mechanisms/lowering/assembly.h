@@ -39,6 +39,8 @@ Block PausedForEvents(Compartment& compartment, Block values, Block currents);
 
 // Runs the one of `cases` that `phase` picks.
 Block ChosenBy(Term phase, std::vector<Block> cases);
+// Likewise, and notes what all but initialisation write in Model::moving.
+Block ChosenBy(Term phase, std::vector<Block> cases, Model& model);
 
 // Makes the arrays that record calls of printf arguments. Otherwise they stay
 // transients that nothing reads, so the optimiser removes them.

@@ -66,12 +66,15 @@ class BranchedAssembler {
                 })});
     graph_.body() = Spread(&Code::refresh);
     Extend(graph_.body(),
-           ChosenBy(phase_, {PausedForEvents(clock, std::move(values),
-                                             Spread(&Code::initial_currents)),
-                             {{Loop{instruments_.steps(), std::move(step)}}},
-                             {},
-                             Spread(&Code::events),
-                             Observe(solver, phase_.Like(0), t, last_checks)}));
+           ChosenBy(phase_,
+                    {PausedForEvents(clock, std::move(values),
+                                     Spread(&Code::initial_currents)),
+                     {{Loop{instruments_.steps(), std::move(step)}}},
+                     {},
+                     Spread(&Code::events),
+                     InTurn({Observe(solver, phase_.Like(0), t, last_checks),
+                             instruments_.FindFirstFailure()})},
+                    model_));
     for (RegionLowering& region : regions_) region.RemoveStandIns();
     model_.voltage = graph_.data(solver.v()).name;
     model_.variables.push_back({.name = "v",

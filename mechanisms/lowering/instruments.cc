@@ -20,7 +20,6 @@ Instruments::Instruments(Graph& graph, CellRanges cells)
   ExprPool& exprs = graph.exprs();
   const ExprId zero = exprs.Int(0);
   const ExprId one = exprs.Int(1);
-  const ExprId most_steps = exprs.Int(kMaxStepsPerCall);
   steps_ = {graph.Iterator("step"), zero, AddSize("steps")};
   graph.LimitSymbol(exprs[steps_.end].symbol(), 0, kMaxStepsPerCall + 1);
   const auto add = [&](const char* name, ExprList shape, double value) {
@@ -49,13 +48,14 @@ Instruments::Instruments(Graph& graph, CellRanges cells)
       0);
   first_recorded_ = AddSize(instrument::kFirstRecorded);
   graph.LimitSymbol(exprs[first_recorded_].symbol(), 0, kMaxSymbolValue);
-  trace_row_ = add(instrument::kTraceRow, {most_steps}, -1);
+  trace_row_ = add(instrument::kTraceRow, {AddSize("trace.steps")}, -1);
 
   spike_slots_ = AddSlots(instrument::kSpikes);
   threshold_ = AddRows(instrument::kThreshold, one, 0);
   is_above_ = AddRows(instrument::kIsAbove, one, 1);
   spikes_ = AddRows(instrument::kSpikes, AddSize("spike.words"), 0);
   failed_at_ = AddRows(instrument::kFailedAt, one, kInfinity);
+  first_failure_ = add(instrument::kFirstFailure, {}, kInfinity);
 }
 
 ExprId Instruments::AddSize(const std::string& name) {
@@ -140,8 +140,8 @@ void Instruments::Record(MapBuilder& builder, VoltageAt v) const {
   const Term place =
       Wrap(graph_.exprs().Symbol(counted.iterator)) - Wrap(first_recorded_);
   const Term count = Wrap(graph_.data(trace_).shape[cells_.tiles ? 2 : 3]);
-  const Term row = builder.Load({trace_row_, {step().id()}});
   ForEach(builder, trace_slots_, [&](Term slot, Term node) {
+    const Term row = builder.Load({trace_row_, {step().id()}});
     builder.If(And(AtLeast(row, 0),
                    And(AtLeast(place, 0), Call(Op::kLt, place, count))),
                [&] {
@@ -177,6 +177,15 @@ void Instruments::CheckFinite(MapBuilder& builder, Term t, Term value) const {
   const Memlet time = At(failed_at_, Zero());
   builder.Set(time, Select(Less(Abs(value), kInfinity), builder.Load(time),
                            Call(Op::kMin, builder.Load(time), t)));
+}
+
+Block Instruments::FindFirstFailure() const {
+  return MapOverCells("failures", [&](MapBuilder& builder) {
+    builder.Append({StoreNode({.target = {first_failure_},
+                               .value = graph_.Load(At(failed_at_, Zero())),
+                               .accumulates = true,
+                               .reduction = Op::kMinimum})});
+  });
 }
 
 void Instruments::CheckFlag(MapBuilder& builder, Term t, const Memlet& flag,

@@ -43,6 +43,8 @@ inline constexpr char kIsAbove[] = "spike.is_above";
 inline constexpr char kSpikes[] = "spike.bits";
 // [tiles, 1, width]: when the cell failed, or infinity.
 inline constexpr char kFailedAt[] = "failure.time";
+// The least of those, which spares a GPU the copying of all.
+inline constexpr char kFirstFailure[] = "failure.first";
 
 inline std::string NodesOf(const std::string& name) { return name + ".node"; }
 // Holds the line of a flag (FailureSite) if that made its cell fail.
@@ -88,6 +90,8 @@ class Instruments {
   // Notes the line in `cause`, and makes `v` NaN.
   void CheckFlag(MapBuilder& builder, Term t, const Memlet& flag,
                  const Memlet& cause, const Memlet& v) const;
+  // For the end of Phase::kObserve.
+  Block FindFirstFailure() const;
 
  private:
   struct Slots {
@@ -108,7 +112,7 @@ class Instruments {
   Slots current_slots_, voltage_slots_, shared_slots_, own_slots_, trace_slots_,
       spike_slots_;
   DataId current_, voltage_, shared_wave_, own_wave_, trace_, trace_row_;
-  DataId threshold_, is_above_, spikes_, failed_at_;
+  DataId threshold_, is_above_, spikes_, failed_at_, first_failure_;
   ExprId first_recorded_;
 };
 

@@ -108,7 +108,10 @@ class Assembler {
                      {{Loop{steps, std::move(step)}}},
                      {},
                      std::move(events),
-                     instruments_ ? Observe(phase_.Like(0), t_) : Block()}));
+                     instruments_ ? InTurn({Observe(phase_.Like(0), t_),
+                                            instruments_->FindFirstFailure()})
+                                  : Block()},
+                    compartment_.model()));
   }
 
  private:
@@ -163,7 +166,11 @@ class Assembler {
     Block step = instruments_ ? SumCurrents(injected) : Block();
     Extend(step, SetVoltage("clamp", [&](MapBuilder& builder) {
              const auto [is_clamped, command] = Clamp(builder);
-             return Select(is_clamped, command, Load("v"));
+             // A clamp must not hide that a cell has failed.
+             const Term v = Load("v");
+             return Select(instruments_ ? And(is_clamped, Call(Op::kEq, v, v))
+                                        : is_clamped,
+                           command, v);
            }));
     Extend(step, Joined(phases_.Currents(midpoint)));
     Extend(step, SetVoltage("voltage", [&](MapBuilder& builder) {

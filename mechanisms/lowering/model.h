@@ -120,6 +120,9 @@ struct Model {
   std::map<std::string, int64_t> sizes;
   int64_t tile_width = 0;
   std::string voltage = "v";
+  // In a population's form: what steps and events change. The rest follows from
+  // the parameters.
+  std::set<std::string> moving;
   std::vector<SharedByInstances> shared_by_instances;
   // Variables that BranchedOptions::kept could make readable.
   std::set<std::string> hidden;

@@ -40,7 +40,10 @@ Block TreeSolver::ClampVoltages() const {
   return instruments_.MapOverCells("clamp", [&](MapBuilder& builder) {
     instruments_.ForEachVoltageClamp(builder, [&](Term node, Term mv) {
       const Memlet v = VoltageAt(node);
-      builder.Set(v, Select(Call(Op::kEq, mv, mv), mv, builder.Load(v)));
+      // A clamp must not hide that a cell has failed.
+      const Term old = builder.Load(v);
+      builder.Set(v, Select(And(Call(Op::kEq, mv, mv), Call(Op::kEq, old, old)),
+                            mv, old));
     });
   });
 }

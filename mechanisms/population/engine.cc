@@ -131,7 +131,13 @@ absl::Status Engine::Allocate() {
       kept.insert(*old);
       continue;
     }
-    MF_ASSIGN_OR_RETURN(Layout layout, LayoutOf(graph, id, symbols));
+    absl::StatusOr<Layout> found = LayoutOf(graph, id, symbols);
+    if (!found.ok()) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "a population of ", size(), " would need more than 2^40 values for '",
+          data.name, "'"));
+    }
+    Layout& layout = *found;
     total += static_cast<double>(layout.span);
     layouts.emplace_back(id, std::move(layout));
   }

@@ -94,6 +94,7 @@ absl::Status EventQueue::AddLink(Connection connection,
 
 void EventQueue::Clear() {
   emitted_.clear();
+  std::erase_if(links_, [](const Link& link) { return link.is_removed; });
   for (size_t p = 0; p < queues_.size(); ++p) {
     queues_[p] = {};
     for (const Outbox& outbox : port(p).outboxes) {
@@ -104,12 +105,20 @@ void EventQueue::Clear() {
 }
 
 void EventQueue::Disconnect() {
-  links_.clear();
+  std::vector<Link> needed;
+  std::map<size_t, size_t> places;
   for (Queue& queue : queues_) {
     std::erase_if(queue.events,
                   [](const auto& entry) { return !entry.second.is_from_self; });
-    for (auto& [key, event] : queue.events) event.link.reset();
+    for (auto& [key, event] : queue.events) {
+      if (!event.link) continue;
+      const auto [place, is_new] =
+          places.try_emplace(*event.link, needed.size());
+      if (is_new) needed.emplace_back(links_[*event.link]).is_removed = true;
+      event.link = place->second;
+    }
   }
+  links_ = std::move(needed);
 }
 
 absl::Status EventQueue::Start() {

@@ -37,7 +37,7 @@ class EventQueue {
                        std::optional<double> now);
 
   // Forgets the connections and their events. What instances have sent to
-  // themselves stays, with weights of 0.
+  // themselves still arrives.
   void Disconnect();
 
   // Forgets all events. Call before the graph's initialisation.
@@ -61,10 +61,11 @@ class EventQueue {
     Connection given;
     size_t port;
     std::vector<double> weights;  // As NET_RECEIVE has left them.
+    bool is_removed = false;      // It serves only events from self.
 
     void Transfer(Archive& archive) {
       archive(given.mechanism, given.cell, given.weights, given.times, port,
-              weights);
+              weights, is_removed);
     }
   };
 

@@ -162,8 +162,8 @@ class Population {
   absl::StatusOr<VariableInfo> Describe(absl::string_view name) const;
 
   // The values themselves: size() of them, or one if not per cell. They stay at
-  // this address for as long as the population lives. On a GPU, each run then
-  // copies them in and out once.
+  // this address for as long as the population lives, unless one value becomes
+  // one for each cell. On a GPU, each run then copies them in and out once.
   absl::StatusOr<absl::Span<double>> View(absl::string_view name);
 
   // Takes one value for all cells or one for each. The first time that cells

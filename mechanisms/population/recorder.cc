@@ -98,7 +98,10 @@ absl::StatusOr<int64_t> Recorder::Start(int64_t steps, double time) {
       instrument::kTrace,
       {rows, std::ssize(nodes), is_tiled ? count : 1, is_tiled ? unit : count},
       0));
-  return std::min(steps, rows * every);
+  steps = std::min(steps, rows * every);
+  if (traced_ > 0)
+    MF_RETURN_IF_ERROR(engine_->Reserve(instrument::kTraceRow, {steps}, 0));
+  return steps;
 }
 
 int64_t Recorder::StepsToNextStop() const {
@@ -109,12 +112,15 @@ int64_t Recorder::StepsToNextStop() const {
 
 void Recorder::BeforeCall(int64_t steps) {
   if (traced_ == 0) return;
-  const absl::Span<double> rows = (*engine_)[instrument::kTraceRow];
+  std::vector<double> rows(steps);
   double next = 0;
   for (int64_t step = 0; step < steps; ++step) {
     rows[step] =
         (recording_.steps + step + 1) % options_->every == 0 ? next++ : -1;
   }
+  // A GPU need not be sent the same rows again.
+  if (engine_->Locate(instrument::kTraceRow).first(steps) == rows) return;
+  absl::c_copy(rows, (*engine_)[instrument::kTraceRow].begin());
 }
 
 void Recorder::AfterCall(absl::Span<const double> ends) {

@@ -40,13 +40,23 @@ const std::set<std::string>& Buffers() {
   return *names;
 }
 
+std::vector<std::string> MovingData(const Engine& engine) {
+  std::vector<std::string> names;
+  for (const std::string& name : engine.written()) {
+    if (engine.model().moving.contains(name) && !Buffers().contains(name))
+      names.push_back(name);
+  }
+  return names;
+}
+
 struct Moment {
   std::map<std::string, std::vector<double>> values;
+  int64_t size = 0;
   double dt = 0;
   double time = 0;
   int64_t steps = 0;
 
-  void Transfer(Archive& archive) { archive(values, dt, time, steps); }
+  void Transfer(Archive& archive) { archive(values, size, dt, time, steps); }
 };
 
 absl::Status Check(const PopulationOptions& options) {
@@ -124,6 +134,7 @@ absl::Status Simulation::RunInitialization(const RunControl& control) {
   for (const std::string& flag : engine_.failure_flags())
     Fill(instrument::CauseIn(flag), 0);
   Fill(instrument::kFailedAt, std::numeric_limits<double>::infinity());
+  Fill(instrument::kFirstFailure, std::numeric_limits<double>::infinity());
   Fill(instrument::kIsAbove, 1);
   events_.Clear();
   const std::string part = engine_.model().start_part;
@@ -134,7 +145,10 @@ absl::Status Simulation::RunInitialization(const RunControl& control) {
   MF_RETURN_IF_ERROR(run(lowering::StartPart::kValues));
   MF_RETURN_IF_ERROR(events_.Start());
   MF_RETURN_IF_ERROR(events_.Deliver(clock_.AfterStep(), control.stop));
-  return part.empty() ? absl::OkStatus() : run(lowering::StartPart::kCurrents);
+  if (!part.empty()) MF_RETURN_IF_ERROR(run(lowering::StartPart::kCurrents));
+  MF_RETURN_IF_ERROR(RunPhase(Phase::kObserve));
+  Fill(instrument::kIsAbove, 1);
+  return absl::OkStatus();
 }
 
 absl::Status Simulation::Initialize(const RunControl& control) {
@@ -221,8 +235,10 @@ absl::Status Simulation::Advance(int64_t limit, Recorder& recorder) {
     steps_per_call_ = std::min(2 * steps, lowering::kMaxStepsPerCall);
   }
   CollectSpikes(absl::MakeSpan(times).first(steps), recorder.recording());
-  MF_RETURN_IF_ERROR(ran);
   clock_ = after;
+  // So that the failures are listed, even if they have ended the run.
+  if (absl::IsAborted(ran)) Observe(recorder.recording()).IgnoreError();
+  MF_RETURN_IF_ERROR(ran);
   engine_["t"][0] = clock_.time;
   recorder.AfterCall(absl::MakeSpan(times).subspan(1));
   return absl::OkStatus();
@@ -261,6 +277,11 @@ absl::StatusOr<Recording> Simulation::Run(int64_t steps, Recorder recorder,
 }
 
 absl::StatusOr<std::vector<CellFailure>> Simulation::Failures() {
+  const absl::Span<const double> first =
+      engine_.Locate(instrument::kFirstFailure);
+  engine_.Refresh(first);
+  MF_RETURN_IF_ERROR(engine_.status());
+  if (!std::isfinite(first[0])) return std::vector<CellFailure>();
   std::map<int64_t, CellFailure> found;
   const absl::Span<const double> times = engine_.Locate(instrument::kFailedAt);
   engine_.Refresh(times);
@@ -270,7 +291,6 @@ absl::StatusOr<std::vector<CellFailure>> Simulation::Failures() {
                           found[cell] = {cell, times[at], "it blew up"};
                       });
   for (const std::string& flag : engine_.failure_flags()) {
-    if (found.empty()) break;
     const std::string cause = instrument::CauseIn(flag);
     const absl::Span<const double> lines = engine_.Locate(cause);
     engine_.Refresh(lines);
@@ -290,9 +310,11 @@ absl::StatusOr<std::vector<CellFailure>> Simulation::Failures() {
 
 absl::StatusOr<std::string> Simulation::SaveMoment() {
   MF_RETURN_IF_ERROR(CheckIsSound());
-  Moment moment{.dt = clock_.dt, .time = clock_.time, .steps = clock_.steps};
-  for (const std::string& name : engine_.written()) {
-    if (Buffers().contains(name)) continue;
+  Moment moment{.size = engine_.size(),
+                .dt = clock_.dt,
+                .time = clock_.time,
+                .steps = clock_.steps};
+  for (const std::string& name : MovingData(engine_)) {
     const absl::Span<const double> values = engine_[name];
     moment.values[name].assign(values.begin(), values.end());
   }
@@ -311,23 +333,22 @@ absl::Status Simulation::RestoreMoment(absl::string_view saved) {
     if (values != moment.values.end())
       return values->second.size() == engine_.Locate(name).size();
     // A variable that has been kept since then is computed anew in each step.
-    return Buffers().contains(name) ||
-           absl::c_any_of(engine_.model().variables,
+    return absl::c_any_of(engine_.model().variables,
                           [&](const lowering::ModelVariable& variable) {
                             return variable.data == name && variable.computed;
                           });
   };
-  if (!archive.ok() || moment.dt != clock_.dt ||
-      !absl::c_all_of(engine_.written(), fits)) {
+  if (!archive.ok() || moment.size != engine_.size() ||
+      moment.dt != clock_.dt || !absl::c_all_of(MovingData(engine_), fits)) {
     return absl::InvalidArgumentError(
         "the state was saved by a population with other cells, or another "
         "size, target or dt");
   }
-  for (const std::string& name : engine_.written()) {
+  for (const std::string& name : MovingData(engine_)) {
     if (const auto values = moment.values.find(name);
         values != moment.values.end()) {
       absl::c_copy(values->second, engine_[name].begin());
-    } else if (!Buffers().contains(name)) {
+    } else {
       Fill(name, std::numeric_limits<double>::quiet_NaN());
     }
   }

@@ -41,8 +41,9 @@ class Simulation {
                                 RunControl& control);
   absl::StatusOr<std::vector<CellFailure>> Failures();
 
-  // A moment of the run: all that the graph writes, the clock and the events.
-  // Parameters and clamps are no part of it.
+  // A moment of the run: all that steps and events change, the clock and the
+  // events. Parameters, what INITIAL derives from them, and clamps are no part
+  // of it.
   absl::StatusOr<std::string> SaveMoment();
   // Changes nothing if the moment is not that of a population like this one.
   absl::Status RestoreMoment(absl::string_view saved);

@@ -37,7 +37,7 @@ PROCEDURE rates(v) {
 ROOT = """NEURON { SUFFIX root RANGE until }
 PARAMETER { until = 1e9 }
 STATE { x }
-INITIAL { x = 1  SOLVE find }
+INITIAL { x = 1.5  SOLVE find }
 BREAKPOINT { SOLVE find }
 NONLINEAR find { ~ x*x = square() }
 FUNCTION square() { if (t > until) { square = -1 } else { square = 4 } }

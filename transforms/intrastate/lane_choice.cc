@@ -131,12 +131,12 @@ class LaneChooser {
     best_ = {{.locations = {node.location},
               .before = {.operations = before},
               .after = {.operations = kWorthAChange * before}}};
-    // A GPU's thread runs inner maps as loops anyway, but later passes know
-    // more of loops.
+    // Any gain will do here, as it states no schedule. A GPU's thread runs
+    // inner maps as loops anyway, but later passes know more of loops.
     if (Map loops = map;
         HoldsMap(map.body) && MakeInnerMapsLoops(graph_, loops)) {
       Consider(node, std::move(loops), "make loops of the maps in ",
-               target_ == Target::kCuda ? kWorthAChange : 1);
+               kWorthAChange);
     }
     if (Map scalar = map;
         target_ == Target::kCpu && MakeInnerMapsLoops(graph_, scalar)) {

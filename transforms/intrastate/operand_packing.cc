@@ -24,34 +24,11 @@ ExprList WithAxisLast(ExprList list, size_t axis) {
   return list;
 }
 
-std::optional<Decision<NestPlan>> PlanPacking(Graph& graph, const Node& node,
-                                              Target target) {
-  const Map& map = *node.As<Map>();
-  if ((map.ranges.size() < 2 && !HoldsRange(map.body)) || HoldsCall(map.body)) {
-    return std::nullopt;
-  }
-  const std::vector<PackableLoad> loads =
-      CostPerPoint(graph, map, target).to_pack;
-  if (loads.empty()) return std::nullopt;
-  const DataId source = loads.front().element.data;
-  const size_t axis = loads.front().axis;
-  const Data data = graph.data(source);
-  const DataId packed =
-      graph.AddData({data.name + ".packed", data.type, Storage::kTransient,
-                     WithAxisLast(data.shape, axis)});
-  Node nest = node;
-  Redirect(graph, absl::MakeSpan(nest.As<Map>()->body),
-           [&](const Memlet& memlet) -> std::optional<Memlet> {
-             const auto is_it = [&](const PackableLoad& load) {
-               return load.axis == axis && load.element == memlet;
-             };
-             if (memlet.data != source || absl::c_none_of(loads, is_it)) {
-               return std::nullopt;
-             }
-             return Memlet{packed, WithAxisLast(memlet.indices, axis)};
-           });
-  // The stated schedule keeps other passes from removing the copy again.
-  Map copy = MapOverElements(graph, data.shape);
+// Returns the map that fills `packed`. Its stated schedule keeps other passes
+// from removing the copy again.
+Map CopyTo(Graph& graph, DataId packed, DataId source, size_t axis,
+           Target target) {
+  Map copy = MapOverElements(graph, ExprList(graph.data(source).shape));
   const ExprList point = IteratorsOf(graph, copy.ranges);
   copy.body = {StoreNode(
       {{packed, WithAxisLast(point, axis)}, graph.Load({source, point})})};
@@ -59,13 +36,49 @@ std::optional<Decision<NestPlan>> PlanPacking(Graph& graph, const Node& node,
   std::rotate(lanes, lanes + 1, copy.ranges.end());
   copy.ranges.back().schedule =
       target == Target::kCpu ? RangeSchedule::kLanes : RangeSchedule::kGrid;
-  const auto bytes = static_cast<double>(SizeOf(data.type));
-  NestPlan plan{{absl::StrCat("pack '", data.name, "' for the lanes of ",
-                              Describe(graph, node)),
-                 {node.location},
-                 {.bytes = kTypicalSteps * kBytesWastedByAStride},
-                 {.bytes = kBytesWastedByAStride + 2 * bytes, .launches = 1}},
-                {{std::move(copy), node.location}, std::move(nest)}};
+  return copy;
+}
+
+std::optional<Decision<NestPlan>> PlanPacking(Graph& graph, const Node& node,
+                                              Target target) {
+  const Map& map = *node.As<Map>();
+  if ((map.ranges.size() < 2 && !HoldsRange(map.body)) || HoldsCall(map.body)) {
+    return std::nullopt;
+  }
+  NestPlan plan;
+  std::vector<std::string> names;
+  absl::flat_hash_map<std::pair<DataId, size_t>, DataId> copies;
+  absl::flat_hash_map<Memlet, Memlet> moved;
+  for (const auto& [element, axis] : CostPerPoint(graph, map, target).to_pack) {
+    const auto [packed, is_new] = copies.try_emplace({element.data, axis});
+    if (is_new) {
+      const Data data = graph.data(element.data);
+      packed->second =
+          graph.AddData({data.name + ".packed", data.type, Storage::kTransient,
+                         WithAxisLast(data.shape, axis)});
+      plan.nodes.push_back(
+          {CopyTo(graph, packed->second, element.data, axis, target),
+           node.location});
+      names.push_back(data.name);
+    }
+    moved.try_emplace(
+        element, Memlet{packed->second, WithAxisLast(element.indices, axis)});
+  }
+  if (moved.empty()) return std::nullopt;
+  Redirect(graph, absl::MakeSpan(plan.nodes.emplace_back(node).As<Map>()->body),
+           [&](const Memlet& memlet) {
+             const auto found = moved.find(memlet);
+             return found == moved.end() ? std::nullopt
+                                         : std::optional(found->second);
+           });
+  const auto count = static_cast<double>(names.size());
+  plan.proposal = {
+      absl::StrCat("pack '", names[0], "'", count > 1 ? " and more" : "",
+                   " for the lanes of ", Describe(graph, node)),
+      {node.location},
+      {.bytes = count * kTypicalSteps * kBytesWastedByAStride},
+      {.bytes = count * (kBytesWastedByAStride + 2 * sizeof(double)),
+       .launches = count}};
   if (DescribeAnyRace(graph, plan.nodes)) return std::nullopt;
   return plan;
 }
@@ -78,11 +91,12 @@ void PackOperands(Graph& graph, PassContext& context) {
 
 Work WorkOfOperandPacking(const Census& c, const PassSettings&) {
   if (c.scope <= 1 || c.rank == 0) return InPlace(Walks(3, c), 0, c);
-  // Each nest may get one copy ahead of it.
-  Census after = WithScalars(c, c.maps);
-  after.nodes += 2 * c.maps;
-  after.names += 2 * c.maps * c.rank;
-  after.terms += c.maps * c.rank * (4 + c.index_terms);
+  // Each load may get a copy ahead of its nest.
+  const Amount copies = c.accesses;
+  Census after = WithScalars(c, copies);
+  after.nodes += 2 * copies;
+  after.names += 2 * copies * c.rank;
+  after.terms += copies * c.rank * (4 + c.index_terms);
   after.pooled += c.terms;
   after.scope = std::max(c.scope, c.rank);
   return Temporary(Proofs(c.indices * c.scope, c)) + WorkOfRebuilding(after, 1);
