@@ -35,8 +35,9 @@ int64_t NodesRun(const Graph& graph, const Block& block, int64_t limit) {
                        trips * FewTrips(graph.exprs(), range).value_or(limit));
     }
     int64_t each = node.As<Tasklet>() != nullptr ? 1 : 0;
-    for (const Block* body : Bodies(node))
+    for (const Block* body : Bodies(node)) {
       each += NodesRun(graph, *body, limit);
+    }
     count = std::min(limit, count + trips * std::max<int64_t>(each, 1));
   }
   return count;

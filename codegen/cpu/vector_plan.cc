@@ -144,8 +144,9 @@ int64_t WholeVectors(const Graph& graph, const Map& map, int lanes) {
   const std::optional<Value> end =
       graph.exprs().AsConstant(map.ranges.back().end);
   if (map.ranges.size() < 2 || begin != Value::Int(0) || !end ||
-      end->integer() % lanes != 0)
+      end->integer() % lanes != 0) {
     return 0;
+  }
   return std::max<int64_t>(end->integer() / lanes, 0);
 }
 

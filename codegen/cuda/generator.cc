@@ -55,8 +55,9 @@ class Generator {
     KernelSignature signature = KernelSignature::Of(
         file_, node, std::vector<Limits>(RangesOf(node).size()), scope);
     KernelPlan plan;
-    if (const auto* map = node.As<Map>())
+    if (const auto* map = node.As<Map>()) {
       plan = PlanKernel(file_.graph(), *map);
+    }
     for (const DataId local : plan.workspace) {
       signature.Add(StoredTypeName(file_.graph().data(local)),
                     absl::StrCat("* ", file_.name(local), "room"), "");

@@ -161,6 +161,7 @@ class GridEmitter final : public DeviceEmitter {
       const std::string total =
           Let("auto", absl::StrCat("team.combine(", Partial(id), ", ",
                                    Combiner(reduction), ")"));
+      // NOLINTNEXTLINE(bugprone-parent-virtual-call): a plain store.
       BlockEmitter::Assign({id, {"0L"}}, {total}, reduction);
     }
     out().Close();

@@ -146,6 +146,7 @@ MECHFUSE_INLINE T Maximum(T a, T b) {
   } else {
     const T larger = a > b ? a : b;
     const T tie = a == 0 ? a + b : a;
+    // NOLINTNEXTLINE(misc-redundant-expression): true in the lanes of a NaN.
     return a != a ? a : (a == b ? tie : larger);
   }
 }

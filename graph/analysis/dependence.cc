@@ -202,7 +202,9 @@ class MeetingTest {
   // and s must lie in one interval of that length.
   bool PinsTile(const Equation& equation, SymbolId iterator,
                 const Scope& others) {
-    if (!has_product_ || (searches_left_ -= 4) < 0) return false;
+    if (!has_product_) return false;
+    searches_left_ -= 4;
+    if (searches_left_ < 0) return false;
     const auto limits = [&](Side side) {
       std::vector<TileOffset> common;
       const std::vector<TileOffset> right =

@@ -50,8 +50,9 @@ bool LoopExit::SkipAfterBreaks(Block& block) const {
     }
     bool breaks = IsBreak(node);
     if (node.As<Branch>() != nullptr) {
-      for (Block* side : Bodies(node))
+      for (Block* side : Bodies(node)) {
         breaks = SkipAfterBreaks(*side) || breaks;
+      }
     }
     open->push_back(std::move(node));
     if (breaks) open = nullptr;

@@ -93,8 +93,9 @@ Block ChosenBy(Term phase, std::vector<Block> cases) {
 
 Block ChosenBy(Term phase, std::vector<Block> cases, Model& model) {
   for (size_t k = 1; k < cases.size(); ++k) {
-    for (const DataId data : WrittenData(cases[k]))
+    for (const DataId data : WrittenData(cases[k])) {
       model.moving.insert(model.graph.data(data).name);
+    }
   }
   return ChosenBy(phase, std::move(cases));
 }

@@ -97,8 +97,9 @@ class BranchedAssembler {
 
   Block Spread(Pieces Code::* phase) const {
     Block all;
-    for (size_t k = 0; k < codes_.size(); ++k)
+    for (size_t k = 0; k < codes_.size(); ++k) {
       Extend(all, regions_[k].Spread(codes_[k].*phase));
+    }
     return all;
   }
 
@@ -140,8 +141,9 @@ class BranchedAssembler {
       instruments_.CheckFinite(
           builder, t, builder.Load(solver.VoltageAt(solver.Root(builder))));
     });
-    for (size_t k = 0; k < checks.size(); ++k)
+    for (size_t k = 0; k < checks.size(); ++k) {
       Extend(code, regions_[k].Spread(checks[k]));
+    }
     return code;
   }
 
@@ -192,8 +194,9 @@ absl::StatusOr<Model> LowerBranchedCell(absl::Span<const Region> regions,
                                         const BranchedOptions& options) {
   static const trace::Kind kind("lower", "branched cell");
   const trace::Scope traced(kind);
-  if (regions.empty())
+  if (regions.empty()) {
     return absl::InvalidArgumentError("a cell needs a region");
+  }
   Model model{Graph("population")};
   MF_RETURN_IF_ERROR(BranchedAssembler(model, options).Assemble(regions));
   return model;

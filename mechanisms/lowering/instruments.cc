@@ -30,8 +30,8 @@ Instruments::Instruments(Graph& graph, CellRanges cells)
   current_slots_ = AddSlots(instrument::kCurrent, true);
   current_ = AddRows(instrument::kCurrent, current_slots_.range.end, 0);
   voltage_slots_ = AddSlots(instrument::kVoltage, true);
-  voltage_ =
-      AddRows(instrument::kVoltage, voltage_slots_.range.end, kNotANumber);
+  voltage_ = AddRows(instrument::kVoltage, voltage_slots_.range.end, 0);
+  is_clamped_ = AddRows(instrument::kIsClamped, voltage_slots_.range.end, 0);
   shared_slots_ = AddSlots(instrument::kSharedWave);
   shared_wave_ =
       add(instrument::kSharedWave,
@@ -116,7 +116,7 @@ void Instruments::ForEach(MapBuilder& builder, const Slots& slots,
   });
 }
 
-void Instruments::ForEachCurrent(MapBuilder& builder, Action emit) const {
+void Instruments::ForEachCurrent(MapBuilder& builder, Inject emit) const {
   ForEach(builder, current_slots_, [&](Term slot, Term node) {
     emit(node, builder.Load(At(current_, slot)));
   });
@@ -129,9 +129,10 @@ void Instruments::ForEachCurrent(MapBuilder& builder, Action emit) const {
   });
 }
 
-void Instruments::ForEachVoltageClamp(MapBuilder& builder, Action emit) const {
+void Instruments::ForEachVoltageClamp(MapBuilder& builder, Hold emit) const {
   ForEach(builder, voltage_slots_, [&](Term slot, Term node) {
-    emit(node, builder.Load(At(voltage_, slot)));
+    emit(node, Unequal(builder.Load(At(is_clamped_, slot)), 0),
+         builder.Load(At(voltage_, slot)));
   });
 }
 

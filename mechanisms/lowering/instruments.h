@@ -24,9 +24,12 @@ inline constexpr int64_t kStepsPerSpikeWord = 32;
 // each.
 namespace instrument {
 
-// [tiles, slots, width], in nA and in mV. A voltage of NaN is not clamped.
+// [tiles, slots, width], in nA and in mV.
 inline constexpr char kCurrent[] = "clamp.current";
 inline constexpr char kVoltage[] = "clamp.voltage";
+// Beside kVoltage: 1 where it acts, or else 0. To mark the others with NaN
+// would fail fast mode's guard at every step.
+inline constexpr char kIsClamped[] = "clamp.voltage.is_on";
 // In nA: [steps, slots], and [tiles, steps*slots, width].
 inline constexpr char kSharedWave[] = "wave.shared";
 inline constexpr char kOwnWave[] = "wave.own";
@@ -76,9 +79,10 @@ class Instruments {
                      absl::FunctionRef<void(MapBuilder&)> emit) const;
 
   // Each calls `emit` with a node and the nA or mV that act there in this step.
-  using Action = absl::FunctionRef<void(Term node, Term amount)>;
-  void ForEachCurrent(MapBuilder& builder, Action emit) const;
-  void ForEachVoltageClamp(MapBuilder& builder, Action emit) const;
+  using Inject = absl::FunctionRef<void(Term node, Term amount)>;
+  using Hold = absl::FunctionRef<void(Term node, Term is_on, Term mv)>;
+  void ForEachCurrent(MapBuilder& builder, Inject emit) const;
+  void ForEachVoltageClamp(MapBuilder& builder, Hold emit) const;
 
   // For the end of a step.
   void Record(MapBuilder& builder, VoltageAt v) const;
@@ -111,7 +115,8 @@ class Instruments {
   Range steps_;
   Slots current_slots_, voltage_slots_, shared_slots_, own_slots_, trace_slots_,
       spike_slots_;
-  DataId current_, voltage_, shared_wave_, own_wave_, trace_, trace_row_;
+  DataId current_, voltage_, is_clamped_, shared_wave_, own_wave_, trace_,
+      trace_row_;
   DataId threshold_, is_above_, spikes_, failed_at_, first_failure_;
   ExprId first_recorded_;
 };

@@ -189,8 +189,9 @@ absl::Status Ions::AddArrays(const std::string& name, Ion& ion,
     if (ion.style.resets_concentrations) {
       side.initial = publish(array + "0", value, "mM");
     }
-    if (ion.concentration_written)
+    if (ion.concentration_written) {
       compartment_->model().columns.push_back(array);
+    }
   }
   if (add_if_used(IonQuantity::kDiffusive, name + "d", defaults.inside, "mM")) {
     Quantity& diffusive = ion.quantities[IonQuantity::kDiffusive];

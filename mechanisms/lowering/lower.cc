@@ -76,8 +76,9 @@ class Assembler {
            SetVoltage("start", [&](MapBuilder&) { return Load("v_init"); }));
     Extend(values, Joined(phases_.InitialValues(t_)));
     Block currents = Joined(phases_.InitialCurrents(t_));
-    if (has_instruments)
+    if (has_instruments) {
       instruments_.emplace(graph_, CellRanges{.lanes = compartment_.cells()});
+    }
     const Range steps =
         instruments_ ? instruments_->steps()
                      : Range{graph_.Iterator("step"), graph_.exprs().Int(0),
@@ -130,10 +131,10 @@ class Assembler {
       const Term is_clamped = Unequal(Load("clamped"), 0);
       return {is_clamped, Load("clamp")};
     }
-    Term command = t_;
-    instruments_->ForEachVoltageClamp(builder,
-                                      [&](Term, Term mv) { command = mv; });
-    return {Call(Op::kEq, command, command), command};
+    std::pair clamp(t_, t_);
+    instruments_->ForEachVoltageClamp(
+        builder, [&](Term, Term is_on, Term mv) { clamp = {is_on, mv}; });
+    return clamp;
   }
 
   Term BackwardEuler(Term stimulus) {
@@ -183,10 +184,11 @@ class Assembler {
   }
 
   Block Observe(Term step, Term t) {
-    const Memlet v = compartment_.Shared("v");
+    Memlet v = compartment_.Shared("v");
     std::set<std::string> flags;
-    for (const FailureSite& site : compartment_.model().failure_sites)
+    for (const FailureSite& site : compartment_.model().failure_sites) {
       flags.insert(site.flag);
+    }
     return instruments_->MapOverCells("observe", [&](MapBuilder& builder) {
       instruments_->DetectSpike(builder, step, [&](Term) { return v; });
       // A clamp keeps v finite, whatever the currents are.

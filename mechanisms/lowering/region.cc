@@ -189,8 +189,9 @@ Memlet RegionLowering::Placed(const Memlet& memlet,
       stand_in == stand_ins_.end() ? memlet.data : stand_in->second;
   Term row = compartment.cell();
   if (memlet.indices != ExprList{row.id()}) return {data, memlet.indices};
-  if (compartment.IsPerCell(data))
+  if (compartment.IsPerCell(data)) {
     return home_->instruments.At(data, row.Like(0));
+  }
   if (points != nullptr && graph_.data(data).owner.empty()) {
     row = Cast(DataType::kInt64,
                {graph_.exprs(), graph_.Load({points->sites, {row.id()}})});
@@ -214,8 +215,10 @@ Block RegionLowering::Spread(const Pieces& pieces) const {
     });
     std::vector<Node*> maps;
     ForEachNode(code, [&](Node& node) {
-      if (node.As<Map>() != nullptr && node.As<Map>()->ranges.front() == sites)
+      if (node.As<Map>() != nullptr &&
+          node.As<Map>()->ranges.front() == sites) {
         maps.push_back(&node);
+      }
     });
     for (Node* node : maps) {
       Map& map = *node->As<Map>();

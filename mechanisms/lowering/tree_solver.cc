@@ -38,13 +38,13 @@ Term TreeSolver::Root(const MapBuilder& builder) const {
 
 Block TreeSolver::ClampVoltages() const {
   return instruments_.MapOverCells("clamp", [&](MapBuilder& builder) {
-    instruments_.ForEachVoltageClamp(builder, [&](Term node, Term mv) {
-      const Memlet v = VoltageAt(node);
-      // A clamp must not hide that a cell has failed.
-      const Term old = builder.Load(v);
-      builder.Set(v, Select(And(Call(Op::kEq, mv, mv), Call(Op::kEq, old, old)),
-                            mv, old));
-    });
+    instruments_.ForEachVoltageClamp(
+        builder, [&](Term node, Term is_on, Term mv) {
+          const Memlet v = VoltageAt(node);
+          // A clamp must not hide that a cell has failed.
+          const Term old = builder.Load(v);
+          builder.Set(v, Select(And(is_on, Call(Op::kEq, old, old)), mv, old));
+        });
   });
 }
 
@@ -54,11 +54,12 @@ void TreeSolver::ApplyInstruments(MapBuilder& builder) const {
     const Term area = builder.Load(instruments_.At(area_, node));
     builder.Set(inward, builder.Load(inward) + current * (100.0 / area));
   });
-  instruments_.ForEachVoltageClamp(builder, [&](Term node, Term mv) {
-    const Memlet diagonal = instruments_.At(diagonal_, node);
-    builder.Set(diagonal, Select(Call(Op::kEq, mv, mv), mv.Like(kClamping),
-                                 builder.Load(diagonal)));
-  });
+  instruments_.ForEachVoltageClamp(
+      builder, [&](Term node, Term is_on, Term mv) {
+        const Memlet diagonal = instruments_.At(diagonal_, node);
+        builder.Set(diagonal,
+                    Select(is_on, mv.Like(kClamping), builder.Load(diagonal)));
+      });
 }
 
 // Adds the link's axial current to both rows, and takes the child out of the

@@ -65,8 +65,9 @@ absl::StatusOr<Engine> Engine::Create(lowering::Model model,
   MF_RETURN_IF_ERROR(MathModeNamed(options.math).status());
   MF_RETURN_IF_ERROR(engine.OpenDevice());
   engine.width_ = model.tile_width > 0 ? model.tile_width : options.size;
-  if (model.tile_width > 0)
+  if (model.tile_width > 0) {
     engine.tiles_ = (options.size + model.tile_width - 1) / model.tile_width;
+  }
   MF_RETURN_IF_ERROR(engine.Adopt(std::move(model)));
   return engine;
 }
@@ -97,8 +98,9 @@ absl::Status Engine::Adopt(lowering::Model model) {
   is_compiled_ = false;
   failure_flags_.clear();
   for (const lowering::FailureSite& site : model_.failure_sites) {
-    if (!absl::c_linear_search(failure_flags_, site.flag))
+    if (!absl::c_linear_search(failure_flags_, site.flag)) {
       failure_flags_.push_back(site.flag);
+    }
   }
   return absl::OkStatus();
 }
@@ -149,8 +151,9 @@ absl::Status Engine::Allocate() {
   MF_ASSIGN_OR_RETURN(Array arena, Array::Filled(length, 0));
   double* next = arenas_.emplace_back(std::move(arena)).data();
   for (const DataId id : WrittenData(graph.body())) {
-    if (graph.data(id).storage == Storage::kArgument)
+    if (graph.data(id).storage == Storage::kArgument) {
       written_.insert(graph.data(id).name);
+    }
   }
   for (const auto& [id, layout] : layouts) {
     const Data& data = graph.data(id);
@@ -312,8 +315,9 @@ absl::Status Engine::Unshare(const std::string& data) {
   const absl::Span<const double> tile = (*this)[data];
   own.strides[0] = std::ssize(tile);
   MF_ASSIGN_OR_RETURN(Array array, Array::Filled(tiles_ * own.strides[0], 0));
-  for (int64_t k = 0; k < tiles_; ++k)
+  for (int64_t k = 0; k < tiles_; ++k) {
     absl::c_copy(tile, array.data() + k * own.strides[0]);
+  }
   return Install(data, std::move(own), std::move(array));
 }
 
@@ -339,8 +343,9 @@ absl::Status Engine::Execute() {
     arguments.symbols.insert(model_.sizes.begin(), model_.sizes.end());
     for (auto& [name, buffer] : arguments.buffers) {
       if (mirror_ != nullptr) buffer.data = device_copies_.at(name);
-      if (!buffer.strides.empty())
+      if (!buffer.strides.empty()) {
         arguments.symbols[lowering::TileStrideOf(name)] = buffer.strides[0];
+      }
     }
     if (!program_) return Interpret(model_.graph, arguments);
     MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments));

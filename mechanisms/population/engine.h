@@ -56,8 +56,9 @@ class Engine {
     for (int64_t first = 0; first < size(); first += width_) {
       const int64_t offset = Offset(buffer, row, first);
       const int64_t lanes = std::min(width_, size() - first);
-      for (int64_t lane = 0; lane < lanes; ++lane)
+      for (int64_t lane = 0; lane < lanes; ++lane) {
         use(first + lane, offset + lane);
+      }
     }
   }
   // The cell of an element, in an argument that tiles do not share. It is

@@ -22,8 +22,9 @@ struct Population::Parts {
 
   absl::Status Set(absl::string_view name, absl::Span<const double> values,
                    Variables::Cells cells) {
-    if (!cells && variables.NeedsOneForEachCell(name, values))
+    if (!cells && variables.NeedsOneForEachCell(name, values)) {
       MF_RETURN_IF_ERROR(LowerWithPerCell(name));
+    }
     MF_RETURN_IF_ERROR(
         variables.Set(name, values, simulation->initialized(), cells));
     return engine.status();
@@ -40,8 +41,9 @@ struct Population::Parts {
     options.lowering = std::move(wider);
     variables.ReadModel();
     // As when a TABLE is no longer one for all cells.
-    if (simulation->initialized() && engine.written() != written)
+    if (simulation->initialized() && engine.written() != written) {
       variables.AwaitInitialization(name);
+    }
     return engine.Compile();
   }
 
@@ -49,8 +51,9 @@ struct Population::Parts {
     std::set<std::string> per_cell = options.lowering.per_cell;
     archive(per_cell);
     for (const std::string& name : per_cell) {
-      if (!options.lowering.per_cell.contains(name))
+      if (!options.lowering.per_cell.contains(name)) {
         MF_RETURN_IF_ERROR(LowerWithPerCell(name));
+      }
     }
     MF_RETURN_IF_ERROR(simulation->Transfer(archive));
     archive(variables);

@@ -30,8 +30,9 @@ int64_t SlotOf(const std::vector<double>& nodes, int64_t node) {
 }
 
 void AddSlot(std::vector<double>& nodes, int64_t node) {
-  if (SlotOf(nodes, node) == std::ssize(nodes))
+  if (SlotOf(nodes, node) == std::ssize(nodes)) {
     nodes.push_back(static_cast<double>(node));
+  }
 }
 
 // The row of samples that acts at `time`, or null.
@@ -100,8 +101,9 @@ absl::Status Protocol::Add(Clamp clamp, Timeline& timeline) {
   }
   for (const auto& [what, times] : {std::pair("start", &clamp.starts),
                                     std::pair("duration", &clamp.durations)}) {
-    if (!times->empty() && times->size() != size)
+    if (!times->empty() && times->size() != size) {
       return refuse_count(what, times->size());
+    }
   }
   if (!AreFinite(clamp.levels)) {
     return absl::InvalidArgumentError("a clamp's levels must be finite");
@@ -146,20 +148,27 @@ void Protocol::Clear() {
 absl::Status Protocol::Fill(const Timeline& timeline, bool adds,
                             double midpoint) {
   const std::string name = adds ? instrument::kCurrent : instrument::kVoltage;
+  std::vector<std::string> arrays = {name};
+  if (!adds) arrays.emplace_back(instrument::kIsClamped);
   if (engine_.model().tile_width > 0) {
     MF_RETURN_IF_ERROR(PlaceSlots(engine_, name, timeline.nodes));
-    MF_RETURN_IF_ERROR(engine_.Reshape(
-        name, {engine_.tiles(), std::ssize(timeline.nodes), engine_.width()}));
+    for (const std::string& array : arrays) {
+      MF_RETURN_IF_ERROR(engine_.Reshape(
+          array,
+          {engine_.tiles(), std::ssize(timeline.nodes), engine_.width()}));
+    }
   }
+  for (const std::string& array : arrays) std::ranges::fill(engine_[array], 0);
   const Buffer& buffer = engine_.buffer(name);
   absl::Span<double> levels = engine_[name];
-  absl::c_fill(levels, adds ? 0 : std::numeric_limits<double>::quiet_NaN());
+  absl::Span<double> is_on = engine_[arrays.back()];
   for (const size_t k : timeline.active) {
     const Clamp& clamp = timeline.clamps[k];
     engine_.ForEachCell(buffer, SlotOf(timeline.nodes, clamp.node),
                         [&](int64_t cell, int64_t at) {
                           const auto [begin, end] = WindowOf(clamp, cell);
                           if (midpoint < begin || midpoint >= end) return;
+                          if (!adds) is_on[at] = 1;
                           levels[at] =
                               (adds ? levels[at] : 0) +
                               clamp.levels[clamp.levels.size() == 1 ? 0 : cell];
@@ -241,8 +250,9 @@ void Protocol::Transfer(Archive& archive) {
     archive(timeline->clamps, timeline->active, timeline->switches,
             timeline->nodes);
   }
-  for (Waves* waves : {&shared_waves_, &own_waves_})
+  for (Waves* waves : {&shared_waves_, &own_waves_}) {
     archive(waves->waveforms, waves->nodes);
+  }
   archive(valid_from_, valid_until_);
 }
 

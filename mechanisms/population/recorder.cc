@@ -73,8 +73,9 @@ absl::StatusOr<int64_t> Recorder::Start(int64_t steps, double time) {
       absl::c_all_of(probes_[0], [&](const Probe& probe) {
         return probe.data == model.voltage;
       })) {
-    for (const Probe& probe : probes_[0])
+    for (const Probe& probe : probes_[0]) {
       nodes.push_back(static_cast<double>(probe.row));
+    }
   }
   // The graph counts in tiles, or else in cells.
   const int64_t unit = is_tiled ? model.tile_width : 1;
@@ -99,14 +100,16 @@ absl::StatusOr<int64_t> Recorder::Start(int64_t steps, double time) {
       {rows, std::ssize(nodes), is_tiled ? count : 1, is_tiled ? unit : count},
       0));
   steps = std::min(steps, rows * every);
-  if (traced_ > 0)
+  if (traced_ > 0) {
     MF_RETURN_IF_ERROR(engine_->Reserve(instrument::kTraceRow, {steps}, 0));
+  }
   return steps;
 }
 
 int64_t Recorder::StepsToNextStop() const {
-  if (probes_.empty() || traced_ > 0)
+  if (probes_.empty() || traced_ > 0) {
     return std::numeric_limits<int64_t>::max();
+  }
   return options_->every - recording_.steps % options_->every;
 }
 
@@ -148,8 +151,9 @@ void Recorder::AddTracedRow(double time, absl::Span<const double> row) {
                 recording_.rows * recording_.cells * std::ssize(probes_[0]);
   recording_.times[recording_.rows++] = time;
   for (; !row.empty(); row.remove_prefix(traced_)) {
-    for (int64_t c = 0; c < recording_.cells; ++c)
+    for (int64_t c = 0; c < recording_.cells; ++c) {
       *out++ = row[CellOf(c) - first_traced_];
+    }
   }
 }
 

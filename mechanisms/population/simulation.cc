@@ -43,8 +43,9 @@ const std::set<std::string>& Buffers() {
 std::vector<std::string> MovingData(const Engine& engine) {
   std::vector<std::string> names;
   for (const std::string& name : engine.written()) {
-    if (engine.model().moving.contains(name) && !Buffers().contains(name))
+    if (engine.model().moving.contains(name) && !Buffers().contains(name)) {
       names.push_back(name);
+    }
   }
   return names;
 }
@@ -131,8 +132,9 @@ absl::Status Simulation::RunPhase(Phase phase, int64_t steps) {
 absl::Status Simulation::RunInitialization(const RunControl& control) {
   clock_ = {clock_.dt};
   engine_.ForgetFailures();
-  for (const std::string& flag : engine_.failure_flags())
+  for (const std::string& flag : engine_.failure_flags()) {
     Fill(instrument::CauseIn(flag), 0);
+  }
   Fill(instrument::kFailedAt, std::numeric_limits<double>::infinity());
   Fill(instrument::kFirstFailure, std::numeric_limits<double>::infinity());
   Fill(instrument::kIsAbove, 1);
@@ -254,8 +256,9 @@ absl::Status Simulation::Simulate(int64_t steps, Recorder& recorder,
     }
     MF_RETURN_IF_ERROR(events_.Deliver(clock_.BeforeStep(), control.stop));
     // A stop has cut the delivery short; the next run finishes it.
-    if (control.stop && events_.IsAnyDue(clock_.BeforeStep()))
+    if (control.stop && events_.IsAnyDue(clock_.BeforeStep())) {
       return absl::OkStatus();
+    }
     MF_RETURN_IF_ERROR(Advance(
         std::min({steps - recorder.steps(), most, recorder.StepsToNextStop()}),
         recorder));
@@ -287,8 +290,9 @@ absl::StatusOr<std::vector<CellFailure>> Simulation::Failures() {
   engine_.Refresh(times);
   engine_.ForEachCell(engine_.buffer(instrument::kFailedAt), 0,
                       [&](int64_t cell, int64_t at) {
-                        if (std::isfinite(times[at]))
+                        if (std::isfinite(times[at])) {
                           found[cell] = {cell, times[at], "it blew up"};
+                        }
                       });
   for (const std::string& flag : engine_.failure_flags()) {
     const std::string cause = instrument::CauseIn(flag);
@@ -298,8 +302,9 @@ absl::StatusOr<std::vector<CellFailure>> Simulation::Failures() {
       if (lines[at] == 0) continue;
       const auto failure =
           found.find(engine_.CellAt(engine_.buffer(cause), at));
-      if (failure != found.end())
+      if (failure != found.end()) {
         failure->second.cause = ToString(engine_.DiagnosticOf(flag, lines[at]));
+      }
     }
   }
   MF_RETURN_IF_ERROR(engine_.status());
@@ -330,8 +335,9 @@ absl::Status Simulation::RestoreMoment(absl::string_view saved) {
   archive(moment);
   const auto fits = [&](const std::string& name) {
     const auto values = moment.values.find(name);
-    if (values != moment.values.end())
+    if (values != moment.values.end()) {
       return values->second.size() == engine_.Locate(name).size();
+    }
     // A variable that has been kept since then is computed anew in each step.
     return absl::c_any_of(engine_.model().variables,
                           [&](const lowering::ModelVariable& variable) {

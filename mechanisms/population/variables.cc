@@ -136,8 +136,9 @@ absl::StatusOr<absl::Span<double>> Variables::View(
 bool Variables::NeedsOneForEachCell(absl::string_view name,
                                     absl::Span<const double> values) const {
   const auto found = positions_.find(std::string(name));
-  if (found == positions_.end() || std::ssize(values) != engine_.size())
+  if (found == positions_.end() || std::ssize(values) != engine_.size()) {
     return false;
+  }
   const VariableInfo& info = infos_[found->second];
   return !info.per_cell && info.settable &&
          (name == "celsius" ||

@@ -89,8 +89,9 @@ py::array ViewArgument(const py::object& self, const std::string& data,
   std::vector<int64_t> shape = engine.buffer(data).shape;
   // Tiles that share their values show as one.
   const std::vector<int64_t>& strides = engine.buffer(data).strides;
-  if (!strides.empty() && strides[0] == 0)
+  if (!strides.empty() && strides[0] == 0) {
     shape[0] = std::min<int64_t>(shape[0], 1);
+  }
   return Doubles(std::move(shape), values.data(), self);
 }
 

@@ -48,8 +48,11 @@ void AddClamp(Simulation& cells, bool holds_voltage, const Doubles& start,
   } else {
     clamp.durations = VectorOf(duration);
   }
-  Check(holds_voltage ? cells.protocol().AddVoltageClamp(std::move(clamp))
-                      : cells.protocol().AddCurrentClamp(std::move(clamp)));
+  if (holds_voltage) {
+    Check(cells.protocol().AddVoltageClamp(std::move(clamp)));
+  } else {
+    Check(cells.protocol().AddCurrentClamp(std::move(clamp)));
+  }
 }
 
 void Connect(Simulation& cells, const Text& port,

@@ -126,8 +126,9 @@ class Walker {
     }
     if (!kernel.strides) return absl::OkStatus();
     uint64_t bytes_per_team = 1;
-    for (const DataId local : kernel.workspace)
+    for (const DataId local : kernel.workspace) {
       bytes_per_team += BytesOf(local);
+    }
     LimitGrid(launch.shape, device.limits(),
               kWorkspaceBytes / bytes_per_team * kernel.team);
     for (const DataId local : kernel.workspace) {

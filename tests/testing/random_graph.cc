@@ -345,8 +345,9 @@ class Generator {
       case 1:
       case 2:
         header = "for " + Range(RandomAxis(), false);
-        if (dice_.Chance(15))
+        if (dice_.Chance(15)) {
           footer = Break(Value(Sort::kBool, 1)) + Tasklet() + footer;
+        }
         break;
       case 3:
         header = absl::StrCat("while count", depth, " < 3 and ",
@@ -533,8 +534,9 @@ class Generator {
         return TimeLoop();
       case 2:
         header = "for " + Bind({"i", dice_.Below(2), {RandomAxis()}});
-        if (dice_.Chance(15))
+        if (dice_.Chance(15)) {
           footer = Break(ControlValue(Sort::kBool)) + footer;
+        }
         depth = 1;
         break;
       case 3:

@@ -113,7 +113,7 @@ NestText RandomNests(Dice& dice, Numerics numerics) {
         rest.remove_prefix(1);
       }
     }
-    text.body += "\n";
+    text.body += '\n';
   }
   return text;
 }

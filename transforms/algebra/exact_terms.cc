@@ -39,8 +39,9 @@ std::optional<ExprId> OriginOf(const ExprPool& exprs, ExprId id,
   std::optional<ExprId> origin;
   for (const ExprId operand : expr.operands) {
     if (exprs.AsConstant(operand)) continue;
-    if (!origins.at(operand) || (origin && origin != origins.at(operand)))
+    if (!origins.at(operand) || (origin && origin != origins.at(operand))) {
       return std::nullopt;
+    }
     origin = origins.at(operand);
   }
   return origin;
@@ -110,8 +111,9 @@ Formulas FormulasOf(ExprPool& exprs, absl::Span<const ExprId> values,
     // The factors of a product may yet cancel.
     if (!IsProduct(exprs[id].op)) exact.insert(id);
   }
-  for (const ExprId id : SteepQuotients(exprs, order, origins))
+  for (const ExprId id : SteepQuotients(exprs, order, origins)) {
     sensitive.push_back(id);
+  }
   for (const ExprId id : exprs.PostOrder(sensitive)) exact.insert(id);
   std::vector<ExprId> results;
   ExprSet seen;

@@ -134,8 +134,9 @@ class LaneCoster {
     const auto moving = absl::c_count_if(varying_, moves);
     if (moving == 0) return 1;
     const bool follows_lanes = moving == 1 && moves(varying_.front());
-    if (follows_lanes && IsContiguous(graph_, memlet, varying_.front()))
+    if (follows_lanes && IsContiguous(graph_, memlet, varying_.front())) {
       return 1;
+    }
     if (!written_.contains(memlet.data)) {
       // It is loaded once, ahead of the loop.
       if (!moves(scope_.back())) return 1;

@@ -41,7 +41,7 @@ bool IsCommonLoop(const Graph& graph, const Map& map, const Node& node) {
 }
 
 SymbolId FreshIterator(Graph& graph, const Node& node, std::string name) {
-  for (;; name += "_") {
+  for (;; name += '_') {
     const Range range{graph.Iterator(name)};
     if (!BindsAny({&node, 1}, {range}) &&
         !ControlFlowBinds(graph.body(), range)) {

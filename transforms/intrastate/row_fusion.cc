@@ -136,8 +136,9 @@ void FuseRows(Graph& graph, PassContext& context) {
 
 // After each fusion the search starts anew.
 Work WorkOfRowFusion(const Census& c, const PassSettings&) {
-  if (c.wide_maps == 0 || c.maps < 2)
+  if (c.wide_maps == 0 || c.maps < 2) {
     return InPlace(Walks(1, c) + WorkOfDataflow(c), 0, c);
+  }
   Census nested = c;
   nested.nodes += c.wide_maps;
   nested.depth += 1;
