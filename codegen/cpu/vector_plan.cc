@@ -237,6 +237,8 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
       map.ranges.back().schedule == RangeSchedule::kLanes) {
     parts = std::max(lanes / 2, 1);
   }
+  // A row of two vectors, such as a tile of cells with AVX2, needs no loop.
+  if (vectors == 2) parts = 2;
   if (options.interleave > 0) parts = options.interleave;
   const bool fits = BytesPerLane(graph, map) * lanes * parts <= kMaxLocalBytes;
   VectorPlan plan{.parts = fits ? parts : 1};
