@@ -183,7 +183,12 @@ class Enumerator {
     }
     const auto* tasklet =
         map.body.size() == 1 ? map.body[0].As<Tasklet>() : nullptr;
-    if (tasklet != nullptr && tasklet->stores.size() == 1 &&
+    if (tasklet == nullptr) return;
+    for (const Store& store : tasklet->stores) {
+      if (graph_.data(store.target.data).storage == Storage::kTransient)
+        census_.definitions += 1;
+    }
+    if (tasklet->stores.size() == 1 &&
         exprs_[tasklet->stores[0].value].op == Op::kLoad) {
       census_.copies += 1;
     }
@@ -229,9 +234,9 @@ Census operator+(Census a, const Census& b) {
   using C = Census;
   for (const auto total :
        {&C::nodes, &C::stores, &C::terms, &C::names, &C::maps, &C::wide_maps,
-        &C::copies, &C::loose_tasklets, &C::store_pairs, &C::loops, &C::locals,
-        &C::ranges, &C::accesses, &C::indices, &C::pairs, &C::conflicts,
-        &C::pooled}) {
+        &C::copies, &C::definitions, &C::loose_tasklets, &C::store_pairs,
+        &C::loops, &C::locals, &C::ranges, &C::accesses, &C::indices, &C::pairs,
+        &C::conflicts, &C::pooled}) {
     a.*total += b.*total;
   }
   for (const auto greatest : {&C::depth, &C::scope, &C::rank, &C::index_terms,

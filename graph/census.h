@@ -23,6 +23,7 @@ struct Census {
   Amount wide_maps;       // Maps with several ranges.
   Amount uneven_maps;     // Their iterator has other bounds in another map.
   Amount copies;          // Maps that only store what they load.
+  Amount definitions;     // Stores to transients by maps of one tasklet.
   Amount loose_tasklets;  // Directly in a state, or in a map of fixed size.
   Amount loops;           // Loop and While nodes.
   Amount locals;

@@ -122,7 +122,7 @@ void RecomputeTransients(Graph& graph, PassContext& context) {
 // has lengthened.
 Work WorkOfRecomputation(const Census& c, const PassSettings&) {
   Census after = c;
-  const Amount definitions = std::min(c.stores, kMostDefinitions * c.maps);
+  const Amount definitions = std::min(c.definitions, kMostDefinitions * c.maps);
   const Amount added = kMaxRecomputedTerms * definitions;
   for (Amount* total :
        {&after.terms, &after.node_terms, &after.node_size, &after.accesses}) {
