@@ -1,6 +1,6 @@
 """Times examples/stencils beside NumPy and DaCe's auto_optimize, on one thread.
 
-Needs `pip install dace "networkx<3.6"`. Exits with 1 if the results differ, if a kernel is slower
+Needs `pip install --group benchmark`. Exits with 1 if the results differ, if a kernel is slower
 than DaCe's, or if the optimiser takes more than a twentieth of DaCe's time.
 """
 
