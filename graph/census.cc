@@ -185,8 +185,9 @@ class Enumerator {
         map.body.size() == 1 ? map.body[0].As<Tasklet>() : nullptr;
     if (tasklet == nullptr) return;
     for (const Store& store : tasklet->stores) {
-      if (graph_.data(store.target.data).storage == Storage::kTransient)
+      if (graph_.data(store.target.data).storage == Storage::kTransient) {
         census_.definitions += 1;
+      }
     }
     if (tasklet->stores.size() == 1 &&
         exprs_[tasklet->stores[0].value].op == Op::kLoad) {

@@ -1,8 +1,8 @@
 """The page of a dump, as a browser shows it."""
 
 import collections
-import re
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -127,7 +127,9 @@ def test_the_result_has_the_reports_decisions_and_quotes_their_lines(page, tmp_p
     file.write_text(SHIFT)
     best = mf.auto_optimize(
         mf.Graph.parse(SHIFT, file),
-        policy=lambda plan: mf.Verdict(not re.search("double|compute", plan.description), "my reason"),
+        policy=lambda plan: mf.Verdict(
+            not re.search("double|compute", plan.description), "my reason"
+        ),
         dump_dir=tmp_path,
     )
     decisions = best.report.to_dict()["decisions"]

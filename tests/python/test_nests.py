@@ -127,7 +127,7 @@ APPLIES = {
     "all pairs": Case(
         "operand-packing",
         """map i in 0:n {
-          local s: f64; map j in 0:n { s += p[j, 0]*p[i, 1] - p[j, 2] }; y[i] = s
+          local s: f64; map j in 0:n, d in 0:3 { s += p[j, d]*p[i, d] - p[j, 2] }; y[i] = s
         }""",
         ((37, 1),),
     ),

@@ -146,7 +146,7 @@ TEST(Population, RefusesValuesThatItWouldIgnore) {
   EXPECT_THAT(set("leak.gg", {1}), HasSubstr("did you mean 'leak.g'?"));
   EXPECT_THAT(set("leak.g", {1, 2, 3}), HasSubstr("not 3"));
   EXPECT_THAT(set("leak.g", {NAN}), HasSubstr("a number"));
-  EXPECT_THAT(set("leak.e", {1, 2}), HasSubstr("list it under RANGE"));
+  EXPECT_THAT(set("leak.e", {1, 2, 3}), HasSubstr("not 3"));
   EXPECT_THAT(set("gate.minf", {1}), HasSubstr("computes it anew"));
   EXPECT_THAT(set("gate.m", {1, NAN}), HasSubstr("give every cell a number"));
   EXPECT_THAT(set("dt", {1}), HasSubstr("fixed"));
