@@ -127,7 +127,9 @@ APPLIES = {
     "all pairs": Case(
         "operand-packing",
         """map i in 0:n {
-          local s: f64; map j in 0:n, d in 0:3 { s += p[j, d]*p[i, d] - p[j, 2] }; y[i] = s
+          local s: f64
+          for j in 0:n { for d in 0:3 { s = 0.5*s + p[j, d]*p[i, d] - p[j, 2] } }
+          y[i] = s
         }""",
         ((37, 1),),
     ),
@@ -261,7 +263,9 @@ HOLDS_BACK = {
     ),
     "an array that the nest writes": Case(
         "operand-packing",
-        "map i in 0:n { local s: f64; map j in 0:n { s += p[j, 0]*p[i, 1] }; p[i, 2] = s }",
+        """map i in 0:n {
+          local s: f64; for j in 0:n { for d in 0:2 { s = 0.5*s + p[j, d]*p[i, d] } }; p[i, 2] = s
+        }""",
     ),
     "rows whose loops differ": Case(
         "register-tiling",
