@@ -361,6 +361,22 @@ def test_a_reshaped_nest_compiled_for_a_cpu(name):
     assert_agrees(case.graph(), mf.compile(case.optimized(), threads=2), [*case.sizes, *EMPTY])
 
 
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_a_packed_copy_keeps_its_layout_against_an_inner_map(target):
+    graph = mf.Graph.parse("""mechfuse 2
+        symbol n
+        array p: f64[n, 3]; array out: f64[n, n, 3]; array last: f64[n, 3]
+        state {
+          map i in 0:n { for j in 0:n { map d in 0:3 {
+            out[j, i, d] = last[i, d] + p[i, d]
+            last[i, d] = 0.5*last[i, d] - p[i, 2 - d]
+          } } }
+        }""")
+    report = str(mf.auto_optimize(graph, target=target).report)
+    assert "packed.packed" not in report
+    assert target == "cpu" or "pack 'p'" in report
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", [name for name in APPLIES if APPLIES[name].target == "cuda"])
 def test_a_reshaped_nest_on_a_gpu(name):

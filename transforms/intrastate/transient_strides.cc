@@ -44,14 +44,23 @@ void ChooseTransientStrides(Graph& graph, PassContext& context) {
   for (const DataId id : transients) {
     votes[id].resize(graph.data(id).shape.size());
   }
+  // A packed copy is filled along stated lanes. To turn it would have it packed
+  // again, without end.
+  DataSet settled;
   ForEachInnermostMap(graph, [&](Node& node) {
     const Map& map = *node.As<Map>();
+    const Range& last = map.ranges.back();
+    const bool is_stated = last.schedule == RangeSchedule::kLanes ||
+                           last.schedule == RangeSchedule::kGrid;
     for (const Access& access : CollectAccesses(graph, map.body)) {
       const auto tally = votes.find(access.memlet.data);
       if (tally == votes.end()) continue;
-      if (const auto stepped =
-              SteppedDimension(graph, access.memlet, map.ranges.back())) {
+      if (const auto stepped = SteppedDimension(graph, access.memlet, last)) {
         ++tally->second[*stepped];
+        if (is_stated && access.writes() &&
+            stepped == UnitDimension(graph, graph.data(tally->first))) {
+          settled.insert(tally->first);
+        }
       }
     }
   });
@@ -60,7 +69,7 @@ void ChooseTransientStrides(Graph& graph, PassContext& context) {
     Data& data = graph.data(id);
     const std::optional<size_t> unit = UnitDimension(graph, data);
     if (!unit) continue;
-    const size_t best = Winner(votes[id], *unit);
+    const size_t best = settled.contains(id) ? *unit : Winner(votes[id], *unit);
     if ((best == *unit && !(padded && data.strides.empty())) ||
         !context.Accepts(Proposal{
             absl::StrCat("lay out '", data.name, "' with dimension ", best,
