@@ -48,6 +48,12 @@ def parse_arguments() -> tuple[list[str], Settings, Path | None]:
     add("--cases", nargs="+", metavar="NAME", help="such as hh, l5pc or allen/soma (default: all)")
     add("--widths", nargs="+", type=int, metavar="CVS", help=f"of kernels (default: {WIDTHS})")
     add("--avx2", action="store_true", help="also build for AVX2 (the default with AVX-512)")
+    add(
+        "--release",
+        type=Path,
+        metavar="FOLDER",
+        help="also time the kernels of the release that `pip install --target FOLDER` put there",
+    )
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
     add(
         "--cache",
@@ -68,13 +74,15 @@ def parse_arguments() -> tuple[list[str], Settings, Path | None]:
     widths = given.widths or WIDTHS[: 2 if given.quick else None]
     if min(widths) < 1:
         parser.error("--widths must be at least 1")
+    if given.release and not (given.release / "mechfuse").is_dir():
+        parser.error(f"{given.release} has no package mechfuse")
     if given.json and not given.json.resolve().parent.is_dir():
         parser.error(f"there is no folder for {given.json}")
 
     best = [name for name, runs in _core.instruction_sets().items() if runs][-1]
     isas = (Isa(best, "native"), *([AVX2] if given.avx2 or best == "avx512" else []))
     chosen = tuple(name for name, case in cases.items() if wanted & {name, case.cell})
-    settings = Settings(data, given.cache, given.quick, chosen, tuple(widths), isas)
+    settings = Settings(data, given.cache, given.quick, chosen, tuple(widths), isas, given.release)
     return given.sections or list(QUICK_SECTIONS if given.quick else SECTIONS), settings, given.json
 
 

@@ -2,7 +2,10 @@
 
 import dataclasses
 import functools
+import os
+import shutil
 import statistics
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,13 +15,15 @@ from suite.abi import PERIOD, Cable, load_catalogue
 from suite.cases import PUBLISHED, Case, all_cases
 from suite.measure import Isa, Settings, best_of, environment, require_agreement
 from suite.tables import ERROR, NUMBER, RATIO, TEXT, Table, Target
-from suite.toolchain import Modcc
+from suite.toolchain import Modcc, cached, run
 
 SCALAR, SIMD, FAST, MIXED = "modcc scalar", "modcc SIMD", "fast", "mixed"
+RELEASE = "other release"
 # On the small states of a kinetic scheme, modcc's own two builds differ by 4e-9.
-TOLERANCES = {SIMD: 1e-7, FAST: 1e-7, MIXED: 1e-3}
+TOLERANCES = {SIMD: 1e-7, FAST: 1e-7, RELEASE: 1e-7, MIXED: 1e-3}
 MODES = [FAST, MIXED]
 MEAN_GOALS = {FAST: 2.5, MIXED: 3.5}
+GOAL_OVER_RELEASE = GOAL_OF_MIXED = 1.3
 TARGET_WIDTH = 1024
 CV_STEPS_PER_ROUND = 16 * PERIOD
 
@@ -42,6 +47,27 @@ def mechfuse_catalogues(cache: Path, case: Case, math: str) -> dict[str, int]:
     mf.arbor.catalogue(*case.files.values(), math=math)
     # The extension module is the library, and offers the catalogue that was made last.
     return dict.fromkeys(case.files, load_catalogue(cache, Path(_core.__file__)))
+
+
+def release_catalogues(cache: Path, case: Case, release: Path) -> dict[str, int]:
+    """Those that `mechfuse build` of the package in the folder `release` makes."""
+
+    def build(folder: Path) -> Path:
+        command = [sys.executable, "-m", "mechfuse", "build", *case.files.values()]
+        options = ["--group", ",".join(case.files), "--no-built-ins", "-o", folder / "built.so"]
+        run(*command, *options, env=os.environ | {"PYTHONPATH": str(release)})
+        return folder / "built.so"
+
+    modules = [(file, file.stat().st_mtime_ns) for file in release.glob("mechfuse/_core*.so")]
+    # A library chooses its instruction set once, so each set needs a copy.
+    built = cached(cache, "release.so", [modules, sorted(case.files.values())], build)
+    copy = cached(
+        cache,
+        "release.so",
+        [built, os.environ["MECHFUSE_ISA"]],
+        lambda folder: Path(shutil.copy(built, folder)),
+    )
+    return dict.fromkeys(case.files, load_catalogue(cache, copy))
 
 
 def check(case: Case, cables: Mapping[str, Cable], steps: int) -> dict[str, float]:
@@ -69,6 +95,8 @@ def time_case(settings: Settings, name: str, isa: Isa, width: int) -> Timing:
             SIMD: modcc_catalogues(cache, case, Modcc(simd=True, arch=isa.arch)),
             **{math: mechfuse_catalogues(cache, case, math) for math in MODES},
         }
+        if settings.release:
+            catalogues[RELEASE] = release_catalogues(cache, case, settings.release.resolve())
     cables = {label: Cable(cache, case, found, width) for label, found in catalogues.items()}
     # A round covers whole periods of the voltage, in time or along the cable.
     steps = max(CV_STEPS_PER_ROUND // width, 1)
@@ -82,26 +110,30 @@ def time_case(settings: Settings, name: str, isa: Isa, width: int) -> Timing:
 
 
 def _table(timings: Mapping[str, Timing], isa: Isa, width: int) -> Table:
-    pairs = [(FAST, SCALAR), *((math, SIMD) for math in MODES)]
+    pairs = [(FAST, SCALAR), (FAST, SIMD), (MIXED, SIMD)]
+    labels = list(next(iter(timings.values())).nanoseconds)
+    if RELEASE in labels:
+        pairs.append((FAST, RELEASE))
+
+    def heading(label: str) -> str:
+        return f"`{label}`" if label in MODES else label
+
     table = Table(
         f"Kernels at {width:,} CVs, {isa.name}, ns per CV and step",
-        {"Mechanisms": TEXT, SCALAR: NUMBER, SIMD: NUMBER}
-        | {f"`{math}`": NUMBER for math in MODES}
+        {"Mechanisms": TEXT}
+        | {heading(label): NUMBER for label in labels}
         | {f"`{math}` over {peer.removeprefix('modcc ')}": RATIO for math, peer in pairs}
-        | {"SIMD error": ERROR}
-        | {f"`{math}` error": ERROR for math in MODES},
+        | {f"{heading(label).removeprefix('modcc ')} error": ERROR for label in labels[1:]},
     )
     gains = {name: [timing.gain(*pair) for pair in pairs] for name, timing in timings.items()}
     for name, timing in timings.items():
         errors = timing.errors.values()
         table.rows.append([f"`{name}`", *timing.nanoseconds.values(), *gains[name], *errors])
     if regions := [gains[name] for name in _regions(timings)]:
-        blanks = [None] * len(MODES)
+        blanks = [None] * len(labels)
         for label, summary in [("Geometric mean", statistics.geometric_mean), ("Least", min)]:
             ratios = [summary(column) for column in zip(*regions, strict=True)]
-            table.rows.append(
-                [f"{label} of the regions", None, None, *blanks, *ratios, None, *blanks]
-            )
+            table.rows.append([f"{label} of the regions", *blanks, *ratios, *blanks[1:]])
     return table
 
 
@@ -109,17 +141,23 @@ def _regions(names: Mapping[str, object]) -> list[str]:
     return [name for name in names if name.split("/")[0] in PUBLISHED]
 
 
-def _targets(settings: Settings, timings: Mapping[str, Timing]) -> Iterator[Target]:
-    work = f"Kernels at {TARGET_WIDTH:,} CVs"
+def _targets(settings: Settings, timings: Mapping[str, Timing], isa: Isa) -> Iterator[Target]:
+    work = f"Kernels at {TARGET_WIDTH:,} CVs, {isa.name}"
+    is_best = isa == settings.isas[0]
     for name, goal in {"dendrite": 2.4, "hh": 1.6}.items():
-        if name in timings:
+        if is_best and name in timings:
             yield Target(f"{work}: `{name}`", SIMD, timings[name].gain(FAST), goal)
-    if settings.data and set(_regions(timings)) == set(_regions(all_cases(settings.data))):
-        gains = {math: [timings[name].gain(math) for name in _regions(timings)] for math in MODES}
-        for math, ratios in gains.items():
-            mean = statistics.geometric_mean(ratios)
-            yield Target(f"{work}: mean of the regions, `{math}`", SIMD, mean, MEAN_GOALS[math])
-        yield Target(f"{work}: least of the regions", SIMD, min(gains[FAST]), 1)
+    if not settings.data or set(_regions(timings)) != set(_regions(all_cases(settings.data))):
+        return
+    goals = [(math, SIMD, goal) for math, goal in MEAN_GOALS.items() if is_best]
+    goals += [(MIXED, FAST, GOAL_OF_MIXED)] if is_best else []
+    goals += [(FAST, RELEASE, GOAL_OVER_RELEASE)] if settings.release else []
+    for math, peer, goal in goals:
+        gains = [timings[name].gain(math, peer) for name in _regions(timings)]
+        mean = statistics.geometric_mean(gains)
+        yield Target(f"{work}: mean of the regions, `{math}`", peer, mean, goal)
+        if math == FAST:
+            yield Target(f"{work}: least of the regions", peer, min(gains), 1)
 
 
 def section(settings: Settings) -> Iterator[Table | Target]:
@@ -127,5 +165,5 @@ def section(settings: Settings) -> Iterator[Table | Target]:
         for width in settings.widths:
             timings = {name: time_case(settings, name, isa, width) for name in settings.cases}
             yield _table(timings, isa, width)
-            if isa == settings.isas[0] and width == TARGET_WIDTH:
-                yield from _targets(settings, timings)
+            if width == TARGET_WIDTH:
+                yield from _targets(settings, timings, isa)

@@ -37,6 +37,8 @@ class Settings:
     widths: tuple[int, ...]
     isas: tuple[Isa, ...]
     """The targets apply to the first."""
+    release: Path | None = None
+    """A folder with another release of mechfuse, whose kernels are timed too."""
 
 
 def require_agreement(label: str, actual: Arrays, expected: Arrays, tolerance: float) -> float:
