@@ -18,6 +18,7 @@ constexpr std::array<OpTraits, kOpCount> MakeTable() {
   constexpr OpCost kRounding = {1, 1, 8, 30};
   constexpr OpCost kRoot = {8, 4, 28, 30};
   constexpr OpCost kSeries = {20, 20, 160, 30};
+  constexpr OpCost kShortSeries = {15, 15, 160, 30};
   constexpr OpCost kPower = {50, 20, 160, 30};
   constexpr bool kCommutes = true;
   return {{
@@ -76,6 +77,7 @@ constexpr std::array<OpTraits, kOpCount> MakeTable() {
       {Op::kBitwiseXor, "bitwise_xor", 2, kInteger, kLogic, kSimple, kCommutes},
       {Op::kLeftShift, "left_shift", 2, kInteger, kLogic, kSimple},
       {Op::kRightShift, "right_shift", 2, kInteger, kLogic, kSimple},
+      {Op::kExp2, "exp2", 1, kFloat, kExponential, kShortSeries},
   }};
 }
 

@@ -104,6 +104,7 @@ double OnFloats(Op op, double a, double b) {
     case Op::kPow: return std::pow(a, b);
     case Op::kSqrt: return std::sqrt(a);
     case Op::kExp: return std::exp(a);
+    case Op::kExp2: return std::exp2(a);
     case Op::kExpm1: return std::expm1(a);
     case Op::kExprelr: return 1 + a == 1 ? 1 : a / std::expm1(a);
     case Op::kLog: return std::log(a);

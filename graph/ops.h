@@ -86,9 +86,11 @@ enum class Op : uint8_t {
   kBitwiseXor,
   kLeftShift,
   kRightShift,
+
+  kExp2,  // On floats.
 };
 
-inline constexpr int kOpCount = static_cast<int>(Op::kRightShift) + 1;
+inline constexpr int kOpCount = static_cast<int>(Op::kExp2) + 1;
 
 // The enumerator in lower case: "add", "floordiv", "muladd", "exp".
 absl::string_view Name(Op op);

@@ -40,6 +40,7 @@ struct CompiledGraph {
   // For the CPU.
   std::optional<InstructionSet> instruction_set;
   std::optional<SharedLibrary> library;
+  std::vector<const char*> guard_lines;  // Those of `source`.
   EntryPoint* entry_point = nullptr;
   mutable WorkspacePool workspaces;
   mutable Spare<LastCall> last_call;

@@ -115,6 +115,7 @@ struct PreparedCall::Frame {
   std::vector<void*> data;
   std::unique_ptr<Workspace> workspace;
   std::vector<absl::Span<char>> to_zero;
+  trace::GuardCounts guard_counts;
   bool is_brief = false;
   int default_threads = 0;  // Found on first use.
 };
@@ -136,6 +137,7 @@ absl::Status PreparedCall::Frame::BindOnCpu(const Arguments& arguments) {
   }
   is_brief = last->is_brief;
   TakeSymbols(binding);
+  guard_counts.Reserve(program->guard_lines.size());
   data.reserve(program->arguments.size() + program->transients.size());
   for (const DataId id : program->arguments) {
     data.push_back(binding.data[Index(id)]);
@@ -253,12 +255,15 @@ absl::Status PreparedCall::Run(const RunOptions& options) {
   static_assert(sizeof(std::atomic<bool>) == sizeof(bool));
   static constexpr std::atomic<bool> kNever = false;
   const std::atomic<bool>& stop = options.stop ? *options.stop : kNever;
-  const int status = stop ? kStopped
-                          : frame_->program->entry_point(
-                                frame_->data.data(), frame_->symbols.data(),
-                                reinterpret_cast<const volatile bool*>(&stop),
-                                SplitRange, std::min(threads, kMaxThreads),
-                                traced ? Watcher::Hear : nullptr, &watcher);
+  const trace::GuardListener listener = frame_->guard_counts.listener();
+  const int status =
+      stop ? kStopped
+           : frame_->program->entry_point(
+                 frame_->data.data(), frame_->symbols.data(),
+                 reinterpret_cast<const volatile bool*>(&stop), SplitRange,
+                 std::min(threads, kMaxThreads),
+                 traced ? Watcher::Hear : nullptr, &watcher, &listener);
+  frame_->guard_counts.Collect(program.guard_lines, options.guard_failures);
   if (status == kFinished) return absl::OkStatus();
   if (status == kStopped) return absl::CancelledError("the run was stopped");
   if (status == kNoWorkspace) {

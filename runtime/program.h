@@ -19,6 +19,7 @@
 #include "mechfuse/graph/arguments.h"
 #include "mechfuse/graph/budget.h"
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/graph/trace/guard_counts.h"
 
 namespace mechfuse {
 
@@ -54,6 +55,8 @@ struct RunOptions {
   // Setting this, from any thread, ends the run with absl::CancelledError. A
   // GPU first finishes the kernels that it has been given.
   const std::atomic<bool>* stop = nullptr;
+  // If given, gets the failures of a CPU program's guards.
+  trace::GuardTotals* guard_failures = nullptr;
 };
 
 // $MECHFUSE_THREADS, or else the least of $OMP_NUM_THREADS, the CPUs of the

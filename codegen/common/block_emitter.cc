@@ -6,6 +6,7 @@
 #include "mechfuse/codegen/common/entry_point.h"
 #include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
+#include "mechfuse/codegen/cpu/guard_counting.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
 #include "mechfuse/graph/analysis/affine.h"
 #include "mechfuse/graph/analysis/coverage.h"
@@ -115,12 +116,21 @@ void BlockEmitter::EmitWhile(const Node& node, const While& loop) {
 void BlockEmitter::EmitBranch(const Node& node, const Operand& condition) {
   const Branch& branch = *node.As<Branch>();
   out_.Open("if (", condition.text, ")");
+  EmitCounting(node);
   EmitBlock(branch.then_body);
   if (!branch.else_body.empty()) {
     out_.Else();
     EmitBlock(branch.else_body);
   }
   out_.Close();
+}
+
+void BlockEmitter::EmitCounting(const Node& node) {
+  if (file_.target() != Target::kCpu) return;
+  const std::string counting =
+      CountingOf(file_, node, "double", "1",
+                 [&](DataId local) { return file_.name(local); });
+  if (!counting.empty()) out_.Line(counting);
 }
 
 void BlockEmitter::DeclareLocals(const Map& map) {

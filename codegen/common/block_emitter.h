@@ -68,6 +68,8 @@ class BlockEmitter {
                         const Operand& end, const Block& body);
   virtual void EmitWhile(const Node& node, const While& loop);
   virtual void EmitBranch(const Node& node, const Operand& condition);
+  // Ahead of the body of a branch that all lanes take, if it is a guard.
+  virtual void EmitCounting(const Node& node);
   virtual void DeclareLocal(DataId local);
   // For one that is not in registers. Its memory holds old values, unless it
   // `needs_zeros`.

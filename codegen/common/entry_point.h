@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mechfuse/graph/graph.h"
+#include "mechfuse/graph/trace/guard_counts.h"
 
 namespace mechfuse {
 
@@ -32,7 +33,8 @@ using Watch = void(void* watcher, int kernel);
 // the order of DataSlots and of Graph::SymbolIds(SymbolKind::kArgument).
 using EntryPoint = int(void* const* data, const int64_t* symbols,
                        const volatile bool* stop, ParallelFor* parallel_for,
-                       int threads, Watch* watch, void* watcher);
+                       int threads, Watch* watch, void* watcher,
+                       const trace::GuardListener* listener);
 inline constexpr char kEntryPointName[] = "mechfuse_run";
 
 // The arguments, then the transients.
@@ -59,6 +61,7 @@ struct GeneratedSource {
   std::vector<std::string> kernel_names;
   std::vector<std::vector<std::string>> kernel_labels;  // Those of its map.
   std::vector<std::string> faults;  // Messages, with their source locations.
+  std::vector<std::string> guard_lines;  // See trace::GuardListener.
 };
 
 }  // namespace mechfuse

@@ -51,6 +51,20 @@ int SourceFile::FaultFor(const Memlet& memlet, const SourceLocation& location) {
   return status;
 }
 
+int SourceFile::GuardLinesOf(const std::vector<Store>& stores,
+                             const SourceLocation& otherwise) {
+  std::vector<std::string>& lines = source_.guard_lines;
+  const auto [first, is_new] =
+      first_guard_lines_.emplace(&stores, lines.size());
+  for (size_t k = 0; is_new && k < stores.size(); ++k) {
+    const SourceLocation& at =
+        stores[k].location.known() ? stores[k].location : otherwise;
+    lines.push_back(at.known() ? absl::StrCat(at.file, ":", at.line)
+                               : graph_.data(stores[k].target.data).name);
+  }
+  return first->second;
+}
+
 std::string SourceFile::NewKernelName(const Node& node) {
   source_.kernel_labels.emplace_back();
   if (const auto* map = node.As<Map>()) {

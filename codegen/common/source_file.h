@@ -37,6 +37,11 @@ class SourceFile {
   int FaultFor(const Memlet& memlet, const SourceLocation& location);
   bool can_fail() const { return !source_.faults.empty(); }
 
+  // The position among the guard_lines of the first of `stores`, whose lines
+  // follow each other there. Those that have no line get `otherwise`.
+  int GuardLinesOf(const std::vector<Store>& stores,
+                   const SourceLocation& otherwise);
+
   // Names the next kernel: "map_0", "tasklet_1".
   std::string NewKernelName(const Node& node);
   size_t kernel_count() const { return source_.kernel_names.size(); }
@@ -65,6 +70,7 @@ class SourceFile {
   Identifiers names_;
   GeneratedSource source_;
   absl::flat_hash_map<std::string, int> fault_statuses_;
+  absl::flat_hash_map<const void*, int> first_guard_lines_;
   int functions_ = 0;
 };
 

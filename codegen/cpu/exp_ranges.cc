@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
 #include <optional>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "mechfuse/codegen/common/speculation.h"
 #include "mechfuse/graph/accesses.h"
-#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/analysis/interval.h"
 #include "mechfuse/graph/op_traits.h"
 
@@ -40,110 +39,21 @@ FloatBounds Result(Op op, DataType type, const std::vector<FloatBounds>& x) {
   if (op == Op::kNeg || op == Op::kAbs) return {exact, x[0].may_be_nan};
   // pow can make a number of a NaN, and a divisor's zero has either sign.
   if (op == Op::kPow || (op == Op::kDiv && x[1].Smallest() == 0)) return {};
-  return {op == Op::kSelect ? exact : RoundedOutwards(exact, type)};
+  if (op == Op::kSelect) return {exact, x[1].may_be_nan || x[2].may_be_nan};
+  const bool keeps_numbers =
+      op == Op::kAdd || op == Op::kSub || op == Op::kMul || op == Op::kCast;
+  return {RoundedOutwards(exact, type),
+          !keeps_numbers || absl::c_any_of(x, [](const FloatBounds& operand) {
+            return operand.may_be_nan || std::isinf(operand.Largest());
+          })};
 }
 
-// The tests of `a and b and ...`, each once.
-std::vector<ExprId> Conjuncts(const ExprPool& exprs, ExprId condition) {
-  std::vector<ExprId> conjuncts;
-  absl::flat_hash_set<ExprId> seen;
-  for (std::vector<ExprId> open = {condition}; !open.empty();) {
-    const ExprId id = open.back();
-    open.pop_back();
-    if (!seen.insert(id).second) continue;
-    const Expr& expr = exprs[id];
-    if (expr.op == Op::kAnd) {
-      open.insert(open.end(), expr.operands.begin(), expr.operands.end());
-    } else {
-      conjuncts.push_back(id);
-    }
+bool IsModerate(const Expr& exponential, const FloatBounds& exponent) {
+  const bool is_narrow = exponential.type == DataType::kFloat32;
+  if (exponential.op != Op::kExp2) {
+    return exponent.Largest() <= (is_narrow ? 85 : 705);
   }
-  return conjuncts;
-}
-
-// The terms of a sum of nothing but squares.
-std::vector<ExprId> SquaredIn(const ExprPool& exprs, ExprId sum) {
-  std::vector<ExprId> terms;
-  for (const Expr* rest = &exprs[sum];; rest = &exprs[rest->operands[2]]) {
-    if ((rest->op != Op::kMul && rest->op != Op::kMulAdd) ||
-        rest->operands[0] != rest->operands[1]) {
-      return {};
-    }
-    terms.push_back(rest->operands[0]);
-    if (rest->op == Op::kMul) return terms;
-  }
-}
-
-// What a guard (guard.h) lets the tasklet before it assume, if that one has
-//   risk = select(tests, ..., limit)
-struct Speculation {
-  std::vector<ExprId> tests;  // Those that no exponential enters.
-  std::vector<ExprId> kept;   // What counts even if one of them fails.
-};
-
-// The store of such a `risk`.
-const Store* RiskStore(const ExprPool& exprs, const Tasklet& quick,
-                       DataId risk) {
-  const Store* last = nullptr;
-  for (const Store& store : quick.stores) {
-    if (store.target.data == risk) last = &store;
-  }
-  return last != nullptr && !last->accumulates &&
-                 exprs[last->value].op == Op::kSelect &&
-                 exprs.AsConstant(exprs[last->value].operands[2]) ==
-                     Value::Real(kRiskLimit)
-             ? last
-             : nullptr;
-}
-
-// The scalars that `tasklet` sets with no regard to what they held.
-absl::flat_hash_set<DataId> Overwritten(const ExprPool& exprs,
-                                        const Tasklet& tasklet) {
-  absl::flat_hash_set<DataId> scalars;
-  for (const Store& store : tasklet.stores) {
-    if (store.target.indices.empty() && !store.accumulates) {
-      scalars.insert(store.target.data);
-    }
-  }
-  for (const ExprId id : exprs.PostOrder(Roots(tasklet))) {
-    if (exprs[id].op == Op::kLoad) scalars.erase(exprs[id].data());
-  }
-  return scalars;
-}
-
-std::optional<Speculation> SpeculationOf(const Graph& graph,
-                                         const Tasklet& quick,
-                                         const Node& next) {
-  const ExprPool& exprs = graph.exprs();
-  const std::optional<DataId> tested = RiskOfGuard(graph, next);
-  const auto* branch = next.As<Branch>();
-  if (!tested || branch->then_body.empty()) return std::nullopt;
-  const auto* plain = branch->then_body.front().As<Tasklet>();
-  const Store* risk = RiskStore(exprs, quick, *tested);
-  if (plain == nullptr || risk == nullptr) return std::nullopt;
-
-  Speculation speculation;
-  const absl::flat_hash_set<DataId> overwritten = Overwritten(exprs, *plain);
-  for (const Store& store : quick.stores) {
-    if (&store == risk || overwritten.contains(store.target.data)) continue;
-    speculation.kept.push_back(store.value);
-    absl::c_copy(store.target.indices, std::back_inserter(speculation.kept));
-  }
-  absl::flat_hash_set<ExprId> entered;
-  for (const ExprId id : exprs.PostOrder(Roots(quick))) {
-    const Expr& expr = exprs[id];
-    // A wrong index would fault before the test is looked at.
-    if (expr.op == Op::kLoad) speculation.kept.push_back(id);
-    if (IsExponential(expr.op) || absl::c_any_of(expr.operands, [&](ExprId x) {
-          return entered.contains(x);
-        })) {
-      entered.insert(id);
-    }
-  }
-  speculation.tests = Conjuncts(exprs, exprs[risk->value].operands[0]);
-  std::erase_if(speculation.tests,
-                [&](ExprId id) { return entered.contains(id); });
-  return speculation;
+  return !exponent.may_be_nan && exponent.Largest() <= (is_narrow ? 122 : 1017);
 }
 
 class Search {
@@ -185,8 +95,7 @@ class Search {
     for (const auto& [id, value] : values) {
       const Expr& expr = exprs_[id];
       if (IsExponential(expr.op) &&
-          values.at(expr.operands[0]).bounds.Largest() <=
-              (expr.type == DataType::kFloat32 ? 85 : 705)) {
+          IsModerate(expr, values.at(expr.operands[0]).bounds)) {
         found_.insert({&tasklet, id});
       }
     }
@@ -237,12 +146,6 @@ class Search {
       learn(more, {{values.at(less).bounds.low, HUGE_VAL}, false});
       if (exprs_[less].op == Op::kAbs) {
         learn(exprs_[less].operands[0], {{-high, high}, false});
-      }
-      const double root = RoundedOutwards({0, std::sqrt(std::max(high, 1.0))},
-                                          exprs_[less].type)
-                              .high;
-      for (const ExprId x : SquaredIn(exprs_, less)) {
-        learn(x, {{-root, root}, false});
       }
     }
     return replaced;

@@ -15,9 +15,9 @@ namespace mechfuse {
 // An expression as one tasklet evaluates it.
 using Evaluation = std::pair<const Tasklet*, ExprId>;
 
-// The kExp, kExpm1 and kExprelr in the tasklets of `body` whose argument is
-// always NaN or at most 705 in magnitude (85 in float32). That need not hold
-// where a guard (graph/analysis/guard.h) then fails and discards the result.
+// The exponentials in the tasklets of `body` whose argument keeps the promise
+// of simd::kModerate. It need not where a guard (graph/analysis/guard.h) then
+// fails and discards the result.
 absl::flat_hash_set<Evaluation> ModerateExponentials(const Graph& graph,
                                                      const Block& body);
 

@@ -9,9 +9,11 @@
 #include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/kernel_signature.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
+#include "mechfuse/codegen/cpu/guard_counting.h"
 #include "mechfuse/codegen/cpu/vector_emitter.h"
 #include "mechfuse/codegen/cpu/vector_syntax.h"
 #include "mechfuse/graph/analysis/dependence.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/status_macros.h"
 
 namespace mechfuse {
@@ -106,6 +108,8 @@ class HostEmitter final : public BlockEmitter {
     if (!file().is_embedded()) {
       signature.Add("const volatile bool*", "stop", "stop");
     }
+    if (HoldsGuard(graph(), map.body))
+      signature.Add(kListenerType, kListenerName, kListenerName);
     const std::string kernel = DefineKernel(node, map, signature);
     TellWatcher(static_cast<int>(file().kernel_count()) - 1);
     if (!file().is_embedded() &&
@@ -246,7 +250,8 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
                    kEntryPointName),
       {"void* const* data", "const i64* symbols", "const volatile bool* stop",
        "mf::ParallelFor* parallel_for", "int threads",
-       "void (*watch)(void*, int)", "void* watcher"});
+       "void (*watch)(void*, int)", "void* watcher",
+       absl::StrCat(kListenerType, " ", kListenerName)});
   WriteEntry(file, set, options, entry);
   return std::move(file).Finish(
       absl::StrCat("// Compile with ", absl::StrJoin(CpuFlags(set), " "), "\n",
@@ -255,19 +260,21 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
 
 std::string CpuPrelude(InstructionSet set) {
   return absl::StrCat(ScalarPrelude(Target::kCpu), kWorkspacePrelude,
+                      GuardCountingPrelude(),
                       Lanes(set) > 1 ? VectorPrelude(set) : "");
 }
 
-absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
-                                                InstructionSet set,
-                                                const CpuOptions& options) {
+absl::StatusOr<GeneratedSource> GenerateEmbeddedCpu(const Graph& graph,
+                                                    InstructionSet set,
+                                                    const CpuOptions& options) {
   MF_RETURN_IF_ERROR(Check(graph, options));
   SourceFile file(graph, Target::kCpu, Linkage::kEmbedded);
   CodeWriter entry;
   entry.OpenFunction("static int Run",
-                     {"void* const* data", "const i64* symbols"});
+                     {"void* const* data", "const i64* symbols",
+                      absl::StrCat(kListenerType, " ", kListenerName)});
   WriteEntry(file, set, options, entry);
-  return std::move(file).Finish("").text;
+  return std::move(file).Finish("");
 }
 
 std::vector<std::string> CpuFlags(InstructionSet set) {

@@ -30,9 +30,8 @@ absl::StatusOr<GeneratedSource> GenerateCpu(const Graph& graph,
 // For files that hold several graphs, each in a namespace of its own after one
 // CpuPrelude. Defines `int Run(void* const* data, const i64* symbols)`, which
 // takes the EmbeddedSlots, runs on the calling thread and checks no index.
-absl::StatusOr<std::string> GenerateEmbeddedCpu(const Graph& graph,
-                                                InstructionSet set,
-                                                const CpuOptions& options = {});
+absl::StatusOr<GeneratedSource> GenerateEmbeddedCpu(
+    const Graph& graph, InstructionSet set, const CpuOptions& options = {});
 std::string CpuPrelude(InstructionSet set);
 
 // The flags on which the code's meaning and speed depend, for GCC or Clang.

@@ -7,9 +7,11 @@
 #include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/kernel_signature.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
+#include "mechfuse/codegen/cpu/guard_counting.h"
 #include "mechfuse/codegen/cpu/interleaving.h"
 #include "mechfuse/codegen/cpu/varying_locals.h"
 #include "mechfuse/codegen/cpu/vector_syntax.h"
+#include "mechfuse/graph/analysis/guard.h"
 
 namespace mechfuse {
 
@@ -26,6 +28,8 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
   out().Open();
   out().Line("i64 ", iterator, " = ", limits.begin, ";");
   DeclarePartials(map);
+  if (plan_.leaving_guard != nullptr)
+    out().Open("while (", iterator, " < ", limits.end, ")");
   if (plan_.parts > 0) {
     const std::string width = absl::StrCat("(", plan_.parts, " * kLanes)");
     out().Open("for (u64 left = ", CallText("mf::trips", iterator, limits.end),
@@ -35,8 +39,11 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
   }
   if (plan_.has_tail) {
     const std::string count = CallText("mf::LanesFor", iterator, limits.end);
-    if (plan_.parts == 1) {
+    if (plan_.parts == 1 && plan_.leaving_guard == nullptr) {
       out().Open("if (", iterator, " < ", limits.end, ")");
+    } else if (plan_.leaving_guard != nullptr) {
+      out().Open("for (int left = ", plan_.parts, "; left > 0 && ", iterator,
+                 " < ", limits.end, "; --left, ", iterator, " += ", count, ")");
     } else {
       out().Open("for (; ", iterator, " < ", limits.end, "; ", iterator,
                  " += ", count, ")");
@@ -44,6 +51,7 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
     EmitVectors(map, 1, count);
   }
   out().set_parts(1);
+  if (plan_.leaving_guard != nullptr) out().Close();
   CombinePartials();
   out().Close();
 }
@@ -149,24 +157,44 @@ void VectorEmitter::EmitLoopTest(const std::string& mask,
 void VectorEmitter::EmitBranch(const Node& node, const Operand& condition) {
   const Branch& branch = *node.As<Branch>();
   if (condition.is_uniform()) return BlockEmitter::EmitBranch(node, condition);
+  if (&node == plan_.leaving_guard && active_.mask.empty()) {
+    return out().Line("if (!MECHFUSE_LIKELY(!", InAnyPart(AsVector(condition)),
+                      ")) break;");
+  }
   if (const auto usual = UsualOutcome(graph(), branch); usual && !compact_) {
     EmitGuard(node, AsVector(condition), *usual);
   } else {
-    EmitBothSides(AsVector(condition), branch);
+    EmitBothSides(AsVector(condition), node);
   }
 }
 
 void VectorEmitter::EmitBothSides(absl::string_view condition,
-                                  const Branch& branch) {
+                                  const Node& node) {
+  const Branch& branch = *node.As<Branch>();
   const auto emit_side = [&](absl::string_view taken, const Block& body) {
     if (body.empty()) return;
     const std::string mask = Let("Mask", Masked(taken));
     out().Open("if (", InAnyPart(mask), ")");
+    CountFailures(node, mask);
     EmitMasked(mask, body);
     out().Close();
   };
   emit_side(condition, branch.then_body);
   emit_side(CallText("Not", condition), branch.else_body);
+}
+
+void VectorEmitter::EmitCounting(const Node& node) {
+  CountFailures(node, Mask());
+}
+
+void VectorEmitter::CountFailures(const Node& node, const std::string& mask) {
+  const std::string counting = CountingOf(
+      file(), node, "F64", CallText("Bits", mask), [&](DataId local) {
+        return varying_locals_.contains(local)
+                   ? OfPart(file().name(local))
+                   : CallText("Broadcast", file().name(local));
+      });
+  if (!counting.empty()) out().Line(counting);
 }
 
 void VectorEmitter::EmitMasked(const std::string& mask, const Block& body) {
@@ -213,10 +241,14 @@ void VectorEmitter::EmitGuard(const Node& node, const std::string& condition,
     parameters.emplace_back("const volatile bool* stop");
     arguments.emplace_back("stop");
   }
+  if (HoldsGuard(graph(), {&node, 1})) {
+    parameters.push_back(absl::StrCat(kListenerType, " ", kListenerName));
+    arguments.emplace_back(kListenerName);
+  }
   parameters.insert(parameters.end(), {"Mask active", "Mask condition"});
   arguments.insert(arguments.end(), {Mask(), condition});
   if (!fallbacks_.contains(&guard)) {
-    fallbacks_[&guard] = DefineFallback(guard, parameters);
+    fallbacks_[&guard] = DefineFallback(node, parameters);
   }
   out().Line("if (const int status = ", fallbacks_[&guard], "(",
              absl::StrJoin(arguments, ", "), ")) return status;");
@@ -225,7 +257,7 @@ void VectorEmitter::EmitGuard(const Node& node, const std::string& condition,
 }
 
 std::string VectorEmitter::DefineFallback(
-    const Branch& guard, absl::Span<const std::string> parameters) {
+    const Node& guard, absl::Span<const std::string> parameters) {
   std::string name = file().NewFunctionName("fallback");
   CodeWriter caller = std::exchange(out(), CodeWriter());
   const Active outer = std::exchange(active_, {"active", true});

@@ -42,6 +42,7 @@ class VectorEmitter final : public BlockEmitter {
                 const Block& body) override;
   void EmitWhile(const Node& node, const While& loop) override;
   void EmitBranch(const Node& node, const Operand& condition) override;
+  void EmitCounting(const Node& node) override;
   void DeclareLocal(DataId local) override;
   void DeclareInWorkspace(DataId local, bool needs_zeros) override;
   std::vector<Step> Schedule(const Tasklet& tasklet) const override;
@@ -65,12 +66,13 @@ class VectorEmitter final : public BlockEmitter {
   void DeclarePartials(const Map& map);
   void CombinePartials();
   void EmitMasked(const std::string& mask, const Block& body);
-  void EmitBothSides(absl::string_view condition, const Branch& branch);
+  void EmitBothSides(absl::string_view condition, const Node& node);
   void EmitGuard(const Node& node, const std::string& condition, bool usual);
   // A compact function for a vector with a lane that goes the unusual way. Its
   // `parameters` end with the active lanes and the condition.
-  std::string DefineFallback(const Branch& guard,
+  std::string DefineFallback(const Node& guard,
                              absl::Span<const std::string> parameters);
+  void CountFailures(const Node& node, const std::string& mask);
   // Turns off the lanes of the loop's `mask` that fail `condition`.
   void EmitLoopTest(const std::string& mask, absl::string_view condition);
 

@@ -10,6 +10,7 @@
 #include "mechfuse/codegen/common/source_file.h"
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/analysis/affine.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/op_traits.h"
 
 namespace mechfuse {
@@ -22,6 +23,7 @@ constexpr int64_t kMaxRepeated = 1500;
 // The processor overlaps trips by itself, unless they wait for longer.
 constexpr int64_t kMinLatency = 120;
 constexpr int kMaxDefaultParts = 4;
+constexpr int64_t kMaxGuardedPerLane = 36;
 constexpr int64_t kMaxShortSum = 40;
 constexpr int64_t kMaxColumnSum = 16;
 constexpr int64_t kMaxRegisterTile = 128;
@@ -186,6 +188,21 @@ std::vector<Memlet> LeadingAccesses(const Graph& graph, const Map& map) {
   return leaders;
 }
 
+const Node* GuardBeforeAnyEffect(const Graph& graph, const Map& map) {
+  const auto is_to_local = [&](const Store& store) {
+    return absl::c_linear_search(map.locals, store.target.data);
+  };
+  for (const Node& node : map.body) {
+    if (RiskOfGuard(graph, node)) {
+      return UsualOutcome(graph, *node.As<Branch>()) ? &node : nullptr;
+    }
+    const auto* tasklet = node.As<Tasklet>();
+    if (tasklet == nullptr || !absl::c_all_of(tasklet->stores, is_to_local))
+      break;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 bool CanVectorize(const Graph& graph, const Map& map, int lanes) {
@@ -219,6 +236,12 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
     return {.compact = true};
   }
   int parts = DefaultParts(profile);
+  // All results wait for a guard, and those of more vectors would only spill.
+  const Node* const guard = GuardBeforeAnyEffect(graph, map);
+  if (guard != nullptr && !profile.has_loop && profile.in_float32 == 0 &&
+      profile.instructions > kMaxGuardedPerLane * lanes) {
+    parts = std::min(parts, 1);
+  }
   // Each trip of a short sum waits for the one before.
   if (profile.instructions <= kMaxShortSum &&
       !ReducedScalars(graph, map).empty()) {
@@ -247,6 +270,8 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
         static_cast<int>(std::gcd<int64_t>(vectors, std::max(plan.parts, 1)));
     plan.has_tail = false;
   }
+  if (plan.parts > 0 && plan.has_tail && ReducedScalars(graph, map).empty())
+    plan.leaving_guard = guard;
   if (profile.instructions <= kMaxPrefetching) {
     plan.prefetched = LeadingAccesses(graph, map);
   }

@@ -21,6 +21,10 @@ struct VectorPlan {
   int parts = 0;  // The unmasked loop's vectors for each trip; 0 for no loop.
   bool compact = false;  // Math is called, and not written out.
   bool has_tail = true;  // Whether any iterations are left for the masked loop.
+  // A guard that comes before any effect. Where it fails, the unmasked loop
+  // leaves its trip to the masked one. So it holds no call, around which the
+  // compiler would keep its values out of the registers.
+  const Node* leaving_guard = nullptr;
   std::vector<Memlet> prefetched;  // The foremost access of each stream.
 };
 

@@ -22,7 +22,7 @@ namespace called {
     if constexpr (sizeof...(kOptions) == 0) return simd::Name(arguments...); \
     else return simd::Name<kOptions...>(arguments...);                \
   }
-MF_CALLED(Exp) MF_CALLED(Expm1) MF_CALLED(Exprelr)
+MF_CALLED(Exp) MF_CALLED(Exp2) MF_CALLED(Expm1) MF_CALLED(Exprelr)
 MF_CALLED(Log) MF_CALLED(Log10) MF_CALLED(Pow)
 MF_CALLED(Load) MF_CALLED(Store)
 MF_CALLED(Gather) MF_CALLED(Scatter) MF_CALLED(ScatterAdd)

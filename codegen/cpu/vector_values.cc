@@ -24,6 +24,15 @@ absl::string_view OrderOf(const Data& indices) {
   return indices.unique ? "kUniqueSorted" : "kSorted";
 }
 
+// The library's class that has the stages of `op`.
+std::string StagesOf(Op op, absl::string_view domain, absl::string_view type) {
+  if (op == Op::kLog) return absl::StrCat("LogStages<", type, ">");
+  const std::string rest = absl::StrCat(domain, ", ", type, ">");
+  if (op == Op::kExp2) return "Exp2Stages<" + rest;
+  return absl::StrCat("ExpStages<k", VectorFunction(op, DataType::kFloat64),
+                      ", ", rest);
+}
+
 }  // namespace
 
 void VectorEmitter::Advance(ExprId id, const Values& values) {
@@ -37,10 +46,7 @@ void VectorEmitter::Advance(ExprId id, const Values& values) {
     stages.push_back(is_pair ? AsPair(argument) : AsVector(argument));
   }
   const std::string function =
-      expr.op == Op::kLog
-          ? absl::StrCat("LogStages<", type, ">::Stage")
-          : absl::StrCat("ExpStages<k", VectorFunction(expr.op, expr.type),
-                         ", ", DomainOf(id), ", ", type, ">::Stage");
+      StagesOf(expr.op, DomainOf(id), type) + "::Stage";
   stages.push_back(Let(type, CallText(function, absl::StrJoin(stages, ", "))));
 }
 

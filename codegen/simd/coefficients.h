@@ -34,6 +34,19 @@ namespace {  // NOLINT(google-build-namespaces): see simd.h.
     0x1.0000000000003p-1, 0x1.5555555555552p-3,  0x1.55555554a08e2p-5,
     0x1.111111113d307p-7, 0x1.6c1828b5f8b91p-10, 0x1.a01a87d47a4b5p-13};
 
+// (2^r - 1)/r for |r| <= 1/2, and the short one for |r| <= 1/32.
+[[maybe_unused]] constexpr double kExp2Series[] = {
+    0x1.62e42fefa3a17p-1,  0x1.ebfbdff82c466p-3,  0x1.c6b08d703d5c5p-5,
+    0x1.3b2ab6fbd00bap-7,  0x1.5d87fe9ca4f56p-10, 0x1.4309127e6b1f5p-13,
+    0x1.ffcb563c1b78ap-17, 0x1.62c11ed8e51e0p-20, 0x1.b673c745cf643p-24,
+    0x1.e3e888ab1158bp-28};
+[[maybe_unused]] constexpr double kFloatExp2Series[] = {
+    0x1.62e4250b30b19p-1, 0x1.ebf9b60fd10c2p-3, 0x1.c6baa99ded6d2p-5,
+    0x1.3cec15315ce3bp-7, 0x1.5a85028c3e4cep-10};
+[[maybe_unused]] constexpr double kShortExp2Series[] = {
+    0x1.62e42fefa39fdp-1, 0x1.ebfbdff82c55ep-3,  0x1.c6b08d6e8cd50p-5,
+    0x1.3b2ab6fdb6092p-7, 0x1.5d89bd5cd2c6fp-10, 0x1.430860cad2ee2p-13};
+
 // 2^(j/16) = kRootsOfTwo[j] (1 + kRootErrors[j]).
 [[maybe_unused]] constexpr double kRootsOfTwo[] = {
     0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0,

@@ -85,6 +85,13 @@ def exp_series(radius: Decimal, terms: int, *, minus_one: bool) -> list[float]:
     )
 
 
+def exp2_series(radius: Decimal, terms: int) -> list[float]:
+    """Fits P in 2^r = 1 + r P(r), for the relative error."""
+    return fit(
+        lambda r: ((r * LN2).exp() - 1) / r, lambda r: r / (r * LN2).exp(), -radius, radius, terms
+    )
+
+
 def log_series(terms: int) -> list[float]:
     """Fits Q in log((1 + s)/(1 - s)) = 2s + s^3 (2/3 + z Q(z)), where z = s^2."""
 
@@ -134,6 +141,12 @@ def main() -> None:
             "The same for |r| <= log(2)/32.",
             kShortExpSeries=exp_series(narrow, 5, minus_one=False),
             kShortExpm1Series=exp_series(narrow, 6, minus_one=True),
+        ),
+        declare(
+            "(2^r - 1)/r for |r| <= 1/2, and the short one for |r| <= 1/32.",
+            kExp2Series=exp2_series(Decimal(1) / 2, 10),
+            kFloatExp2Series=exp2_series(Decimal(1) / 2, 5),
+            kShortExp2Series=exp2_series(Decimal(1) / 2 / TABLE_SIZE, 6),
         ),
         declare(
             "2^(j/16) = kRootsOfTwo[j] (1 + kRootErrors[j]).",

@@ -21,6 +21,7 @@ concept ScalarFloat = Float<T> && Scalar<T>;
   }
 
 MECHFUSE_FROM_LIBM(Exp, exp, ScalarFloat)
+MECHFUSE_FROM_LIBM(Exp2, exp2, ScalarFloat)
 MECHFUSE_FROM_LIBM(Expm1, expm1, ScalarFloat)
 MECHFUSE_FROM_LIBM(Log, log, ScalarFloat)
 MECHFUSE_FROM_LIBM(Pow, pow, Float)

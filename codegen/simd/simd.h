@@ -30,7 +30,7 @@
 // Locate<order>(pointer to indices, mask) may stand for `indices` and `mask`.
 //
 // Pairs   F32Pair = Join(F32, F32) fills a register; Half<k>(pair) undoes it.
-// A pair has the arithmetic, comparisons, Select, Exp, Expm1, Exprelr and Log.
+// A pair has the arithmetic, comparisons, Select, the exponentials and Log.
 //
 // Everything has internal linkage, so that code for several sets can share a
 // program. Only <stdint.h> is included: <immintrin.h> and <cmath> would take
@@ -48,6 +48,7 @@
 
 #if MECHFUSE_LANES > 1
 #include "mechfuse/codegen/simd/exp.h"
+#include "mechfuse/codegen/simd/exp2.h"
 #include "mechfuse/codegen/simd/float32.h"
 #include "mechfuse/codegen/simd/libmvec.h"
 #include "mechfuse/codegen/simd/log.h"

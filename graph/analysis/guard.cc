@@ -41,6 +41,14 @@ std::optional<DataId> RiskOfGuard(const Graph& graph, const Node& node) {
   return risk.data();
 }
 
+bool HoldsGuard(const Graph& graph, absl::Span<const Node> nodes) {
+  bool found = false;
+  ForEachNode(nodes, [&](const Node& node) {
+    found |= RiskOfGuard(graph, node).has_value();
+  });
+  return found;
+}
+
 void ForEachOrdinaryNode(absl::Span<const Node> nodes,
                          absl::FunctionRef<void(const Node&)> visit) {
   CountVisits(nodes.size());

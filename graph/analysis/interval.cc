@@ -93,6 +93,8 @@ Interval RangeOf(Op op, absl::Span<const Interval> operands,
       return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::kExp:
       return {std::exp(a.low), std::exp(a.high)};
+    case Op::kExp2:
+      return {std::exp2(a.low), std::exp2(a.high)};
     case Op::kExpm1:
       return {std::expm1(a.low), std::expm1(a.high)};
     case Op::kExprelr:

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/fusion/collect.h"
@@ -231,7 +232,7 @@ absl::Status LiveLibrary::Fill(Slot& slot,
                                const std::vector<Mechanism>& members,
                                KernelSetKind kind) {
   absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> compiled =
-      Compile(members, kind);
+      Compile(members, kind, disable_);
   if (compiled.ok()) {
     slot.compiled = *std::move(compiled);
     slot.progress = Progress::kCompiled;
@@ -256,7 +257,8 @@ absl::Status LiveLibrary::Fill(Slot& slot,
 }
 
 absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
-    const std::vector<Mechanism>& members, KernelSetKind kind) {
+    const std::vector<Mechanism>& members, KernelSetKind kind,
+    const std::vector<std::string>& disable) {
   if (!compiler_) return absl::FailedPreconditionError("there is no compiler");
   const bool is_step = kind == KernelSetKind::kStep;
   std::vector<std::string> names;
@@ -275,7 +277,7 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
     MF_ASSIGN_OR_RETURN(
         fusion::KernelGraphs graphs,
         OptimizeKernels(members, kind, Scheduled(schedule, {.math = math_}),
-                        disable_));
+                        disable));
     return fusion::SourceOfKernels(
         {&graphs, 1}, {set, std::string(kSymbolStem), schedule.interleave,
                        /*is_exported=*/true, files});
@@ -284,7 +286,7 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
   HostCompiler::Words recipe = {BuildId(), std::string(Name(set)),
                                 std::string(is_step ? Name(math_) : "set-up"),
                                 ToString(schedule),
-                                is_step ? absl::StrJoin(disable_, ",") : ""};
+                                is_step ? absl::StrJoin(disable, ",") : ""};
   for (const Mechanism& member : members) {
     recipe.push_back(CodeRecipeOf(member));
   }
@@ -301,8 +303,13 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
              absl::StrCat("set MECHFUSE_CACHE_DIR to a folder other than '",
                           CacheFolder().string(), "'"));
   }
+  const auto make_plain = [=, this] {
+    std::vector<std::string> skipped = disable;
+    skipped.emplace_back(kGuardingPass);
+    return Compile(members, kind, skipped).value_or(nullptr);
+  };
   return std::make_unique<fusion::OwnedKernelSet>(std::move(loaded.library),
-                                                  symbol, files);
+                                                  symbol, files, make_plain);
 }
 
 // Arbor's threads cannot issue Python's warnings.

@@ -84,7 +84,8 @@ class LiveLibrary final : public Library {
   absl::Status Fill(Slot& slot, const std::vector<Mechanism>& members,
                     KernelSetKind kind);
   absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> Compile(
-      const std::vector<Mechanism>& members, KernelSetKind kind);
+      const std::vector<Mechanism>& members, KernelSetKind kind,
+      const std::vector<std::string>& disable);
   void WarnOnce(const std::string& topic, absl::string_view details);
 
   const MathMode math_;

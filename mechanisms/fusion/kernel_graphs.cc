@@ -44,8 +44,9 @@ std::string WithFileNumbered(absl::string_view message,
   return std::string(message);
 }
 
-void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
-                 CodeWriter& out) {
+void WriteTables(const KernelGraph& kernel,
+                 const std::vector<std::string>& guard_lines,
+                 const SourceOptions& options, CodeWriter& out) {
   const std::vector<DataId> slots = EmbeddedSlots(kernel.graph);
   out.Open("constexpr host::Port kPorts[] =");
   for (size_t k = 0; k < slots.size(); ++k) {
@@ -62,14 +63,22 @@ void WriteTables(const KernelGraph& kernel, const SourceOptions& options,
   }
   out.Line("{},");
   out.Close(";");
+  out.Open("constexpr const char* kGuardLines[] =");
+  for (const std::string& line : guard_lines)
+    out.Line(Quoted(WithFileNumbered(line, options.files)), ",");
+  out.Line("nullptr,");
+  out.Close(";");
   out.Open("constexpr host::Kernel kKernel =");
-  out.Line(
-      "[](void* const* data, const i64* integers, const void*) { Run(data, "
-      "integers); },");
+  out.Open(
+      "[](void* const* data, const i64* integers, const void*, const void* "
+      "listener)");
+  out.Line("Run(data, integers, static_cast<const mf::Listener*>(listener));");
+  out.Close(",");
   out.Line("nullptr, kPorts, ", slots.size(), ", kFaults, ",
            kernel.failure_sites.size(), ", ",
            kernel.is_dense ? Lanes(options.set) : 0, ", ",
-           kernel.may_flush ? "true" : "false", ",");
+           kernel.may_flush ? "true" : "false", ", kGuardLines, ",
+           guard_lines.size(), ",");
   out.Close(";");
 }
 
@@ -153,13 +162,13 @@ absl::StatusOr<std::string> SourceOfKernels(
       }
       const std::string scope = absl::StrCat(kHookNames[hook], "_", k);
       MF_ASSIGN_OR_RETURN(
-          const std::string code,
+          const GeneratedSource code,
           GenerateEmbeddedCpu(kernel_sets[k][hook]->graph, options.set,
                               {.interleave = options.interleave,
                                .runs_seldom = hook == kInit}));
       CodeWriter tables;
-      WriteTables(*kernel_sets[k][hook], options, tables);
-      absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code, "\n",
+      WriteTables(*kernel_sets[k][hook], code.guard_lines, options, tables);
+      absl::StrAppend(&text, "\nnamespace ", scope, " {\n", code.text, "\n",
                       tables.text(), "}  // namespace ", scope, "\n");
       definitions.Line(scope, "::kKernel,");
     }

@@ -1,5 +1,6 @@
 #include "mechfuse/mechanisms/fusion/owned_kernel_set.h"
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -33,7 +34,8 @@ absl::Status Run(const Graph& graph, void* const* data,
   return Interpret(graph, call);
 }
 
-void RunOrThrow(void* const* data, const int64_t* integers, const void* graph) {
+void RunOrThrow(void* const* data, const int64_t* integers, const void* graph,
+                const void* /*listener*/) {
   const absl::Status status =
       Run(*static_cast<const Graph*>(graph), data, integers);
   if (!status.ok()) throw std::runtime_error(std::string(status.message()));
@@ -42,11 +44,22 @@ void RunOrThrow(void* const* data, const int64_t* integers, const void* graph) {
 }  // namespace
 
 OwnedKernelSet::OwnedKernelSet(SharedLibrary library, const std::string& symbol,
-                               const std::vector<std::string>& files)
+                               const std::vector<std::string>& files,
+                               MakePlain make_plain)
     : library_(std::move(library)),
-      set_(*library_->Find<KernelSet>(symbol.c_str())) {
+      set_(*library_->Find<KernelSet>(symbol.c_str())),
+      make_plain_(std::move(make_plain)) {
   for (int hook = 0; hook < kHooks; ++hook) {
-    const Kernel& kernel = set_.kernels[hook];
+    Kernel& kernel = set_.kernels[hook];
+    for (const char* line :
+         absl::MakeSpan(kernel.guard_lines, kernel.guard_line_count)) {
+      guard_lines_[hook].push_back(
+          messages_.emplace_back(WithFileNamed(line, files)).c_str());
+    }
+    kernel.guard_lines = guard_lines_[hook].data();
+    plain_hooks_[hook].owner = this;
+    plain_hooks_[hook].hook = hook;
+    kernel.plain = &plain_hooks_[hook];
     for (const auto& [slot, line, message] :
          absl::MakeSpan(kernel.faults, kernel.fault_count)) {
       AddFault(hook, slot, line, WithFileNamed(message, files));
@@ -69,6 +82,23 @@ OwnedKernelSet::OwnedKernelSet(KernelGraphs graphs)
                ToString(site.diagnostic));
     }
   }
+}
+
+const Kernel* OwnedKernelSet::PlainHook::Get() {
+  if (owner->plain_ == nullptr && !owner->has_no_plain_) {
+    OwnedKernelSet* const made = owner->make_plain_().release();
+    OwnedKernelSet* none = nullptr;
+    if (made == nullptr) owner->has_no_plain_ = true;
+    if (!owner->plain_.compare_exchange_strong(none, made)) delete made;
+  }
+  const OwnedKernelSet* const plain = owner->plain_;
+  if (plain == nullptr) return nullptr;
+  const Kernel& own = owner->set_.kernels[hook];
+  const Kernel& twin = plain->set_.kernels[hook];
+  return std::ranges::equal(absl::MakeSpan(own.ports, own.port_count),
+                            absl::MakeSpan(twin.ports, twin.port_count))
+             ? &twin
+             : nullptr;
 }
 
 void OwnedKernelSet::AddFault(int hook, int slot, int line,

@@ -198,6 +198,7 @@ absl::Status CheckAgainstNeuron(Simulator& simulator, const Unit& unit,
     if (!unit.Covers(hook) || !is_called) continue;
     MF_ASSIGN_OR_RETURN(const TrialData data,
                         TrialData::Of(simulator, unit, hook, count));
+    if (unit.jobs[hook] != nullptr) unit.jobs[hook]->BeginTrial();
     const absl::Status status =
         HookCheck(simulator, unit, hook, data, count)
             .Run(math == MathMode::kMixed ? kMixedTolerance : kTolerance,

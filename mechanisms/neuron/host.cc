@@ -76,6 +76,7 @@ Host::Host(HostOptions options, KernelLibrary library, Simulator& simulator)
       library_(std::move(library)),
       simulator_(simulator),
       neuron_((simulator.Start(*this), simulator.variables())) {
+  GuardFailures().Read(/*clear=*/true);
   StartSolver();
 }
 
@@ -433,7 +434,9 @@ std::string Host::ReasonFor(const Member& member) const {
 
 HostReport Host::Report() const {
   const Profile::Times times = profile_.Means();
-  HostReport report{.seconds = times.total, .solver = solver_refusal_};
+  HostReport report{.seconds = times.total,
+                    .solver = solver_refusal_,
+                    .guard_failures = GuardFailures().Read()};
   if (report.solver.empty()) {
     report.solver = solver_->Find<const char*()>("mechfuse_solver_status")();
   }

@@ -40,6 +40,7 @@ struct HostReport {
   std::vector<std::vector<std::string>> groups;
   double seconds = 0;  // Of a whole pass.
   std::string solver;  // Why the solve is NEURON's. Empty if it is not.
+  std::map<std::string, int64_t> guard_failures;  // By source line.
 };
 
 class Host final : private Listener {

@@ -32,8 +32,19 @@ bool IsWritten(double value) {
 
 }  // namespace
 
+trace::GuardTotals& GuardFailures() {
+  static auto* const totals = new trace::GuardTotals;
+  return *totals;
+}
+
 bool Job::Run(int first, int count) {
   if (has_given_up_) return false;
+  const bool has_run = Try(first, count);
+  watch_.EndStep(count);
+  return has_run;
+}
+
+bool Job::Try(int first, int count) {
   const trace::Scope traced(kind_, count);
   FindArguments(first);
   if (!pointers_.empty() && !FollowPointers(first, count)) return false;
@@ -51,6 +62,7 @@ void Job::TryAgain() {
   if (has_given_up_) pointers_.Forget();
   has_given_up_ = false;
   calls_ = failures_ = 0;
+  watch_.Restart();
 }
 
 std::vector<Address> Job::Inputs() const {
@@ -150,7 +162,7 @@ void Job::Execute(int first, int count) {
   }
   const int64_t integers[fusion::kIntegers] = {count, 0, 0, kAnyExtent};
   const fusion::FlushToZero flush(kernel_.may_flush);
-  kernel_.run(data_.data(), integers, kernel_.context);
+  watch_.Run(data_.data(), integers);
 }
 
 void Job::Copy(int first, int count, bool restores) {

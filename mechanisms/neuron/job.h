@@ -15,10 +15,14 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "mechfuse/graph/trace/span.h"
+#include "mechfuse/mechanisms/fusion/host/guard_watch.h"
 #include "mechfuse/mechanisms/neuron/placement.h"
 #include "mechfuse/mechanisms/neuron/pointers.h"
 
 namespace mechfuse::nrn {
+
+// Of all jobs since the host started.
+trace::GuardTotals& GuardFailures();
 
 class Job {
  public:
@@ -36,6 +40,8 @@ class Job {
   // A job that keeps failing stops trying, until it is told to try again.
   bool has_given_up() const { return has_given_up_; }
   void TryAgain();
+  // Its calls until it is told to try again are on made-up data.
+  void BeginTrial() { watch_.BeginTrial(); }
   // What a kernel that fills TABLEs reads.
   std::vector<Address> Inputs() const;
 
@@ -79,6 +85,7 @@ class Job {
                  const int* indices = nullptr);
   std::vector<double>& AddScratch(int slot, int64_t size);
 
+  bool Try(int first, int count);
   void FindArguments(int first);
   bool FollowPointers(int first, int count);
   bool RunChecked(int first, int count);
@@ -89,6 +96,7 @@ class Job {
 
   Simulator& simulator_;
   const fusion::Kernel& kernel_;
+  fusion::GuardWatch watch_{kernel_, GuardFailures()};
   const trace::Kind kind_;
   const List list_;  // The first member's.
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "mechfuse/codegen/cpu/generator.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/graph/trace/span.h"
 #include "mechfuse/mechanisms/fusion/embedded_sources.h"
@@ -122,15 +123,17 @@ HostCompiler::Words KernelLibrary::KeyOf(const Recipe& recipe) const {
 }
 
 KernelLibrary::Loaded KernelLibrary::Load(
-    const Recipe& recipe, absl::FunctionRef<absl::Status()> announce) const {
+    const Recipe& recipe, absl::FunctionRef<absl::Status()> announce,
+    const std::vector<std::string>& disable) const {
   const trace::Scope traced(trace::Kind("prepare", "step " + NameOf(recipe)));
   HostCompiler::Words key = KeyOf(recipe);
+  key.insert(key.end(), disable.begin(), disable.end());
   if (key.front().empty()) {
-    MF_ASSIGN_OR_RETURN(key.front(), SourceOf(recipe));
+    MF_ASSIGN_OR_RETURN(key.front(), SourceOf(recipe, disable));
   }
   const auto make_source = [&]() -> absl::StatusOr<std::string> {
     MF_RETURN_IF_ERROR(announce());
-    return SourceOf(recipe);
+    return SourceOf(recipe, disable);
   };
   MF_ASSIGN_OR_RETURN(HostCompiler::Loaded loaded,
                       compiler_.Load(key, CpuFlags(set_), make_source, ""));
@@ -140,15 +143,24 @@ KernelLibrary::Loaded KernelLibrary::Load(
   if (loaded.library.Find<char>(kKernelSymbol) == nullptr) {
     return absl::InternalError("the compiled library has no kernels");
   }
+  const auto make_plain = [this, recipe] {
+    const auto announce_plain = [&] {
+      Announce(NameOf(recipe) + " again, without a guard that keeps failing");
+      return absl::OkStatus();
+    };
+    return Load(recipe, announce_plain, {kGuardingPass}).value_or(nullptr);
+  };
   return std::make_unique<fusion::OwnedKernelSet>(
-      std::move(loaded.library), kKernelSymbol, std::vector<std::string>());
+      std::move(loaded.library), kKernelSymbol, std::vector<std::string>(),
+      make_plain);
 }
 
 absl::StatusOr<std::string> KernelLibrary::SourceOf(
-    const Recipe& recipe) const {
+    const Recipe& recipe, const std::vector<std::string>& disable) const {
   const PassSettings settings{.math = math_};
   const absl::StatusOr<fusion::KernelGraphs> graphs =
-      recipe.empty() ? OptimizeIon(settings) : OptimizeStep(recipe, settings);
+      recipe.empty() ? OptimizeIon(settings)
+                     : OptimizeStep(recipe, settings, disable);
   if (absl::IsUnimplemented(graphs.status())) {
     return absl::StrCat(
         R"(extern "C" [[gnu::visibility("default")]] const char )",

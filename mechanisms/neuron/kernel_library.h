@@ -54,9 +54,10 @@ class KernelLibrary {
   void Compile(const Missing& missing) const;
   HostCompiler::Words KeyOf(const Recipe& recipe) const;
   // Calls `announce` before it compiles. If that fails, so does this.
-  Loaded Load(const Recipe& recipe,
-              absl::FunctionRef<absl::Status()> announce) const;
-  absl::StatusOr<std::string> SourceOf(const Recipe& recipe) const;
+  Loaded Load(const Recipe& recipe, absl::FunctionRef<absl::Status()> announce,
+              const std::vector<std::string>& disable = {}) const;
+  absl::StatusOr<std::string> SourceOf(
+      const Recipe& recipe, const std::vector<std::string>& disable) const;
 
   const HostCompiler compiler_;
   const InstructionSet set_;

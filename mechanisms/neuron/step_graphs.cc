@@ -60,7 +60,8 @@ class StepLowerer {
                members[0].source->mechanism.kind == MechanismKind::kPoint,
                /*wants_dense=*/false) {}
 
-  absl::StatusOr<fusion::KernelGraphs> Run(const PassSettings& settings) {
+  absl::StatusOr<fusion::KernelGraphs> Run(
+      const PassSettings& settings, const std::vector<std::string>& disable) {
     MF_RETURN_IF_ERROR(Lower());
     BindSimulatorData();
     for (int k = 0; k < std::ssize(instances_); ++k) BindVariables(k);
@@ -87,7 +88,8 @@ class StepLowerer {
           fusion::OptimizeHook(own.model(), own.body(), own.ports(),
                                hook == kInit
                                    ? PassSettings{.math = MathMode::kStrict}
-                                   : settings));
+                                   : settings,
+                               disable));
       graphs[hook]->may_flush = may_flush && hook != kInit;
       if (graphs[hook]->ports.empty()) graphs[hook].reset();
     }
@@ -296,8 +298,9 @@ bool IsFused(Hook hook, bool is_variable_step) {
 }
 
 absl::StatusOr<fusion::KernelGraphs> OptimizeStep(
-    absl::Span<const Ingredient> members, const PassSettings& settings) {
-  return StepLowerer(members).Run(settings);
+    absl::Span<const Ingredient> members, const PassSettings& settings,
+    const std::vector<std::string>& disable) {
+  return StepLowerer(members).Run(settings, disable);
 }
 
 absl::StatusOr<fusion::KernelGraphs> OptimizeIon(const PassSettings& settings) {

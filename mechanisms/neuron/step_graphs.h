@@ -18,7 +18,8 @@ bool IsFused(Hook hook, bool is_variable_step);
 // For one mechanism, or for several density mechanisms that share their nodes.
 // What cannot give NEURON's numbers is an absl::UnimplementedError.
 absl::StatusOr<fusion::KernelGraphs> OptimizeStep(
-    absl::Span<const Ingredient> members, const PassSettings& settings);
+    absl::Span<const Ingredient> members, const PassSettings& settings,
+    const std::vector<std::string>& disable = {});
 
 // The one hook of every ion: it clears the sums, and applies Nernst's equation.
 absl::StatusOr<fusion::KernelGraphs> OptimizeIon(const PassSettings& settings);

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "mechfuse/graph/accesses.h"
+#include "mechfuse/graph/analysis/guard.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
@@ -95,6 +96,8 @@ absl::Status Engine::Adopt(lowering::Model model) {
   }
   call_.reset();
   program_.reset();
+  plain_program_.reset();
+  lowered_.reset();
   is_compiled_ = false;
   failure_flags_.clear();
   for (const lowering::FailureSite& site : model_.failure_sites) {
@@ -177,22 +180,44 @@ absl::Status Engine::Allocate() {
   return absl::OkStatus();
 }
 
-absl::Status Engine::Optimize() {
-  if (options_.backend != Backend::kOptimized) return absl::OkStatus();
+absl::StatusOr<OptimizeOptions> Engine::HowToOptimize() const {
   OptimizeOptions how;
   how.settings.target = options_.target;
   MF_ASSIGN_OR_RETURN(how.settings.math, MathModeNamed(options_.math));
   how.settings = Scheduled(options_.schedule, how.settings);
+  return how;
+}
+
+absl::Status Engine::Optimize() {
+  if (options_.backend != Backend::kOptimized) return absl::OkStatus();
+  MF_ASSIGN_OR_RETURN(const OptimizeOptions how, HowToOptimize());
   flushes_to_zero_ =
       how.settings.math != MathMode::kStrict && !NeedsSubnormals(model_);
   MF_ASSIGN_OR_RETURN(Optimized best, AutoOptimize(model_.graph, how));
-  model_.graph = std::move(best.graph);
+  std::swap(model_.graph, best.graph);
+  if (!lowered_ && options_.target == Target::kCpu &&
+      HoldsGuard(model_.graph, model_.graph.body())) {
+    lowered_ = std::move(best.graph);
+  }
   report_ = std::move(best.report);
   return absl::OkStatus();
 }
 
-absl::Status Engine::Compile() {
-  if (is_compiled_) return absl::OkStatus();
+absl::Status Engine::ChooseProgram() {
+  const bool wants_plain = lowered_ && guards_.has_given_up();
+  if (wants_plain && !plain_program_) {
+    MF_ASSIGN_OR_RETURN(OptimizeOptions how, HowToOptimize());
+    how.disable = {kGuardingPass};
+    MF_ASSIGN_OR_RETURN(const Optimized plain, AutoOptimize(*lowered_, how));
+    MF_ASSIGN_OR_RETURN(const CompileOptions options, HowToCompile());
+    MF_ASSIGN_OR_RETURN(plain_program_,
+                        mechfuse::Compile(plain.graph, options));
+  }
+  if (std::exchange(runs_plain_, wants_plain) != wants_plain) call_.reset();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CompileOptions> Engine::HowToCompile() const {
   CompileOptions how = CompileOptionsFor(options_.schedule);
   how.target = options_.target;
   how.cuda_architectures = {architecture_};
@@ -205,6 +230,12 @@ absl::Status Engine::Compile() {
                        "'; use 'scalar', 'portable', 'avx2' or 'avx512'"));
     }
   }
+  return how;
+}
+
+absl::Status Engine::Compile() {
+  if (is_compiled_) return ChooseProgram();
+  MF_ASSIGN_OR_RETURN(const CompileOptions how, HowToCompile());
   MF_RETURN_IF_ERROR(Optimize());
   const SymbolValues symbols = SizesToAllocate();
   double transients = 0;
@@ -219,7 +250,7 @@ absl::Status Engine::Compile() {
     MF_ASSIGN_OR_RETURN(program_, mechfuse::Compile(model_.graph, how));
   }
   is_compiled_ = true;
-  return absl::OkStatus();
+  return ChooseProgram();
 }
 
 int64_t Engine::Offset(const Buffer& buffer, int64_t row, int64_t cell) const {
@@ -348,12 +379,14 @@ absl::Status Engine::Execute() {
       }
     }
     if (!program_) return Interpret(model_.graph, arguments);
-    MF_ASSIGN_OR_RETURN(call_, program_->Prepare(arguments));
+    MF_ASSIGN_OR_RETURN(
+        call_, (runs_plain_ ? plain_program_ : program_)->Prepare(arguments));
   }
   for (const auto& [name, value] : settings_) {
     MF_RETURN_IF_ERROR(call_->SetSymbol(name, value));
   }
-  return call_->Run({.threads = options_.threads});
+  return call_->Run(
+      {.threads = options_.threads, .guard_failures = guards_.totals()});
 }
 
 void Engine::ForgetFailures() {

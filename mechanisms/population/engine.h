@@ -17,8 +17,10 @@
 #include "mechfuse/mechanisms/lowering/model.h"
 #include "mechfuse/mechanisms/population/archive.h"
 #include "mechfuse/mechanisms/population/device_mirror.h"
+#include "mechfuse/mechanisms/population/guard_record.h"
 #include "mechfuse/mechanisms/population/population.h"
 #include "mechfuse/runtime/program.h"
+#include "mechfuse/transforms/auto_optimize.h"
 
 namespace mechfuse {
 
@@ -99,6 +101,9 @@ class Engine {
   // converge; but with PopulationOptions::isolates_failures only if every cell
   // has such an instance.
   absl::Status Run(Phase phase, int64_t steps = 0);
+  // Whether the steps run guards, which it may yet stop trying.
+  bool tries_guards() const { return lowered_ && !guards_.has_given_up(); }
+  GuardRecord& guards() { return guards_; }
   void ForgetFailures();
   const std::vector<std::string>& failure_flags() const {
     return failure_flags_;
@@ -113,7 +118,11 @@ class Engine {
   explicit Engine(PopulationOptions options) : options_(std::move(options)) {}
 
   absl::Status OpenDevice();
+  absl::StatusOr<OptimizeOptions> HowToOptimize() const;
+  absl::StatusOr<CompileOptions> HowToCompile() const;
   absl::Status Optimize();
+  // Makes `call_` fit the state of `guards_`.
+  absl::Status ChooseProgram();
   SymbolValues SizesToAllocate() const;
   absl::Status Allocate();
   absl::Status Install(const std::string& data, Buffer buffer, Array values);
@@ -140,6 +149,11 @@ class Engine {
 
   std::optional<Program> program_;  // None for the interpreter.
   std::optional<PreparedCall> call_;
+
+  GuardRecord guards_;
+  std::optional<Graph> lowered_;          // If `program_` has guards, on a CPU.
+  std::optional<Program> plain_program_;  // Without them, once it is needed.
+  bool runs_plain_ = false;
 };
 
 }  // namespace mechfuse

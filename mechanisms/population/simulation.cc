@@ -155,6 +155,7 @@ absl::Status Simulation::RunInitialization(const RunControl& control) {
 
 absl::Status Simulation::Initialize(const RunControl& control) {
   failure_ = absl::OkStatus();
+  engine_.guards().Restart();
   absl::Status status = RunInitialization(control);
   status.Update(engine_.Publish());
   initialized_ = status.ok();
@@ -209,6 +210,11 @@ absl::Status Simulation::Observe(Recording& recording) {
 absl::Status Simulation::Advance(int64_t limit, Recorder& recorder) {
   MF_ASSIGN_OR_RETURN(const double next_switch,
                       protocol_.ApplyClamps(clock_.Midpoint()));
+  MF_RETURN_IF_ERROR(engine_.Compile());
+  if (engine_.tries_guards()) {
+    limit = std::min(limit, fusion::kStepsPerVerdict -
+                                clock_.steps % fusion::kStepsPerVerdict);
+  }
   Clock after = clock_;
   std::vector<double> times = {after.time};
   std::vector<double> midpoints;
@@ -223,7 +229,6 @@ absl::Status Simulation::Advance(int64_t limit, Recorder& recorder) {
   protocol_.ApplyWaves(midpoints);
   recorder.BeforeCall(steps);
 
-  MF_RETURN_IF_ERROR(engine_.Compile());
   const auto start = std::chrono::steady_clock::now();
   const absl::Status ran = RunPhase(Phase::kSteps, steps);
   const auto duration = std::chrono::steady_clock::now() - start;
@@ -238,6 +243,7 @@ absl::Status Simulation::Advance(int64_t limit, Recorder& recorder) {
   }
   CollectSpikes(absl::MakeSpan(times).first(steps), recorder.recording());
   clock_ = after;
+  engine_.guards().AfterSteps(clock_.steps, engine_.Instances("v"));
   // So that the failures are listed, even if they have ended the run.
   if (absl::IsAborted(ran)) Observe(recorder.recording()).IgnoreError();
   MF_RETURN_IF_ERROR(ran);
@@ -325,7 +331,7 @@ absl::StatusOr<std::string> Simulation::SaveMoment() {
   }
   MF_RETURN_IF_ERROR(engine_.status());
   Archive archive;
-  archive(moment, events_);
+  archive(moment, events_, engine_.guards());
   return archive.TakeBytes();
 }
 
@@ -358,7 +364,7 @@ absl::Status Simulation::RestoreMoment(absl::string_view saved) {
       Fill(name, std::numeric_limits<double>::quiet_NaN());
     }
   }
-  archive(events_);
+  archive(events_, engine_.guards());
   clock_ = {moment.dt, moment.time, moment.steps};
   Fill(instrument::kIsAbove, 1);
   failure_ = absl::OkStatus();
@@ -371,7 +377,7 @@ absl::Status Simulation::Transfer(Archive& archive) {
   absl::StatusCode code = failure_.code();
   std::string message(failure_.message());
   archive(protocol_, events_, clock_.time, clock_.steps, detects_spikes_,
-          initialized_, code, message);
+          initialized_, code, message, engine_.guards());
   failure_ = absl::Status(code, message);
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include "mechfuse/mechanisms/neuron/host.h"
 #include "module.h"
+#include "report.h"
 #include "text.h"
 #include "work.h"
 
@@ -33,7 +34,8 @@ py::tuple NeuronReport(const NeuronHandle& handle) {
                                    one.seconds));
   }
   return py::make_tuple(outcomes, report.groups, report.seconds,
-                        Text(report.solver));
+                        Text(report.solver),
+                        CountsByLine(report.guard_failures));
 }
 
 }  // namespace

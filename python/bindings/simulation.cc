@@ -142,6 +142,10 @@ void BindSimulation(py::module_& module) {
            [](Simulation& cells) {
              return Graph(Compiled(cells).model().graph);
            })
+      .def("guard_failures",
+           [](Simulation& cells) {
+             return CountsByLine(cells.engine().guards().Failures());
+           })
       .def("report",
            [](Simulation& cells) -> py::object {
              const std::optional<Report>& report = Compiled(cells).report();

@@ -169,9 +169,12 @@ class Population:
 
     @property
     def report(self) -> Report | None:
-        """What the optimiser did; None unless the backend is "optimized"."""
-        fields = self._compiled().report()
-        return None if fields is None else Report(*fields)
+        """What the optimiser did, and how often its guards have failed; None unless the backend
+        is "optimized".
+        """
+        simulation = self._compiled()
+        fields = simulation.report()
+        return None if fields is None else Report(*fields, simulation.guard_failures())
 
     @property
     def emitted_events(self) -> list[tuple[str, int, float]]:

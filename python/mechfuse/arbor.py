@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mechfuse import _catalogue, _checks, _core, _html, _program, _schedule
+from mechfuse import _catalogue, _checks, _core, _html, _report, _program, _schedule
 from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 
 __all__ = ["Report", "catalogue", "report"]
@@ -132,6 +132,8 @@ class Report:
     """Why a density mechanism stayed out of a group."""
     note: str = dataclasses.field(default="", compare=False)
     """If no mechanism of the catalogue's files has run, what may be the cause."""
+    guard_failures: Mapping[str, int] = dataclasses.field(default_factory=dict, compare=False)
+    """By source line: in how many steps of a CV the quick formulas of `fast` were not safe."""
 
     def save(self, path: _checks.PathLike) -> None:
         """Writes the list of groups, for `catalogue(groups=...)` and `mechfuse build --groups`."""
@@ -142,6 +144,7 @@ class Report:
         lines += [f"{n:9} CVs  alone: {name}" for name, n in self.singles.items()]
         for name, reasons in self.reasons.items():
             lines += [f"{name} stayed out: {reason}" for reason in reasons]
+        lines += _report.guard_lines(self.guard_failures)
         return "\n".join([*lines, self.note] if self.note else lines) or _NOTHING_RAN
 
     def _repr_html_(self) -> str:
@@ -150,6 +153,7 @@ class Report:
         out = [(name, reason) for name, reasons in self.reasons.items() for reason in reasons]
         tables = _html.table(("CVs", "ran", "mechanisms"), ran)
         tables += _html.table(("stayed out", "because"), out)
+        tables += _report.guard_table(self.guard_failures)
         if self.note:
             return tables + _html.listing(self.note)
         return tables or _html.caption(_NOTHING_RAN)
@@ -169,18 +173,21 @@ def report(library: _checks.PathLike | None = None, *, clear: bool = False) -> R
     groups: dict[tuple[str, ...], int] = {}
     singles: dict[str, int] = {}
     reasons: dict[str, tuple[str, ...]] = {}
+    failures: dict[str, int] = {}
     for line in filter(None, text.split("\n")):
         kind, first, *rest = line.split("\t")
         if kind == "alone":
             reasons[first] = (*reasons.get(first, ()), " ".join(rest))
+        elif kind == "guard":
+            failures["\t".join(rest)] = int(first)
         elif kind == "ran" and len(rest) > 1:
             groups[tuple(rest)] = int(first)
         elif kind == "ran":
             singles[rest[0]] = int(first)
     ran = set(singles).union(*groups)
     if library is None:
-        return Report(groups, singles, reasons, _note(ran))
-    return Report(groups, singles, reasons, "" if ran else _LIBRARY_UNUSED)
+        return Report(groups, singles, reasons, _note(ran), failures)
+    return Report(groups, singles, reasons, "" if ran else _LIBRARY_UNUSED, failures)
 
 
 def _note(ran: set[str]) -> str:

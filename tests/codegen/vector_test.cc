@@ -30,11 +30,15 @@ absl::StatusOr<SharedLibrary> Build(const std::string& source,
 // Of a graph with no transients, whose one symbol is its maps' `end`.
 Backend Embedded(const Graph& graph, InstructionSet set,
                  const CpuOptions& options) {
-  const absl::StatusOr<SharedLibrary> library = Build(
-      absl::StrCat(CpuPrelude(set), *GenerateEmbeddedCpu(graph, set, options),
-                   R"(extern "C" [[gnu::visibility("default")]] int run(
-                          void** data, i64* symbols) { return Run(data, symbols); })"),
-      set);
+  const absl::StatusOr<SharedLibrary> library =
+      Build(absl::StrCat(CpuPrelude(set),
+                         GenerateEmbeddedCpu(graph, set, options)->text,
+                         R"(extern "C" [[gnu::visibility("default")]] int run(
+                          void** data, i64* symbols) {
+                        const mf::Listener deaf = {[](void*, int, int) {}};
+                        return Run(data, symbols, &deaf);
+                      })"),
+            set);
   return {absl::StrCat(Name(set), " by ", options.interleave),
           [=](const Arguments& arguments) -> absl::Status {
             MF_RETURN_IF_ERROR(library.status());
@@ -208,13 +212,14 @@ TEST(ModerateExponentials, AreThoseWhoseArgumentIsBounded) {
            "x = max(min(a[i], 9), -9); b[i] = expm1(muladd(x, 70, 5))",
            "if abs(a[i]) <= 400 and b[i] > 0 { b[i] = exp((a[i] + 9)/-2) }",
            "if a[i] > -9 and 9 > a[i] { b[i] = 1; x = exprelr(a[i]*a[i]) }",
-           "if muladd(a[i], a[i], b[i]*b[i]) < 4e5 { b[i] = exp(a[i]) }",
+           "if abs(a[i]) < 400 { b[i] = exp2(muladd(a[i], 2.5, 9)) }",
            "if abs(a[i]) < 80 { b[i] = f64(exp(f32(a[i]))) }",
        }) {
     EXPECT_TRUE(is_moderate(body)) << body;
   }
   for (const char* body : {
            "b[i] = exp(min(a[i], 700))",
+           "b[i] = exp2(min(9, max(-9, a[i])))",
            "b[i] = exp(min(max(a[i], -700), 710))",
            "b[i] = exp(max(min(min(0, b[i]), a[i]), 0))",
            "x = 1; if a[i] > 0 { x = b[i] }; b[i] = exp(x)",

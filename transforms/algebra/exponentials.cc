@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <numbers>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -292,15 +293,20 @@ class Sharer {
     return done.at(base);
   }
 
-  ExprId ValueOf(const Line& line, ExprId base) {
-    const ExprId slope = f_.Real(line.slope);
+  // The line's value over log 2, which is its exponent to the base 2.
+  ExprId InBaseTwo(const Line& line, ExprId base) {
+    const auto scaled = [&](double x) {
+      return f_.Real(
+          static_cast<double>(x * std::numbers::log2e_v<long double>));
+    };
+    const ExprId slope = scaled(line.slope);
     if (line.offset == 0) return f_.Make(Op::kMul, {slope, base});
-    return f_.Make(Op::kMulAdd, {base, slope, f_.Real(line.offset)});
+    return f_.Make(Op::kMulAdd, {base, slope, scaled(line.offset)});
   }
 
   ExprId Build(const Definition& definition, ExprId base) {
     const auto& [unit, member, factor] = definition;
-    const ExprId root = f_.Make(Op::kExp, {ValueOf(unit, base)});
+    const ExprId root = f_.Make(Op::kExp2, {InBaseTwo(unit, base)});
     const bool mirrored = member.is_exprelr && member.multiple < 0;
     const ExprId power =
         f_.Make(Op::kPow,
@@ -316,7 +322,7 @@ class Sharer {
         f_.Constant(scale) == 1
             ? f_.Make(Op::kSub, {power, scale})
             : f_.Make(Op::kMulAdd, {scale, power, f_.Real(-1)});
-    const ExprId quotient = Exprelr(ValueOf(y, base), less_one);
+    const ExprId quotient = Exprelr(InBaseTwo(y, base), less_one);
     return mirrored ? f_.Make(Op::kMul, {quotient, exponential}) : quotient;
   }
 
@@ -328,23 +334,26 @@ class Sharer {
         .first->second;
   }
 
+  // exprelr(y log 2), given 2^y - 1.
   ExprId Exprelr(ExprId y, ExprId less_one) {
+    using std::numbers::ln2;
     const ExprId one = f_.Real(1);
     const ExprId size = f_.Make(Op::kAbs, {y});
-    const ExprId near =
-        f_.Make(Op::kLt, {size, f_.Real(tolerances_.series_width)});
-    const ExprId square = f_.Make(Op::kMul, {size, size});
+    const ExprId square = f_.Make(Op::kMul, {y, y});
+    const double width = tolerances_.series_width / ln2;
+    const ExprId near = f_.Make(Op::kLt, {square, f_.Real(width * width)});
     const ExprId series = f_.Make(
         Op::kMulAdd,
-        {f_.Make(Op::kMulAdd, {square, f_.Real(-1.0 / 720), f_.Real(1.0 / 12)}),
-         square, f_.Make(Op::kMulAdd, {y, f_.Real(-0.5), one})});
+        {f_.Make(Op::kMulAdd,
+                 {square, f_.Real(-ln2 * ln2 * ln2 / 720), f_.Real(ln2 / 12)}),
+         square, f_.Make(Op::kMulAdd, {y, f_.Real(-0.5), f_.Real(1 / ln2)})});
     const ExprId above = f_.Make(Op::kSelect, {near, series, size});
     const ExprId below =
         f_.Make(Op::kSelect, {near, one, f_.Make(Op::kAbs, {less_one})});
     for (const ExprId part : {above, below}) {
       f_.assumed().floors.push_back({part, tolerances_.series_width / 2});
     }
-    return f_.Make(Op::kDiv, {above, below});
+    return f_.Make(Op::kMul, {f_.Real(ln2), f_.Make(Op::kDiv, {above, below})});
   }
 
   Formulas& f_;

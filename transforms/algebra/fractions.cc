@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -402,10 +403,25 @@ class Fractions {
     return f_.Make(Op::kMul, {*a, *b});
   }
 
+  // A power is made of those that are there already, if one or two products do.
   ExprId Raised(ExprId base, int n) {
-    if (n == 1) return base;
-    const ExprId part = Raised(base, n % 2 == 0 ? n / 2 : n - 1);
-    return f_.Make(Op::kMul, {part, n % 2 == 0 ? part : base});
+    std::map<int, ExprId>& made = powers_[base];
+    made.emplace(1, base);
+    if (made.contains(n)) return made.at(n);
+    const auto part_of = [&](int sum) {
+      int part = sum / 2;
+      while (part > 0 && !(made.contains(part) && made.contains(sum - part)))
+        --part;
+      return part;
+    };
+    int part = part_of(n);
+    for (int rest = n / 2; part == 0 && rest > 0; --rest) {
+      if ((made.contains(rest) || 2 * rest == n) && part_of(n - rest) > 0)
+        part = rest;
+    }
+    if (part == 0) part = n % 2 == 0 ? n / 2 : 1;
+    const ExprId larger = Raised(base, n - part);
+    return made[n] = f_.Make(Op::kMul, {larger, Raised(base, part)});
   }
 
   // `start` times the invariant or the varying factors above or below the line.
@@ -440,7 +456,8 @@ class Fractions {
   std::vector<ExprId> atoms_;
   absl::flat_hash_map<ExprId, int> numbers_;
   absl::flat_hash_map<ExprId, Monomial> values_;
-  std::set<int> finite_;  // See Assumptions.
+  std::map<ExprId, std::map<int, ExprId>> powers_;  // By base and exponent.
+  std::set<int> finite_;                            // See Assumptions.
   std::set<int> divisors_;
   // The atoms that are a term plus a constant.
   absl::flat_hash_map<int, std::pair<Monomial, double>> shifted_;

@@ -25,9 +25,7 @@ std::vector<ExprId> Increments(const Formulas& formulas,
     const Expr& expr = formulas[id];
     if (!FitsFloat32(formulas.Constant(id).value_or(0))) unfit.insert(id);
     if (formulas.IsExact(id) || formulas.IsInvariant(id)) continue;
-    if (expr.op == Op::kExp || expr.op == Op::kExpm1) {
-      with_exponential.insert(id);
-    }
+    if (IsExponential(expr.op)) with_exponential.insert(id);
     for (const ExprId operand : expr.operands) {
       ++uses[operand];
       if (with_exponential.contains(operand)) with_exponential.insert(id);

@@ -37,14 +37,16 @@ constexpr double kClearOfZero = 0x1p-40;
 constexpr double kLeastProduct = 1e-290;
 constexpr double kLeastHarmlessDivisor = 1e-3;
 constexpr double kLeastInput = 1e-18;
-// exp of it is 1e100.
-constexpr double kLargestExponent = 230;
+// 2 to this power is 1e100.
+constexpr double kLargestExponent = 332;
 
 using Ranges = absl::flat_hash_map<ExprId, Interval>;
 
 bool IsSum(Op op) { return op == Op::kAdd || op == Op::kSub; }
 
-bool IsExpOrExpm1(Op op) { return op == Op::kExp || op == Op::kExpm1; }
+bool IsExp(Op op) { return op == Op::kExp || op == Op::kExp2; }
+
+bool IsExpOrExpm1(Op op) { return IsExp(op) || op == Op::kExpm1; }
 
 bool IsClamp(Op op) { return op == Op::kMin || op == Op::kMax; }
 
@@ -60,10 +62,12 @@ bool Propagates(Op op) {
 
 class Guard {
  public:
-  Guard(const Graph& graph, Formulas& formulas, const ExprSet& source)
+  Guard(const Graph& graph, Formulas& formulas, const ExprSet& source,
+        absl::Span<const ExprId> states)
       : graph_(graph),
         f_(formulas),
         source_(source),
+        states_(states),
         all_(formulas.exprs().PostOrder(formulas.Roots())),
         order_(formulas.Order()),
         systems_(formulas.LinearSystems()),
@@ -83,7 +87,7 @@ class Guard {
           Evaluate(id, ranges_, is_new ? SafetyOf(id).least_divisor : 0);
       if (is_new) Protect(id);
     }
-    for (const ExprId id : f_.results()) Bound(id, SafetyOf(id).any);
+    TestResults();
     TestUnderflows();
     TestFormerDivisors();
     TestFormerFactors();
@@ -142,18 +146,46 @@ class Guard {
     }
   }
 
+  // The states that feed nothing but their own increments. Whatever they scale
+  // up counts against their own size, so they need no bound.
+  ExprSet PrivateStates() const {
+    constexpr size_t kMany = SIZE_MAX;
+    absl::flat_hash_map<ExprId, size_t> users;
+    const auto use = [&](ExprId id, size_t result) {
+      size_t& user = users.emplace(id, result).first->second;
+      if (user != result) user = kMany;
+    };
+    const std::vector<ExprId>& results = f_.results();
+    for (size_t k = 0; k < results.size(); ++k) use(results[k], k);
+    for (auto id = all_.rbegin(); id != all_.rend(); ++id) {
+      if (!users.contains(*id)) continue;
+      for (const ExprId x : f_[*id].operands) use(x, users.at(*id));
+    }
+    ExprSet states;
+    for (size_t k = 0; k < results.size(); ++k) {
+      const Expr& sum = f_[results[k]];
+      if (IsSum(sum.op) && absl::c_linear_search(sum.operands, states_[k]) &&
+          users.at(states_[k]) == k) {
+        states.insert(states_[k]);
+      }
+    }
+    return states;
+  }
+
   // The invariant terms of a sum that is a factor cost nothing to test.
   void BoundFactors() {
+    const ExprSet unbounded = PrivateStates();
     ExprSet summands;
     ExprSet narrowed;  // No bound would keep their products within float32.
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
       const bool is_factor = factors_.contains(*id);
       const bool is_summand = summands.contains(*id);
-      const bool is_bounded =
-          f_.IsInvariant(*id)
-              ? is_factor || is_summand
-              : is_factor && !systems_.contains(*id) && !narrowed.contains(*id);
+      const bool is_bounded = f_.IsInvariant(*id)
+                                  ? is_factor || is_summand
+                                  : is_factor && !systems_.contains(*id) &&
+                                        !narrowed.contains(*id) &&
+                                        !unbounded.contains(*id);
       if (f_.IsExact(*id)) {
         if (is_bounded && IsFloat(expr.type) && !f_.Constant(*id) &&
             facts_[*id].Largest() > Risk::kModerate) {
@@ -225,7 +257,11 @@ class Guard {
     const std::optional<double> usual =
         graph_.data(f_[id].data()).default_value;
     if (usual > 0) return true;
-    return factors_.contains(id) && (usual ? usual == 0 : f_.IsInvariant(id));
+    if (!factors_.contains(id)) return false;
+    if (!usual) return f_.IsInvariant(id);
+    // One that starts as NaN is set by initialisation, as a temperature factor
+    // is.
+    return usual == 0 || (std::isnan(*usual) && !stored_.contains(id));
   }
 
   // Those that are hardly ever zero: a test that excludes zero with their sign
@@ -273,14 +309,12 @@ class Guard {
     }
   }
 
-  // Exponents with slopes that users can set have no range. One sum of squares
-  // bounds them all and their exponentials, which back ends then need not
-  // clamp.
+  // Exponents with slopes that users can set have no range. A test bounds
+  // each and its exponential, which back ends then need not clamp.
   void BoundExponents() {
     const ExprSet live(order_.begin(), order_.end());
     Ranges known;
     ExprSet with_exponential;
-    std::optional<ExprId> squares;
     for (const ExprId id : all_) {
       const Expr& expr = f_[id];
       known[id] = Evaluate(id, known, 0);
@@ -298,13 +332,21 @@ class Guard {
           expr.type != DataType::kFloat64 || known.at(x).high < 1e4) {
         continue;
       }
-      squares = squares ? f_.Make(Op::kMulAdd, {x, x, *squares})
-                        : f_.Make(Op::kMul, {x, x});
+      tests_.Require(f_.Make(
+          Op::kLe, {f_.Make(Op::kAbs, {x}), f_.Real(kLargestExponent)}));
       Know(x, {-kLargestExponent, kLargestExponent});
     }
-    if (!squares) return;
-    tests_.Require(f_.Make(
-        Op::kLt, {*squares, f_.Real(kLargestExponent * kLargestExponent)}));
+  }
+
+  // The later ones first, since they show those to be finite that they hold.
+  void TestResults() {
+    const ExprSet results(f_.results().begin(), f_.results().end());
+    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
+      if (results.contains(*id) && IsFloat(f_[*id].type) && !f_.IsExact(*id) &&
+          !(ranges_.at(*id).Largest() <= SafetyOf(*id).any)) {
+        tests_.RequireFiniteResult(*id);
+      }
+    }
   }
 
   void Bound(ExprId id, double safe) {
@@ -491,7 +533,7 @@ class Guard {
     }
     for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
       const Expr& expr = f_[*id];
-      if (!scales.contains(*id) || expr.op == Op::kExp) continue;
+      if (!scales.contains(*id) || IsExp(expr.op)) continue;
       if (expr.op == Op::kDiv) {
         scales.insert(expr.operands[0]);
       } else {
@@ -526,7 +568,7 @@ class Guard {
           tests_.RequireModerate(scale);
         }
       }
-      if (Least(id) < kLeastProduct && expr.op != Op::kExp &&
+      if (Least(id) < kLeastProduct && !IsExp(expr.op) &&
           (absl::c_any_of(expr.operands, is_frail) ||
            (expr.op == Op::kMul &&
             absl::c_none_of(expr.operands, is_constant)))) {
@@ -585,9 +627,11 @@ class Guard {
   const Graph& graph_;
   Formulas& f_;
   const ExprSet& source_;
+  const absl::Span<const ExprId> states_;
   const std::vector<ExprId> all_;  // With what exact terms are made of.
   const std::vector<ExprId> order_;
   const ExprSet systems_;
+  const ExprSet stored_ = ExprSet(states_.begin(), states_.end());
   Risk tests_;
   Ranges facts_;
   Ranges ranges_;
@@ -602,8 +646,9 @@ class Guard {
 
 }  // namespace
 
-ExprId RiskOf(const Graph& graph, Formulas& formulas, const ExprSet& source) {
-  return Guard(graph, formulas, source).Build();
+ExprId RiskOf(const Graph& graph, Formulas& formulas, const ExprSet& source,
+              absl::Span<const ExprId> states) {
+  return Guard(graph, formulas, source, states).Build();
 }
 
 }  // namespace mechfuse

@@ -1,5 +1,6 @@
 #include "mechfuse/transforms/algebra/risk.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "mechfuse/graph/analysis/guard.h"
@@ -11,6 +12,9 @@ namespace {
 constexpr double kLarge = 1e100;  // The root of kRiskLimit.
 
 constexpr double kLargestFloat32 = std::numeric_limits<float>::max();
+
+// A test lies at most so many operations above the terms of the results.
+constexpr int kDepthOfTests = 4;
 
 using Operands = absl::Span<const ExprId>;
 
@@ -58,6 +62,27 @@ void Spread(const Formulas& formulas, ExprId root, ExprSet& known,
 
 }  // namespace
 
+Risk::Risk(Formulas& formulas) : f_(formulas) {
+  const std::vector<ExprId>& results = f_.results();
+  size_t user = 0;
+  for (const ExprId id : f_.exprs().PostOrder(results)) {
+    while (first_users_.contains(results[user])) ++user;
+    first_users_[id] = user;
+  }
+}
+
+size_t Risk::ResultToBlame(ExprId id, int depth) const {
+  if (f_.Constant(id) || depth < 0) return 0;
+  if (const auto found = first_users_.find(id); found != first_users_.end()) {
+    return found->second;
+  }
+  size_t result = 0;
+  for (const ExprId x : f_[id].operands) {
+    result = std::max(result, ResultToBlame(x, depth - 1));
+  }
+  return result;
+}
+
 void Risk::Learn(const Expr& condition) {
   if (!IsOrdering(condition.op)) return;
   for (const ExprId x : condition.operands) {
@@ -92,8 +117,9 @@ bool Risk::ShowsNonzero(ExprId id) {
 void Risk::Require(ExprId condition) {
   if (!conditions_.insert(condition).second) return;
   Learn(f_[condition]);
-  std::optional<ExprId>& all = TestsFor(condition).conditions;
-  all = all ? f_.Make(Op::kAnd, {*all, condition}) : condition;
+  const auto [all, is_new] = TestsFor(condition).conditions.emplace(
+      ResultToBlame(condition, kDepthOfTests), condition);
+  if (!is_new) all->second = f_.Make(Op::kAnd, {all->second, condition});
 }
 
 void Risk::RequireModerate(ExprId id) {
@@ -113,6 +139,12 @@ double Risk::RequireFinite(ExprId id) {
   return kLargestFloat32;
 }
 
+void Risk::RequireFiniteResult(ExprId id) {
+  if (ShowsFinite(id)) return;
+  LearnFinite(id);
+  TestsFor(id).results.push_back(id);
+}
+
 // Sums start at 1, as subnormal ones would be slow.
 ExprId Risk::Sum() { return Plus(Plus(f_.Real(1), invariant_), varying_); }
 
@@ -126,7 +158,12 @@ ExprId Risk::PlusSquares(ExprId sum, const std::vector<ExprId>& values) {
   return sum;
 }
 
+// In this order, little is left to do once the last result is there.
 ExprId Risk::Plus(ExprId risk, const Tests& tests) {
+  for (const auto& [result, conditions] : tests.conditions) {
+    risk =
+        f_.Make(Op::kSelect, {conditions, risk, f_.Real(RiskBlaming(result))});
+  }
   if (!tests.moderate.empty()) {
     risk = f_.Make(Op::kMulAdd,
                    {PlusSquares(f_.Real(1), tests.moderate),
@@ -136,8 +173,11 @@ ExprId Risk::Plus(ExprId risk, const Tests& tests) {
     risk = PlusSquares(risk, {f_.Cast(DataType::kFloat64, *tests.narrow)});
   }
   risk = PlusSquares(risk, tests.large);
-  if (!tests.conditions) return risk;
-  return f_.Make(Op::kSelect, {*tests.conditions, risk, f_.Real(kRiskLimit)});
+  std::optional<ExprId> sum;
+  for (auto id = tests.results.rbegin(); id != tests.results.rend(); ++id) {
+    sum = sum ? f_.Make(Op::kAdd, {*sum, *id}) : *id;
+  }
+  return sum ? PlusSquares(risk, {*sum}) : risk;
 }
 
 }  // namespace mechfuse

@@ -48,6 +48,9 @@ void ApplyIdentities(Formulas& formulas, DataType precision);
 //   exp(-(v + 40)/6), exp((v + 35)/10)  =>  k*pow(e, -5), pow(e, 3)
 //                                           with e = exp(v/30 + 35/30)
 //
+// That one is written as an exp2, which is cheaper once its slope and offset
+// have taken in the factor 1/log 2.
+//
 // exprelr(y) becomes a quotient of two positive terms: |y|/|exp(y) - 1|, or a
 // series over 1 near zero. exprelr(-y) is that times exp(y).
 //
@@ -91,8 +94,19 @@ bool NarrowRates(Formulas& formulas, const ExprSet& states);
 //
 // Returns the risk: a number that is below kRiskLimit (guard.h) only if all is
 // well, and all assumptions hold. Its invariant part is one term. `source`
-// holds the terms that the formulas had before they were rewritten.
-ExprId RiskOf(const Graph& graph, Formulas& formulas, const ExprSet& source);
+// holds the terms that the formulas had before they were rewritten, and
+// `states` a load of the element to which each result is stored.
+ExprId RiskOf(const Graph& graph, Formulas& formulas, const ExprSet& source,
+              absl::Span<const ExprId> states);
+
+// 7. The two parts of an exprelr have one sign, and results depend only on
+// their quotient. So their magnitudes served only the intervals, and go unless
+// a test needs them. No result changes by a bit.
+//
+//   abs(y)/abs(exp(y) - 1)  =>  y/(exp(y) - 1)
+//
+// `values` are the results, and then the risk.
+void DropMagnitudes(Formulas& formulas, std::vector<ExprId>& values);
 
 }  // namespace mechfuse
 

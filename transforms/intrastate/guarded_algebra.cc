@@ -73,7 +73,7 @@ Tally TallyOf(const Formulas& formulas, absl::Span<const ExprId> roots) {
     tally.operations += WeightOf(expr.op) / (is_narrow ? 2 : 1);
     if (expr.op == Op::kExprelr) tally.operations += WeightOf(Op::kDiv);
     if (Divides(expr.op)) ++tally.divisions;
-    if (WeightOf(expr.op) >= WeightOf(Op::kExp)) ++tally.functions;
+    if (WeightOf(expr.op) >= WeightOf(Op::kExp2)) ++tally.functions;
   }
   return tally;
 }
@@ -217,19 +217,27 @@ class Guarder {
 
   Quick Rewritten(Formulas formulas, const Tasklet& tasklet,
                   const ExprSet& source, DataType precision) {
+    std::vector<ExprId> states;
+    for (const Store& store : tasklet.stores) {
+      if (states.size() < formulas.results().size() &&
+          store.value == formulas.results()[states.size()]) {
+        states.push_back(graph_.Load(store.target));
+      }
+    }
     ApplyIdentities(formulas, precision);
     ShareExponentials(formulas, precision);
     FormFractions(formulas);
     Quick quick;
     if (precision == DataType::kFloat32) {
-      ExprSet states;
+      ExprSet stored;
       for (const Store& store : tasklet.stores) {
-        states.insert(graph_.Load(store.target));
+        stored.insert(graph_.Load(store.target));
       }
-      quick.is_narrow = NarrowRates(formulas, states);
+      quick.is_narrow = NarrowRates(formulas, stored);
     }
     std::vector<ExprId> values = formulas.results();
-    values.push_back(RiskOf(graph_, formulas, source));
+    values.push_back(RiskOf(graph_, formulas, source, states));
+    DropMagnitudes(formulas, values);
     quick.values = Contracted(formulas, std::move(values));
     quick.tally = TallyOf(formulas, quick.values);
     return quick;
@@ -308,7 +316,7 @@ Work WorkOfGuardedAlgebra(const Census& c, const PassSettings& settings) {
 }  // namespace
 
 Pass GuardedAlgebra() {
-  return MakePass("guarded-algebra", PassKind::kIntrastate,
+  return MakePass(kGuardingPass, PassKind::kIntrastate,
                   "shares exponentials and divisions, under a guard",
                   GuardAlgebra, WorkOfGuardedAlgebra);
 }

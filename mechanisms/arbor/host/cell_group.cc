@@ -96,6 +96,9 @@ void CellGroup::Initialize(Link& link) {
     return jobs;
   };
   link.cell_group->has_begun_to_plan_ = false;
+  for (std::vector<Job>& jobs : link.jobs) {
+    for (Job& job : jobs) job.TryGuardsAgain();
+  }
   if (!link.cell_group->is_planned_) {
     for (const Hook hook : {kEvent, kPostEvent, kWriteIons}) {
       link.jobs[hook] = job_for(hook);

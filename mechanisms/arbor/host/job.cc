@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "mechfuse/mechanisms/arbor/host/record.h"
 #include "mechfuse/mechanisms/fusion/host/flush_to_zero.h"
 
 namespace mechfuse::arbor {
@@ -89,7 +90,11 @@ void* AddressOf(const Port& port, const abi::Pack& pack, int64_t first) {
 
 Job::Job(const Kernel& kernel, const abi::Pack& owner, bool is_strict,
          trace::Kind kind)
-    : kernel_(&kernel), owner_(&owner), is_strict_(is_strict), kind_(kind) {
+    : kernel_(&kernel),
+      watch_(kernel, GuardFailures()),
+      owner_(&owner),
+      is_strict_(is_strict),
+      kind_(kind) {
   for (int slot = 0; slot < kernel.port_count; ++slot) {
     if (TraitsOf(kernel.ports[slot].source).moves) {
       changing_slots_.push_back(slot);
@@ -164,13 +169,13 @@ void Job::BindChanging(Call& call, double* scalars) const {
   }
 }
 
-void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
+void Job::Execute(Call& call, bool is_first_init, double event_weight) {
   double scalars[] = {event_weight, 0};
   if (!changing_slots_.empty()) BindChanging(call, scalars);
   const int64_t integers[kIntegers] = {call.count, is_first_init,
                                        owner_->n_detectors, kAnyExtent};
   if (!call.staging.empty()) call.staging.CopyIn(call.data.data());
-  kernel_->run(call.data.data(), integers, kernel_->context);
+  watch_.Run(call.data.data(), integers);
   if (!call.staging.empty()) call.staging.CopyOut(call.data.data());
   for (int k = 0; k < kernel_->fault_count; ++k) {
     const fusion::Fault& fault = kernel_->faults[k];
@@ -183,9 +188,12 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) const {
 }
 
 void Job::Run(bool is_first_init) {
-  const trace::Scope traced(kind_, instances_);
-  const fusion::FlushToZero flush(flushes_);
-  for (Call& call : calls_) Execute(call, is_first_init, 0);
+  {
+    const trace::Scope traced(kind_, instances_);
+    const fusion::FlushToZero flush(flushes_);
+    for (Call& call : calls_) Execute(call, is_first_init, 0);
+  }
+  watch_.EndStep(instances_);
 }
 
 void Job::Deliver(const abi::EventStream& events) {

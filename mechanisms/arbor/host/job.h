@@ -10,6 +10,7 @@
 #include "mechfuse/mechanisms/arbor/host/batches.h"
 #include "mechfuse/mechanisms/arbor/host/library.h"
 #include "mechfuse/mechanisms/arbor/host/staging.h"
+#include "mechfuse/mechanisms/fusion/host/guard_watch.h"
 
 namespace mechfuse::arbor {
 
@@ -28,6 +29,8 @@ class Job {
 
   // Unless it is strict, a job would flush them to zero.
   void KeepSubnormals() { flushes_ = false; }
+
+  void TryGuardsAgain() { watch_.Restart(); }
 
   void Add(const Packs& members, const std::vector<InstanceRun>& runs);
 
@@ -49,9 +52,10 @@ class Job {
   void Bind(const abi::Pack* const* members, const int64_t* firsts,
             Call& call) const;
   void BindChanging(Call& call, double* scalars) const;
-  void Execute(Call& call, bool is_first_init, double event_weight) const;
+  void Execute(Call& call, bool is_first_init, double event_weight);
 
   const Kernel* kernel_;
+  fusion::GuardWatch watch_;
   const abi::Pack* owner_;
   bool is_strict_;
   bool flushes_ = !is_strict_;

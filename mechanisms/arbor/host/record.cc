@@ -13,6 +13,7 @@ struct Notes {
   std::mutex mutex;
   std::map<std::string, int64_t> sites;  // By the names, each after a tab.
   std::set<std::string> reasons;
+  trace::GuardTotals guard_failures;
 };
 
 Notes& TheNotes() {
@@ -55,6 +56,8 @@ void Record(const Grouping& grouping, const std::vector<Member>& members) {
   }
 }
 
+trace::GuardTotals& GuardFailures() { return TheNotes().guard_failures; }
+
 std::string RecordAsText(bool clear) {
   Notes& notes = TheNotes();
   const std::lock_guard lock(notes.mutex);
@@ -64,6 +67,12 @@ std::string RecordAsText(bool clear) {
   }
   for (const std::string& reason : notes.reasons) {
     text.append("alone\t").append(reason) += '\n';
+  }
+  for (const auto& [line, failures] : notes.guard_failures.Read(clear)) {
+    text.append("guard\t")
+        .append(std::to_string(failures))
+        .append("\t")
+        .append(line) += '\n';
   }
   if (clear) {
     notes.sites.clear();

@@ -12,8 +12,10 @@ namespace mechfuse::arbor {
 
 void Record(const Grouping& grouping, const std::vector<Member>& members);
 
-// Lines of tab-separated fields: "ran", the CVs, and the names; or "alone", a
-// name, and the reason.
+trace::GuardTotals& GuardFailures();
+
+// Lines of tab-separated fields: "ran", the CVs, and the names; "alone", a
+// name, and the reason; or "guard", its failures, and its line.
 std::string RecordAsText(bool clear);
 
 }  // namespace mechfuse::arbor

@@ -126,6 +126,8 @@ struct Port {
   int64_t per_instance = 0;
   bool is_written = false;
   int element = 0;  // Of an array variable.
+
+  bool operator==(const Port&) const = default;
 };
 
 // How a kernel reports that a solver or loop failed. It has an array of flags,
@@ -148,9 +150,12 @@ struct Fault {
 // The integer arguments of every kernel.
 enum Integer { kCount, kIsFirstInit, kDetectors, kExtent, kIntegers };
 
+class PlainKernel;
+
 struct Kernel {
-  // Null if the hook has nothing to do.
-  void (*run)(void* const* data, const int64_t* integers, const void* context);
+  // Null if the hook has nothing to do. `listener` is a trace::GuardListener.
+  void (*run)(void* const* data, const int64_t* integers, const void* context,
+              const void* listener);
   const void* context;
   const Port* ports;
   int port_count;
@@ -163,6 +168,10 @@ struct Kernel {
   // Whether no result can suffer if subnormal numbers are flushed to zero. Only
   // kernels for NEURON say so.
   bool may_flush = false;
+  // What its guards blame their failures on.
+  const char* const* guard_lines = nullptr;
+  int guard_line_count = 0;
+  PlainKernel* plain = nullptr;  // Null if there is no way to compile one.
 };
 
 enum Hook {

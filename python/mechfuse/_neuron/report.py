@@ -1,10 +1,11 @@
 """What mechfuse has taken over from NEURON, what it has not, and where the time goes."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from mechfuse import _core, _html
+from mechfuse import _core, _html, _report
 
 # Parts of the host's reasons.
 _ELECTRODE = "an electrode's current"
@@ -35,6 +36,8 @@ class Report:
     """The names in `exclude` that match nothing that NEURON has loaded."""
     children: int = 0
     """The number of child processes whose models are included."""
+    guard_failures: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    """By source line: in how many steps of an instance the quick formulas of `fast` were not safe."""
 
     @property
     def costliest(self) -> str | None:
@@ -98,7 +101,7 @@ class Report:
         if self.costliest and self.step_seconds > 0:
             share = self._share(self.seconds[self.costliest])
             lines.append(f"of NEURON's mechanisms, {self.costliest} costs most: {share} of a step")
-        return lines
+        return lines + _report.guard_lines(self.guard_failures)
 
     def __str__(self) -> str:
         lines = self._summary()
@@ -114,7 +117,7 @@ class Report:
 
 
 def of_host(host: _core.NeuronHost, unknown_names: tuple[str, ...]) -> Report:
-    outcomes, groups, step_seconds, solver = host.report()
+    outcomes, groups, step_seconds, solver, guard_failures = host.report()
     return Report(
         accelerated=tuple(name for name, is_ion, why, _ in outcomes if not why and not is_ion),
         reasons={name: why for name, _, why, _ in outcomes if why},
@@ -123,6 +126,7 @@ def of_host(host: _core.NeuronHost, unknown_names: tuple[str, ...]) -> Report:
         step_seconds=step_seconds,
         seconds={name: seconds for name, _, _, seconds in outcomes if seconds > 0},
         unknown_names=unknown_names,
+        guard_failures=guard_failures,
     )
 
 
@@ -159,6 +163,9 @@ def merged(own: Report, others: Sequence[Report], children: int) -> Report:
         ),
         unknown_names=tuple(name for name in unknown[0] if all(name in one for one in unknown)),
         children=children,
+        guard_failures=dict(
+            sum((Counter(one.guard_failures) for one in (own, *others)), Counter[str]())
+        ),
     )
 
 
