@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "mechfuse/graph/trace/guard_counts.h"
 #include "mechfuse/graph/trace/recorder.h"
 
 namespace mechfuse {
@@ -99,7 +100,8 @@ std::string DotLabel(const Summary& summary, const Row& row) {
 std::string ToString(const Summary& summary) {
   std::vector<std::string> categories = {kKernel};
   for (const Row& row : summary.rows) {
-    if (std::count(categories.begin(), categories.end(), row.category) == 0) {
+    if (row.category != kGuard &&
+        std::count(categories.begin(), categories.end(), row.category) == 0) {
       categories.push_back(row.category);
     }
   }
@@ -119,6 +121,11 @@ std::string ToString(const Summary& summary) {
     absl::StrAppendFormat(&text, "%s%11s %6s %9s %11s  %s\n%s",
                           text.empty() ? "" : "\n", "ms", "%", "runs",
                           "us per run", category, lines);
+  }
+  for (const Row& row : summary.rows) {
+    if (row.category != kGuard) continue;
+    absl::StrAppend(&text, "\n", row.name, ": a guard failed ", row.amount,
+                    row.amount == 1 ? " time\n" : " times\n");
   }
   if (summary.dropped > 0) {
     absl::StrAppend(&text, "\nThe timeline was full and lacks ",

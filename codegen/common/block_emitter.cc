@@ -27,7 +27,10 @@ BlockEmitter::BlockEmitter(SourceFile& file, CodeWriter& out, Scope scope,
       by_value_(std::move(by_value)) {}
 
 void BlockEmitter::EmitBlock(const Block& block) {
-  for (const Node& node : block) EmitNode(node);
+  for (const Node& node : block) {
+    next_node_ = &node == &block.back() ? nullptr : &node + 1;
+    EmitNode(node);
+  }
 }
 
 void BlockEmitter::EmitNode(const Node& node) {

@@ -126,6 +126,8 @@ class BlockEmitter {
   SourceFile& file() const { return file_; }
   CodeWriter& out() const { return out_; }
   const Scope& scope() const { return scope_; }
+  // As a node begins: the one after it in its block, or null.
+  const Node* next_node() const { return next_node_; }
 
  private:
   void EmitNode(const Node& node);
@@ -133,6 +135,7 @@ class BlockEmitter {
   SourceFile& file_;
   CodeWriter& out_;
   Scope scope_;
+  const Node* next_node_ = nullptr;
   absl::flat_hash_set<DataId> by_value_;
 };
 

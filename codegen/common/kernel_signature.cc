@@ -52,7 +52,7 @@ bool HasValueIn(const Graph& graph, const Scope& scope, SymbolId symbol) {
 
 KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
                                     absl::Span<const Limits> limits,
-                                    const Scope& scope) {
+                                    const Scope& scope, bool takes_table) {
   KernelSignature signature;
   for (size_t i = 0; i < limits.size(); ++i) {
     const std::string& iterator = file.name(RangesOf(node)[i].iterator);
@@ -70,6 +70,13 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
   for (const auto& [name, id] : uses.data) {
     const Data& data = file.graph().data(id);
     if (data.storage == Storage::kLocal) continue;
+    if (takes_table && file.SlotOf(id)) {
+      const absl::string_view type = StoredTypeName(data);
+      signature.declarations.push_back(
+          absl::StrCat(type, "* const ", name, " = static_cast<", type,
+                       "*>(data[", *file.SlotOf(id), "]);"));
+      continue;
+    }
     signature.data.push_back(id);
     if (file.target() == Target::kCpu && data.shape.empty() &&
         !written.contains(id)) {
@@ -83,6 +90,7 @@ KernelSignature KernelSignature::Of(const SourceFile& file, const Node& node,
     signature.symbols.push_back(id);
     signature.Add("i64", name, name);
   }
+  if (takes_table) signature.Add("void* const*", "data", "data");
   return signature;
 }
 

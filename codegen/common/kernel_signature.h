@@ -27,19 +27,22 @@ Uses UsesOf(const SourceFile& file, absl::Span<const Node> nodes,
 
 struct KernelSignature {
   // The limits of the node's ranges, then its containers and symbols. The
-  // caller has evaluated `limits`, and is inside the ranges of `scope`.
+  // caller has evaluated `limits`, and is inside the ranges of `scope`. A
+  // kernel that `takes_table` finds its containers in the entry point's `data`
+  // instead.
   static KernelSignature Of(const SourceFile& file, const Node& node,
-                            absl::Span<const Limits> limits,
-                            const Scope& scope);
+                            absl::Span<const Limits> limits, const Scope& scope,
+                            bool takes_table = false);
 
   void Add(absl::string_view type, absl::string_view name,
            absl::string_view argument);
 
-  std::vector<std::string> parameters;  // As the kernel declares them.
-  std::vector<std::string> arguments;   // As the caller passes them.
-  std::vector<Limits> limits;           // As the kernel names them.
-  std::vector<DataId> data;             // In the order of the parameters.
-  std::vector<SymbolId> symbols;        // Likewise.
+  std::vector<std::string> parameters;    // As the kernel declares them.
+  std::vector<std::string> arguments;     // As the caller passes them.
+  std::vector<std::string> declarations;  // Of what is in the table.
+  std::vector<Limits> limits;             // As the kernel names them.
+  std::vector<DataId> data;               // In the order of the parameters.
+  std::vector<SymbolId> symbols;          // Likewise.
   // On the CPU, the scalars that the node only reads. The compiler then knows
   // that what depends on them alone can leave the loop.
   absl::flat_hash_set<DataId> by_value;

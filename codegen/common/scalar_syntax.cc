@@ -27,7 +27,11 @@ constexpr absl::string_view kCudaMacros = R"(
 #define MF_LIBM(name) ::name
 #ifdef __CUDA_ARCH__
 #define MF_FROM_BITS(bits) __longlong_as_double(bits)
+#define MF_TO_BITS(real) __double_as_longlong(real)
+#define MF_CONSTANT __constant__
 #else
+#define MF_TO_BITS(real) __builtin_bit_cast(long, real)
+#define MF_CONSTANT static const
 #define MF_FROM_BITS(bits) __builtin_bit_cast(double, bits)
 #endif
 #define MF_HAS_FMA true

@@ -39,6 +39,18 @@ absl::Status CheckLocalsFit(const Graph& graph, const Block& block,
 
 }  // namespace
 
+SourceFile::SourceFile(const Graph& graph, Target target, Linkage linkage)
+    : graph_(graph), target_(target), linkage_(linkage), names_(graph) {
+  for (const DataId id :
+       is_embedded() ? EmbeddedSlots(graph) : DataSlots(graph))
+    slots_.emplace(id, slots_.size());
+}
+
+std::optional<size_t> SourceFile::SlotOf(DataId id) const {
+  const auto found = slots_.find(id);
+  return found == slots_.end() ? std::nullopt : std::optional(found->second);
+}
+
 int SourceFile::FaultFor(const Memlet& memlet, const SourceLocation& location) {
   const std::string message =
       ErrorAt(location, ToString(graph_, memlet), " is out of bounds for '",

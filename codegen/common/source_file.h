@@ -3,6 +3,7 @@
 #ifndef MECHFUSE_CODEGEN_COMMON_SOURCE_FILE_H_
 #define MECHFUSE_CODEGEN_COMMON_SOURCE_FILE_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,7 @@ enum class Linkage { kProgram, kEmbedded };
 class SourceFile {
  public:
   SourceFile(const Graph& graph, Target target,
-             Linkage linkage = Linkage::kProgram)
-      : graph_(graph), target_(target), linkage_(linkage), names_(graph) {}
+             Linkage linkage = Linkage::kProgram);
 
   const Graph& graph() const { return graph_; }
   Target target() const { return target_; }
@@ -32,6 +32,9 @@ class SourceFile {
   const std::string& name(Id id) const {
     return names_[id];
   }
+
+  // Its position in the entry point's `data`, if it has one.
+  std::optional<size_t> SlotOf(DataId id) const;
 
   // The status with which code reports that `memlet` is out of bounds.
   int FaultFor(const Memlet& memlet, const SourceLocation& location);
@@ -68,6 +71,7 @@ class SourceFile {
   Target target_;
   Linkage linkage_;
   Identifiers names_;
+  absl::flat_hash_map<DataId, size_t> slots_;
   GeneratedSource source_;
   absl::flat_hash_map<std::string, int> fault_statuses_;
   absl::flat_hash_map<const void*, int> first_guard_lines_;

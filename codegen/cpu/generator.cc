@@ -104,7 +104,7 @@ class HostEmitter final : public BlockEmitter {
   void EmitMap(const Node& node, const Map& map) override {
     const std::vector<Limits> limits = EvaluateLimits(node);
     KernelSignature signature =
-        KernelSignature::Of(file(), node, limits, scope());
+        KernelSignature::Of(file(), node, limits, scope(), HoldsPieces(node));
     if (!file().is_embedded()) {
       signature.Add("const volatile bool*", "stop", "stop");
     }
@@ -137,6 +137,17 @@ class HostEmitter final : public BlockEmitter {
     out().Line("if (status != 0) return status;");
   }
 
+  bool HoldsPieces(const Node& node) const {
+    bool holds = false;
+    ForEachNode({&node, 1}, [&](const Node& inner) {
+      const auto* map = inner.As<Map>();
+      holds |= map != nullptr && lanes_ > 1 &&
+               CanVectorize(graph(), *map, lanes_) &&
+               PlanVectors(graph(), *map, lanes_, options_).in_pieces;
+    });
+    return holds;
+  }
+
   void TellWatcher(int kernel) {
     if (file().is_embedded()) return;
     out().Line("if (watch) watch(watcher, ", kernel, ");");
@@ -150,6 +161,7 @@ class HostEmitter final : public BlockEmitter {
     function.Comment(Caption(node));
     function.OpenFunction("[[gnu::noinline]] static int " + name,
                           signature.parameters);
+    for (const std::string& line : signature.declarations) function.Line(line);
     ForEachNode({&node, 1}, [&](const Node& inner) {
       if (inner.As<Map>() == nullptr) return;
       for (const DataId local : inner.As<Map>()->locals) {

@@ -28,6 +28,7 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
   out().Open();
   out().Line("i64 ", iterator, " = ", limits.begin, ";");
   DeclarePartials(map);
+  if (plan_.in_pieces) BeginPieces(map);
   if (plan_.leaving_guard != nullptr)
     out().Open("while (", iterator, " < ", limits.end, ")");
   if (plan_.parts > 0) {
@@ -52,6 +53,7 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
   }
   out().set_parts(1);
   if (plan_.leaving_guard != nullptr) out().Close();
+  if (pieces_) EndPieces();
   CombinePartials();
   out().Close();
 }
@@ -91,12 +93,16 @@ void VectorEmitter::EmitVectors(const Map& map, int parts,
     to_prefetch_.insert(plan_.prefetched.begin(), plan_.prefetched.end());
   }
   active_ = {count.empty() ? "" : Let("Mask", CallText("FirstLanes", count))};
+  if (pieces_)
+    out().Line("__builtin_memset(frame, 0, ", pieces_->variables(),
+               " * sizeof(F64));");
   EmitIteration(map);
 }
 
 void VectorEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
   tasklet_ = &tasklet;
-  BlockEmitter::EmitTasklet(node, tasklet);
+  if (!pieces_ || !EmitInPieces(node, tasklet))
+    BlockEmitter::EmitTasklet(node, tasklet);
   tasklet_ = nullptr;
 }
 
@@ -191,7 +197,7 @@ void VectorEmitter::CountFailures(const Node& node, const std::string& mask) {
   const std::string counting = CountingOf(
       file(), node, "F64", CallText("Bits", mask), [&](DataId local) {
         return varying_locals_.contains(local)
-                   ? OfPart(file().name(local))
+                   ? NameOfLocal(local)
                    : CallText("Broadcast", file().name(local));
       });
   if (!counting.empty()) out().Line(counting);
@@ -277,6 +283,7 @@ std::string VectorEmitter::DefineFallback(
 
 void VectorEmitter::DeclareLocal(DataId local) {
   if (uniform_locals_.contains(local)) return BlockEmitter::DeclareLocal(local);
+  if (in_frame_.contains(local)) return;
   out().Line(VectorTypeName(graph().data(local).type), " ",
              OfPart(file().name(local)), ArraySuffix(local), " = {};");
 }

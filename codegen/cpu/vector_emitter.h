@@ -4,10 +4,12 @@
 // Where lanes disagree about control flow, code runs under a mask, and only if
 // some lane is on. So a scalar load runs only if some iteration asks for it.
 //
-// vector_emitter.cc has the control flow, and vector_values.cc the rest.
+// vector_emitter.cc has the control flow, vector_pieces.cc the tasklets of very
+// long bodies, and vector_values.cc the rest.
 #ifndef MECHFUSE_CODEGEN_CPU_VECTOR_EMITTER_H_
 #define MECHFUSE_CODEGEN_CPU_VECTOR_EMITTER_H_
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,6 +19,7 @@
 #include "mechfuse/codegen/common/block_emitter.h"
 #include "mechfuse/codegen/common/reduced_scalars.h"
 #include "mechfuse/codegen/cpu/exp_ranges.h"
+#include "mechfuse/codegen/cpu/pieces.h"
 #include "mechfuse/codegen/cpu/vector_plan.h"
 
 namespace mechfuse {
@@ -30,6 +33,8 @@ class VectorEmitter final : public BlockEmitter {
   void EmitLastRange(const Map& map, const Limits& limits) override;
 
  private:
+  class TaskletInPieces;
+
   // The lanes that are on.
   struct Active {
     std::string mask;  // Empty for all of them.
@@ -76,12 +81,18 @@ class VectorEmitter final : public BlockEmitter {
   // Turns off the lanes of the loop's `mask` that fail `condition`.
   void EmitLoopTest(const std::string& mask, absl::string_view condition);
 
+  void BeginPieces(const Map& map);
+  // Returns false, and emits nothing, if the tasklet is short.
+  bool EmitInPieces(const Node& node, const Tasklet& tasklet);
+  void EndPieces();
+
   // The library's name for the promise that can be made of `id`'s argument.
   absl::string_view DomainOf(ExprId id) const;
   // The step of an integer operation's result, if it is linear.
   std::string StepOf(Op op, absl::Span<const Operand> operands);
   // Whether one instruction computes `op` for two parts.
   bool IsPaired(Op op, DataType type, absl::Span<const Operand> operands) const;
+  std::string NameOfLocal(DataId varying) const;
   // The element of a local that has a value for each lane.
   std::string LocalReference(const Element& element) const;
   void AssignLocal(const Element& element, const Operand& value,
@@ -116,6 +127,9 @@ class VectorEmitter final : public BlockEmitter {
   // The argument of each operation that has begun, and its stages so far.
   absl::flat_hash_map<ExprId, std::vector<std::string>> stages_;
   absl::flat_hash_map<const Branch*, std::string> fallbacks_;
+  std::optional<Pieces> pieces_;
+  std::string frame_size_;
+  absl::flat_hash_map<DataId, Pieces::Value> in_frame_;
 };
 
 }  // namespace mechfuse

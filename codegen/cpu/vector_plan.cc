@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/reduced_scalars.h"
 #include "mechfuse/codegen/common/source_file.h"
@@ -29,6 +30,7 @@ constexpr int64_t kMaxColumnSum = 16;
 constexpr int64_t kMaxRegisterTile = 128;
 // The compiler's time grows faster than the body does.
 constexpr int64_t kMaxWrittenOut = 8000;
+constexpr size_t kMaxContainers = 500;
 
 // A longer body leaves the processor time to fetch ahead by itself.
 constexpr int64_t kMaxPrefetching = 200;
@@ -85,6 +87,13 @@ int64_t Instructions(const Graph& graph, const Block& block) {
   ForEachNode(block,
               [&](const Node& node) { count += Instructions(graph, node); });
   return count;
+}
+
+size_t CountContainers(const Graph& graph, const Map& map) {
+  absl::flat_hash_set<DataId> containers;
+  for (const Access& access : CollectAccesses(graph, map.body))
+    containers.insert(access.memlet.data);
+  return containers.size();
 }
 
 int64_t BytesPerLane(const Graph& graph, const Map& map) {
@@ -231,10 +240,12 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
   const int64_t vectors = WholeVectors(graph, map, lanes);
   // With no masked loop, the body is compiled only once.
   const int64_t most = vectors > 0 ? 2 * kMaxWrittenOut : kMaxWrittenOut;
-  if (options.runs_seldom ||
-      (options.interleave == 0 && profile.instructions > most)) {
-    return {.compact = true};
+  if (options.interleave == 0 &&
+      (profile.instructions > most ||
+       CountContainers(graph, map) > kMaxContainers)) {
+    return {.compact = true, .in_pieces = true};
   }
+  if (options.runs_seldom) return {.compact = true};
   int parts = DefaultParts(profile);
   // All results wait for a guard, and those of more vectors would only spill.
   const Node* const guard = GuardBeforeAnyEffect(graph, map);

@@ -19,7 +19,8 @@ bool CanVectorize(const Graph& graph, const Map& map, int lanes);
 // may come before it, at the price of compiling the body again.
 struct VectorPlan {
   int parts = 0;  // The unmasked loop's vectors for each trip; 0 for no loop.
-  bool compact = false;  // Math is called, and not written out.
+  bool compact = false;    // Math is called, and not written out.
+  bool in_pieces = false;  // Long tasklets are cut up (pieces.h).
   bool has_tail = true;  // Whether any iterations are left for the masked loop.
   // A guard that comes before any effect. Where it fails, the unmasked loop
   // leaves its trip to the masked one. So it holds no call, around which the

@@ -196,7 +196,7 @@ Operand VectorEmitter::Load(const Element& element) {
       !written_.contains(data)) {
     loaded.places =
         Let("auto", CallText(absl::StrCat("Locate<", OrderOf(source), ">"),
-                             Address(element), Mask()));
+                             Address(element), MaskBits()));
   }
   return loaded;
 }
@@ -265,8 +265,14 @@ void VectorEmitter::AssignPartial(DataId scalar, const Operand& value,
   out().Line(partial, " = ", next, ";");
 }
 
+std::string VectorEmitter::NameOfLocal(DataId varying) const {
+  const auto found = in_frame_.find(varying);
+  return found != in_frame_.end() ? pieces_->PlaceOf(found->second)
+                                  : OfPart(file().name(varying));
+}
+
 std::string VectorEmitter::LocalReference(const Element& element) const {
-  std::string name = OfPart(file().name(element.data));
+  std::string name = NameOfLocal(element.data);
   if (IsVariable(element.data)) return name;
   return absl::StrCat(name, "[", element.offset.text, "]");
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
+#include "mechfuse/codegen/common/speculation.h"
 #include "mechfuse/graph/analysis/guard.h"
 
 namespace mechfuse {
@@ -21,6 +22,22 @@ constexpr size_t kMaxHeldInputs = 16;
 constexpr int kMaxEarlyLoads = 24;
 // In instructions.
 constexpr int64_t kMaxOverlappedBody = 48;
+
+// The divisions whose results a failed guard discards. Those that the plain
+// formulas have too are left out, as they may well meet an infinity.
+absl::flat_hash_set<ExprId> QuickDivisions(const ExprPool& exprs,
+                                           const Tasklet& quick,
+                                           const Speculation& speculation) {
+  absl::flat_hash_set<ExprId> divisions;
+  for (const ExprId id : exprs.PostOrder(Roots(quick))) {
+    if (exprs[id].op == Op::kDiv && exprs[id].type == DataType::kFloat64)
+      divisions.insert(id);
+  }
+  std::vector<ExprId> others = Roots(*speculation.plain);
+  others.insert(others.end(), speculation.kept.begin(), speculation.kept.end());
+  for (const ExprId id : exprs.PostOrder(others)) divisions.erase(id);
+  return divisions;
+}
 
 }  // namespace
 
@@ -55,9 +72,27 @@ void DeviceEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
   const auto location_of = [&](const Store& store) {
     return store.location.known() ? store.location : node.location;
   };
+  const std::optional<Speculation> speculation =
+      next_node() != nullptr ? SpeculationOf(graph(), tasklet, *next_node())
+                             : std::nullopt;
+  const absl::flat_hash_set<ExprId> quick =
+      speculation ? QuickDivisions(graph().exprs(), tasklet, *speculation)
+                  : absl::flat_hash_set<ExprId>();
+  const std::string is_sound = quick.empty() ? "" : out().NewName("is_sound");
+  if (!quick.empty()) out().Line("bool ", is_sound, " = true;");
   Values values;
   for (const Step& step : LoadsFirst(tasklet)) {
-    if (step.expr) Define(*step.expr, values, location_of(*step.store));
+    if (!step.expr) continue;
+    if (!quick.contains(*step.expr)) {
+      Define(*step.expr, values, location_of(*step.store));
+      continue;
+    }
+    const ExprList& operands = graph().exprs()[*step.expr].operands;
+    std::string quotient =
+        Let("double",
+            absl::StrCat("mf::quotient(", values.at(operands[0]).text, ", ",
+                         values.at(operands[1]).text, ", ", is_sound, ")"));
+    values[*step.expr] = {std::move(quotient)};
   }
   struct Pending {
     const Store& store;
@@ -70,6 +105,11 @@ void DeviceEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
   for (const Store& store : tasklet.stores) {
     Pending next{store, Locate(store.target, values, location_of(store)),
                  values.at(store.value)};
+    if (!quick.empty() && &store == speculation->risk) {
+      next.value =
+          Compute(Op::kSelect, DataType::kFloat64,
+                  {{is_sound}, next.value, {Literal(Value::Real(kRiskLimit))}});
+    }
     const DataId data = store.target.data;
     const bool is_first = stored.insert(data).second;
     if (store.accumulates && is_first && IsOwn(data)) {

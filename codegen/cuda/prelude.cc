@@ -1,7 +1,10 @@
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cuda/generator.h"
+#include "mechfuse/codegen/simd/coefficients.h"
 
 namespace mechfuse {
 namespace {
@@ -130,6 +133,65 @@ __device__ inline void warp_atomic(Stored* sum, T a, Combine combine) {
 }  // namespace mf
 )";
 
+// CUDA's own division and exponentials each have a branch for extreme
+// arguments, across which the compiler overlaps no work. $0 is
+// simd::kExp2Series.
+constexpr absl::string_view kBranchFreeFunctions = R"(
+namespace mf {
+
+__device__ inline i32 high_word(double a) { return i32(MF_TO_BITS(a) >> 32); }
+
+// In constant memory, a coefficient needs no instructions to build it.
+MF_CONSTANT double exp2_series[] = {$0};
+
+// As on a CPU without a table: 2^n in two factors, times a series in a - n.
+__device__ inline double exp2(double a) {
+  constexpr double kRounder = 0x1.8p52 + 2046;
+  const i32 high = high_word(a);
+  // From 1100 on, the result is 0 or infinite. A NaN stays.
+  const double x = (high & 0x7fffffff) >= 0x40913000 && a == a
+                       ? MF_FROM_BITS(i64(u64(high & 0x80000000 | 0x40913000) << 32)) : a;
+  const double rounded = x + kRounder;
+  const double r = x - (rounded - kRounder);
+  constexpr int kTerms = sizeof(exp2_series) / sizeof(double);
+  double series = exp2_series[kTerms - 1];
+#pragma unroll
+  for (int k = kTerms - 2; k >= 0; --k) series = ::fma(series, r, exp2_series[k]);
+  const unsigned both = unsigned(MF_TO_BITS(rounded)), first = both >> 1;
+  return ::fma(series, r, 1.0) * MF_FROM_BITS(i64(u64(first) << 52)) *
+         MF_FROM_BITS(i64(u64(both - first) << 52));
+}
+
+// a/b by Newton's method, as in CUDA's own division. Where that would take its
+// branch, this clears `is_sound`; but a numerator near underflow only costs the
+// last bit, and a zero has no sign.
+__device__ inline double quotient(double a, double b, bool& is_sound) {
+  double r;
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(r) : "d"(b));
+#else
+  r = MF_FROM_BITS(MF_TO_BITS(1 / b) >> 32 << 32);
+#endif
+  is_sound &= (high_word(r) & 0x7ff00000) != 0;
+  double error = ::fma(-b, r, 1.0);
+  r = ::fma(r, ::fma(error, error, error), r);
+  r = ::fma(r, ::fma(-b, r, 1.0), r);
+  const double rough = a * r;
+  const double q = ::fma(r, ::fma(-b, rough, a), rough);
+  is_sound &= (high_word(q) & 0x7ff00000) != 0x7ff00000;
+  return q;
+}
+
+}  // namespace mf
+)";
+
+std::string Exp2Series() {
+  return absl::StrJoin(simd::kExp2Series, ", ",
+                       [](std::string* text, double x) {
+                         absl::StrAppendFormat(text, "%a", x);
+                       });
+}
+
 std::string Parameter(absl::string_view name, int value) {
   return absl::StrCat("#ifndef ", name, "\n#define ", name, " ", value,
                       "\n#endif\n");
@@ -142,7 +204,8 @@ std::string CudaPrelude(const CudaTuning& tuning) {
                       "\n\n", Parameter("block_size_x", tuning.block_size_x),
                       Parameter("tiling_factor", tuning.tiling_factor),
                       Parameter("MF_COMPACT", 0), ScalarPrelude(Target::kCuda),
-                      kDeviceFunctions);
+                      kDeviceFunctions,
+                      absl::Substitute(kBranchFreeFunctions, Exp2Series()));
 }
 
 std::vector<std::string> CudaFlags() { return {"--std=c++17", "--fmad=false"}; }

@@ -21,16 +21,16 @@ struct Places {
   unsigned active;
   // These two hold only if all lanes are active.
   bool consecutive = false;
-  bool equal = false;
+  bool has_runs = false;  // Equal indices are neighbours.
 };
 
 template <Order kOrder, typename Index>
-MECHFUSE_INLINE Places<Index> Locate(const Index* indices, Mask mask) {
-  Places<Index> at{indices, Bits(mask)};
+MECHFUSE_INLINE Places<Index> Locate(const Index* indices, unsigned active) {
+  Places<Index> at{indices, active};
   if (kOrder != kAnyOrder && MECHFUSE_LIKELY(at.active == kAllBits)) {
     const int64_t span = Sub(int64_t{indices[kLanes - 1]}, int64_t{indices[0]});
     at.consecutive = kOrder == kUniqueSorted && span == kLanes - 1;
-    at.equal = kOrder == kSorted && span == 0;
+    at.has_runs = kOrder == kSorted;
   }
   return at;
 }
@@ -80,6 +80,45 @@ MECHFUSE_INLINE void Scatter(T* base, Places<Index> at, Values<T> values) {
   });
 }
 
+#if MECHFUSE_LANES > 1
+// Each lane gets the value of the lane kStep below it; the lowest get `fill`.
+template <int kStep, typename V>
+MECHFUSE_INLINE V ShiftedUp(V values, V fill) {
+  const auto shifted = [&](auto... k) __attribute__((always_inline)) {
+    return V{(k < kStep ? fill[k] : values[k < kStep ? 0 : k - kStep])...};
+  };
+  return shifted(MECHFUSE_LANES_FROM(0));
+}
+
+// Each lane gets the sum of its run of equal `keys`, as far as itself.
+template <int kStep = 1, typename V>
+MECHFUSE_INLINE V SumsOfRuns(I64 keys, V values) {
+  if constexpr (kStep == kLanes) {
+    return values;
+  } else {
+    const Mask continues = Eq(keys, ShiftedUp<kStep>(keys, Constant<I64>(-1)));
+    return SumsOfRuns<2 * kStep>(
+        keys, Select(continues, Add(values, ShiftedUp<kStep>(values, values)),
+                     values));
+  }
+}
+
+// Adding lane by lane, each would wait for the one before to go through memory.
+template <typename T, typename Index>
+MECHFUSE_INLINE void AddRuns(T* base, const Index* indices, Values<T> values) {
+  const I64 keys = Load(indices);
+  const unsigned starts = Bits(Ne(keys, ShiftedUp<1>(keys, Constant<I64>(-1))));
+  if (starts == kAllBits && indices[kLanes - 1] - indices[0] == kLanes - 1) {
+    return Store(base + indices[0], Add(Load(base + indices[0]), values));
+  }
+  ForLanes(SumsOfRuns(keys, values), starts >> 1 | 1U << (kLanes - 1),
+           [base, indices](int k, auto sum) {
+             base[indices[k]] =
+                 static_cast<T>(Add<decltype(sum)>(base[indices[k]], sum));
+           });
+}
+#endif
+
 template <typename T, typename Index>
 MECHFUSE_INLINE void ScatterAdd(T* base, Places<Index> at, Values<T> values) {
   using Computed = typename Storage<T>::Computed;
@@ -87,14 +126,9 @@ MECHFUSE_INLINE void ScatterAdd(T* base, Places<Index> at, Values<T> values) {
   if (MECHFUSE_LIKELY(at.consecutive)) {
     return Store(base + indices[0], Add(Load(base + indices[0]), values));
   }
-  if (at.equal) {
-    // The same order of terms, without a trip through memory for each.
-    Computed sum = base[indices[0]];
-#pragma GCC unroll 8
-    for (int k = 0; k < kLanes; ++k) sum = Add<Computed>(sum, Lane(values, k));
-    base[indices[0]] = static_cast<T>(sum);
-    return;
-  }
+#if MECHFUSE_LANES > 1
+  if (at.has_runs) return AddRuns(base, indices, values);
+#endif
   InLaneOrder(values, at.active, [base, indices](int k, auto value) {
     base[indices[k]] = static_cast<T>(Add<Computed>(base[indices[k]], value));
   });
@@ -112,21 +146,21 @@ MECHFUSE_INLINE Values<T> Gather(const T* base, I64 indices, Mask mask) {
     if (MECHFUSE_LIKELY(All(mask))) return GatherLanes(base, indices, kAllBits);
   }
   const auto array = BitCast<IndexArray>(indices);
-  return Gather(base, Locate<kAnyOrder>(array.lanes, mask));
+  return Gather(base, Locate<kAnyOrder>(array.lanes, Bits(mask)));
 }
 
 template <typename T>
 MECHFUSE_INLINE void Scatter(T* base, I64 indices, Values<T> values,
                              Mask mask) {
   const auto array = BitCast<IndexArray>(indices);
-  Scatter(base, Locate<kAnyOrder>(array.lanes, mask), values);
+  Scatter(base, Locate<kAnyOrder>(array.lanes, Bits(mask)), values);
 }
 
 template <typename T>
 MECHFUSE_INLINE void ScatterAdd(T* base, I64 indices, Values<T> values,
                                 Mask mask) {
   const auto array = BitCast<IndexArray>(indices);
-  ScatterAdd(base, Locate<kAnyOrder>(array.lanes, mask), values);
+  ScatterAdd(base, Locate<kAnyOrder>(array.lanes, Bits(mask)), values);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ int64_t GuardCounts::Move(std::span<const char* const> lines,
     if (count == 0) continue;
     all += count;
     if (totals != nullptr) totals->Add(lines[k], count);
-    if (IsOn()) const Scope mark(Kind("guard", lines[k]), count);
+    if (IsOn()) const Scope mark(Kind(kGuard, lines[k]), count);
   }
   return all;
 }

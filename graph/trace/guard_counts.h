@@ -12,6 +12,10 @@
 
 namespace mechfuse::trace {
 
+// In traces, a run of this category counts the failures at the line that it
+// names.
+inline constexpr char kGuard[] = "guard";
+
 // Generated code calls `hear` when `count` points have failed a guard. `line`
 // is a position in its list of lines, such as "mod/Ih.mod:34".
 struct GuardListener {

@@ -49,7 +49,7 @@ void WriteKernelSet(const GpuKernelSet& kernel_set,
     }
     out.Line("{{", ports, "}, ", int{kernel.can_fail}, ", ",
              int{kernel.has_table_sets}, ", ", int{kernel.takes_whole_cvs},
-             "},");
+             ", ", int{kernel.is_light}, "},");
   }
   out.Close("}},");
 }
@@ -133,7 +133,8 @@ absl::StatusOr<std::string> GpuLibrarySource(
                ", {kImage", at, ", ", compiled[at].size(), "}},");
     }
     out.Line("}, {", module.tuning.block_size_x, ", ",
-             module.tuning.tiling_factor);
+             module.tuning.tiling_factor, ", ", int{module.tuning.may_shrink},
+             "}, {", absl::StrJoin(module.near_words, ", "));
     out.Close("});");
   }
   out.Line("return library;");

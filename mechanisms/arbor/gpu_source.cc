@@ -1,20 +1,21 @@
 #include "mechfuse/mechanisms/arbor/gpu_source.h"
 
+#include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/substitute.h"
 #include "mechfuse/codegen/common/code_writer.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/codegen/cuda/generator.h"
 #include "mechfuse/graph/status_macros.h"
 #include "mechfuse/runtime/cuda/launch.h"
+#include "mechfuse/transforms/cost_model.h"
 
 namespace mechfuse::arbor {
 namespace {
 
-// $0 is kNearWords.
 constexpr absl::string_view kGpuPrelude = R"(
 struct Event { unsigned instance; float weight; };
 struct Call {
@@ -25,7 +26,7 @@ struct Call {
   double* const* noise;
   int* fault;
 };
-struct Near { u64 word[$0]; };
+template <int kWords> struct Near { u64 word[kWords]; };
 struct Far { const u64* __restrict__ word; };
 
 template <typename T>
@@ -254,15 +255,20 @@ class HookWriter {
   GpuKernel kernel_;
 };
 
-// Whether a launch can have more words than go with it. Any number of jobs can
-// be of one kernel set, unless it is a set-up or is never fused.
-bool NeedsFarKernel(const GpuKernelGraphs& kernel_set, const GpuKernel& kernel,
-                    KernelSetKind kind) {
-  constexpr size_t kDirectoryOfOneJob = 3;
-  return (kind == KernelSetKind::kStep && !kernel_set.may_repeat) ||
-         kDirectoryOfOneJob + kMemberWords + kernel_set.members +
-                 kernel.ports.size() >
-             kNearWords;
+// Of a launch with one job.
+size_t WordsOf(const GpuKernelGraphs& kernel_set, const GpuKernel& kernel) {
+  constexpr size_t kDirectory = 3;
+  return kDirectory + kMemberWords + kernel_set.members + kernel.ports.size();
+}
+
+// Any number of jobs can be of one kernel set, unless it is a set-up or is
+// never fused.
+bool MayHaveManyJobs(const GpuKernelGraphs& kernel_set, KernelSetKind kind) {
+  return kind == KernelSetKind::kStep && !kernel_set.may_repeat;
+}
+
+int ResidentWarps(const Graph& graph) {
+  return OccupancyOf(CostOf(graph, graph.body())).warps;
 }
 
 // A thread's instances lie a block apart, so that a warp's loads coalesce.
@@ -285,6 +291,54 @@ std::string Dispatch(absl::string_view name, absl::string_view words,
   if (tuning.tiling_factor > 1) out.Close();
   out.Close();
   return out.text();
+}
+
+// Their text. Describes them in `module`.
+absl::StatusOr<std::string> KernelsOfHook(
+    const std::vector<const GpuKernelGraphs*>& kernel_sets, KernelSetKind kind,
+    Hook hook, GpuModule& module) {
+  int fewest_warps = INT_MAX;
+  for (const GpuKernelGraphs* set : kernel_sets) {
+    if (set->graphs[hook])
+      fewest_warps =
+          std::min(fewest_warps, ResidentWarps(set->graphs[hook]->graph));
+  }
+  const std::string name = fusion::kHookNames[hook];
+  std::string text;
+  std::vector<std::string> cases;
+  std::vector<std::string> light_cases;
+  size_t words = 0;
+  bool may_have_many_jobs = false;
+  for (size_t k = 0; k < kernel_sets.size(); ++k) {
+    const GpuKernelGraphs& set = *kernel_sets[k];
+    if (!set.graphs[hook]) continue;
+    const Graph& graph = set.graphs[hook]->graph;
+    MF_ASSIGN_OR_RETURN(const EmbeddedCuda compute,
+                        GenerateEmbeddedCuda(graph));
+    GpuKernel& kernel = module.kernel_sets[k].kernels[hook];
+    CodeWriter run;
+    kernel = HookWriter(set, hook, run)
+                 .Write(compute.needs_exclusive_elements, module.faults);
+    kernel.is_light = MayHaveManyJobs(set, kind) &&
+                      2 * ResidentWarps(graph) >= 3 * fewest_warps;
+    absl::StrAppend(&text, "namespace ", name, "_", k, " {\n", compute.text,
+                    run.text(), "}\n");
+    cases.push_back(absl::StrCat("case ", k, ": ", name, "_", k,
+                                 "::run(w, at, thread, call); break;"));
+    if (kernel.is_light) light_cases.push_back(cases.back());
+    // With room for a group that occurs twice, as with `pas` and `pas/e=-60`.
+    words += (MayHaveManyJobs(set, kind) ? 2 : 1) * WordsOf(set, kernel);
+    may_have_many_jobs |= MayHaveManyJobs(set, kind);
+  }
+  if (cases.empty()) return text;
+  module.near_words[hook] = std::min(words, kNearWords);
+  const std::string near = absl::StrCat("Near<", module.near_words[hook], ">");
+  text += Dispatch(name, near, cases, module.tuning);
+  if (!light_cases.empty())
+    text += Dispatch(name + "_light", near, light_cases, module.tuning);
+  if (may_have_many_jobs || words > kNearWords)
+    text += Dispatch(name + "_far", "Far", cases, module.tuning);
+  return text;
 }
 
 }  // namespace
@@ -314,30 +368,14 @@ absl::StatusOr<GpuSource> GenerateGpuModule(
   const CudaTuning tuning = module.tuning;
   MF_RETURN_IF_ERROR(CheckTuning(tuning));
   module.kernel_sets.resize(kernel_sets.size());
-  std::string text = absl::StrCat(
-      CudaPrelude(tuning), absl::Substitute(kGpuPrelude, kNearWords),
-      kind == KernelSetKind::kSetUp ? kHostsKernels : "", "\n");
+  std::string text =
+      absl::StrCat(CudaPrelude(tuning), kGpuPrelude,
+                   kind == KernelSetKind::kSetUp ? kHostsKernels : "", "\n");
   for (int hook = 0; hook < kHooks; ++hook) {
-    const std::string name = fusion::kHookNames[hook];
-    std::vector<std::string> cases;
-    bool needs_far_kernel = false;
-    for (size_t k = 0; k < kernel_sets.size(); ++k) {
-      if (!kernel_sets[k]->graphs[hook]) continue;
-      MF_ASSIGN_OR_RETURN(
-          const EmbeddedCuda compute,
-          GenerateEmbeddedCuda(kernel_sets[k]->graphs[hook]->graph));
-      GpuKernel& kernel = module.kernel_sets[k].kernels[hook];
-      CodeWriter run;
-      kernel = HookWriter(*kernel_sets[k], static_cast<Hook>(hook), run)
-                   .Write(compute.needs_exclusive_elements, module.faults);
-      absl::StrAppend(&text, "namespace ", name, "_", k, " {\n", compute.text,
-                      run.text(), "}\n");
-      cases.push_back(absl::StrCat("case ", k, ": ", name, "_", k,
-                                   "::run(w, at, thread, call); break;"));
-      needs_far_kernel |= NeedsFarKernel(*kernel_sets[k], kernel, kind);
-    }
-    if (!cases.empty()) text += Dispatch(name, "Near", cases, tuning);
-    if (needs_far_kernel) text += Dispatch(name + "_far", "Far", cases, tuning);
+    MF_ASSIGN_OR_RETURN(
+        const std::string kernels,
+        KernelsOfHook(kernel_sets, kind, static_cast<Hook>(hook), module));
+    text += kernels;
   }
   return GpuSource{std::move(text), std::move(module)};
 }

@@ -209,7 +209,8 @@ void LiveLibrary::ForgetFailures() {
 LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, KernelSetKind kind) {
   const std::lock_guard lock(mutex_);
   Slot& slot = slots_[{group, kind}];
-  if (std::exchange(slot.process, getpid()) != getpid()) {
+  if (slot.progress != Progress::kCompiled &&
+      std::exchange(slot.process, getpid()) != getpid()) {
     slot.mutex = &slot_mutexes_.emplace_back();
   }
   return slot;
@@ -218,6 +219,7 @@ LiveLibrary::Slot& LiveLibrary::SlotOf(const Group& group, KernelSetKind kind) {
 absl::StatusOr<const KernelSet*> LiveLibrary::Get(const Group& group,
                                                   KernelSetKind kind) {
   Slot& slot = SlotOf(group, kind);
+  if (slot.progress == Progress::kCompiled) return &slot.compiled->get();
   // Before the lock, so that the threads behind an interrupted one give up too.
   const CtrlCWatch ctrl_c;
   const std::lock_guard lock(*slot.mutex);

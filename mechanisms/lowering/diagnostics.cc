@@ -4,12 +4,6 @@
 #include "mechfuse/mechanisms/nmodl/limits.h"
 
 namespace mechfuse::lowering {
-namespace {
-
-// Growth beyond this draws a warning.
-constexpr int64_t kSlowGrowth = 20'000;
-
-}  // namespace
 
 void Diagnostics::Refuse(const SourceLocation& location,
                          absl::string_view message, absl::string_view hint) {
@@ -38,13 +32,6 @@ bool Diagnostics::Grow(int64_t size, const SourceLocation& location) {
          absl::StrCat("inlining and unrolling grow this mechanism beyond ",
                       kMaxGrowth, " operations"),
          "use shorter loops and arrays, or fewer nested calls");
-  } else if (size_ > kSlowGrowth && size_ - size <= kSlowGrowth) {
-    Warn(location,
-         absl::StrCat("inlining and unrolling grow this mechanism past ",
-                      kSlowGrowth,
-                      " operations, so it may take minutes to compile"),
-         "use shorter loops and arrays, or fewer nested calls; the interpreter "
-         "back end compiles nothing");
   }
   return !halted_;
 }

@@ -96,15 +96,17 @@ def catalogue(
 
 def _add_names(result: Any, defaults: Any, offer: _Offer, left_out: set[str]) -> None:
     """Adds Arbor's default mechanisms to `result`, and the names that have a prefix."""
-    # A catalogue can take another's names only all at once, and none twice.
-    result.extend(defaults, _ARBOR_PREFIX)
+    # A catalogue can take another's names only all at once, and none twice. Arbor copies the
+    # catalogue for each cell group, so it gets no more names than it must.
+    arbors = _ARBOR_PREFIX if offer.prefixes else _DEFAULT_PREFIX
+    result.extend(defaults, arbors)
     own = offer.from_files | offer.built_ins
     parents = {}
     for name in defaults.keys():  # noqa: SIM118 (it is no dict)
         if name not in own and name not in left_out:
-            parents[name] = _ARBOR_PREFIX + name
-        is_ours = offer.prefixes and name in offer.built_ins
-        parents[_DEFAULT_PREFIX + name] = name if is_ours else _ARBOR_PREFIX + name
+            parents[name] = arbors + name
+        if offer.prefixes:
+            parents[_DEFAULT_PREFIX + name] = name if name in offer.built_ins else arbors + name
     taken = set(result.keys()) | set(parents)
     for prefix in offer.prefixes:
         for name in sorted(offer.from_files):

@@ -105,20 +105,20 @@ Gpu::Gpu(const DriverApi& api, Handle context, int device)
 
 Gpu Gpu::Open(int ordinal) {
   const DriverApi& api = InitializedDriver();
+  static std::mutex mutex;
+  static auto& opened = *new std::map<std::pair<const void*, int>, Gpu>;
+  const std::lock_guard lock(mutex);
+  if (const auto known = opened.find({&api, ordinal}); known != opened.end())
+    return known->second;
+
   int device = 0;
   const Outcome found{api.get_device.name,
                       api.get_device.call(&device, ordinal)};
   if (!found.ok()) throw NoGpu(FailureText(api, found));
-
-  static std::mutex mutex;
-  static auto& contexts = *new std::map<std::pair<const void*, int>, Handle>;
-  const std::lock_guard lock(mutex);
-  if (!contexts.contains({&api, ordinal})) {
-    Handle context = nullptr;
-    CallDirectly(api, api.retain_context, &context, device);
-    contexts[{&api, ordinal}] = context;
-  }
-  return {api, contexts[{&api, ordinal}], device};
+  Handle context = nullptr;
+  CallDirectly(api, api.retain_context, &context, device);
+  return opened.emplace(std::pair(&api, ordinal), Gpu(api, context, device))
+      .first->second;
 }
 
 Gpu Gpu::Current() {

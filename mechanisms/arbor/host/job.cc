@@ -16,6 +16,9 @@ namespace {
 // of a millisecond, so that they are not built again in each step.
 constexpr double kTimeResolution = 1e10;
 constexpr size_t kMaxTablesPerThread = 256;
+// For fewer instances, changing the processor's mode takes as long as the
+// kernel.
+constexpr int64_t kMinFlushed = 4;
 constexpr int64_t kAnyExtent = int64_t{1} << 40;
 
 // A kernel checks its tables against the scalars they were built from, so any
@@ -190,7 +193,7 @@ void Job::Execute(Call& call, bool is_first_init, double event_weight) {
 void Job::Run(bool is_first_init) {
   {
     const trace::Scope traced(kind_, instances_);
-    const fusion::FlushToZero flush(flushes_);
+    const fusion::FlushToZero flush(flushes_ && instances_ >= kMinFlushed);
     for (Call& call : calls_) Execute(call, is_first_init, 0);
   }
   watch_.EndStep(instances_);

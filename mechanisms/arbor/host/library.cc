@@ -1,10 +1,14 @@
 #include "mechfuse/mechanisms/arbor/host/library.h"
 
 #include <cstdio>
+#include <map>
+#include <tuple>
 
 namespace mechfuse::arbor {
 
-trace::Kind TraceKindOf(Hook hook, const Group& group, std::string detail) {
+namespace {
+
+trace::Kind NewTraceKind(Hook hook, const Group& group, std::string detail) {
   constexpr const char* kNames[kHooks] = {"init", "events",   "post-event",
                                           "ions", "currents", "states"};
   std::string name = kNames[hook];
@@ -14,6 +18,21 @@ trace::Kind TraceKindOf(Hook hook, const Group& group, std::string detail) {
     members.emplace_back(type->abi.name);
   }
   return {trace::kKernel, name, members, std::move(detail)};
+}
+
+}  // namespace
+
+// Each of many thousand cell groups asks for the same few.
+trace::Kind TraceKindOf(Hook hook, const Group& group, std::string detail) {
+  thread_local std::map<std::tuple<Hook, Group, std::string>, trace::Kind,
+                        std::less<>>
+      kinds;
+  const auto found = kinds.find(std::tie(hook, group, detail));
+  if (found != kinds.end()) return found->second;
+  return kinds
+      .emplace(std::tuple(hook, group, detail),
+               NewTraceKind(hook, group, detail))
+      .first->second;
 }
 
 void Library::NoticeTarget(const std::string& target) {

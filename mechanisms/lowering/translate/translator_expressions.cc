@@ -270,12 +270,12 @@ void Translator::ForEachCandidate(
     return;
   }
   if (length > kLongArray) {
-    diagnostics().Warn(reference.location,
-                       absl::StrCat("a computed index tests each of the ",
-                                    length, " elements of '", reference.name,
-                                    "', which is slow to compile and to run"),
-                       "compute the value in a FUNCTION, with a TABLE if it is "
-                       "costly, or use a FUNCTION_TABLE");
+    diagnostics().Warn(
+        reference.location,
+        absl::StrCat("a computed index tests each of the ", length,
+                     " elements of '", reference.name, "', which is slow"),
+        "compute the value in a FUNCTION, with a TABLE if it is "
+        "costly, or use a FUNCTION_TABLE");
   }
   if (!diagnostics().Grow(3 * length, reference.location)) return;
   const Term index = builder_.Pin("index", computed);

@@ -150,7 +150,7 @@ struct Access {
 
   template <Order kOrder>
   Places<int32_t> At() const {
-    return Locate<kOrder>(index_array, mask);
+    return Locate<kOrder>(index_array, Bits(mask));
   }
 
   T* base;

@@ -1,9 +1,11 @@
 // Compiled GPU kernels, and what they expect of a launch.
 //
-// A module has one CUDA kernel for each hook, which serves all of its groups. A
-// launch runs several jobs (gpu_launch.h), each on its own blocks. Its argument
-// is 64-bit words: the number of jobs; for each job, its first block and where
-// its record starts; and then the records.
+// A module has one CUDA kernel for each hook, which serves all of its groups,
+// and so takes the registers of the heaviest. If some need far fewer, a second
+// kernel, whose name ends in "_light", serves those alone. A launch runs
+// several jobs (gpu_launch.h), each on its own blocks. Its argument is 64-bit
+// words: the number of jobs; for each job, its first block and where its record
+// starts; and then the records.
 #ifndef MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_
 #define MECHFUSE_MECHANISMS_ARBOR_HOST_GPU_GPU_CODE_H_
 
@@ -19,8 +21,9 @@
 
 namespace mechfuse::arbor {
 
-// This many words go with the launch, within CUDA's 4 kB, and cost the kernel
-// no global load. A kernel whose name ends in "_far" reads more from memory.
+// Up to this many words go with the launch, within CUDA's 4 kB, and cost the
+// kernel no global load. A kernel whose name ends in "_far" reads more from
+// memory.
 inline constexpr size_t kNearWords = 496;
 
 // The start of a record. A word for each member follows: the instance of each
@@ -58,6 +61,7 @@ struct GpuKernel {
   bool has_table_sets = false;
   // Instances read what others on their CV write, so one thread takes them all.
   bool takes_whole_cvs = false;
+  bool is_light = false;
 };
 
 struct GpuKernelSet {
@@ -70,6 +74,8 @@ struct GpuModule {
   std::vector<std::string> faults;
   std::vector<cuda::Image> images;
   CudaTuning tuning;  // What its kernels were compiled for.
+  // The words that the kernels of each hook take with the launch.
+  std::array<size_t, kHooks> near_words{};
 
   // Throws std::runtime_error if no image suits the GPU.
   cuda::Handle KernelOn(const cuda::Gpu& gpu, const std::string& name) const;

@@ -21,9 +21,7 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
                     const std::vector<const GpuJob*>& jobs) {
   Group all;
   for (const GpuJob* job : jobs) {
-    const GpuKernelSet& kernel_set =
-        module.kernel_sets[KernelSetOf(module, job->group)];
-    if (kernel_set.kernels[hook].ports.empty()) continue;
+    if (KernelOf(module, hook, *job).ports.empty()) continue;
     const Group before = std::exchange(all, {});
     std::set_union(before.begin(), before.end(), job->group.begin(),
                    job->group.end(), std::back_inserter(all), ByName);
@@ -31,7 +29,29 @@ Group MembersAtWork(const GpuModule& module, Hook hook,
   return all;
 }
 
+// Smaller blocks spread few instances over more of the GPU.
+CudaTuning ShapeOf(CudaTuning tuning, const cuda::Gpu& device,
+                   const std::vector<const GpuJob*>& jobs) {
+  constexpr int kWarp = 32;
+  const auto blocks = [&] {
+    int64_t count = 0;
+    for (const GpuJob* job : jobs)
+      count += tuning.BlocksFor(std::ssize(job->cvs));
+    return count;
+  };
+  while (tuning.may_shrink && tuning.block_size_x % (2 * kWarp) == 0 &&
+         blocks() < device.limits().multiprocessors) {
+    tuning.block_size_x /= 2;
+  }
+  return tuning;
+}
+
 }  // namespace
+
+const GpuKernel& KernelOf(const GpuModule& module, Hook hook,
+                          const GpuJob& job) {
+  return module.kernel_sets[KernelSetOf(module, job.group)].kernels[hook];
+}
 
 cuda::Handle GpuModule::KernelOn(const cuda::Gpu& gpu,
                                  const std::string& name) const {
@@ -88,8 +108,10 @@ GpuLaunch::GpuLaunch(const cuda::Gpu& device, const GpuModule& module,
     : device_(device),
       module_(&module),
       hook_(hook),
+      shape_(ShapeOf(module.tuning, device, jobs)),
       kind_(TraceKindOf(hook, MembersAtWork(module, hook, jobs), "GPU")) {
   std::vector<std::pair<uint64_t, std::vector<uint64_t>>> records;
+  bool is_light = true;
   for (const GpuJob* job : jobs) {
     const size_t kernel_set = KernelSetOf(module, job->group);
     const GpuKernel& kernel = module.kernel_sets[kernel_set].kernels[hook];
@@ -98,7 +120,8 @@ GpuLaunch::GpuLaunch(const cuda::Gpu& device, const GpuModule& module,
       fault_ = device.Zeros(sizeof(int));
     }
     records.emplace_back(blocks_, RecordOf(*job, kernel_set));
-    blocks_ += module.tuning.BlocksFor(std::ssize(job->cvs));
+    is_light &= kernel.is_light;
+    blocks_ += shape_.BlocksFor(std::ssize(job->cvs));
     instances_ += std::ssize(job->cvs);
   }
   if (records.empty()) return;
@@ -112,9 +135,10 @@ GpuLaunch::GpuLaunch(const cuda::Gpu& device, const GpuModule& module,
     words.insert(words.end(), record.begin(), record.end());
   }
   std::string name = fusion::kHookNames[hook];
-  if (words.size() <= kNearWords) {
+  if (words.size() <= module.near_words[hook]) {
     argument_ = std::move(words);
-    argument_.resize(kNearWords);
+    argument_.resize(module.near_words[hook]);
+    if (is_light) name += "_light";
   } else {
     argument_ = {Keep(device.Upload(words))};
     name += "_far";
@@ -197,12 +221,11 @@ void GpuLaunch::Run(const abi::Pack& owner, bool is_first_init,
                owner.random_numbers,
                static_cast<int*>(fault_.get())};
   const bool is_event = hook_ == kEvent;
-  const CudaTuning& tuning = module_->tuning;
   const int64_t blocks =
-      is_event ? tuning.BlocksFor(call.event_count) : blocks_;
+      is_event ? shape_.BlocksFor(call.event_count) : blocks_;
   if (blocks == 0) return;
   void* arguments[] = {argument_.data(), &call};
-  device_.Launch(function_, blocks, tuning.block_size_x, arguments, kind_,
+  device_.Launch(function_, blocks, shape_.block_size_x, arguments, kind_,
                  is_event ? call.event_count : instances_);
   if (fault_ == nullptr) return;
   const int fault = device_.Download(call.fault, 1).front();

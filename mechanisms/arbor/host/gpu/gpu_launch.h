@@ -39,6 +39,9 @@ struct GpuJob {
   std::vector<cuda::Owned> offsets;
 };
 
+const GpuKernel& KernelOf(const GpuModule& module, Hook hook,
+                          const GpuJob& job);
+
 class GpuLaunch {
  public:
   // No two jobs may share a CV.
@@ -63,6 +66,7 @@ class GpuLaunch {
   const GpuModule* module_;
   Hook hook_;
   cuda::Handle function_ = nullptr;
+  CudaTuning shape_;
   int64_t blocks_ = 0;
   int64_t instances_ = 0;
   trace::Kind kind_;

@@ -61,12 +61,35 @@ std::vector<LaunchSet> FindLaunchSets(const Grouping& grouping,
   return sets;
 }
 
+// Light jobs get a launch of their own, in which more of their threads are
+// resident, once there are too many for all to be so beside heavy ones. With
+// fewer, the second launch would only add its latency.
+std::vector<std::vector<const GpuJob*>> ByWeight(
+    const cuda::Gpu& device, const GpuModule& module, Hook hook,
+    const std::vector<const GpuJob*>& jobs) {
+  constexpr int64_t kHeavyThreadsPerMultiprocessor = 384;
+  std::vector<const GpuJob*> light;
+  std::vector<const GpuJob*> heavy;
+  int64_t threads = 0;
+  for (const GpuJob* job : jobs) {
+    const bool is_light = KernelOf(module, hook, *job).is_light;
+    (is_light ? light : heavy).push_back(job);
+    if (is_light) threads += std::ssize(job->cvs);
+  }
+  if (threads <=
+      kHeavyThreadsPerMultiprocessor * device.limits().multiprocessors)
+    return {jobs};
+  return {heavy, light};
+}
+
 void AddLaunches(const cuda::Gpu& device, const GpuModule& module,
                  std::initializer_list<Hook> hooks,
                  const std::vector<const GpuJob*>& jobs, Launches& launches) {
   for (const Hook hook : hooks) {
-    GpuLaunch launch(device, module, hook, jobs);
-    if (!launch.is_empty()) launches[hook].push_back(std::move(launch));
+    for (const auto& part : ByWeight(device, module, hook, jobs)) {
+      GpuLaunch launch(device, module, hook, part);
+      if (!launch.is_empty()) launches[hook].push_back(std::move(launch));
+    }
   }
 }
 
