@@ -39,6 +39,7 @@ template <typename Function>
 int main() {
   namespace simd = mechfuse::simd;
   simd::Measure("exp", [](auto x) { return simd::Exp(x); });
+  simd::Measure("exp2", [](auto x) { return simd::Exp2(x); });
   simd::Measure("expm1", [](auto x) { return simd::Expm1(x); });
   simd::Measure("exprelr", [](auto x) { return simd::Exprelr(x); });
   simd::Measure("log", [](auto x) { return simd::Log(x); });

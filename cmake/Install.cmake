@@ -21,6 +21,7 @@ set(public_headers
   graph/printer.h
   graph/status_macros.h
   graph/term.h
+  graph/trace/guard_counts.h
   graph/trace/span.h
   graph/trace/summary.h
   graph/validator.h

@@ -172,13 +172,12 @@ __device__ inline double quotient(double a, double b, bool& is_sound) {
 #else
   r = MF_FROM_BITS(MF_TO_BITS(1 / b) >> 32 << 32);
 #endif
-  is_sound &= (high_word(r) & 0x7ff00000) != 0;
   double error = ::fma(-b, r, 1.0);
   r = ::fma(r, ::fma(error, error, error), r);
   r = ::fma(r, ::fma(-b, r, 1.0), r);
   const double rough = a * r;
   const double q = ::fma(r, ::fma(-b, rough, a), rough);
-  is_sound &= (high_word(q) & 0x7ff00000) != 0x7ff00000;
+  is_sound &= ::fabs(q) + ::fabs(b) < 1e300;  // A tiny b makes q a NaN.
   return q;
 }
 

@@ -90,16 +90,21 @@ MECHFUSE_INLINE V ShiftedUp(V values, V fill) {
   return shifted(MECHFUSE_LANES_FROM(0));
 }
 
+// The lanes whose key is that of the lane kStep below.
+template <int kStep>
+MECHFUSE_INLINE Mask Repeats(I64 keys) {
+  return Eq(keys, ShiftedUp<kStep>(keys, ~keys));
+}
+
 // Each lane gets the sum of its run of equal `keys`, as far as itself.
 template <int kStep = 1, typename V>
 MECHFUSE_INLINE V SumsOfRuns(I64 keys, V values) {
   if constexpr (kStep == kLanes) {
     return values;
   } else {
-    const Mask continues = Eq(keys, ShiftedUp<kStep>(keys, Constant<I64>(-1)));
     return SumsOfRuns<2 * kStep>(
-        keys, Select(continues, Add(values, ShiftedUp<kStep>(values, values)),
-                     values));
+        keys, Select(Repeats<kStep>(keys),
+                     Add(values, ShiftedUp<kStep>(values, values)), values));
   }
 }
 
@@ -107,7 +112,7 @@ MECHFUSE_INLINE V SumsOfRuns(I64 keys, V values) {
 template <typename T, typename Index>
 MECHFUSE_INLINE void AddRuns(T* base, const Index* indices, Values<T> values) {
   const I64 keys = Load(indices);
-  const unsigned starts = Bits(Ne(keys, ShiftedUp<1>(keys, Constant<I64>(-1))));
+  const unsigned starts = Bits(Repeats<1>(keys)) ^ kAllBits;
   if (starts == kAllBits && indices[kLanes - 1] - indices[0] == kLanes - 1) {
     return Store(base + indices[0], Add(Load(base + indices[0]), values));
   }

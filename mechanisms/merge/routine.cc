@@ -1,10 +1,12 @@
 #include "mechfuse/mechanisms/merge/routine.h"
 
+#include <numbers>
 #include <optional>
 #include <utility>
 
 #include "mechfuse/graph/accesses.h"
 #include "mechfuse/graph/status_macros.h"
+#include "mechfuse/graph/term.h"
 #include "mechfuse/mechanisms/lowering/map_builder.h"
 #include "mechfuse/mechanisms/merge/caching.h"
 #include "mechfuse/mechanisms/merge/dialect.h"
@@ -66,6 +68,38 @@ Block Flatten(Block block) {
   return flat;
 }
 
+// x log 2, with the factor in the constants of x where it has any.
+Term TimesLog2(ExprPool& exprs, ExprId id) {
+  const Expr x = exprs[id];
+  const Term term(exprs, id);
+  const auto operand = [&](int k) { return Term(exprs, x.operands[k]); };
+  const auto is_constant = [&](size_t k) {
+    return k < x.operands.size() && exprs[x.operands[k]].op == Op::kConstant;
+  };
+  if (x.op == Op::kConstant) {
+    return term.Like(static_cast<double>(x.constant().real() *
+                                         std::numbers::ln2_v<long double>));
+  }
+  if (x.op == Op::kMul && is_constant(0))
+    return TimesLog2(exprs, x.operands[0]) * operand(1);
+  if (x.op == Op::kMul && is_constant(1))
+    return operand(0) * TimesLog2(exprs, x.operands[1]);
+  if (x.op == Op::kMulAdd && is_constant(1) && is_constant(2)) {
+    return Call(Op::kMulAdd, operand(0), TimesLog2(exprs, x.operands[1]),
+                TimesLog2(exprs, x.operands[2]));
+  }
+  return std::numbers::ln2 * term;
+}
+
+// NMODL has no exp2.
+void UseBaseE(Graph& graph) {
+  ExprPool& exprs = graph.exprs();
+  RewriteExprs(graph, absl::MakeSpan(graph.body()), [&](ExprId, ExprId id) {
+    if (exprs[id].op != Op::kExp2) return id;
+    return Call(Op::kExp, TimesLog2(exprs, exprs[id].operands[0])).id();
+  });
+}
+
 struct Parts {
   Graph graph;
   Block uniform;  // What has been hoisted out of the map.
@@ -83,6 +117,7 @@ absl::StatusOr<Parts> Optimize(const Draft& draft, const Block& source,
   MF_ASSIGN_OR_RETURN(Optimized best,
                       AutoOptimize(Enclose(draft, source), options));
   MF_RETURN_IF_ERROR(CheckLookUps(draft, source, best.graph));
+  UseBaseE(best.graph);
   Parts parts{std::move(best.graph)};
   Block body = std::exchange(parts.graph.body(), {});
   if (auto* state = body.empty() ? nullptr : body.front().As<State>()) {

@@ -243,7 +243,8 @@ absl::Status Simulation::Advance(int64_t limit, Recorder& recorder) {
   }
   CollectSpikes(absl::MakeSpan(times).first(steps), recorder.recording());
   clock_ = after;
-  engine_.guards().AfterSteps(clock_.steps, engine_.Instances("v"));
+  engine_.guards().AfterSteps(clock_.steps,
+                              engine_.Instances(engine_.model().voltage));
   // So that the failures are listed, even if they have ended the run.
   if (absl::IsAborted(ran)) Observe(recorder.recording()).IgnoreError();
   MF_RETURN_IF_ERROR(ran);

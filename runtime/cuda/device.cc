@@ -41,12 +41,12 @@ absl::StatusOr<Device> Device::Open(int ordinal) {
 }
 
 std::string Device::architecture() const {
-  return absl::StrCat("sm_", gpu_.architecture());
+  return absl::StrCat("sm_", gpu_->architecture());
 }
 
 absl::Status Device::StatusOf(Outcome outcome) const {
   if (outcome.ok()) return absl::OkStatus();
-  return ErrorStatus(outcome.result, FailureText(gpu_.api(), outcome));
+  return ErrorStatus(outcome.result, FailureText(gpu_->api(), outcome));
 }
 
 Owned Own(const Device& device, Handle handle,

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "mechfuse/graph/trace/span.h"
@@ -32,18 +33,18 @@ class Device {
   template <typename Function, typename... Arguments>
   absl::Status Call(Function DriverApi::* function,
                     Arguments... arguments) const {
-    return StatusOf(gpu_.Try(function, arguments...));
+    return StatusOf(gpu_->Try(function, arguments...));
   }
   absl::Status StatusOf(Outcome outcome) const;
 
-  const Gpu& gpu() const { return gpu_; }
+  const Gpu& gpu() const { return *gpu_; }
   std::string architecture() const;  // "sm_90".
-  const DeviceLimits& limits() const { return gpu_.limits(); }
+  const DeviceLimits& limits() const { return gpu_->limits(); }
 
  private:
-  explicit Device(const Gpu& gpu) : gpu_(gpu) {}
+  explicit Device(std::shared_ptr<const Gpu> gpu) : gpu_(std::move(gpu)) {}
 
-  Gpu gpu_;
+  std::shared_ptr<const Gpu> gpu_;
 };
 
 // Calls `destroy` on `handle` when its last owner goes.

@@ -103,22 +103,28 @@ Gpu::Gpu(const DriverApi& api, Handle context, int device)
              ask(kMultiprocessors)};
 }
 
-Gpu Gpu::Open(int ordinal) {
-  const DriverApi& api = InitializedDriver();
+std::shared_ptr<const Gpu> Gpu::Open(int ordinal) {
+  struct Opened {
+    Handle context = nullptr;
+    std::weak_ptr<const Gpu> gpu;
+  };
   static std::mutex mutex;
-  static auto& opened = *new std::map<std::pair<const void*, int>, Gpu>;
+  static auto& all = *new std::map<std::pair<const void*, int>, Opened>;
+  const DriverApi& api = InitializedDriver();
   const std::lock_guard lock(mutex);
-  if (const auto known = opened.find({&api, ordinal}); known != opened.end())
-    return known->second;
+  Opened& opened = all[{&api, ordinal}];
+  if (auto gpu = opened.gpu.lock()) return gpu;
 
   int device = 0;
   const Outcome found{api.get_device.name,
                       api.get_device.call(&device, ordinal)};
   if (!found.ok()) throw NoGpu(FailureText(api, found));
-  Handle context = nullptr;
-  CallDirectly(api, api.retain_context, &context, device);
-  return opened.emplace(std::pair(&api, ordinal), Gpu(api, context, device))
-      .first->second;
+  if (opened.context == nullptr) {
+    CallDirectly(api, api.retain_context, &opened.context, device);
+  }
+  auto gpu = std::make_shared<const Gpu>(Gpu(api, opened.context, device));
+  opened.gpu = gpu;
+  return gpu;
 }
 
 Gpu Gpu::Current() {

@@ -74,7 +74,8 @@ class Gpu {
  public:
   // In the GPU's primary context, which it shares with CuPy, PyTorch and all
   // else that uses CUDA's runtime.
-  static Gpu Open(int ordinal);
+  // While anyone holds it, the driver is not asked about the device again.
+  static std::shared_ptr<const Gpu> Open(int ordinal);
   // In the calling thread's context, which a simulator has made.
   static Gpu Current();
 

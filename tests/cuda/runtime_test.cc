@@ -195,6 +195,14 @@ TEST_F(Cuda, FindsOrCompilesACubinForTheDevice) {
   }
 }
 
+TEST_F(Cuda, AsksAboutTheDeviceOnlyInTheFirstCall) {
+  const Program program = Build(graph_);
+  ExpectRight(program, Input(1));
+  CudaDoubleReset();
+  ExpectRight(program, Input(1));
+  EXPECT_EQ(Count("cuDeviceGet") + Count("cuDeviceGetAttribute"), 0);
+}
+
 TEST_F(Cuda, ServesSeveralThreadsAtOnce) {
   const Program program = Build(graph_);
   std::vector<std::jthread> threads;

@@ -19,6 +19,7 @@ REGIONS = MODELS / "regions.cell"
 KINDS = MODELS / "kinds.cell"
 IONS = "ion na 1 50 10 140\nion k 1 -77 54.4 2.5\n"
 FAILED = "failed with CUDA_ERROR_719: an error of the test double"
+MULTIPROCESSORS = 16  # The number of this attribute in cuda.h.
 MANY_JOBS = f"cvs 70\n{IONS}add tabled 0 70 1\n" + "".join(
     f"add pas {k} {k + 1} 1 e {-60 - k}\n" for k in range(70)
 )
@@ -71,6 +72,24 @@ def test_all_groups_of_all_cells_take_two_launches(double, agree, cells):
     mf.arbor.report(clear=True)
     assert launches_per_step(double, agree, REGIONS, cells=cells) == 2
     assert set(mf.arbor.report().groups) == {("hh", "pas", "tabled"), ("pas", "tabled")}
+
+
+def test_many_light_cvs_get_a_launch_of_their_own(double, agree, tmp_path):
+    gates = range(14)
+    (tmp_path / "heavy.mod").write_text(
+        "NEURON { SUFFIX heavy NONSPECIFIC_CURRENT i }\n"
+        f"STATE {{ {' '.join(f's{k}' for k in gates)} }}\n"
+        f"INITIAL {{ {' '.join(f's{k} = 0.1' for k in gates)} }}\n"
+        "BREAKPOINT { SOLVE scheme METHOD sparse  i = 1e-4*s3*v }\n"
+        "KINETIC scheme {\n"
+        + "".join(f"~ s{k} <-> s{(k + 1) % 14} (exp(v/{50 + k}), {k + 1})\n" for k in gates)
+        + "}"
+    )
+    mf.arbor.catalogue(tmp_path)
+    double.library.CudaDoubleSetAttribute(MULTIPROCESSORS, 1)
+    model = f"cvs 51\n{IONS}add heavy 0 1 1\nadd hh 1 51 1"
+    assert launches_per_step(double, agree, model, cells=2) == 2
+    assert launches_per_step(double, agree, model, cells=10) == 3
 
 
 def test_more_jobs_than_fit_the_arguments_still_take_two_launches(double, agree):

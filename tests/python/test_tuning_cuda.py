@@ -178,7 +178,9 @@ def test_a_catalogue_is_timed_in_arbors_own_launches(double, tmp_path):
     on_gpu = {row.name for row in trace.summary.kernels if row.detail == "GPU"}
     assert {"currents leak, tabled", "states leak, tabled"} <= on_gpu
     assert double.count("block 64") > 0
-    assert double.count("block 64") + double.count("block 128") == double.count("cuLaunchKernel")
+    # The default's blocks shrink for so few CVs, and set-ups have 128 threads.
+    blocks = sum(double.count(f"block {threads}") for threads in (32, 64, 128))
+    assert blocks == double.count("cuLaunchKernel")
     assert mf.arbor.report().groups == {}
 
 

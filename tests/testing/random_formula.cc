@@ -18,7 +18,7 @@ constexpr const char* kCorrectlyRoundedForms[] = {
     "floor(X)", "ceil(X)", "select(B, X, X)", "X*1", "X + 0", "X/4",
     "X*X/(Z*Y + 1)", "round(X)", "minimum(X, X)", "maximum(X, X)"};
 constexpr const char* kLibraryForms[] = {
-    "exp(X)", "exp(X)", "expm1(X)", "exprelr(X)", "log(X)", "log10(abs(X))",
+    "exp(X)", "exp2(X)", "expm1(X)", "exprelr(X)", "log(X)", "log10(abs(X))",
     "sqrt(X)", "pow(X, X)", "pow(X, 2)", "pow(X, 3)", "fmod(X, X)", "sin(X)",
     "cos(X)", "tan(X)", "asin(X)", "acos(X)", "atan(X)", "atan2(X, X)",
     "sinh(X)", "cosh(X)", "tanh(X)", "erf(X)", "erfc(X)", "muladd(X, X, X)"};

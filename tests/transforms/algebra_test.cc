@@ -29,7 +29,7 @@ class Formula {
 
   ExprId RiskTerm() {
     const std::vector<ExprId> source = graph_.exprs().PostOrder({plain_});
-    return RiskOf(graph_, formulas_, {source.begin(), source.end()});
+    return RiskOf(graph_, formulas_, {source.begin(), source.end()}, {state()});
   }
 
   // Of the rewritten formula.
@@ -92,8 +92,8 @@ TEST(Algebra, ExponentialsOfRelatedSlopesShareOne) {
     ShareExponentials(f->formulas(), DataType::kFloat64);
     f->ExpectUnchangedValues();
   }
-  EXPECT_EQ(related.Count(Op::kExp), 1);
-  EXPECT_EQ(unrelated.Count(Op::kExp), 2);
+  EXPECT_EQ(related.Count(Op::kExp2), 1);
+  EXPECT_EQ(unrelated.Count(Op::kExp2), 2);
   const ExprId risk = related.RiskTerm();
   EXPECT_LT(related.At(risk, 60), kRiskLimit);
   EXPECT_FALSE(related.At(risk, 1e4) < kRiskLimit);

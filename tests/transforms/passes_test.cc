@@ -227,7 +227,7 @@ TEST(FastMath, TradesDivisionsForProducts) {
     b[i] = (c[i]/tau)/(-1/tau) - pow(a[i], 3)/tau })";
   EXPECT_EQ(Optimize(gate).counts.divisions, 7);
   const Counts fast = Optimize(gate, MathMode::kFast).counts;
-  EXPECT_EQ(fast.divisions, 1);  // tau/tau is not 1 for every tau.
+  EXPECT_EQ(fast.divisions, 0);  // A guard sees to it that tau/tau is 1.
   EXPECT_EQ(fast.functions, 1);
 }
 

@@ -90,6 +90,7 @@ TEST_P(SimdTest, MathStaysWithinItsErrorBounds) {
   };
 
   const auto exp = [](auto x, auto) { return std::exp(x); };
+  const auto exp2 = [](auto x, auto) { return std::exp2(x); };
   const auto expm1 = [](auto x, auto) { return std::expm1(x); };
   const auto exprelr = [](auto x, auto) { return x / std::expm1(x); };
   const auto log = [](auto x, auto) { return std::log(x); };
@@ -104,6 +105,8 @@ TEST_P(SimdTest, MathStaysWithinItsErrorBounds) {
       {"exp", "all", exp, between(-746, 709.78), 1.1, 1.2},
       {"exp", "normal", exp, between(-708, 709.78), 1.1, 1.2},
       {"exp", "near 0", exp, near_zero, 0.55, 0.6},
+      {"exp2", "all", exp2, between(-1076, 1023.9), 2.9, 1.2},
+      {"moderateexp2", "all", exp2, between(-1017, 1017), 2.9, 1.2},
       {"expm1", "all", expm1, between(-45, 709.78), 2.3, 1.6},
       {"expm1", "small", expm1, between(-2, 2), 2.3, 1.6},
       {"expm1", "near 0", expm1, near_zero, 0.55, 0.55},
@@ -120,6 +123,8 @@ TEST_P(SimdTest, MathStaysWithinItsErrorBounds) {
       {"pow", "huge exponent", pow, powers(binades(-1, 1), 709), 1.3, 1.1},
       {"pow", "base near 1", pow, powers(near_one, 709), 1.2, 0.85},
       {"exp", "all f32", exp, between(-104, 88.7), 1.3, 1.3, kNarrow},
+      {"exp2", "all f32", exp2, between(-151, 127.9), 2.2, 2.2, kNarrow},
+      {"moderateexp2", "all f32", exp2, between(-122, 122), 2.2, 2.2, kNarrow},
       {"expm1", "all f32", expm1, between(-25, 88.7), 2.5, 2.5, kNarrow},
       {"expm1", "small f32", expm1, between(-2, 2), 2.5, 2.5, kNarrow},
       {"exprelr", "all f32", exprelr, between(-88, 88), 3.5, 3.5, kNarrow},

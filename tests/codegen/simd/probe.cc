@@ -115,6 +115,7 @@ void ListForFloats(const Lister& list) {
   OPERATION(Pow, T, T);
   OPERATION(Sqrt, T);
   OPERATION(Exp, T);
+  OPERATION(Exp2, T);
   OPERATION(Expm1, T);
   OPERATION(Exprelr, T);
   OPERATION(Log, T);
@@ -192,10 +193,11 @@ void ListForMemory(const Lister& list) {
     Write(expression, frame.result);                   \
   })
 
-// Forms that must give the bits of the plain function.
+// Other forms of the plain functions.
 template <typename T>
 void ListVariants(const Lister& list) {
   VARIANT("ModerateExp", Exp<kModerate>(x));
+  VARIANT("ModerateExp2", Exp2<kModerate>(x));
   VARIANT("ModerateExpm1", Expm1<kModerate>(x));
   VARIANT("ModerateExprelr", Exprelr<kModerate>(x));
   if constexpr (OneOf<T, float>) {

@@ -36,7 +36,7 @@ void Require(bool holds, const char* claim) {
 // Each member adds the product of its CV's voltage and temperature and its own
 // weight to its one state, and to the CV's current.
 void AddVoltages(void* const* data, const int64_t* integers,
-                 const void* context) {
+                 const void* context, const void* /*listener*/) {
   const auto& ports = *static_cast<const std::vector<Port>*>(context);
   const auto at = [&](size_t slot) { return static_cast<double*>(data[slot]); };
   const auto* nodes = static_cast<int*>(data[3]);
@@ -50,7 +50,7 @@ void AddVoltages(void* const* data, const int64_t* integers,
 }
 
 void AddDenseVoltages(void* const* data, const int64_t* integers,
-                      const void* context) {
+                      const void* context, const void* /*listener*/) {
   const auto& ports = *static_cast<const std::vector<Port>*>(context);
   const auto at = [&](size_t slot) { return static_cast<double*>(data[slot]); };
   for (size_t slot = 3; slot < ports.size(); slot += 2) {

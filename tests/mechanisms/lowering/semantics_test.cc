@@ -458,16 +458,13 @@ TEST(Hooks, RunInNeuronsOrderAndAtItsTimes) {
   EXPECT_EQ(cell["m.b"], kDt);
 }
 
-TEST(Warnings, NameWhatIsSlowToCompile) {
+TEST(Warnings, NameAnIndexThatIsSlowToRun) {
   const auto with = [](int length) {
     return Diagnostics(absl::StrCat(kHead, "ASSIGNED { w[", length, "] }\n",
                                     "BREAKPOINT { r = w[p] }"));
   };
   EXPECT_EQ(with(100), "");
-  EXPECT_THAT(with(101),
-              AllOf(HasSubstr("m.mod:5:18: warning: a computed index"),
-                    Not(HasSubstr("minutes"))));
-  EXPECT_THAT(with(5001), HasSubstr("past 20000 operations"));
+  EXPECT_THAT(with(101), HasSubstr("m.mod:5:18: warning: a computed index"));
 }
 
 TEST(Storage, KeepsOnlyWhatMayCarryAValue) {
