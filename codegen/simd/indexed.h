@@ -29,7 +29,10 @@ MECHFUSE_INLINE Places<Index> Locate(const Index* indices, unsigned active) {
   Places<Index> at{indices, active};
   if (kOrder != kAnyOrder && MECHFUSE_LIKELY(at.active == kAllBits)) {
     const int64_t span = Sub(int64_t{indices[kLanes - 1]}, int64_t{indices[0]});
-    at.consecutive = kOrder == kUniqueSorted && span == kLanes - 1;
+    at.consecutive =
+        span == kLanes - 1 &&
+        (kOrder == kUniqueSorted || All(Eq(Sub(Load(indices), LaneIndices()),
+                                           Broadcast(int64_t{indices[0]}))));
     at.has_runs = kOrder == kSorted;
   }
   return at;
@@ -80,49 +83,28 @@ MECHFUSE_INLINE void Scatter(T* base, Places<Index> at, Values<T> values) {
   });
 }
 
-#if MECHFUSE_LANES > 1
-// Each lane gets the value of the lane kStep below it; the lowest get `fill`.
-template <int kStep, typename V>
-MECHFUSE_INLINE V ShiftedUp(V values, V fill) {
-  const auto shifted = [&](auto... k) __attribute__((always_inline)) {
-    return V{(k < kStep ? fill[k] : values[k < kStep ? 0 : k - kStep])...};
-  };
-  return shifted(MECHFUSE_LANES_FROM(0));
-}
-
-// The lanes whose key is that of the lane kStep below.
-template <int kStep>
-MECHFUSE_INLINE Mask Repeats(I64 keys) {
-  return Eq(keys, ShiftedUp<kStep>(keys, ~keys));
-}
-
-// Each lane gets the sum of its run of equal `keys`, as far as itself.
-template <int kStep = 1, typename V>
-MECHFUSE_INLINE V SumsOfRuns(I64 keys, V values) {
-  if constexpr (kStep == kLanes) {
-    return values;
-  } else {
-    return SumsOfRuns<2 * kStep>(
-        keys, Select(Repeats<kStep>(keys),
-                     Add(values, ShiftedUp<kStep>(values, values)), values));
-  }
-}
-
-// Adding lane by lane, each would wait for the one before to go through memory.
+// The same order of terms as lane by lane, but a run of equal indices keeps its
+// sum in a register.
 template <typename T, typename Index>
 MECHFUSE_INLINE void AddRuns(T* base, const Index* indices, Values<T> values) {
-  const I64 keys = Load(indices);
-  const unsigned starts = Bits(Repeats<1>(keys)) ^ kAllBits;
-  if (starts == kAllBits && indices[kLanes - 1] - indices[0] == kLanes - 1) {
-    return Store(base + indices[0], Add(Load(base + indices[0]), values));
+  using Computed = typename Storage<T>::Computed;
+  Index index = indices[0];
+  Computed sum = base[index];
+  if (index == indices[kLanes - 1]) {
+    InLaneOrder(values, kAllBits,
+                [&](int, auto value) { sum = Add<Computed>(sum, value); });
+  } else {
+    InLaneOrder(values, kAllBits, [&](int k, auto value) {
+      if (k > 0 && indices[k] != index) {
+        base[index] = static_cast<T>(sum);
+        index = indices[k];
+        sum = base[index];
+      }
+      sum = Add<Computed>(sum, value);
+    });
   }
-  ForLanes(SumsOfRuns(keys, values), starts >> 1 | 1U << (kLanes - 1),
-           [base, indices](int k, auto sum) {
-             base[indices[k]] =
-                 static_cast<T>(Add<decltype(sum)>(base[indices[k]], sum));
-           });
+  base[index] = static_cast<T>(sum);
 }
-#endif
 
 template <typename T, typename Index>
 MECHFUSE_INLINE void ScatterAdd(T* base, Places<Index> at, Values<T> values) {
@@ -131,9 +113,7 @@ MECHFUSE_INLINE void ScatterAdd(T* base, Places<Index> at, Values<T> values) {
   if (MECHFUSE_LIKELY(at.consecutive)) {
     return Store(base + indices[0], Add(Load(base + indices[0]), values));
   }
-#if MECHFUSE_LANES > 1
   if (at.has_runs) return AddRuns(base, indices, values);
-#endif
   InLaneOrder(values, at.active, [base, indices](int k, auto value) {
     base[indices[k]] = static_cast<T>(Add<Computed>(base[indices[k]], value));
   });

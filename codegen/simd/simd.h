@@ -28,7 +28,6 @@
 //   Scatter(p, indices, values, mask)      in lane order, so the last one wins
 //   ScatterAdd(p, indices, values, mask)   in lane order; not atomic
 // Locate<order>(pointer to indices, bits) may stand for `indices` and `mask`.
-// With kSorted, the lanes of one index may add among themselves first.
 //
 // Pairs   F32Pair = Join(F32, F32) fills a register; Half<k>(pair) undoes it.
 // A pair has the arithmetic, comparisons, Select, the exponentials and Log.

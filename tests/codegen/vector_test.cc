@@ -90,7 +90,6 @@ std::vector<double> Runs(int64_t count, int64_t run, int64_t step) {
   return indices;
 }
 
-// Its sums are exact, since a run of equal indices is added in another order.
 TEST(Vectors, FollowRunsOfIndices) {
   const Graph graph = Parse(R"(
     symbol n
@@ -99,7 +98,7 @@ TEST(Vectors, FollowRunsOfIndices) {
     array shared: f64[3*n]; array count: i32[3*n]; array own: f64[n]
     map i in 0:n {
       own[i] = own[i]*v[node[i]] + v[host[i]]
-      sum[node[i]] += own[i]; shared[host[i]] += own[i]/4
+      sum[node[i]] += own[i]; shared[host[i]] += own[i]/3
       if own[i] > 0 { low[node[i]] = f32(own[i]); count[node[i]] += i }
     }
   )");

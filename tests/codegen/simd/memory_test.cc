@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 
 #include "fixture.h"
@@ -99,22 +98,17 @@ TEST_P(SimdTest, OnlyActiveLanesTouchMemoryInLaneOrder) {
   const GuardedPage page;
   for (const DataType type : {DataType::kInt32, DataType::kInt64,
                               DataType::kFloat32, DataType::kFloat64}) {
+    const auto random = [&] {
+      return IsFloat(type) ? Value::Real(Uniform(-9, 9), type)
+                           : Value::Int(RandomBits());
+    };
     const int64_t count = page.size() / static_cast<int64_t>(SizeOf(type));
+    for (int64_t i = 0; i < count; ++i) {
+      WriteElement(page.data(), type, i, random());
+    }
+
     const unsigned full = (1U << lanes()) - 1;
     for (const Form& form : kForms) {
-      // A run of equal indices is summed as a tree. Whole numbers add up to the
-      // same in any order.
-      const auto random = [&] {
-        if (!IsFloat(type)) return Value::Int(RandomBits());
-        const double real = Uniform(-9, 9);
-        return Value::Real(form.indices == Indices::kSorted
-                               ? std::round(real * 100) + 0.0
-                               : real,
-                           type);
-      };
-      for (int64_t i = 0; i < count; ++i) {
-        WriteElement(page.data(), type, i, random());
-      }
       for (unsigned mask = form.masked ? 0 : full; mask <= full; ++mask) {
         // Most of the special paths are for full vectors.
         for (int trial = 0; trial < (mask == full ? 200 : 2); ++trial) {
