@@ -177,7 +177,8 @@ __device__ inline double quotient(double a, double b, bool& is_sound) {
   r = ::fma(r, ::fma(-b, r, 1.0), r);
   const double rough = a * r;
   const double q = ::fma(r, ::fma(-b, rough, a), rough);
-  is_sound &= ::fabs(q) + ::fabs(b) < 1e300;  // A tiny b makes q a NaN.
+  is_sound &= ::fabs(q) < 1e300;  // A tiny b makes it a NaN.
+  is_sound &= r != 0;
   return q;
 }
 
