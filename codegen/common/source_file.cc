@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "mechfuse/codegen/common/instruction_cost.h"
 #include "mechfuse/codegen/common/scalar_syntax.h"
 #include "mechfuse/graph/printer.h"
@@ -71,8 +72,13 @@ int SourceFile::GuardLinesOf(const std::vector<Store>& stores,
   for (size_t k = 0; is_new && k < stores.size(); ++k) {
     const SourceLocation& at =
         stores[k].location.known() ? stores[k].location : otherwise;
-    lines.push_back(at.known() ? absl::StrCat(at.file, ":", at.line)
-                               : graph_.data(stores[k].target.data).name);
+    const absl::string_view name = graph_.data(stores[k].target.data).name;
+    lines.push_back(
+        at.known()
+            ? absl::StrCat(at.file, ":", at.line)
+            : absl::StrCat(
+                  "the formula of ",
+                  absl::StripSuffix(absl::StripSuffix(name, ".next"), ".now")));
   }
   return first->second;
 }

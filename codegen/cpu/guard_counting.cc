@@ -66,9 +66,10 @@ std::string CountingOf(SourceFile& file, const Node& node,
   std::vector<std::string> values = {value_of(*risk)};
   for (const Store& store : plain->stores) {
     const Data& result = graph.data(store.target.data);
-    const bool is_alike = result.storage == Storage::kLocal &&
-                          result.shape.empty() &&
-                          result.type == DataType::kFloat64;
+    // What no line computes, such as the time of a failure, may be infinite.
+    const bool is_alike =
+        store.location.known() && result.storage == Storage::kLocal &&
+        result.shape.empty() && result.type == DataType::kFloat64;
     values.push_back(is_alike ? value_of(store.target.data) : "{}");
   }
   return absl::StrCat("{ const ", type, " values[] = {",

@@ -44,7 +44,7 @@ def population(file, steep_cells, **options):
 
 
 @pytest.mark.parametrize(
-    ("steep_cells", "steps_tried"), [(0, 0), (3, 1000), (CELLS // 2, STEPS_PER_VERDICT)]
+    ("steep_cells", "steps_tried"), [(0, 0), (1, 1000), (2, STEPS_PER_VERDICT)]
 )
 def test_a_population_gives_up_only_if_many_cells_fail(file, steep_cells, steps_tried):
     cells, exact = population(file, steep_cells), population(file, steep_cells, math="strict")

@@ -16,9 +16,10 @@ namespace mechfuse::fusion {
 // alone, so that neither timing nor threads can change a result.
 inline constexpr int64_t kStepsPerVerdict = 256;
 
-// From this share on, the failures cost about what the quick formulas save.
+// One failing lane sends its whole vector down both paths. So from this share
+// on, scattered failures cost about what the quick formulas save.
 constexpr bool KeepsFailing(int64_t failures, int64_t instance_steps) {
-  return failures > 0 && 4 * failures >= instance_steps;
+  return failures > 0 && 32 * failures >= instance_steps;
 }
 
 // The source of a kernel's twin without guards.
