@@ -28,6 +28,7 @@ INSTRUCTIONS = {
     "stores": r"\b(?:st|atom|red)\.(?!param|local|shared)",
     "divisions": r"\b(?:div|rcp)\.[\w.]*f64",
 }
+INSTRUCTION_BYTES = 16
 DENDRITE_GOALS = {"launches": 2, "loads": 45, "stores": 9, "divisions": 7}
 
 Counts = collections.Counter[str]
@@ -51,17 +52,21 @@ def count(source: Path, flags: list[str], kernels: str) -> Counts:
     return counts
 
 
+def source_of(case: Case) -> str:
+    files = [case.files[name] for name in sorted(case.files)]
+    return _core.arbor_cuda_source(load_for_arbor(files, "arbor"), "fast")
+
+
+def ordinary_path(text: str) -> str:
+    """With a trap in place of the formulas that guards fall back to."""
+    rare = r"if \(__builtin_expect\(.*, false\)\) \{"
+    return re.sub(rare, r"\g<0> __trap(); __builtin_unreachable();", text)
+
+
 def count_ours(case: Case, folder: Path) -> tuple[Counts, Counts]:
     """Of the ordinary path, on which no guard fails, and of the whole kernels."""
-    text = _core.arbor_cuda_source(
-        load_for_arbor([case.files[name] for name in sorted(case.files)], "arbor"), "fast"
-    )
-    ordinary = re.sub(
-        r"if \(__builtin_expect\(.*, false\)\) \{",
-        r"\g<0> __trap(); __builtin_unreachable();",
-        text,
-    )
-    (folder / "ordinary.cu").write_text(ordinary)
+    text = source_of(case)
+    (folder / "ordinary.cu").write_text(ordinary_path(text))
     (folder / "whole.cu").write_text(text)
     return (
         count(folder / "ordinary.cu", OUR_FLAGS, OUR_KERNELS),

@@ -75,7 +75,6 @@ def main(names: list[str]) -> int:
         failed = sum(report.guard_failures.values()) if report else 0
         ratios.append(strict / fast)
         table.rows.append([f"`{folder.name}`", len(mechanisms), strict, fast, ratios[-1], failed])
-        print(table.rows[-1], report.guard_failures, flush=True)
     print(table)
     return verdict([Target("`fast` on its worst model", "`strict`", min(ratios), 0.95)])
 

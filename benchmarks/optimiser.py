@@ -38,7 +38,7 @@ def main() -> int:
     return verdict(
         [
             Target("100 mechanisms", "", few, 1, in_seconds=True),
-            Target("1,000 mechanisms", "15 times the above", many, 15 * few, in_seconds=True),
+            Target("1,000 mechanisms", "12 times the above", many, 12 * few, in_seconds=True),
         ]
     )
 

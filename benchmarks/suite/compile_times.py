@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import mechfuse as mf
+from suite import ROOT
 from suite.arbor_cells import Simulation, cable_cell
 from suite.cases import EXAMPLE, files_of_cell
 from suite.measure import Settings, environment, in_new_process
@@ -15,7 +16,9 @@ from suite.tables import NUMBER, RATIO, TEXT, Table, Target
 from suite.toolchain import CORES, BenchmarkError, Modcc, run
 
 PEER = "modcc SIMD and its C++ compile"
-COLD, WARM = "`catalogue()` and the first step, empty cache", "The same, warm cache"
+COLD, BUILD = "`mechfuse build`, empty cache"
+NEXT_BUILD = "The same, after building another file"
+WARM = "`catalogue()` and the first step, empty cache", "The same, warm cache"
 
 
 def _processor_seconds() -> float:
@@ -52,7 +55,10 @@ def section(settings: Settings) -> Iterator[Table | Target]:
             times[WARM] = min(in_new_process(_start, settings.data, cell, groups) for _ in range(3))
         with environment(MECHFUSE_CACHE_DIR=str(folder / "second")):
             command = [sys.executable, "-m", "mechfuse", "build", *files, "--groups", groups]
-            times["`mechfuse build`"] = _timed(lambda: run(*command, "-o", folder / "built.so"))
+            times[BUILD] = _timed(lambda: run(*command, "-o", folder / "built.so"))
+        with environment(MECHFUSE_CACHE_DIR=str(folder / "third")):
+            run(*command[:4], ROOT / "examples/gate.mod", "-o", folder / "other.so")
+            times[NEXT_BUILD] = _timed(lambda: run(*command, "-o", folder / "next.so"))
     yield Table(
         f"Building the {len(files)} mechanisms of `{cell}` on {CORES} cores, s",
         {"Build": TEXT, "Processor time": NUMBER, "Wall time": NUMBER, "Over modcc": RATIO},
@@ -61,4 +67,5 @@ def section(settings: Settings) -> Iterator[Table | Target]:
     yield Target(
         f"Cold build of `{cell}` with its groups", PEER, times[PEER][0] / times[COLD][0], 3
     )
+    yield Target(f"`mechfuse build` of `{cell}`", PEER, times[PEER][0] / times[BUILD][0], 1)
     yield Target(f"Warm start of `{cell}`", "", times[WARM][0], 0.2, in_seconds=True)

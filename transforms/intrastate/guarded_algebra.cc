@@ -10,6 +10,7 @@
 // The guard comes second, so that it can look at divisors and results, and so
 // that the ordinary path needs no masks. The steps of the rewrite are in
 // transforms/algebra/. Does nothing in strict mode.
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -76,6 +77,16 @@ Tally TallyOf(const Formulas& formulas, absl::Span<const ExprId> roots) {
     if (WeightOf(expr.op) >= WeightOf(Op::kExp2)) ++tally.functions;
   }
   return tally;
+}
+
+// All results wait for the guard. Those that the registers cannot hold go
+// through memory, and crowd out the terms of the others.
+double OperationsOfGuard(size_t results) {
+  constexpr double kResultsInRegisters = 16;
+  constexpr double kOperationsOfSpill = 10;
+  const auto count = static_cast<double>(results);
+  return kOperationsOfBranch + kOperationsOfWaiting * count +
+         kOperationsOfSpill * std::max(count - kResultsInRegisters, 0.0);
 }
 
 std::vector<ExprId> Contracted(const Formulas& formulas,
@@ -208,9 +219,7 @@ class Guarder {
                       ", under a guard"),
          LocationsOf(tasklet, formulas),
          {.operations = before.operations},
-         {.operations =
-              after.operations + kOperationsOfBranch +
-              kOperationsOfWaiting * static_cast<double>(plain.size())}},
+         {.operations = after.operations + OperationsOfGuard(plain.size())}},
         plain,
         std::move(quick.values)};
   }
