@@ -52,9 +52,9 @@ def count(source: Path, flags: list[str], kernels: str) -> Counts:
     return counts
 
 
-def source_of(case: Case) -> str:
-    files = [case.files[name] for name in sorted(case.files)]
-    return _core.arbor_cuda_source(load_for_arbor(files, "arbor"), "fast")
+def source_of(*cases: Case) -> str:
+    groups = [[case.files[name] for name in sorted(case.files)] for case in cases]
+    return _core.arbor_cuda_source([load_for_arbor(files, "arbor") for files in groups], "fast")
 
 
 def ordinary_path(text: str) -> str:
@@ -87,6 +87,42 @@ def count_modcc(files: Iterable[Path], folder: Path, known: dict[Path, Counts]) 
     return total
 
 
+def machine_code(text: str, folder: Path) -> dict[str, list[int]]:
+    """For each kernel: its registers, machine instructions, branches and bytes of arguments."""
+    source, ptx, cubin = (folder / f"cell.{suffix}" for suffix in ("cu", "ptx", "cubin"))
+    source.write_text(ordinary_path(text))
+    run("nvcc", ARCHITECTURE, *OUR_FLAGS, "-ptx", source, "-o", ptx)
+    report = run("sh", "-c", 'ptxas "$@" 2>&1', "-", ARCHITECTURE, "-v", ptx, "-o", cubin)
+    registers = dict(re.findall(r"entry function '(\w+)'.*?Used (\d+) registers", report, re.S))
+    sections = run("readelf", "--sections", "--wide", cubin)
+    sizes = dict(re.findall(r"\.text\.(\w+) +PROGBITS +\w+ \w+ (\w+)", sections))
+    return {
+        name: [
+            int(registers[name]),
+            int(sizes[name], 16) // INSTRUCTION_BYTES,
+            # ptxas gives each of these divisions a branch for extreme operands.
+            len(re.findall(r"@\S+ bra\b|\b(?:div|rcp)\.rn\.f64", body)),
+            sum(map(int, re.findall(r"\.param .*\[(\d+)\]", body.partition(")")[0]))),
+        ]
+        for name, body in re.findall(r"\.entry (\w+)(.*?)^}$", ptx.read_text(), re.S | re.M)
+    }
+
+
+def table_of_cell(cell: str, regions: list[Case], folder: Path) -> Table:
+    text = source_of(*regions)
+    plain = re.sub(r"mf::quotient\((\w+), (\w+), \w+\)", r"\1 / \2", text)
+    plain = plain.replace("mf::exp2(", "::exp2(")
+    headings = ["Kernel", "Registers", "Instructions", "Branches", "Bytes of arguments"]
+    table = Table(f"All regions of `{cell}` in one module", dict.fromkeys(headings, TEXT))
+    table.note = "In brackets: with CUDA's own division and `exp2`."
+    ours, theirs = machine_code(text, folder), machine_code(plain, folder)
+    for name in sorted(ours):
+        if re.fullmatch("(currents|states)(_light)?", name):
+            both = [f"{a:,} ({b:,})" for a, b in zip(ours[name], theirs[name], strict=True)]
+            table.rows.append([f"`{name}`", *both[:3], f"{ours[name][3]:,}"])
+    return table
+
+
 def main(names: list[str]) -> int:
     cases = all_cases(data_folder("corpus/cells.json", "bench/cells.py"))
     if set(names) - set(cases):
@@ -108,7 +144,9 @@ def main(names: list[str]) -> int:
             table.rows.append(row)
             if name == "dendrite":
                 missed = [key for key, most in DENDRITE_GOALS.items() if not 0 < ours[key] <= most]
-    print(table)
+        print(table)
+        if regions := [case for name, case in cases.items() if name.startswith("l5pc/")]:
+            print(table_of_cell("l5pc", regions, Path(folder)))
     for key in missed:
         print(f"dendrite misses its target of {DENDRITE_GOALS[key]} {key}")
     return 1 if missed else 0

@@ -28,7 +28,9 @@ BREAKPOINT {
 }"""
 
 
-def population(mechanisms: list[mf.Mechanism], math: str, size: int, **options: str) -> mf.Population:
+def population(
+    mechanisms: list[mf.Mechanism], math: str, size: int, **options: str
+) -> mf.Population:
     pacer = mf.Mechanism.parse(PACER, semantics="neuron")
     cells = mf.Population([*mechanisms, pacer], size, math=math, threads=1, **options)
     cells["pacer.lead"] = np.linspace(0, 10, size)

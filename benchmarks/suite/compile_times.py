@@ -16,9 +16,8 @@ from suite.tables import NUMBER, RATIO, TEXT, Table, Target
 from suite.toolchain import CORES, BenchmarkError, Modcc, run
 
 PEER = "modcc SIMD and its C++ compile"
-COLD, BUILD = "`mechfuse build`, empty cache"
-NEXT_BUILD = "The same, after building another file"
-WARM = "`catalogue()` and the first step, empty cache", "The same, warm cache"
+COLD, WARM = "`catalogue()` and the first step, empty cache", "The same, warm cache"
+BUILD, NEXT_BUILD = "`mechfuse build`, empty cache", "The same, after building another file"
 
 
 def _processor_seconds() -> float:

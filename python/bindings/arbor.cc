@@ -2,6 +2,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <deque>
 
 #include "mechfuse/mechanisms/arbor/gpu_source.h"
 #include "mechfuse/mechanisms/arbor/host/record.h"
@@ -88,13 +89,16 @@ void BindArbor(py::module_& module) {
                  return arbor::BuildCatalogue(mechanisms, options, output);
                }));
              });
-  module.def("arbor_cuda_source", [](const Mechanisms& group,
+  module.def("arbor_cuda_source", [](const std::vector<Mechanisms>& groups,
                                      const Text& math) {
-    const arbor::GpuKernelGraphs graphs = Check(arbor::OptimizeForGpu(
-        group, arbor::KernelSetKind::kStep, Check(MathModeNamed(math))));
+    std::deque<arbor::GpuKernelGraphs> graphs;
+    std::vector<const arbor::GpuKernelGraphs*> sets;
+    for (const Mechanisms& group : groups) {
+      sets.push_back(&graphs.emplace_back(Check(arbor::OptimizeForGpu(
+          group, arbor::KernelSetKind::kStep, Check(MathModeNamed(math))))));
+    }
     return Text(
-        Check(arbor::GenerateGpuModule({&graphs}, arbor::KernelSetKind::kStep))
-            .text);
+        Check(arbor::GenerateGpuModule(sets, arbor::KernelSetKind::kStep)).text);
   });
   module.def("read_groups", [](const Path& path) {
     return Check(arbor::ReadGroupList(path));

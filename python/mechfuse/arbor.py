@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mechfuse import _catalogue, _checks, _core, _html, _report, _program, _schedule
+from mechfuse import _catalogue, _checks, _core, _html, _program, _report, _schedule
 from mechfuse._errors import InputError, NotFoundError, UnsupportedError
 
 __all__ = ["Report", "catalogue", "report"]
