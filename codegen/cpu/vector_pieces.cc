@@ -165,7 +165,11 @@ class VectorEmitter::TaskletInPieces {
       }
       terms_[*step.expr] = term;
     }
+    // Stores that are written out come before those in pieces.
     absl::flat_hash_set<DataId> written;
+    for (const Store& store : tasklet_.stores) {
+      if (!FitsAPiece(store)) written.insert(store.target.data);
+    }
     for (const Store& store : tasklet_.stores) {
       const Expr& value = exprs_[store.value];
       if (value.op == Op::kLoad && written.contains(value.data()))
@@ -306,7 +310,11 @@ void VectorEmitter::BeginPieces(const Map& map) {
       in_frame_[local] = pieces_->AddVariable();
     }
   }
-  out().Line("F64 frame[", frame_size_, "];");
+  // A simulator's thread may have too small a stack for it.
+  out().Line("static thread_local F64 own_frame[", frame_size_, "];");
+  out().Line("F64* frame = own_frame;");
+  out().Line(
+      R"(asm("" : "+r"(frame));  // Or its address is looked up at each use.)");
 }
 
 void VectorEmitter::EndPieces() {

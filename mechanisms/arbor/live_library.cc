@@ -308,7 +308,7 @@ absl::StatusOr<std::unique_ptr<fusion::OwnedKernelSet>> LiveLibrary::Compile(
   const auto make_plain = [=, this] {
     std::vector<std::string> skipped = disable;
     skipped.emplace_back(kGuardingPass);
-    return Compile(members, kind, skipped).value_or(nullptr);
+    return Compile(members, kind, skipped);
   };
   return std::make_unique<fusion::OwnedKernelSet>(std::move(loaded.library),
                                                   symbol, files, make_plain);

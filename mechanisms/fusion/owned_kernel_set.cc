@@ -1,10 +1,12 @@
 #include "mechfuse/mechanisms/fusion/owned_kernel_set.h"
 
 #include <algorithm>
+#include <iostream>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "mechfuse/graph/interpreter.h"
 #include "mechfuse/graph/status_macros.h"
 
@@ -86,10 +88,18 @@ OwnedKernelSet::OwnedKernelSet(KernelGraphs graphs)
 
 const Kernel* OwnedKernelSet::PlainHook::Get() {
   if (owner->plain_ == nullptr && !owner->has_no_plain_) {
-    OwnedKernelSet* const made = owner->make_plain_().release();
-    OwnedKernelSet* none = nullptr;
-    if (made == nullptr) owner->has_no_plain_ = true;
-    if (!owner->plain_.compare_exchange_strong(none, made)) delete made;
+    absl::StatusOr<std::unique_ptr<OwnedKernelSet>> made = owner->make_plain_();
+    if (made.ok()) {
+      OwnedKernelSet* const own = made->release();
+      OwnedKernelSet* none = nullptr;
+      if (!owner->plain_.compare_exchange_strong(none, own)) delete own;
+    } else if (!absl::IsCancelled(made.status()) &&
+               !owner->has_no_plain_.exchange(true)) {
+      std::cerr << absl::StrCat(
+          "mechfuse: warning: a guard keeps failing, which is slow, and its "
+          "kernel cannot be compiled without it: ",
+          made.status().message(), "\n");
+    }
   }
   const OwnedKernelSet* const plain = owner->plain_;
   if (plain == nullptr) return nullptr;

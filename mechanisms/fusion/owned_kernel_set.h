@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "mechfuse/mechanisms/fusion/host/guard_watch.h"
 #include "mechfuse/mechanisms/fusion/kernel_graphs.h"
 #include "mechfuse/runtime/shared_library.h"
@@ -20,8 +21,9 @@ namespace mechfuse::fusion {
 
 class OwnedKernelSet {
  public:
-  // Gives the same kernels without guards, or null.
-  using MakePlain = std::function<std::unique_ptr<OwnedKernelSet>()>;
+  // Gives the same kernels without guards.
+  using MakePlain =
+      std::function<absl::StatusOr<std::unique_ptr<OwnedKernelSet>>()>;
 
   // `library` has a KernelSet named `symbol`. Its messages get this run's
   // `files`, in place of the numbers that SourceOptions::files gave them.

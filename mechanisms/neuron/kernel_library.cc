@@ -148,7 +148,7 @@ KernelLibrary::Loaded KernelLibrary::Load(
       Announce(NameOf(recipe) + " again, without a guard that keeps failing");
       return absl::OkStatus();
     };
-    return Load(recipe, announce_plain, {kGuardingPass}).value_or(nullptr);
+    return Load(recipe, announce_plain, {kGuardingPass});
   };
   return std::make_unique<fusion::OwnedKernelSet>(
       std::move(loaded.library), kKernelSymbol, std::vector<std::string>(),

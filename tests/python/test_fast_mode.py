@@ -235,3 +235,19 @@ def test_float32_exprelr_is_zero_only_where_it_underflows(compiled):
     compiled(graph)(x=x, y=actual)
     assert expected[25] > 0
     np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=3e-45)
+
+
+@pytest.mark.parametrize("formula", ["A/(E + E)", "A/(E + 3*E*A)", "E*1e40*A", "log(E)*A"])
+def test_mixed_does_not_scale_up_a_float32_that_has_underflowed(formula):
+    terms = {"E": "exp(v[i]/k[i])", "A": "(1/(1 + exp((v[i] + 40)/20)))"}
+    text = f"y[i] = {formula}; m[i] = m[i] + (1 - exp(-0.025*(A + E)))*(A - m[i])"
+    graph = mf.Graph.parse(
+        "mechfuse 2; symbol n; array v: f64[n]; array k: f64[n]; array m: f64[n]; array y: f64[n]\n"
+        f"map i in 0:n {{ tasklet {{ {text.translate(str.maketrans(terms))} }} }}"
+    )
+    results = []
+    for each in (graph, mf.auto_optimize(graph, math="mixed")):
+        y = np.zeros(60)
+        each.interpret(v=np.linspace(-80, -50, 60), k=np.full(60, 0.7), m=np.full(60, 0.7), y=y)
+        results.append(y)
+    np.testing.assert_allclose(results[1], results[0], rtol=2e-5)

@@ -43,3 +43,29 @@ def test_long_arrays(body, math):
         cells.run(steps=7)
         results.append(np.hstack([cells[name] for name in sorted(cells.variables)]))
     np.testing.assert_allclose(results[1], results[0], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "stores",
+    [
+        "y[i] = a; a += x[i]",
+        "y[i] = a; a = x[i]; a = 2*x[i]",
+        "let o = a; a = b; b = o",
+        "let o = a; a = b; y[i] = o",
+    ],
+)
+def test_a_tasklet_loads_before_it_stores(stores):
+    others = range(510)
+    graph = mf.Graph.parse(
+        "mechfuse 2; symbol n; array x: f64[n]; array y: f64[n]; array z: f64[n]\n"
+        + "".join(f"array p{k}: f64[n]\n" for k in others)
+        + "map i in 0:n { local a: f64; local b: f64; a = x[i]*3; b = x[i] + 7\n"
+        + f"tasklet {{ {stores}; {'; '.join(f'p{k}[i] = x[i]' for k in others)} }}\n"
+        + "z[i] = a - b }"
+    )
+    results = []
+    for run in (graph.interpret, mf.compile(graph)):
+        arrays = graph.allocate(n=11) | {"x": np.linspace(1, 2, 11)}
+        run(**arrays)
+        results.append([arrays[name].tolist() for name in ("y", "z", "p509")])
+    assert results[1] == results[0]

@@ -36,6 +36,7 @@ constexpr double kClearOfZero = 0x1p-40;
 // scales no lost digits up into the normal numbers by much.
 constexpr double kLeastProduct = 1e-290;
 constexpr double kLeastHarmlessDivisor = 1e-3;
+constexpr double kLeastWidened = 1e-36;  // Float32 has all its digits there.
 constexpr double kLeastInput = 1e-18;
 // 2 to this power is 1e100.
 constexpr double kLargestExponent = 332;
@@ -89,6 +90,7 @@ class Guard {
     }
     TestResults();
     TestUnderflows();
+    TestWidenings();
     TestFormerDivisors();
     TestFormerFactors();
     return tests_.Sum();
@@ -573,6 +575,32 @@ class Guard {
            (expr.op == Op::kMul &&
             absl::c_none_of(expr.operands, is_constant)))) {
         frail.insert(id);
+      }
+    }
+  }
+
+  // A float32 term underflows long before the float64 one that takes it, and
+  // may be scaled up there. The increment of a state is not.
+  void TestWidenings() {
+    ExprSet increments;
+    for (const ExprId id : order_) {
+      const Expr& expr = f_[id];
+      if (IsSum(expr.op) && absl::c_any_of(expr.operands, [&](ExprId x) {
+            return absl::c_linear_search(states_, x);
+          })) {
+        increments.insert(expr.operands.begin(), expr.operands.end());
+      }
+    }
+    for (const ExprId id : order_) {
+      if (f_[id].op != Op::kCast || f_[id].type != DataType::kFloat64 ||
+          source_.contains(id) || increments.contains(id)) {
+        continue;
+      }
+      const ExprId narrow = f_[id].operands[0];
+      if (f_[narrow].type == DataType::kFloat32 &&
+          Least(narrow) < kLeastWidened) {
+        tests_.Require(
+            f_.Make(Op::kGt, {Magnitude(narrow), Like(narrow, kLeastWidened)}));
       }
     }
   }

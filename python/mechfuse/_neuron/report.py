@@ -37,7 +37,7 @@ class Report:
     children: int = 0
     """The number of child processes whose models are included."""
     guard_failures: Mapping[str, int] = dataclasses.field(default_factory=dict)
-    """By source line: in how many steps of an instance the quick formulas of `fast` were not safe."""
+    """By source line: in how many steps of an instance the guard of `fast` failed."""
 
     @property
     def costliest(self) -> str | None:
