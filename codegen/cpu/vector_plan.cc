@@ -96,9 +96,17 @@ size_t CountContainers(const Graph& graph, const Map& map) {
   return containers.size();
 }
 
+// On the stack, where the frame of pieces is not.
 int64_t BytesPerLane(const Graph& graph, const Map& map) {
+  const bool has_frame = map.locals.size() > kMaxContainers &&
+                         CountContainers(graph, map) > kMaxContainers;
   int64_t elements = 0;
-  for (const DataId local : map.locals) elements += StackElements(graph, local);
+  for (const DataId local : map.locals) {
+    const Data& data = graph.data(local);
+    if (!has_frame || !data.shape.empty() || data.type != DataType::kFloat64) {
+      elements += StackElements(graph, local);
+    }
+  }
   return 8 * elements;
 }
 
@@ -240,9 +248,8 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
   const int64_t vectors = WholeVectors(graph, map, lanes);
   // With no masked loop, the body is compiled only once.
   const int64_t most = vectors > 0 ? 2 * kMaxWrittenOut : kMaxWrittenOut;
-  if (options.interleave == 0 &&
-      (profile.instructions > most ||
-       CountContainers(graph, map) > kMaxContainers)) {
+  if ((options.interleave == 0 && profile.instructions > most) ||
+      CountContainers(graph, map) > kMaxContainers) {
     return {.compact = true, .in_pieces = true};
   }
   if (options.runs_seldom) return {.compact = true};
