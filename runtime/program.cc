@@ -50,8 +50,9 @@ absl::Status CompileForCpu(const CompileOptions& options,
   MF_ASSIGN_OR_RETURN(
       compiled.library,
       CompileAndLoad(compiled.source.text, CpuFlags(set), kEntryPointName));
-  for (const std::string& line : compiled.source.guard_lines)
+  for (const std::string& line : compiled.source.guard_lines) {
     compiled.guard_lines.push_back(line.c_str());
+  }
   compiled.entry_point = compiled.library->Find<EntryPoint>(kEntryPointName);
   return absl::OkStatus();
 }

@@ -43,8 +43,9 @@ absl::Status CheckLocalsFit(const Graph& graph, const Block& block,
 SourceFile::SourceFile(const Graph& graph, Target target, Linkage linkage)
     : graph_(graph), target_(target), linkage_(linkage), names_(graph) {
   for (const DataId id :
-       is_embedded() ? EmbeddedSlots(graph) : DataSlots(graph))
+       is_embedded() ? EmbeddedSlots(graph) : DataSlots(graph)) {
     slots_.emplace(id, slots_.size());
+  }
 }
 
 std::optional<size_t> SourceFile::SlotOf(DataId id) const {

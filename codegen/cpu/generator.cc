@@ -108,8 +108,9 @@ class HostEmitter final : public BlockEmitter {
     if (!file().is_embedded()) {
       signature.Add("const volatile bool*", "stop", "stop");
     }
-    if (HoldsGuard(graph(), map.body))
+    if (HoldsGuard(graph(), map.body)) {
       signature.Add(kListenerType, kListenerName, kListenerName);
+    }
     const std::string kernel = DefineKernel(node, map, signature);
     TellWatcher(static_cast<int>(file().kernel_count()) - 1);
     if (!file().is_embedded() &&

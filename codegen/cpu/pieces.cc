@@ -20,8 +20,9 @@ std::string Filled(const std::string& formula, const std::string& slot,
                    const std::vector<std::string>& operands) {
   std::vector<std::pair<std::string, std::string>> texts = {
       {"$0", absl::StrCat("static_cast<double*>(data[", slot, "])")}};
-  for (const std::string& operand : operands)
+  for (const std::string& operand : operands) {
     texts.emplace_back(absl::StrCat("$", texts.size()), operand);
+  }
   return absl::StrReplaceAll(formula, texts);
 }
 
@@ -52,9 +53,9 @@ void Pieces::Perform(Operation operation, std::optional<Value> variable) {
 
 void Pieces::Release(Value value) {
   Held& held = values_[value];
-  if (held.uses > 0 && --held.uses == 0 && held.place >= 0) {
-    free_places_.push_back(held.place);
-  }
+  if (held.uses <= 0) return;
+  --held.uses;
+  if (held.uses == 0 && held.place >= 0) free_places_.push_back(held.place);
 }
 
 std::string Pieces::PlaceOf(Value value) const {
@@ -89,8 +90,9 @@ size_t Pieces::RunLength(absl::Span<const Waiting> rest) {
 // A row of the table has the slot, the operands' places and the result's.
 void Pieces::WriteLoop(absl::Span<const Waiting> run, CodeWriter& out) {
   std::vector<std::string> operands(run[0].operation.operands.size());
-  for (size_t k = 0; k < operands.size(); ++k)
+  for (size_t k = 0; k < operands.size(); ++k) {
     operands[k] = absl::StrCat("frame[row[", k + 1, "]]");
+  }
   std::vector<std::string> rows;
   for (const auto& [operation, result] : run) {
     std::vector<size_t> row = {operation.slot.value_or(0)};

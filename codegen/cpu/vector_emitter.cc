@@ -29,8 +29,9 @@ void VectorEmitter::EmitLastRange(const Map& map, const Limits& limits) {
   out().Line("i64 ", iterator, " = ", limits.begin, ";");
   DeclarePartials(map);
   if (plan_.in_pieces) BeginPieces(map);
-  if (plan_.leaving_guard != nullptr)
+  if (plan_.leaving_guard != nullptr) {
     out().Open("while (", iterator, " < ", limits.end, ")");
+  }
   if (plan_.parts > 0) {
     const std::string width = absl::StrCat("(", plan_.parts, " * kLanes)");
     out().Open("for (u64 left = ", CallText("mf::trips", iterator, limits.end),
@@ -93,16 +94,18 @@ void VectorEmitter::EmitVectors(const Map& map, int parts,
     to_prefetch_.insert(plan_.prefetched.begin(), plan_.prefetched.end());
   }
   active_ = {count.empty() ? "" : Let("Mask", CallText("FirstLanes", count))};
-  if (pieces_)
+  if (pieces_) {
     out().Line("__builtin_memset(frame, 0, ", pieces_->variables(),
                " * sizeof(F64));");
+  }
   EmitIteration(map);
 }
 
 void VectorEmitter::EmitTasklet(const Node& node, const Tasklet& tasklet) {
   tasklet_ = &tasklet;
-  if (!pieces_ || !EmitInPieces(node, tasklet))
+  if (!pieces_ || !EmitInPieces(node, tasklet)) {
     BlockEmitter::EmitTasklet(node, tasklet);
+  }
   tasklet_ = nullptr;
 }
 

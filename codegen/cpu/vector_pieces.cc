@@ -128,13 +128,15 @@ class VectorEmitter::TaskletInPieces {
     std::vector<ExprId> roots;
     for (const Step& step : steps) {
       if (step.expr) {
-        if (exprs_[*step.expr].op == Op::kLoad)
+        if (exprs_[*step.expr].op == Op::kLoad) {
           absl::c_copy(exprs_[*step.expr].operands, std::back_inserter(roots));
+        }
         continue;
       }
       absl::c_copy(step.store->target.indices, std::back_inserter(roots));
-      if (emitter_.uniform_locals_.contains(step.store->target.data))
+      if (emitter_.uniform_locals_.contains(step.store->target.data)) {
         roots.push_back(step.store->value);
+      }
     }
     const std::vector<ExprId> kept = exprs_.PostOrder(roots);
     return {kept.begin(), kept.end()};
@@ -172,8 +174,9 @@ class VectorEmitter::TaskletInPieces {
     }
     for (const Store& store : tasklet_.stores) {
       const Expr& value = exprs_[store.value];
-      if (value.op == Op::kLoad && written.contains(value.data()))
+      if (value.op == Op::kLoad && written.contains(value.data())) {
         terms_.at(store.value).is_overtaken = true;
+      }
       written.insert(store.target.data);
     }
   }
@@ -217,8 +220,9 @@ class VectorEmitter::TaskletInPieces {
   // The formula of `id`, whose operands it appends.
   std::string FormulaOf(ExprId id, std::vector<Pieces::Value>& operands) const {
     const Expr& expr = exprs_[id];
-    if (expr.op == Op::kConstant)
+    if (expr.op == Op::kConstant) {
       return CallText("Broadcast", Literal(expr.constant()));
+    }
     std::vector<std::string> texts;
     for (const ExprId x : expr.operands) {
       if (taken_in_.contains(x)) {

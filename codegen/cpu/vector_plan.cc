@@ -91,8 +91,9 @@ int64_t Instructions(const Graph& graph, const Block& block) {
 
 size_t CountContainers(const Graph& graph, const Map& map) {
   absl::flat_hash_set<DataId> containers;
-  for (const Access& access : CollectAccesses(graph, map.body))
+  for (const Access& access : CollectAccesses(graph, map.body)) {
     containers.insert(access.memlet.data);
+  }
   return containers.size();
 }
 
@@ -214,8 +215,9 @@ const Node* GuardBeforeAnyEffect(const Graph& graph, const Map& map) {
       return UsualOutcome(graph, *node.As<Branch>()) ? &node : nullptr;
     }
     const auto* tasklet = node.As<Tasklet>();
-    if (tasklet == nullptr || !absl::c_all_of(tasklet->stores, is_to_local))
+    if (tasklet == nullptr || !absl::c_all_of(tasklet->stores, is_to_local)) {
       break;
+    }
   }
   return nullptr;
 }
@@ -288,8 +290,9 @@ VectorPlan PlanVectors(const Graph& graph, const Map& map, int lanes,
         static_cast<int>(std::gcd<int64_t>(vectors, std::max(plan.parts, 1)));
     plan.has_tail = false;
   }
-  if (plan.parts > 0 && plan.has_tail && ReducedScalars(graph, map).empty())
+  if (plan.parts > 0 && plan.has_tail && ReducedScalars(graph, map).empty()) {
     plan.leaving_guard = guard;
+  }
   if (profile.instructions <= kMaxPrefetching) {
     plan.prefetched = LeadingAccesses(graph, map);
   }

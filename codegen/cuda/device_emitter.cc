@@ -30,8 +30,9 @@ absl::flat_hash_set<ExprId> QuickDivisions(const ExprPool& exprs,
                                            const Speculation& speculation) {
   absl::flat_hash_set<ExprId> divisions;
   for (const ExprId id : exprs.PostOrder(Roots(quick))) {
-    if (exprs[id].op == Op::kDiv && exprs[id].type == DataType::kFloat64)
+    if (exprs[id].op == Op::kDiv && exprs[id].type == DataType::kFloat64) {
       divisions.insert(id);
+    }
   }
   std::vector<ExprId> others = Roots(*speculation.plain);
   others.insert(others.end(), speculation.kept.begin(), speculation.kept.end());

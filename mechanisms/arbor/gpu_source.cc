@@ -299,9 +299,10 @@ absl::StatusOr<std::string> KernelsOfHook(
     Hook hook, GpuModule& module) {
   int fewest_warps = INT_MAX;
   for (const GpuKernelGraphs* set : kernel_sets) {
-    if (set->graphs[hook])
+    if (set->graphs[hook]) {
       fewest_warps =
           std::min(fewest_warps, ResidentWarps(set->graphs[hook]->graph));
+    }
   }
   const std::string name = fusion::kHookNames[hook];
   std::string text;
@@ -334,10 +335,12 @@ absl::StatusOr<std::string> KernelsOfHook(
   module.near_words[hook] = std::min(words, kNearWords);
   const std::string near = absl::StrCat("Near<", module.near_words[hook], ">");
   text += Dispatch(name, near, cases, module.tuning);
-  if (!light_cases.empty())
+  if (!light_cases.empty()) {
     text += Dispatch(name + "_light", near, light_cases, module.tuning);
-  if (may_have_many_jobs || words > kNearWords)
+  }
+  if (may_have_many_jobs || words > kNearWords) {
     text += Dispatch(name + "_far", "Far", cases, module.tuning);
+  }
   return text;
 }
 

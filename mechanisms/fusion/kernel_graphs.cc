@@ -64,8 +64,9 @@ void WriteTables(const KernelGraph& kernel,
   out.Line("{},");
   out.Close(";");
   out.Open("constexpr const char* kGuardLines[] =");
-  for (const std::string& line : guard_lines)
+  for (const std::string& line : guard_lines) {
     out.Line(Quoted(WithFileNumbered(line, options.files)), ",");
+  }
   out.Line("nullptr,");
   out.Close(";");
   out.Open("constexpr host::Kernel kKernel =");

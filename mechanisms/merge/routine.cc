@@ -15,6 +15,7 @@
 #include "mechfuse/transforms/analysis/opaque_calls.h"
 #include "mechfuse/transforms/auto_optimize.h"
 #include "mechfuse/transforms/passes.h"
+#include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse::merge {
 namespace {
@@ -77,13 +78,14 @@ Term TimesLog2(ExprPool& exprs, ExprId id) {
     return k < x.operands.size() && exprs[x.operands[k]].op == Op::kConstant;
   };
   if (x.op == Op::kConstant) {
-    return term.Like(static_cast<double>(x.constant().real() *
-                                         std::numbers::ln2_v<long double>));
+    return term.Like(x.constant().real() / std::numbers::log2e);
   }
-  if (x.op == Op::kMul && is_constant(0))
+  if (x.op == Op::kMul && is_constant(0)) {
     return TimesLog2(exprs, x.operands[0]) * operand(1);
-  if (x.op == Op::kMul && is_constant(1))
+  }
+  if (x.op == Op::kMul && is_constant(1)) {
     return operand(0) * TimesLog2(exprs, x.operands[1]);
+  }
   if (x.op == Op::kMulAdd && is_constant(1) && is_constant(2)) {
     return Call(Op::kMulAdd, operand(0), TimesLog2(exprs, x.operands[1]),
                 TimesLog2(exprs, x.operands[2]));

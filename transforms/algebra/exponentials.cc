@@ -296,8 +296,7 @@ class Sharer {
   // The line's value over log 2, which is its exponent to the base 2.
   ExprId InBaseTwo(const Line& line, ExprId base) {
     const auto scaled = [&](double x) {
-      return f_.Real(
-          static_cast<double>(x * std::numbers::log2e_v<long double>));
+      return f_.Real(x * std::numbers::log2e);
     };
     const ExprId slope = scaled(line.slope);
     if (line.offset == 0) return f_.Make(Op::kMul, {slope, base});

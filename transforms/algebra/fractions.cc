@@ -410,14 +410,16 @@ class Fractions {
     if (made.contains(n)) return made.at(n);
     const auto part_of = [&](int sum) {
       int part = sum / 2;
-      while (part > 0 && !(made.contains(part) && made.contains(sum - part)))
+      while (part > 0 && !(made.contains(part) && made.contains(sum - part))) {
         --part;
+      }
       return part;
     };
     int part = part_of(n);
     for (int rest = n / 2; part == 0 && rest > 0; --rest) {
-      if ((made.contains(rest) || 2 * rest == n) && part_of(n - rest) > 0)
+      if ((made.contains(rest) || 2 * rest == n) && part_of(n - rest) > 0) {
         part = rest;
+      }
     }
     if (part == 0) part = n % 2 == 0 ? n / 2 : 1;
     const ExprId larger = Raised(base, n - part);

@@ -35,8 +35,9 @@ void DropMagnitudes(Formulas& formulas, std::vector<ExprId>& values) {
   for (ExprId& value : values) roots.push_back(&value);
   formulas.exprs().Rewrite(roots, [&](ExprId original, ExprId id) {
     if (!parts.contains(original) ||
-        !may_drop.at(formulas[original].operands[0]))
+        !may_drop.at(formulas[original].operands[0])) {
       return id;
+    }
     ExprList operands = formulas[id].operands;
     operands[2] = formulas[operands[2]].operands[0];
     return formulas.Make(Op::kSelect, operands);

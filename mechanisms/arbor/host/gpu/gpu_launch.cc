@@ -35,8 +35,9 @@ CudaTuning ShapeOf(CudaTuning tuning, const cuda::Gpu& device,
   constexpr int kWarp = 32;
   const auto blocks = [&] {
     int64_t count = 0;
-    for (const GpuJob* job : jobs)
+    for (const GpuJob* job : jobs) {
       count += tuning.BlocksFor(std::ssize(job->cvs));
+    }
     return count;
   };
   while (tuning.may_shrink && tuning.block_size_x % (2 * kWarp) == 0 &&

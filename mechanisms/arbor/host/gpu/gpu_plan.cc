@@ -77,8 +77,9 @@ std::vector<std::vector<const GpuJob*>> ByWeight(
     if (is_light) threads += std::ssize(job->cvs);
   }
   if (threads <=
-      kHeavyThreadsPerMultiprocessor * device.limits().multiprocessors)
+      kHeavyThreadsPerMultiprocessor * device.limits().multiprocessors) {
     return {jobs};
+  }
   return {heavy, light};
 }
 
