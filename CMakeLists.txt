@@ -6,11 +6,6 @@ option(MECHFUSE_BUILD_PYTHON "Build the Python module" OFF)
 option(MECHFUSE_BUILD_TESTS "Build the C++ tests" OFF)
 option(MECHFUSE_BUILD_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 option(MECHFUSE_WERROR "Treat compiler warnings as errors" OFF)
-set(unity_default ON)
-if(CMAKE_CXX_COMPILER_LAUNCHER)
-  set(unity_default OFF)  # A compiler cache does better with small files.
-endif()
-option(MECHFUSE_UNITY "Compile each folder's sources as one file" ${unity_default})
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)

@@ -33,11 +33,9 @@ function(mechfuse_unity target)
     $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
-# The same if MECHFUSE_UNITY is set, once the current folder has added them all.
-function(mechfuse_optional_unity target)
-  if(MECHFUSE_UNITY)
-    cmake_language(EVAL CODE "cmake_language(DEFER CALL mechfuse_unity ${target})")
-  endif()
+# The same, once the current folder has added them all.
+function(mechfuse_deferred_unity target)
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL mechfuse_unity ${target})")
 endfunction()
 
 # Lets `target`, and all that links it, include `path` as "mechfuse/<name>".
@@ -59,7 +57,7 @@ function(mechfuse_library target name type)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_link_libraries(${target} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   mechfuse_compile_options(${target})
-  mechfuse_optional_unity(${target})
+  mechfuse_deferred_unity(${target})
 endfunction()
 
 # A top-level folder, as mechfuse::<layer>.

@@ -61,7 +61,7 @@ build_targets() {
   # -O1 builds much sooner than -O3, and generated code does not depend on it.
   cmake -S . -B "$build" -G Ninja --log-level=WARNING \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 \
-    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" -DMECHFUSE_UNITY=ON \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" \
     -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
     -DMECHFUSE_BUILD_PYTHON=ON -DMECHFUSE_BUILD_TESTS=ON -DMECHFUSE_WERROR="${CI:-OFF}" &&
     cmake --build "$build" --parallel "$jobs" --target "$@"

@@ -10,7 +10,7 @@ function(mechfuse_tests name)
   target_link_libraries(${name}_tests PRIVATE
     ${ARGN} mechfuse::testing GTest::gmock_main)
   mechfuse_compile_options(${name}_tests)
-  mechfuse_optional_unity(${name}_tests)
+  mechfuse_deferred_unity(${name}_tests)
   # The libraries are optimised; optimising test bodies only slows the build.
   target_compile_options(${name}_tests PRIVATE -O0)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)

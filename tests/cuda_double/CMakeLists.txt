@@ -6,7 +6,7 @@ target_compile_definitions(cuda_double PRIVATE
   CUDA_DOUBLE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(cuda_double PRIVATE ${CMAKE_DL_LIBS})
 mechfuse_compile_options(cuda_double)
-mechfuse_optional_unity(cuda_double)
+mechfuse_deferred_unity(cuda_double)
 
 # A program that links this can run CUDA under AddressSanitizer. Only the
 # kernels are instrumented.

@@ -12,5 +12,5 @@ target_include_directories(gpu_tests PRIVATE ..)
 target_link_libraries(gpu_tests PRIVATE
   mechfuse::runtime mechfuse::transforms mechfuse::testing GTest::gmock_main)
 mechfuse_compile_options(gpu_tests)
-mechfuse_optional_unity(gpu_tests)
+mechfuse_deferred_unity(gpu_tests)
 target_compile_options(gpu_tests PRIVATE -O0)

@@ -13,6 +13,7 @@
 #include "mechfuse/transforms/common/buffer_removal.h"
 #include "mechfuse/transforms/common/indices.h"
 #include "mechfuse/transforms/passes.h"
+#include "mechfuse/transforms/rewrite.h"
 
 namespace mechfuse {
 namespace {
