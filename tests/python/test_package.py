@@ -48,7 +48,7 @@ def beside_the_examples(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("beside_the_examples")
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["docs/README.md", "docs/python.md"])
 def test_python_snippets_run(page):
     exec("\n".join(snippets(page, "python")), {})
 
