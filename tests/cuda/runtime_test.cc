@@ -225,20 +225,18 @@ TEST_F(Cuda, AddsWithinWarpsWhereTargetsRepeat) {
   const Program program = Build(graph);
   constexpr int kSize = 8192;
   std::vector<double> runs;
-  for (int i = 0; i < kSize; ++i)
-    runs.push_back(i / 50);  // NOLINT(*-division) {
+  for (int i = 0; i < kSize; ++i) runs.push_back(i / 50);  // NOLINT(*-division)
   const std::pair<int, int> ranges[] = {
       {kSize / 50, kSize / 10}, {1, kSize / 64}, {0, 0}, {kSize, kSize}};
-}
-for (int form = 0; form < 4; ++form) {
-  CudaDoubleReset();
-  CudaDoubleSetAttribute(cuda::kMultiprocessors, 1);
-  Sample input(graph, {{"n", kSize}, {"form", form}});
-  input.Set("runs", runs);
-  ExpectRight(program, input);
-  EXPECT_GE(Count("atomics"), ranges[form].first) << form;
-  EXPECT_LE(Count("atomics"), ranges[form].second) << form;
-}
+  for (int form = 0; form < 4; ++form) {
+    CudaDoubleReset();
+    CudaDoubleSetAttribute(cuda::kMultiprocessors, 1);
+    Sample input(graph, {{"n", kSize}, {"form", form}});
+    input.Set("runs", runs);
+    ExpectRight(program, input);
+    EXPECT_GE(Count("atomics"), ranges[form].first) << form;
+    EXPECT_LE(Count("atomics"), ranges[form].second) << form;
+  }
 }
 
 TEST(LaunchShape, StaysWithinLimitsAndLeavesFewThreadsIdle) {
