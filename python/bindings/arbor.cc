@@ -1,8 +1,8 @@
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
-#include <deque>
 
 #include "mechfuse/mechanisms/arbor/gpu_source.h"
 #include "mechfuse/mechanisms/arbor/host/record.h"
@@ -98,7 +98,8 @@ void BindArbor(py::module_& module) {
           group, arbor::KernelSetKind::kStep, Check(MathModeNamed(math))))));
     }
     return Text(
-        Check(arbor::GenerateGpuModule(sets, arbor::KernelSetKind::kStep)).text);
+        Check(arbor::GenerateGpuModule(sets, arbor::KernelSetKind::kStep))
+            .text);
   });
   module.def("read_groups", [](const Path& path) {
     return Check(arbor::ReadGroupList(path));

@@ -25,8 +25,7 @@ constexpr int kRandomCases = 500;
 // In last bits. glibc promises 4 for its vector functions.
 int Tolerance(Op op) {
   if (!IsCostlyFunction(op) || op == Op::kSqrt || op == Op::kFmod) return 0;
-  if (op == Op::kExp || op == Op::kPow || op == Op::kLog ||
-      op == Op::kLog10) {
+  if (op == Op::kExp || op == Op::kPow || op == Op::kLog || op == Op::kLog10) {
     return 2;
   }
   return op == Op::kExpm1 || op == Op::kExp2 ? 3 : 4;
