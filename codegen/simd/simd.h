@@ -11,8 +11,9 @@
 //   integers   FloorDiv Mod BitwiseAnd BitwiseOr BitwiseXor LeftShift
 //              RightShift
 //   booleans   Not And Or
-//   floats     Div MulAdd Pow Sqrt Exp Expm1 Exprelr Log Log10 Floor Ceil Fmod
-//              Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Erf Erfc Round
+//   floats     Div MulAdd Pow Sqrt Exp Exp2 Expm1 Exprelr Log Log10 Floor Ceil
+//              Fmod Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Erf Erfc
+//              Round
 //   any type   ToF64 ToF32 ToI64 ToBool, and Select(condition, a, b), whose
 //              condition may be a plain bool even if `a` and `b` are vectors
 //
